@@ -1,0 +1,33 @@
+"""Forecasts in memory, whoever made them."""
+
+from dataclasses import dataclass
+
+from calibrate.arrays import Floats, Integers
+from calibrate.record import Clock
+
+
+@dataclass(frozen=True, eq=False)
+class Forecasts:
+    """Forecasts in the data's own units. Lead L from step s verifies at step s + L.
+
+    `mean` is (starts, leads, columns), `covariance` (starts, leads, columns, columns) and
+    `members` (starts, leads, members, columns), paired as in `Prediction` if `antithetic`.
+    A long hindcast with members travels as an iterable of these, each holding some starts.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    clock: Clock
+    starts: Integers
+    leads: Integers
+    mean: Floats
+    covariance: Floats | None = None
+    members: Floats | None = None
+    antithetic: bool = False
+    lookahead: bool = False
+    synthetic: bool = False
+
+    @property
+    def valid(self) -> Integers:
+        """The step at which each forecast verifies, (starts, leads)."""
+        return self.starts[:, None] + self.leads

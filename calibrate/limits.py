@@ -1,0 +1,12 @@
+"""Sizes well above real use, past which input is refused before any work."""
+
+FILE_BYTES = 200_000_000
+STUDY_BYTES = 1_000_000
+RECORD_STEPS = 2_000_000
+VARIABLES = 24
+MEMBERS = 20_000
+LEAD = 1_000
+SUBSTEPS = 4_096
+TRIALS = 100_000
+SSA_WINDOW = 500
+FOLDS = 100
