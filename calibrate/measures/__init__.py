@@ -11,6 +11,13 @@ from calibrate.measures.pathwise import (
     phase_error,
     rmse,
 )
+from calibrate.measures.proper import (
+    energy_score,
+    ensemble_crps,
+    gaussian_crps,
+    log_score,
+    mahalanobis_squared,
+)
 
 __all__ = [
     "Information",
@@ -18,8 +25,13 @@ __all__ = [
     "amplitude_error",
     "amplitude_ratio",
     "correlation",
+    "energy_score",
+    "ensemble_crps",
+    "gaussian_crps",
     "horizon",
     "information",
+    "log_score",
+    "mahalanobis_squared",
     "mjo_phase",
     "phase_error",
     "rmse",

@@ -1,0 +1,144 @@
+"""Proper scores (Gneiting and Raftery 2007), one value for each case. Lower is better.
+
+Leading axes broadcast. A case with a missing value or a singular covariance scores NaN.
+
+The ensemble scores are fair (Ferro 2014): on average they equal the score of the distribution
+that the members were drawn from. If `antithetic`, members i and i + members / 2 depend on each
+other, so those pairs are left out of the spread. Without two independent members the score is NaN.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibrate.arrays import Floats, Integers
+
+_BLOCK_VALUES = 2**16  # Temporaries of this size stay in the cache.
+_PAIRS = 51 * 50 // 2
+_FEWEST_SHIFTS = 4
+
+
+@np.errstate(all="ignore")
+def log_score(mean: Floats, covariance: Floats, observed: Floats) -> Floats:
+    """-ln N(observed; mean, covariance), in nats."""
+    distance, log_determinant = _whiten(observed - mean, covariance)
+    return (distance + log_determinant + covariance.shape[-1] * math.log(2 * math.pi)) / 2
+
+
+@np.errstate(all="ignore")
+def mahalanobis_squared(mean: Floats, covariance: Floats, observed: Floats) -> Floats:
+    """(observed - mean)' covariance^-1 (observed - mean): chi-squared if the forecast is true."""
+    return _whiten(observed - mean, covariance)[0]
+
+
+def _whiten(error: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Squared Mahalanobis length and ln det, by an LDL' factorization of all cases at once."""
+    columns = covariance.shape[-1]
+    rounding = 8 * columns * np.finfo(np.result_type(covariance, np.float32)).eps
+    rows = [[covariance[..., i, j].astype(float) for j in range(i + 1)] for i in range(columns)]
+    residuals = [error[..., i] for i in range(columns)]
+    distance = log_determinant = np.zeros(())
+    for k in range(columns):
+        pivot = np.where(rows[k][k] > rounding * np.abs(covariance[..., k, k]), rows[k][k], np.nan)
+        distance = distance + residuals[k] / pivot * residuals[k]
+        log_determinant = log_determinant + np.log(pivot)
+        for i in range(k + 1, columns):
+            slope = rows[i][k] / pivot
+            residuals[i] = residuals[i] - slope * residuals[k]
+            for j in range(k + 1, i + 1):
+                rows[i][j] -= slope * rows[j][k]
+    return distance, log_determinant
+
+
+@np.errstate(all="ignore")
+def gaussian_crps(mean: Floats, deviation: Floats, observed: Floats) -> Floats:
+    """The CRPS of N(mean, deviation^2) in each column. With no spread it is the absolute error."""
+    from scipy.special import erf
+
+    error = np.abs(observed - mean)
+    z = error / (deviation * math.sqrt(2))
+    crps = error * erf(z) + deviation * (math.sqrt(2) * np.exp(-z * z) - 1) / math.sqrt(math.pi)
+    return np.where(deviation > 0, crps, np.where(deviation == 0, error, np.nan))
+
+
+@np.errstate(all="ignore")
+def ensemble_crps(members: Floats, observed: Floats, *, antithetic: bool) -> Floats:
+    """E|X - y| - E|X - X'| / 2 in each column, for `members` of (..., members, columns)."""
+    size, columns = members.shape[-2:]
+    partners = _independent_partners(size, antithetic)
+    rank_weights = 2.0 * np.arange(size) - (size - 1)
+    crps = np.empty((*_cases(members, observed), columns))
+    for cases, errors in _errors_by_block(members, observed):
+        dependent = 0.0
+        if antithetic:
+            dependent = np.abs(errors[..., : size // 2] - errors[..., size // 2 :]).sum(axis=-1)
+        errors.sort(axis=-1)
+        all_pairs = np.einsum("...m,m->...", errors, rank_weights.astype(errors.dtype))
+        half_spread = (all_pairs - dependent) / (size * partners or math.nan)
+        crps[cases] = np.abs(errors).mean(axis=-1) - half_spread
+    return crps
+
+
+@np.errstate(all="ignore")
+def energy_score(members: Floats, observed: Floats, *, antithetic: bool) -> Floats:
+    """E|X - y| - E|X - X'| / 2 with Euclidean distance, for `members` of (..., members, columns).
+
+    Up to 51 members every pair is used. Beyond, each member meets a few others, which is
+    still unbiased and keeps the cost linear.
+    """
+    size = members.shape[-2]
+    shifts = _shifts(size, antithetic)
+    # A shift by half the ensemble meets each of its pairs twice.
+    weights = np.where(2 * shifts == size, 0.5, 1.0)
+    score = np.empty(_cases(members, observed))
+    for cases, errors in _errors_by_block(members, observed):
+        ring = np.concatenate([errors, errors[..., : size // 2]], axis=-1)
+        spread = sum(
+            weight * _mean_length(errors - ring[..., shift : shift + size])
+            for shift, weight in zip(shifts, weights, strict=True)
+        )
+        score[cases] = _mean_length(errors) - spread / weights.sum() / 2
+    return score
+
+
+def _independent_partners(size: int, antithetic: bool) -> int:
+    if antithetic and size % 2:
+        raise ValueError(f"{size} members cannot form antithetic pairs.")
+    return size - 1 - antithetic
+
+
+def _shifts(size: int, antithetic: bool) -> Integers:
+    """Distances round the ring of members at which to pair them, spread evenly."""
+    longest = (_independent_partners(size, antithetic) + 1) // 2
+    count = longest if size * (size - 1) // 2 <= _PAIRS else max(_PAIRS // size, _FEWEST_SHIFTS)
+    return 1 + (2 * np.arange(count) + 1) * longest // (2 * count)
+
+
+def _mean_length(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("...cm,...cm->...m", vectors, vectors)).mean(axis=-1)
+
+
+def _cases(members: Floats, observed: Floats) -> tuple[int, ...]:
+    return np.broadcast_shapes(members.shape[:-2], observed.shape[:-1])
+
+
+def _errors_by_block(members: Floats, observed: Floats) -> Iterator[tuple[tuple, Floats]]:
+    """An index into the cases, and members - observed there as (..., columns, members)."""
+    cases = _cases(members, observed)
+    size, columns = members.shape[-2:]
+    precision = np.result_type(members, np.float32)
+    members = np.broadcast_to(members.swapaxes(-1, -2), (*cases, columns, size))
+    observed = np.broadcast_to(observed.astype(precision)[..., None], (*cases, columns, 1))
+    for index in _blocks(cases, max(_BLOCK_VALUES // (size * columns), 1)):
+        yield index, np.subtract(members[index], observed[index], order="C")
+
+
+def _blocks(shape: tuple[int, ...], most: int) -> Iterator[tuple]:
+    """Indices that cover `shape` with views of at most `most` elements."""
+    if math.prod(shape) <= most:
+        yield ()
+    elif step := most // math.prod(shape[1:]):
+        yield from ((slice(first, first + step),) for first in range(0, shape[0], step))
+    else:
+        yield from ((row, *rest) for row in range(shape[0]) for rest in _blocks(shape[1:], most))
