@@ -1,6 +1,8 @@
 """What a user can say about a data file."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class ReadOptions(BaseModel):
@@ -8,9 +10,17 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    columns: tuple[str, ...] | None = None
+    columns: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The columns to use, in the order of the model's observed variables."""
-    names: tuple[str, ...] | None = None
+    names: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The name of every column of a file that has no header."""
     rename: dict[str, str] = {}
     """New name to the file's name; a leading minus negates: {RMM1 = "PC2", RMM2 = "-PC1"}."""
+    time: str | None = None
+    """The column or dimension that holds the dates or step numbers."""
+    date_format: str | None = None
+    """How dates are written, in strptime's codes: "%d/%m/%Y"."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a file whose numbers all look like 1,234."""
+    missing: tuple[float, ...] | None = None
+    """The codes of missing values, in place of those found in the data. [] means none."""

@@ -17,6 +17,7 @@ class Record:
     """Values (steps, columns) at every step from `first` on. What is missing is NaN.
 
     `source` names the record in messages, and `notes` tell the user how it was read.
+    It is `headerless` if the user, not the file, named its columns.
     """
 
     values: Floats
@@ -26,6 +27,7 @@ class Record:
     source: str = "the record"
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    headerless: bool = False
 
     @property
     def span(self) -> range:
