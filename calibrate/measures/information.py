@@ -1,13 +1,15 @@
 """The three Gaussian information measures of Chen and Majda (2015), and their criterion."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from calibrate.arrays import Floats
 
 _LARGEST_EXPONENT = 300.0
+# A variance this far below those it was computed from is rounding error.
+NEGLIGIBLE = 1e-12
 
 
 class Information(NamedTuple):
@@ -20,40 +22,68 @@ class Information(NamedTuple):
     @property
     def criterion(self) -> float:
         """(exp S + exp P) / exp M. Lower is better."""
-        if math.isnan(sum(self)):
-            return math.nan
-        exponent = np.logaddexp(self.entropy, self.relative_entropy) - self.mutual_information
-        if exponent > _LARGEST_EXPONENT:
-            # Growing on linearly keeps hopeless forecasts finite and in order.
-            return math.exp(_LARGEST_EXPONENT) * (1 + float(exponent) - _LARGEST_EXPONENT)
-        return math.exp(exponent)
+        return float(criterion(*self))
 
 
 def information(forecast: Floats, observed: Floats) -> Information:
     """Compare ensemble means with what happened, both (starts, columns), as Gaussian samples.
 
-    A measure that needs the inverse of a singular covariance is NaN.
+    A measure that needs the determinant of a singular covariance is NaN.
     """
     starts, d = observed.shape
-    pairs = np.concatenate([observed.T, forecast.T])
-    means = pairs.mean(axis=1)
-    anomalies = pairs - means[:, None]
-    joint = anomalies @ anomalies.T / (starts - 1)
-    cx, cf, cross = joint[:d, :d], joint[d:, d:], joint[:d, d:]
-
-    log_x, log_f = _log_determinant(cx), _log_determinant(cf)
-    entropy = _log_determinant(cx + cf - cross - cross.T) / 2
-    if math.isnan(log_f) or not np.ptp(pairs[d:], axis=1).all():
-        return Information(entropy, math.nan, math.nan)
-    bias = means[:d] - means[d:]
-    misfit = np.trace(np.linalg.solve(cf, cx + np.outer(bias, bias)))
-    return Information(
-        entropy,
-        relative_entropy=float(misfit - d - log_x + log_f) / 2,
-        mutual_information=(log_x + log_f - _log_determinant(joint)) / 2,
-    )
+    if starts < 2:
+        return Information(np.nan, np.nan, np.nan)
+    pairs = np.empty((2 * d, starts))
+    pairs[:d], pairs[d:] = observed.T, forecast.T
+    with np.errstate(all="ignore"):
+        # Measured from its first value, a constant column has a variance of exactly zero.
+        origin = pairs[:, 0].copy()
+        pairs -= origin[:, None]
+        means = pairs.sum(axis=1) / starts
+        pairs -= means[:, None]
+        joint = pairs @ pairs.T / (starts - 1)
+        means += origin
+    return Information(*map(float, information_from_moments(means, joint)))
 
 
-def _log_determinant(covariance: Floats) -> float:
+def information_from_moments(means: Floats, joint: Floats) -> tuple[Floats, Floats, Floats]:
+    """S, P and M from means (..., 2d) and covariances (..., 2d, 2d) of (observed, forecast)."""
+    d = means.shape[-1] // 2
+    cx, cf, cross = joint[..., :d, :d], joint[..., d:, d:], joint[..., :d, d:]
+    with np.errstate(all="ignore"):
+        bias, total = means[..., :d] - means[..., d:], cx + cf
+        log_x, log_f, log_error = _log_determinant(
+            np.array([cx, cf, total - cross - cross.mT]), np.array([cx, cf, total])
+        )
+        if (singular := np.isnan(log_f)).any():
+            cf = np.where(singular[..., None, None], np.eye(d), cf)
+        misfit = np.linalg.solve(cf, cx + bias[..., None] * bias[..., None, :]).trace(0, -2, -1)
+        return (
+            log_error / 2,
+            (misfit - d - log_x + log_f) / 2,
+            (log_x + log_f - _log_determinant(joint, joint)) / 2,
+        )
+
+
+def criterion(entropy: ArrayLike, relative_entropy: ArrayLike, mutual: ArrayLike) -> Floats:
+    with np.errstate(invalid="ignore"):
+        exponent: Floats = np.subtract(np.logaddexp(entropy, relative_entropy), mutual)
+        # Growing on linearly keeps hopeless forecasts finite and in order.
+        capped = np.minimum(exponent, _LARGEST_EXPONENT)
+        return np.exp(capped) * (1 + (exponent - capped))
+
+
+def _log_determinant(covariance: Floats, source: Floats) -> Floats:
+    """NaN where singular, to within the rounding of the variances in `source`."""
     sign, logarithm = np.linalg.slogdet(covariance)
-    return float(logarithm) if sign > 0 else math.nan
+    variances = source.diagonal(0, -2, -1)
+    relative = sign * np.exp(logarithm - np.log(variances).sum(axis=-1))
+    regular = np.asarray(relative > NEGLIGIBLE)
+    if regular.all():
+        return logarithm
+    # Many correlated columns make a determinant small too: the least eigenvalue decides.
+    doubtful = (relative > 0) & ~regular
+    deviations = np.sqrt(variances[doubtful])
+    normalized = covariance[doubtful] / deviations[:, None] / deviations[..., None]
+    regular[doubtful] = np.linalg.eigvalsh(normalized)[:, 0] > NEGLIGIBLE
+    return np.where(regular, logarithm, np.nan)

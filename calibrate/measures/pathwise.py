@@ -35,8 +35,15 @@ def amplitude_ratio(forecast: Floats, observed: Floats) -> float:
 
 def phase_error(forecast: Floats, observed: Floats) -> float:
     """The mean angle in degrees by which two-column forecasts run ahead of what happened."""
-    (f1, f2), (x1, x2) = forecast.T, observed.T
-    return float(np.degrees(np.mean(np.arctan2(x1 * f2 - x2 * f1, x1 * f1 + x2 * f2))))
+    angles = phase_errors(forecast, observed)[forecast.any(axis=1) & observed.any(axis=1)]
+    return float(angles.mean()) if angles.size else math.nan
+
+
+def phase_errors(forecast: Floats, observed: Floats) -> Floats:
+    """That angle for each case. It is NaN where either vector is zero and has no direction."""
+    f1, f2, x1, x2 = forecast[..., 0], forecast[..., 1], observed[..., 0], observed[..., 1]
+    across, along = x1 * f2 - x2 * f1, x1 * f1 + x2 * f2
+    return np.where((across == 0) & (along == 0), np.nan, np.degrees(np.arctan2(across, along)))
 
 
 def mjo_phase(rmm: Floats) -> Integers:
@@ -50,12 +57,19 @@ def horizon(leads: Integers, correlations: Floats) -> float:
 
     Zero if it is below from the first lead, infinite if it never falls, NaN if it is unknown.
     """
-    known = np.isfinite(correlations)
-    leads, correlations = leads[known], correlations[known]
-    below = np.flatnonzero(correlations < USEFUL_CORRELATION)
-    if not below.size:
-        return math.inf if known.any() else math.nan
-    if (first := below[0]) == 0:
-        return 0.0
-    around = [first, first - 1]
-    return float(np.interp(USEFUL_CORRELATION, correlations[around], leads[around]))
+    return float(horizons(leads, correlations[None])[0]) if len(leads) else math.nan
+
+
+def horizons(leads: Integers, correlations: Floats) -> Floats:
+    """The horizon of each row of (curves, leads). Leads with no correlation are passed over."""
+    known, below = np.isfinite(correlations), correlations < USEFUL_CORRELATION
+    curves, after = np.arange(len(correlations)), below.argmax(axis=1)
+    latest_useful = np.maximum.accumulate(np.where(known & ~below, np.arange(len(leads)), -1), 1)
+    before = latest_useful[curves, after]
+    high, low = correlations[curves, before], correlations[curves, after]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        part = (high - USEFUL_CORRELATION) / (high - low)
+        crossing = leads[before] + part * (leads[after] - leads[before])
+    return np.select(
+        [~known.any(axis=1), ~below.any(axis=1), before < 0], [np.nan, np.inf, 0.0], crossing
+    )

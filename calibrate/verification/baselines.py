@@ -1,0 +1,106 @@
+"""The plain forecasts that a model has to beat, fitted on the training window alone."""
+
+import numpy as np
+
+from calibrate.arrays import Floats, Integers
+from calibrate.forecast import Forecasts
+from calibrate.record import Record, Scaling
+from calibrate.verification.attributes import Whitening, attributes, fewest_cases, usable_steps
+from calibrate.verification.cases import complete
+from calibrate.verification.relevance import partial_sample_forecasts
+
+BASELINES = ("climatology", "persistence", "regression", "relevance")
+
+# Relevance costs cases times starts, so both are thinned evenly past these.
+_RELEVANCE_CASES = 20_000
+_RELEVANCE_RESIDUALS = 2_000
+
+
+def baselines(
+    record: Record, training: range, starts: Integers, leads: Integers, *, lookahead: bool = False
+) -> list[Forecasts]:
+    """The forecasts named in `BASELINES`. `lookahead` says that the index holds future steps.
+
+    A start whose attributes are missing, or a lead with too few training cases, gives NaN.
+    """
+    starts, leads = np.asarray(starts), np.asarray(leads)
+    past, d = record.within(training), len(record.columns)
+    now = attributes(record, starts)
+    fits = [(np.array(Scaling.fit(record, training).mean), _climate_covariance(past))]
+    for fit in _persistence, _regression, _relevance:
+        mean, covariance = fit(past, now, leads)
+        # The start itself is known exactly, which a fit would reproduce only to rounding.
+        mean[:, leads == 0], covariance[leads == 0] = now[:, None, :d], 0
+        fits.append((mean, covariance))
+    shape = (len(starts), len(leads), d)
+    return [
+        Forecasts(
+            name,
+            record.columns,
+            record.clock,
+            starts,
+            leads,
+            mean=np.broadcast_to(mean, shape),
+            covariance=np.broadcast_to(covariance, (*shape, d)),
+            lookahead=lookahead,
+            synthetic=record.synthetic,
+        )
+        for name, (mean, covariance) in zip(BASELINES, fits, strict=True)
+    ]
+
+
+def _climate_covariance(past: Record) -> Floats:
+    return np.atleast_2d(np.cov(past.values[complete(past.values)].T))
+
+
+def _persistence(past: Record, now: Floats, leads: Integers) -> tuple[Floats, Floats]:
+    covariance = [_mean_square(past.at(past.steps + lead) - past.values) for lead in leads]
+    return np.repeat(now[:, None, : len(past.columns)], len(leads), axis=1), np.array(covariance)
+
+
+def _regression(past: Record, now: Floats, leads: Integers) -> tuple[Floats, Floats]:
+    mean, covariance = _unknown(past, now, leads)
+    steps = usable_steps(past)
+    before = attributes(past, steps)
+    for k, lead in enumerate(leads):
+        targets = past.at(steps + lead)
+        if (seen := complete(targets)).sum() < fewest_cases(past):
+            continue
+        whiten, centre = Whitening.fit(before[seen]), targets[seen].mean(axis=0)
+        z, anomalies = whiten(before[seen]), targets[seen] - centre
+        slopes = z.T @ anomalies / (len(z) - 1)
+        mean[:, k] = centre + whiten(now) @ slopes
+        covariance[k] = _mean_square(anomalies - z @ slopes, fitted=z.shape[1] + 1)
+    return mean, covariance
+
+
+def _relevance(past: Record, now: Floats, leads: Integers) -> tuple[Floats, Floats]:
+    mean, covariance = _unknown(past, now, leads)
+    steps = _thinned(usable_steps(past), _RELEVANCE_CASES)
+    targets = past.at(steps[:, None] + leads)
+    if not (fitted := complete(targets).sum(axis=0) >= fewest_cases(past)).any():
+        return mean, covariance
+    before, targets = attributes(past, steps), targets[:, fitted]
+    whiten = Whitening.fit(before)
+    z, ready = whiten(before), complete(now)
+    mean[np.ix_(ready, fitted)] = partial_sample_forecasts(z, targets, whiten(now[ready]))
+    sample = _thinned(np.arange(len(z)), _RELEVANCE_RESIDUALS)
+    residuals = targets[sample] - partial_sample_forecasts(z, targets, z[sample])
+    covariance[fitted] = [_mean_square(each, z.shape[1] + 1) for each in residuals.swapaxes(0, 1)]
+    return mean, covariance
+
+
+def _unknown(past: Record, now: Floats, leads: Integers) -> tuple[Floats, Floats]:
+    d = len(past.columns)
+    return np.full((len(now), len(leads), d), np.nan), np.full((len(leads), d, d), np.nan)
+
+
+def _mean_square(residuals: Floats, fitted: int = 0) -> Floats:
+    """The covariance about zero of the complete rows, less the degrees of freedom fitted."""
+    residuals = residuals[complete(residuals)]
+    freedom = len(residuals) - fitted
+    return residuals.T @ residuals / (freedom if freedom > 0 else np.nan)
+
+
+def _thinned(values: Integers, most: int) -> Integers:
+    return values[np.linspace(0, len(values) - 1, min(len(values), most)).round().astype(int)]

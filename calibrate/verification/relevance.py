@@ -1,0 +1,139 @@
+"""Partial-sample regression, and the past cases behind a forecast (Prediction Revisited)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrate.arrays import Floats, Mask
+from calibrate.errors import InputError
+from calibrate.record import Record
+from calibrate.verification.attributes import Whitening, attributes, fewest_cases, usable_steps
+from calibrate.verification.cases import complete
+from calibrate.verification.terms import ratio
+
+KEPT = 0.5
+_RELEVANCES_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """A past start, and what was observed one lead later."""
+
+    date: str
+    relevance: float
+    similarity: float
+    informativeness: float
+    outcome: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class ColumnFit:
+    """One column's forecast. `fit` is `agreement` plus `outlier_influence`."""
+
+    column: str
+    forecast: float
+    fit: float
+    agreement: float
+    outlier_influence: float
+    asymmetry: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    start: str
+    lead: int
+    informativeness: float
+    precedents: tuple[Precedent, ...]
+    columns: tuple[ColumnFit, ...]
+
+
+def partial_sample_forecasts(past: Floats, targets: Floats, now: Floats) -> Floats:
+    """Forecasts (starts, leads, columns) from whitened attributes and (cases, leads, columns).
+
+    Cases are ranked once for all leads. Where some lack a target, the others stand in for them.
+    """
+    seen = complete(targets)[..., None]
+    centre = np.mean(targets, axis=0, where=seen)
+    anomalies = np.where(seen, targets - centre, 0) / seen.mean(axis=0)
+    units = np.maximum(np.abs(anomalies).max(axis=0), np.finfo(float).tiny)
+    outcomes = (anomalies / units).reshape(len(past), -1).astype(np.float32)
+    cases, dropped = past.T.astype(np.float32), len(past) - _kept(len(past), KEPT)
+
+    forecasts = np.empty((len(now), *centre.shape))
+    batch = max(_RELEVANCES_AT_ONCE // len(past), 1)
+    for begin in range(0, len(now), batch):
+        z = now[begin : begin + batch]
+        relevance = z.astype(np.float32) @ cases
+        relevance *= relevance >= np.partition(relevance, dropped, axis=1)[:, dropped, None]
+        # The weights' L / (n - 1), since the variance of relevance is the start's informativeness.
+        gain = np.nan_to_num(ratio(np.vecdot(z, z), np.vecdot(relevance, relevance)))
+        pull = gain[:, None] * (relevance @ outcomes)
+        forecasts[begin : begin + batch] = centre + units * pull.reshape(-1, *centre.shape)
+    return forecasts
+
+
+def explain(
+    record: Record, training: range, start: int, lead: int, count: int = 5, *, keep: float = KEPT
+) -> Explanation:
+    """The `count` training cases most relevant to one forecast, and how well the kept ones fit.
+
+    `keep` is the share of cases kept. With all of them the forecast is that of least squares.
+    """
+    if not 0 < keep <= 1 or count < 0 or lead < 0:
+        raise InputError("Give a share to keep above 0 and up to 1, and no negative count or lead.")
+    past, date = record.within(training), record.clock.label(start)
+    steps = usable_steps(past)
+    steps = steps[complete(past.at(steps + lead))]
+    if len(steps) < fewest_cases(record):
+        raise InputError(
+            f"{record.source} has {len(steps)} training cases at lead {lead}, too few to explain "
+            "a forecast. Choose a shorter lead or a longer training period."
+        )
+    if not complete(now := attributes(record, np.array([start]))).all():
+        raise InputError(
+            f"{record.source} lacks {date} or the {record.clock.noun} before. Choose another start."
+        )
+    whiten = Whitening.fit(before := attributes(past, steps))
+    z, here, outcomes = whiten(before), whiten(now)[0], past.at(steps + lead)
+    relevance = z @ here
+    order = np.argsort(-relevance, kind="stable")
+    kept = np.isin(np.arange(len(z)), order[: _kept(len(z), keep)])
+
+    tilt = _tilt(relevance, kept)
+    forecast = outcomes.mean(axis=0) + tilt @ outcomes
+    shares = _correlation_shares(tilt, outcomes)
+    correlation, outliers = shares.sum(axis=0), (shares**2).sum(axis=0)
+    opposite = _correlation_shares(_tilt(relevance, ~kept), outcomes).sum(axis=0)
+    fit, asymmetry = correlation**2, (correlation - opposite) ** 2 / 2
+    by_column = np.transpose([forecast, fit, fit - outliers, outliers, asymmetry]).tolist()
+    precedents = (
+        Precedent(
+            date=record.clock.label(steps[i]),
+            relevance=float(relevance[i]),
+            similarity=float(-np.sum((z[i] - here) ** 2) / 2),
+            informativeness=float(z[i] @ z[i]),
+            outcome=tuple(outcomes[i].tolist()),
+        )
+        for i in order[:count]
+    )
+    columns = (ColumnFit(name, *row) for name, row in zip(record.columns, by_column, strict=True))
+    return Explanation(date, lead, float(here @ here), tuple(precedents), tuple(columns))
+
+
+def _kept(cases: int, share: float) -> int:
+    return max(round(cases * share), 2)
+
+
+def _tilt(relevance: Floats, kept: Mask) -> Floats:
+    """How far each case's weight lies from 1 / N."""
+    censored = relevance * kept
+    if not (power := censored @ censored):
+        return np.zeros(len(relevance))
+    return (relevance @ relevance) / (len(relevance) - 1) / power * (censored - censored.mean())
+
+
+def _correlation_shares(tilt: Floats, outcomes: Floats) -> Floats:
+    """Each case's part in the correlation of the weights with each column's outcomes."""
+    anomalies = outcomes - outcomes.mean(axis=0)
+    norm = np.linalg.norm(tilt) * np.linalg.norm(anomalies, axis=0)
+    return ratio(tilt[:, None] * anomalies, norm)

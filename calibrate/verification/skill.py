@@ -1,0 +1,147 @@
+"""The skill table. Every score of every subset and lead follows from one pass of sums."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from calibrate.arrays import Floats, Mask
+from calibrate.measures.information import NEGLIGIBLE, criterion, information_from_moments
+from calibrate.verification.cases import Cases
+from calibrate.verification.subsets import BASIC, subsets
+from calibrate.verification.terms import (
+    COVERAGES,
+    averaged_terms,
+    pathwise_scores,
+    pathwise_terms,
+    ratio,
+    scaled_pairs,
+)
+
+_KEYS = ("forecast", "lookahead", "subset", "lead", "n")
+_SCORES = (
+    *("correlation", "rmse", "amplitude_ratio", "amplitude_error", "phase_error"),
+    *("entropy", "relative_entropy", "mutual_information", "criterion"),
+    *("spread", "crps", "log_score", *COVERAGES),
+)
+_TERMS_AT_ONCE = 500_000
+
+
+def skill_table(
+    cases: Sequence[Cases], *, strong: float = 1.0, detail: bool = True
+) -> pd.DataFrame:
+    """A row for each forecast, subset and lead. What is undefined is NaN.
+
+    Each forecast is scored on its own cases: pass them through `common` to compare them.
+    Without `detail` the subsets are only `all`, `strong` and `weak`.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):
+        parts = [_rows(each, strong, detail) for each in cases if each.mean.size]
+    by_column = dict.fromkeys(f"correlation_{name}" for each in cases for name in each.columns)
+    synthetic = ["synthetic"] if any(each.synthetic for each in cases) else []
+    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    return table.reindex(columns=[*_KEYS, *_SCORES, *by_column, *synthetic])
+
+
+def _rows(cases: Cases, strong: float, detail: bool) -> pd.DataFrame:
+    by_start, by_end = subsets(cases, strong, detail)
+    known = cases.known
+    origin = _origin(cases, known)
+    sums = _sums(cases, known, origin, by_start, by_end)
+    scores = pathwise_scores(sums) | _means(sums) | _from_moments(sums, origin, cases.columns)
+    names = np.array([*by_start, *by_end])
+    shown = np.isin(names, BASIC) | sums["n"].any(axis=1)
+    return pd.DataFrame(
+        {
+            "forecast": cases.name,
+            "lookahead": cases.lookahead,
+            "synthetic": cases.synthetic,
+            "subset": np.repeat(names[shown], len(cases.leads)),
+            "lead": np.tile(cases.leads, shown.sum()),
+            "n": sums["n"][shown].ravel().astype(int),
+            **{name: values[shown].ravel() for name, values in scores.items()},
+        }
+    )
+
+
+def _origin(cases: Cases, known: Mask) -> Floats:
+    """Each lead's first (observed, forecast), from which moments are measured without loss."""
+    first, leads = known.argmax(axis=0), np.arange(len(cases.leads))
+    pair = cases.observed_at(cases.starts[first] + cases.leads), cases.mean[first, leads]
+    return np.hstack([cases.scaling.apply(values.astype(float)) for values in pair])
+
+
+def _sums(
+    cases: Cases, known: Mask, origin: Floats, by_start: dict[str, Mask], by_end: dict[str, Mask]
+) -> dict[str, Floats]:
+    """Each term summed over the known cases of each subset, (subsets, leads)."""
+    start_masks = np.array(list(by_start.values()))
+    end_masks = np.reshape(list(by_end.values()), (-1, start_masks.shape[1])).T.astype(float)
+    batch = max(_TERMS_AT_ONCE // (len(cases.leads) * (16 + origin.shape[1] ** 2)), 1)
+    sums: dict[str, Floats] = {}
+    for begin in range(0, len(cases.starts), batch):
+        part = cases.select(cases.starts[begin : begin + batch])
+        terms = _terms(part, origin, known[begin : begin + batch])
+        stacked = np.array(list(terms.values()), dtype=float)
+        stacked[:, ~known[begin : begin + batch]] = 0
+        totals = np.zeros((len(terms), len(by_start) + len(by_end), len(cases.leads)))
+        members = start_masks[:, part.starts - cases.record.first]
+        occupied = np.flatnonzero(members.any(axis=1))
+        totals[:, occupied] = members[occupied].astype(float) @ stacked
+        if by_end:
+            ends = end_masks.take(part.valid.T - cases.record.first, axis=0)
+            by_lead = np.ascontiguousarray(stacked.transpose(2, 0, 1)) @ ends
+            totals[:, len(by_start) :] = by_lead.transpose(1, 2, 0)
+        for name, total in zip(terms, totals, strict=True):
+            sums[name] = sums.get(name, 0) + total
+    return sums
+
+
+def _terms(cases: Cases, origin: Floats, known: Mask) -> dict[str, Floats]:
+    forecast, observed = scaled_pairs(cases)
+    terms = pathwise_terms(forecast, observed)
+    for name, values in averaged_terms(cases, forecast, observed).items():
+        if (lacking := known & ~np.isfinite(values)).any():
+            terms[f"lacking {name}"] = lacking.astype(float)
+            values = np.where(lacking, 0, values)
+        terms[f"mean {name}"] = values
+    columns = [*np.moveaxis(observed, -1, 0), *np.moveaxis(forecast, -1, 0)]
+    shifted = [column - zero for column, zero in zip(columns, origin.T, strict=True)]
+    for i, column in enumerate(shifted):
+        terms[f"moment {i}"] = column
+        terms |= {f"moment {i} {j}": column * shifted[j] for j in range(i + 1)}
+    return terms
+
+
+def _means(sums: dict[str, Floats]) -> dict[str, Floats]:
+    means = {}
+    for name in [key.removeprefix("mean ") for key in sums if key.startswith("mean ")]:
+        n, lacking = sums["n"], sums.get(f"lacking {name}", 0)
+        # A zero vector has no phase. Any other score would be flattered by leaving cases out.
+        count = n - lacking if name == "phase_error" else np.where(lacking, 0, n)
+        means[name] = ratio(sums[f"mean {name}"], count)
+    if "variance" in means:
+        means["spread"] = np.sqrt(means.pop("variance"))
+    return means
+
+
+def _from_moments(
+    sums: dict[str, Floats], origin: Floats, columns: Sequence[str]
+) -> dict[str, Floats]:
+    d, n = len(columns), sums["n"][..., None]
+    both = range(2 * d)
+    means = ratio(np.stack([sums[f"moment {i}"] for i in both], axis=-1), n)
+    products = np.array([[sums[f"moment {max(i, j)} {min(i, j)}"] for j in both] for i in both])
+    products = np.moveaxis(products, (0, 1), (2, 3))
+    scatter = products - n[..., None] * means[..., None] * means[..., None, :]
+    varies = scatter.diagonal(0, 2, 3) > NEGLIGIBLE * products.diagonal(0, 2, 3)
+    joint = ratio(scatter * (varies[..., None] & varies[..., None, :]), n[..., None] - 1)
+
+    measures = information_from_moments(means + origin, joint)
+    scores = dict(zip(("entropy", "relative_entropy", "mutual_information"), measures, strict=True))
+    scores["criterion"] = criterion(*measures)
+    deviations = np.sqrt(joint.diagonal(0, 2, 3))
+    for i, name in enumerate(columns):
+        norm = deviations[..., i] * deviations[..., d + i]
+        scores[f"correlation_{name}"] = ratio(joint[..., i, d + i], norm)
+    return scores
