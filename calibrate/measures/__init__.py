@@ -1,6 +1,7 @@
 """The formulas. Each takes arrays whose first axis runs over starts and last over columns."""
 
 from calibrate.measures.information import Information, information
+from calibrate.measures.nongaussian import nongaussian_information
 from calibrate.measures.pathwise import (
     amplitude,
     amplitude_error,
@@ -33,6 +34,7 @@ __all__ = [
     "log_score",
     "mahalanobis_squared",
     "mjo_phase",
+    "nongaussian_information",
     "phase_error",
     "rmse",
 ]

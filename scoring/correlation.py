@@ -1,0 +1,15 @@
+"""The bivariate correlation of the ensemble mean with what happened. Higher is better.
+
+It is blind to amplitude, so it leaves both the damping and the spread arbitrary.
+"""
+
+from calibrate import Prediction, Score
+from calibrate.arrays import Floats
+from calibrate.measures import correlation
+
+
+def ensemble_mean_correlation(forecast: Prediction, observed: Floats) -> float:
+    return correlation(forecast.mean, observed)
+
+
+score = Score(ensemble_mean_correlation, direction="maximize", absolute_tolerance=0.01)
