@@ -69,11 +69,11 @@ class Bootstrap:
 
     def sums(self, values: Floats) -> Floats:
         """Values (starts, ...) summed over each resample."""
-        return self.weights @ np.add.reduceat(values, self.first_in_cell, axis=0)
+        return self.weights @ np.add.reduceat(values.T, self.first_in_cell, axis=-1).T
 
     def pathwise(self, cases: Cases) -> dict[str, Floats]:
         """Correlation, RMSE and amplitude ratio by lead, and the horizon."""
-        known = cases.known
+        known = np.asfortranarray(cases.known)
         with np.errstate(invalid="ignore", over="ignore"):
             terms = pathwise_terms(*scaled_pairs(cases))
             sums = {name: self.sums(np.where(known, term, 0)) for name, term in terms.items()}

@@ -157,8 +157,8 @@ def common(cases: Sequence[Cases]) -> list[Cases]:
     if len({each.clock for each in cases}) > 1:
         raise InputError(f"{names} have different time steps. Verify them separately.")
     columns = [name for name in cases[0].columns if all(name in each.columns for each in cases)]
-    starts = reduce(np.intersect1d, (each.starts for each in cases))
-    leads = reduce(np.intersect1d, (each.leads for each in cases))
+    starts = reduce(_shared, (each.starts for each in cases))
+    leads = reduce(_shared, (each.leads for each in cases))
     for noun, shared in ("column", columns), ("start", starts), ("lead", leads):
         if not len(shared):
             raise InputError(f"{names} have no {noun} in common. Verify them separately.")
@@ -172,9 +172,13 @@ def common(cases: Sequence[Cases]) -> list[Cases]:
         )
     _require_same_outcomes(cases, np.unique(cases[0].valid[known]))
     rows, ahead = known.any(axis=1), known.any(axis=0)
-    blank = np.where(known[rows][:, ahead, None], np.float32(0), np.float32(np.nan))
+    known = known[rows][:, ahead]
     cases = [each.select(starts[rows], leads[ahead]) for each in cases]
-    return [replace(each, mean=each.mean + blank, scaling=cases[0].scaling) for each in cases]
+    if not known.all():
+        cases = [
+            replace(each, mean=np.where(known[..., None], each.mean, np.nan)) for each in cases
+        ]
+    return [replace(each, scaling=cases[0].scaling) for each in cases]
 
 
 def complete(values: Floats) -> Mask:
@@ -199,6 +203,10 @@ def _require_same_outcomes(cases: Sequence[Cases], steps: Integers) -> None:
                 f"{first.name} and {other.name} were verified against different data. "
                 "Use the same data file and columns for both."
             )
+
+
+def _shared(first: Integers, second: Integers) -> Integers:
+    return first[_among(first, second)]
 
 
 def _among(values: NDArray[Any], wanted: ArrayLike | None) -> slice | Mask:

@@ -88,11 +88,15 @@ class Comparison:
             )
         if leader := _leader(list(pool.values()), self.differences):
             reach = self.describe_horizon(pool[leader].horizon)
-            sentences.append(
-                f"Use {leader}: in real time its horizon is {reach}."
-                if real_time
-                else f"With look-ahead, {leader} comes first: its horizon is {reach}."
+            beaten = any(
+                (each.name, each.against, each.horizon.verdict) == (leader, REFERENCE, "worse")
+                for each in self.differences
             )
+            if not real_time:
+                sentences.append(f"With look-ahead, {leader} comes first: its horizon is {reach}.")
+            else:
+                choice = f"Baselines aside, {leader} comes first" if beaten else f"Use {leader}"
+                sentences.append(f"{choice}: in real time its horizon is {reach}.")
             if REFERENCE in pool:
                 sentences += self._against_reference(leader, pool[REFERENCE])
         elif real_time:

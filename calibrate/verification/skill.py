@@ -76,24 +76,25 @@ def _sums(
 ) -> dict[str, Floats]:
     """Each term summed over the known cases of each subset, (subsets, leads)."""
     start_masks = np.array(list(by_start.values()))
-    end_masks = np.reshape(list(by_end.values()), (-1, start_masks.shape[1])).T.astype(float)
+    end_masks = np.reshape(list(by_end.values()), (-1, start_masks.shape[1]))
+    end_masks = np.ascontiguousarray(end_masks.T, dtype=float)
     batch = max(_TERMS_AT_ONCE // (len(cases.leads) * (16 + origin.shape[1] ** 2)), 1)
     sums: dict[str, Floats] = {}
     for begin in range(0, len(cases.starts), batch):
         part = cases.select(cases.starts[begin : begin + batch])
-        terms = _terms(part, origin, known[begin : begin + batch])
-        stacked = np.array(list(terms.values()), dtype=float)
-        stacked[:, ~known[begin : begin + batch]] = 0
-        totals = np.zeros((len(terms), len(by_start) + len(by_end), len(cases.leads)))
-        members = start_masks[:, part.starts - cases.record.first]
-        occupied = np.flatnonzero(members.any(axis=1))
-        totals[:, occupied] = members[occupied].astype(float) @ stacked
-        if by_end:
-            ends = end_masks.take(part.valid.T - cases.record.first, axis=0)
-            by_lead = np.ascontiguousarray(stacked.transpose(2, 0, 1)) @ ends
-            totals[:, len(by_start) :] = by_lead.transpose(1, 2, 0)
+        present = np.asfortranarray(known[begin : begin + batch])
+        terms = _terms(part, origin, present)
+        stacked = np.array([term.T for term in terms.values()], dtype=float)
+        if not present.all():
+            stacked[:, ~present.T] = 0
+        totals = np.zeros((len(terms), len(cases.leads), len(by_start) + len(by_end)))
+        chosen = start_masks[:, part.starts - cases.record.first]
+        occupied = np.flatnonzero(chosen.any(axis=1))
+        totals[..., occupied] = np.tensordot(stacked, chosen[occupied].T.astype(float), axes=1)
+        ends = end_masks.take(part.valid.T - cases.record.first, axis=0)
+        totals[..., len(by_start) :] = (stacked.swapaxes(0, 1) @ ends).swapaxes(0, 1)
         for name, total in zip(terms, totals, strict=True):
-            sums[name] = sums.get(name, 0) + total
+            sums[name] = sums.get(name, 0) + total.T
     return sums
 
 

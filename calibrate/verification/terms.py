@@ -13,23 +13,28 @@ COVERAGES = {"coverage_50": 0.5, "coverage_90": 0.9}
 
 
 def scaled_pairs(cases: Cases) -> tuple[Floats, Floats]:
-    """Forecast and outcome, (starts, leads, columns), stored a column at a time for speed."""
-    mean, deviation = np.array([cases.scaling.mean, cases.scaling.deviation])[..., None, None]
-    forecast, observed = (
-        np.moveaxis(np.subtract(np.moveaxis(values, -1, 0), mean, order="C") / deviation, 0, -1)
-        for values in (cases.mean, cases.observed)
-    )
-    return forecast, observed
+    """Forecast and outcome, (starts, leads, columns).
+
+    Here and in all terms, starts are adjacent in memory: NumPy is slow along a short last axis.
+    """
+    forecast = np.array(cases.mean, dtype=float, order="F")
+    forecast -= cases.scaling.mean
+    forecast /= cases.scaling.deviation
+    outcomes = cases.scaling.apply(cases.observed_at(cases.record.steps).astype(float))
+    return forecast, outcomes.T.take(cases.valid.T - cases.record.first, axis=1).T
 
 
 def pathwise_terms(forecast: Floats, observed: Floats) -> dict[str, Floats]:
+    def dot(first: Floats, second: Floats) -> Floats:
+        return np.einsum("...c,...c->...", first, second)
+
     error = forecast - observed
     return {
-        "n": np.ones(error.shape[:-1]),
-        "product": (forecast * observed).sum(axis=-1),
-        "forecast_power": (forecast**2).sum(axis=-1),
-        "observed_power": (observed**2).sum(axis=-1),
-        "squared_error": (error**2).sum(axis=-1),
+        "n": np.ones_like(error[..., 0]),
+        "product": dot(forecast, observed),
+        "forecast_power": dot(forecast, forecast),
+        "observed_power": dot(observed, observed),
+        "squared_error": dot(error, error),
     }
 
 
@@ -48,7 +53,7 @@ def averaged_terms(cases: Cases, forecast: Floats, observed: Floats) -> dict[str
     if cases.is_mjo:
         terms["phase_error"] = phase_errors(forecast, observed)
     if cases.crps is not None:
-        terms["crps"] = cases.crps @ (1 / np.array(cases.scaling.deviation) / len(cases.columns))
+        terms["crps"] = (np.asfortranarray(cases.crps) / cases.scaling.deviation).mean(axis=-1)
     if (covariance := scaled_covariance(cases)) is not None:
         terms["variance"] = np.einsum("...cc->...", covariance)
         terms["log_score"] = log_score(forecast, covariance, observed)
@@ -62,9 +67,10 @@ def averaged_terms(cases: Cases, forecast: Floats, observed: Floats) -> dict[str
 def scaled_covariance(cases: Cases) -> Floats | None:
     if cases.covariance is None:
         return None
-    units = np.outer(cases.scaling.deviation, cases.scaling.deviation)[..., None, None]
-    by_column = np.divide(np.moveaxis(cases.covariance, (2, 3), (0, 1)), units, order="C")
-    return np.moveaxis(by_column, (0, 1), (2, 3))
+    # Keeping the precision lets the scores tell a covariance that is singular to rounding.
+    covariance = np.array(cases.covariance, np.result_type(cases.covariance, np.float32), order="F")
+    covariance /= np.outer(cases.scaling.deviation, cases.scaling.deviation)
+    return covariance
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
