@@ -1,0 +1,102 @@
+"""Someone's starts and leads as steps of a record's clock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibrate import limits
+from calibrate.arrays import Floats, Integers
+from calibrate.errors import InputError
+from calibrate.record import Clock
+from calibrate.record.dates import Place, parse_dates
+from calibrate.record.numerals import to_number
+from calibrate.record.table import whole_numbers
+
+SPELLINGS = {
+    "start": ("start", "init", "s", "forecast_reference_time"),
+    "lead": ("lead", "l", "forecast_period"),
+    "member": ("member", "m", "number", "realization"),
+    "valid": ("valid", "valid_time"),
+}
+# For each kind of tick, how many of them make a unit of lead.
+LEAD_UNITS: dict[str, dict[str, float]] = {
+    "day": {"seconds": 1 / 86_400, "hours": 1 / 24, "days": 1, "pentads": 5, "weeks": 7},
+    "month": {"months": 1, "seasons": 3, "years": 12},
+    "number": {},
+}
+
+
+@contextmanager
+def advising(cure: str) -> Iterator[None]:
+    """Replace the advice of a record's reader, which names options that forecasts lack."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{str(error).rpartition('. ')[0] or error}. {cure}") from None
+
+
+def time_steps(times: Any, clock: Clock, place: Place) -> Integers:
+    """The step in which each date or step number lies, be it text or an object."""
+    rows, distinct = pd.factorize(pd.Series(times), use_na_sentinel=False)
+    texts = [str(time).strip() for time in distinct]
+
+    def first_place(time: int) -> str:
+        return place(int(np.argmax(rows == time)))
+
+    if clock.dated:
+        return _date_steps(texts, clock, first_place)[rows]
+    numbers = np.array([to_number(text, ".") for text in texts])
+    for time in np.flatnonzero(np.isinf(numbers))[:1]:
+        raise InputError(
+            f"{first_place(time)}: {texts[time][:40]!r} is not a number. "
+            "The record's steps are numbered, so number the forecasts' steps too."
+        )
+    with advising("Give the step's number in the record."):
+        return clock.steps(whole_numbers(numbers, "the step", first_place))[rows]
+
+
+def _date_steps(texts: list[str], clock: Clock, place: Place) -> Integers:
+    with advising("Write dates as YYYY-MM-DD."):
+        if clock.calendar == "360_day":
+            dates = np.array([_model_date(text, place, time) for time, text in enumerate(texts)]).T
+        else:
+            dates = parse_dates(texts, place)
+    steps = clock.steps(clock.ticks(*dates))
+    if clock.noun == "day":
+        for time in np.flatnonzero(np.any(dates != clock.year_month_day(steps), axis=0))[:1]:
+            raise InputError(
+                f"{place(time)}: the record's {clock.calendar} calendar has no {texts[time]}. "
+                "Verify against a record with the forecasts' calendar."
+            )
+    return steps
+
+
+def _model_date(text: str, place: Place, time: int) -> Any:
+    """Year, month and day, where February may have 30 days."""
+    if text[:4].isdecimal() and text[4:10] in ("-02-29", "-02-30"):
+        return int(text[:4]), 2, int(text[8:10])
+    return parse_dates([text], lambda _: place(time))[:, 0]
+
+
+def lead_steps(leads: Floats, unit: str, clock: Clock, place: Place) -> Integers:
+    """Leads as whole steps. Leads 0.5, 1.5, ... are the middles of steps 0, 1, ..."""
+    steps_in = {name: ticks / clock.length for name, ticks in LEAD_UNITS[clock.unit].items()}
+    steps_in["steps"] = 1
+    if (plural := unit.strip().lower().removesuffix("s") + "s") not in steps_in:
+        raise InputError(
+            f"{place(0)}: leads in {unit!r} do not fit a record with a value each {clock.noun}. "
+            f"Use another record, or give the leads units of {' or '.join(steps_in)}."
+        )
+    in_range = (leads >= 0) & (leads < (limits.LEAD + 1) / steps_in[plural])
+    steps = np.round(np.where(in_range, leads, -1) * steps_in[plural], 5)
+    if (steps % 1 == 0.5).all():
+        steps -= 0.5
+    for row in np.flatnonzero(~in_range | (steps % 1 != 0))[:1]:
+        raise InputError(
+            f"{place(row)}: a lead of {leads[row]:g} {plural} cannot be verified. Give leads that "
+            f"are whole {clock.noun}s of the record, from 0 to {limits.LEAD:,}."
+        )
+    return steps.astype(int)

@@ -1,0 +1,179 @@
+"""Forecasts as xarray datasets: init, lead and member as in climpred, or S, L and M."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from calibrate.arrays import Floats, Integers
+from calibrate.errors import InputError
+from calibrate.forecast.forecasts import Forecasts
+from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps
+from calibrate.forecast.formats.fields import MARKS, find_fields, is_marked, to_fields
+from calibrate.forecast.formats.stored import Stored
+from calibrate.record import Clock, Record
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_DIMENSIONS = ("init", "lead", "member")
+
+
+def to_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset:
+    """A variable for each column, which holds the members if there are any, or else the mean."""
+    import xarray as xr
+
+    dataset = encoded_dataset(forecasts, members=members)
+    dates = xr.coders.CFDatetimeCoder(time_unit="s")
+    return xr.decode_cf(dataset, decode_times=dates, decode_timedelta=False).load()
+
+
+def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset:
+    """The dataset as it stands in a file, with starts as numbers."""
+    import xarray as xr
+
+    clock, fields = forecasts.clock, to_fields(forecasts, members=members)
+    # Steps that climpred has no name for, such as ten days, are counted in days or months.
+    named = clock.noun != "step" or not clock.dated
+    unit, length = (clock.noun, 1) if named else (clock.unit, clock.length)
+    coordinates = {
+        "init": ("init", *_encoded_starts(forecasts.starts, clock)),
+        "lead": ("lead", forecasts.leads.astype(np.int32) * length, {"units": f"{unit}s"}),
+    }
+    marks = {mark: getattr(forecasts, mark) for mark in MARKS}
+    if members and forecasts.members is not None:
+        coordinates["member"] = ("member", np.arange(forecasts.members.shape[2]) + 1, {})
+    else:
+        del marks["antithetic"]
+    return xr.Dataset(
+        {name: (_DIMENSIONS[: values.ndim], values) for name, values in fields.items()},
+        coordinates,
+        {"title": forecasts.name} | {mark: str(value).lower() for mark, value in marks.items()},
+    )
+
+
+def _encoded_starts(starts: Integers, clock: Clock) -> tuple[Integers, dict[str, str]]:
+    if not clock.dated:
+        return clock.index(starts).to_numpy(dtype=np.int64), {}
+    calendar = clock.calendar if clock.unit == "day" else "standard"
+    days = Clock(calendar=calendar).ticks(*clock.year_month_day(starts))
+    return days.astype(np.int64), {
+        "units": "days since 1970-01-01",
+        "calendar": "proleptic_gregorian" if calendar == "standard" else calendar,
+    }
+
+
+def from_dataset(dataset: xr.Dataset, record: Record, name: str) -> Iterator[Forecasts]:
+    """Forecasts from a dataset with some of the record's columns. Empty starts are dropped."""
+    return iter(stored_dataset(dataset, record, name, name))
+
+
+def stored_dataset(dataset: xr.Dataset, record: Record, name: str, source: str) -> Stored:
+    names = list(dataset.data_vars)
+    found = find_fields(list(map(str, names)), record, source)
+    columns = tuple(column for column in record.columns if column in found)
+    first = dataset[names[found[columns[0]]]]
+    start, lead, member = (_axis(first, key, source) for key in ("start", "lead", "member"))
+    starts, start_order = _increasing(_starts(first[start], record.clock, source), start, source)
+    leads, lead_order = _increasing(_leads(first[lead], record.clock, source), lead, source)
+    members = first.sizes.get(member, 0)
+
+    variables = {field: dataset[names[position]].variable for field, position in found.items()}
+    axes = {
+        field: [start, lead, member] if members and field in columns else [start, lead]
+        for field in variables
+    }
+    for field, variable in variables.items():
+        expected = {axis: first.sizes.get(axis, 1) for axis in axes[field]}
+        if variable.dtype.kind not in "iuf" or _long(variable.sizes) != _long(expected):
+            raise InputError(
+                f"{source}: {field} must hold numbers along {', '.join(expected)} alone. "
+                "Select or average over its other dimensions first."
+            )
+
+    def read(rows: slice) -> dict[str, Floats]:
+        fields = {}
+        for field, variable in variables.items():
+            part = variable.isel({start: start_order[rows]}, missing_dims="ignore").compute()
+            values = part.squeeze().set_dims(axes[field]).to_numpy()[:, lead_order]
+            fields[field] = values.astype(np.result_type(values, np.float32), copy=False)
+        return fields
+
+    marks = frozenset(m for m in MARKS if is_marked(dataset.attrs.get(m, ""), m, source))
+    return Stored(name, source, record, columns, starts, leads, members, read, marks)
+
+
+def _long(sizes: Any) -> dict[str, int]:
+    return {axis: size for axis, size in sizes.items() if size != 1}
+
+
+def _axis(variable: xr.DataArray, key: str, source: str) -> str:
+    """The name of the dimension, or lone coordinate, that holds starts, leads or members."""
+    lone = [name for name, coordinate in variable.coords.items() if not coordinate.ndim]
+    for name in map(str, (*variable.dims, *lone)):
+        spellings = {name.lower(), str(variable[name].attrs.get("standard_name"))}
+        if not spellings.intersection(SPELLINGS[key]):
+            continue
+        if key == "member" or name in variable.coords:
+            if not variable[name].size:
+                raise InputError(f"{source}: {name} is empty. Select at least one {key}.")
+            return name
+    if key == "member":
+        return key
+    raise InputError(
+        f"{source}: {variable.name} has no coordinate of {key}s. Name its dimensions init, lead "
+        "and member, or S, L and M, and give the values of the first two."
+    )
+
+
+def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:
+    times = _decoded_times(coordinate, source)
+    stated = getattr(
+        times[0], "calendar", "standard" if times.dtype.kind == "M" else clock.calendar
+    )
+    calendars = stated.replace("proleptic_gregorian", "standard"), clock.calendar
+    # Without leap days a count of days is still a count of days, and each pentad has its dates.
+    harmless = [("noleap", "standard"), *[("standard", "noleap")] * (clock.length > 1)]
+    if clock.unit == "day" and calendars[0] != calendars[1] and calendars not in harmless:
+        raise InputError(
+            f"{source} has the calendar {stated}, and the record {clock.calendar}. "
+            "Convert one to the other's calendar."
+        )
+    return time_steps(times, clock, lambda row: f"{source}, {coordinate.name} number {row + 1}")
+
+
+def _decoded_times(coordinate: xr.DataArray, source: str) -> np.ndarray:
+    import cftime
+
+    times, units = np.atleast_1d(coordinate.to_numpy()), str(coordinate.attrs.get("units"))
+    if " since " not in units:
+        return times
+    if not np.isfinite(times).all():
+        raise InputError(f"{source}: {coordinate.name} has missing values. Drop those starts.")
+    # The IRI library counts months of 30 days.
+    monthly = units.startswith("months")
+    calendar = "360_day" if monthly else coordinate.attrs.get("calendar", "standard")
+    return cftime.num2date(times, units, calendar)
+
+
+def _leads(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:
+    leads, unit = np.atleast_1d(coordinate.to_numpy()), coordinate.attrs.get("units")
+    if leads.dtype.kind == "m":
+        leads, unit = leads / np.timedelta64(1, "D"), "days"
+    if leads.dtype.kind not in "iuf" or (unit is None and clock.dated):
+        raise InputError(
+            f"{source}: {coordinate.name} must be numbers with an attribute units, such as days."
+        )
+    return lead_steps(leads.astype(float), str(unit or "steps"), clock, lambda _: source)
+
+
+def _increasing(steps: Integers, axis: str, source: str) -> tuple[Integers, Integers]:
+    order = np.argsort(steps, kind="stable")
+    for row in np.flatnonzero(np.diff(steps[order]) == 0)[:1]:
+        raise InputError(
+            f"{source}: {axis} number {order[row] + 1} and {order[row + 1] + 1} lie in the same "
+            "step of the record. Keep one of them, or use a record with shorter steps."
+        )
+    return steps[order], order

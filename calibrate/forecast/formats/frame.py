@@ -1,0 +1,206 @@
+"""Forecasts as tables, with a row for each start and lead, or for each member too."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibrate.arrays import Floats, Integers
+from calibrate.errors import InputError
+from calibrate.forecast.forecasts import Forecasts
+from calibrate.forecast.formats.axes import SPELLINGS, advising, lead_steps, time_steps
+from calibrate.forecast.formats.fields import MARKS, find_fields, is_marked, to_fields
+from calibrate.forecast.formats.stored import Stored
+from calibrate.record import Clock, Record
+from calibrate.record.cells import read_cells
+from calibrate.record.dates import Place
+from calibrate.record.numerals import is_blank
+from calibrate.record.table import find_column
+
+_MEAN_LABELS = r"em|(ens|ensemble)?[ _]?(mean|avg|average)"
+
+
+@dataclass(frozen=True)
+class _Table:
+    source: str
+    names: list[str]
+    cells: Callable[[int], Any]
+    numbers: Callable[[int], Floats]
+    place: Place
+
+
+def to_frame(forecasts: Forecasts, *, members: bool = False) -> pd.DataFrame:
+    """The forecast CSV as a table. With `members`, if there are any, each has a row."""
+    return frame_with(forecasts, forecasts.clock.index, members=members)
+
+
+def frame_with(
+    forecasts: Forecasts, times: Callable[[Integers], Any], *, members: bool
+) -> pd.DataFrame:
+    """`to_frame`, with steps spelled by `times`."""
+    size = forecasts.members.shape[2] if members and forecasts.members is not None else 0
+    fields = to_fields(forecasts, members=members)
+    start, lead, member = np.indices((*forecasts.valid.shape, size or 1)).reshape(3, -1)
+    steps, valid = np.unique(forecasts.valid.ravel(), return_inverse=True)
+    table = {
+        "start": times(forecasts.starts)[start],
+        "lead": forecasts.leads[lead],
+        "valid": times(steps)[valid.repeat(size or 1)],
+    }
+    if size:
+        table["member"] = member + 1
+        fields = {column: fields[column] for column in forecasts.columns}
+    table |= {name: values.ravel() for name, values in fields.items()}
+    marks = [mark for mark in MARKS if getattr(forecasts, mark) and (size or mark != "antithetic")]
+    return pd.DataFrame(table | dict.fromkeys(marks, True))
+
+
+def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterator[Forecasts]:
+    """Forecasts from a table with start, lead and some of the record's columns."""
+    if frame.empty:
+        raise InputError(f"{name} is empty. It needs a row for each start and lead.")
+    levels = [level for level in frame.index.names if level and level not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    names = [str(column) for column in frame.columns]
+
+    def numbers(column: int) -> Floats:
+        if frame.dtypes.iloc[column].kind not in "iuf":
+            raise InputError(f"{name}: {names[column]} does not hold numbers. Convert it.")
+        return frame.iloc[:, column].to_numpy(dtype=float, na_value=np.nan)
+
+    table = _Table(
+        name, names, lambda c: frame.iloc[:, c], numbers, lambda r: f"{name}, row {r + 1}"
+    )
+    return iter(_stored(table, record, name))
+
+
+def open_table(path: Path, record: Record) -> Stored:
+    cells = read_cells(path)
+    if cells.header is None:
+        raise InputError(
+            f"{path} has no header. Name its columns: start, lead, {', '.join(record.columns)}."
+        )
+    names = list(cells.header)
+    while len(names) > 1 and not names[-1]:
+        names.pop()
+    cells.check_widths(len(names))
+    for line in cells.below:
+        if line.count(cells.separator) >= len(names) - 1 and cells.separator != " ":
+            raise InputError(
+                f"{path}: {line[:40]!r}, after line {cells.lines[-1]}, is not a forecast. "
+                "Correct that row or delete it."
+            )
+
+    def numbers(column: int) -> Floats:
+        with advising("Write numbers like 1234.5, and NaN for a missing one."):
+            return cells.numbers(column)
+
+    return _stored(_Table(str(path), names, cells.texts, numbers, cells.place), record, path.stem)
+
+
+def _stored(table: _Table, record: Record, name: str) -> Stored:
+    keys = _key_columns(table, record)
+    found = find_fields(table.names, record, table.source)
+    start = time_steps(table.cells(keys["start"]), record.clock, table.place)
+    lead = lead_steps(table.numbers(keys["lead"]), "steps", record.clock, table.place)
+    _check_leads(table, keys, record.clock, start, lead)
+    rows = pd.DataFrame({"start": start, "lead": lead, "member": _members(table, keys)})
+    values = pd.DataFrame({field: table.numbers(column) for field, column in found.items()})
+    rows = _distinct(rows[rows["member"] >= 0], values, table)
+
+    starts, start = np.unique(rows["start"], return_inverse=True)
+    leads, lead = np.unique(rows["lead"], return_inverse=True)
+    member = rows.groupby(["start", "lead"]).cumcount().to_numpy()
+    size = int(member.max()) + 1
+    columns = tuple(column for column in record.columns if column in found)
+    # Beside members, a spread is repeated or partial. The members themselves say what it is.
+    fields = {field: values[field].to_numpy()[rows.index] for field in found}
+    fields = {column: fields[column] for column in columns} if size > 1 else fields
+
+    def read(some: slice) -> dict[str, Floats]:
+        first, stop, _ = some.indices(len(starts))
+        part = slice(*np.searchsorted(start, [first, stop]))
+        grids = np.full((len(fields), stop - first, len(leads), size), np.nan)
+        grids[:, start[part] - first, lead[part], member[part]] = [v[part] for v in fields.values()]
+        return dict(zip(fields, grids if size > 1 else grids[..., 0], strict=True))
+
+    marks = frozenset(
+        mark
+        for mark in MARKS
+        if mark in keys
+        for cell in set(table.cells(keys[mark]))
+        if is_marked(cell, mark, table.source)
+    )
+    members = size if size > 1 else 0
+    return Stored(name, table.source, record, columns, starts, leads, members, read, marks)
+
+
+def _key_columns(table: _Table, record: Record) -> dict[str, int]:
+    """The columns that say which forecast a row holds, and its marks."""
+    taken = {column.casefold() for column in record.columns}
+    free = {name.casefold() for name in table.names} - taken
+    keys = {
+        key: find_column(found[0], table.names, table.source)
+        for key, spellings in (SPELLINGS | {mark: (mark,) for mark in MARKS}).items()
+        if (found := [spelling for spelling in spellings if spelling in free])
+    }
+    for key in "start", "lead":
+        if key not in keys:
+            raise InputError(
+                f"{table.source} has no column {key!r}. Forecasts need start, lead in "
+                f"{record.clock.noun}s, and any of: {', '.join(record.columns)}."
+            )
+    return keys
+
+
+def _check_leads(
+    table: _Table, keys: dict[str, int], clock: Clock, start: Integers, lead: Integers
+) -> None:
+    if "valid" in keys:
+        valid = time_steps(table.cells(keys["valid"]), clock, table.place)
+        for row in np.flatnonzero(valid != start + lead)[:1]:
+            raise InputError(
+                f"{table.place(row)}: valid is {clock.label(valid[row])}, but lead {lead[row]} "
+                f"from {clock.label(start[row])} is {clock.label(start[row] + lead[row])}. "
+                f"Count leads in {clock.noun}s, with the start as 0."
+            )
+    elif clock.noun == "day" and lead.any() and not (lead % 24).any():
+        raise InputError(
+            f"{table.source}: every lead is a multiple of 24, and could be in hours. "
+            "Give leads in days, and add a column valid with the dates that they reach."
+        )
+
+
+def _members(table: _Table, keys: dict[str, int]) -> Integers:
+    """Each row's member, numbered in the order of their labels. A mean among members is -1."""
+    if "member" not in keys:
+        return np.zeros(len(table.cells(keys["start"])), dtype=int)
+    rows, distinct = pd.factorize(pd.Series(table.cells(keys["member"])), use_na_sentinel=False)
+    labels = pd.Series([str(label).strip().lower() for label in distinct])
+    if len(labels) > 1:
+        for label in np.flatnonzero(labels.map(is_blank))[:1]:
+            place = table.place(int(np.argmax(rows == label)))
+            raise InputError(f"{place}: member is missing. Give it, or delete the row.")
+    is_mean = labels.str.fullmatch(_MEAN_LABELS).to_numpy(dtype=bool)
+    numbers = pd.to_numeric(labels, errors="coerce")
+    ordered = labels if numbers[~is_mean].isna().any() else numbers
+    rank = pd.factorize(ordered, sort=True, use_na_sentinel=False)[0]
+    return np.where(is_mean & ~is_mean.all(), -1, rank)[rows]
+
+
+def _distinct(rows: pd.DataFrame, values: pd.DataFrame, table: _Table) -> pd.DataFrame:
+    """The rows in order and without exact repeats. Repeats that differ are refused."""
+    repeated = rows.duplicated()
+    if repeated.any():
+        exact = pd.concat([rows, values.loc[rows.index]], axis=1, ignore_index=True).duplicated()
+        for row in rows.index[repeated & ~exact][:1]:
+            earlier = table.place((rows == rows.loc[row]).all(axis=1).idxmax())
+            raise InputError(
+                f"{table.place(row)}: the same start and lead have other values in "
+                f"{earlier.removeprefix(f'{table.source}, ')}. Keep one forecast for each step "
+                "of the record, or tell the members apart in a column named member."
+            )
+    return rows[~repeated].sort_values(["start", "lead", "member"])

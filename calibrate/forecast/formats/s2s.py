@@ -1,0 +1,129 @@
+"""The RMM text files of the S2S project, a file for each start.
+
+A header `ORIGIN prod rf START MODEL_DATE MEMBERS DAYS` comes before rows of
+`hours kind number RMM1 RMM2 amplitude phase`. Kinds cf and pf are the members. Kind em is passed
+over: it is a mean, and in ECMWF's files not quite that of the members.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrate import limits
+from calibrate.arrays import Floats
+from calibrate.errors import InputError
+from calibrate.forecast.formats.axes import lead_steps, time_steps
+from calibrate.forecast.formats.fields import find_fields
+from calibrate.forecast.formats.stored import Stored
+from calibrate.record import Record
+from calibrate.record.cells import check_file
+
+_HEADER = re.compile(
+    r"\s*(\w+)\s+\w+\s+[a-z]{2}\s+(\d{8})\d\d(?:\s+\d{8})?\s+(\d{1,6})\s+(\d{1,6})[ \t]*\n",
+    re.ASCII | re.IGNORECASE,
+)
+_COLUMNS = ("RMM1", "RMM2")
+_ROW = np.dtype([("hours", "i4"), ("kind", "U3"), ("number", "i4"), ("values", "f8", 4)])
+_CURE = "Download the file again."
+
+
+class Header(NamedTuple):
+    path: Path
+    origin: str
+    start: str
+    members: int
+    days: int
+
+
+def read_header(path: Path) -> Header | None:
+    """What an S2S file says of itself, or None for any other file."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        match = _HEADER.match(file.read(200))
+    if match:
+        return Header(path, match[1].lower(), match[2], int(match[3]), int(match[4]))
+    if path.name.startswith("z_s2s") and path.suffix == ".txt":
+        raise InputError(f"{path}, line 1: this is not the header of an S2S file. {_CURE}")
+    return None
+
+
+def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) -> Stored:
+    """One centre's files as one forecast."""
+    found = find_fields(_COLUMNS, record, source)
+    headers = sorted(headers, key=lambda header: header.start)
+    for header in headers:
+        if not (header.members and 0 < header.days <= limits.LEAD):
+            raise InputError(
+                f"{header.path}, line 1: {header.members} members for {header.days} days "
+                f"cannot be right. {_CURE}"
+            )
+    days = np.arange(1.0, max(header.days for header in headers) + 1)
+    leads = lead_steps(days, "days", record.clock, lambda _: source)
+    dates = [header.start for header in headers]
+    starts = time_steps(dates, record.clock, lambda row: f"{headers[row].path}, line 1")
+    for earlier, later in pairwise(headers):
+        if earlier.start == later.start:
+            raise InputError(
+                f"{earlier.path} and {later.path} have the same start. "
+                "Keep one, or verify each model version from a folder of its own."
+            )
+        if earlier.members != later.members:
+            raise InputError(
+                f"{earlier.path} has {earlier.members} members and {later.path} {later.members}. "
+                "Verify each size of ensemble from a folder of its own."
+            )
+    members = headers[0].members
+
+    def read(rows: slice) -> dict[str, Floats]:
+        grid = np.full((len(headers[rows]), len(leads), members, 2), np.nan)
+        for header, forecast in zip(headers[rows], grid, strict=True):
+            forecast[: header.days] = _read_body(header)
+        return {column: grid[..., position] for column, position in found.items()}
+
+    return Stored(name, source, record, tuple(found), starts, leads, members, read)
+
+
+def _read_body(header: Header) -> Floats:
+    """Values (days, members, 2), with the control forecast first."""
+    check_file(header.path)
+    lines = header.path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    body = [line for line in lines if line.strip()][1:]
+    try:
+        rows = _parse(body)
+    except ValueError:
+        line = next(filter(_is_flawed, body))
+        raise InputError(
+            f"{header.path}, line {lines.index(line) + 1}: {line[:60]!r} is not "
+            f"'hours kind number RMM1 RMM2 amplitude phase'. {_CURE}"
+        ) from None
+    kinds = np.strings.lower(rows["kind"])
+    wanted = ((kinds == "cf") | (kinds == "pf")) & (rows["hours"] != 0)
+    rows, perturbed = rows[wanted], kinds[wanted] == "pf"
+    member = np.unique(perturbed * 2**32 + rows["number"], return_inverse=True)[1]
+    order = np.lexsort((member, rows["hours"]))
+    day, slot = np.divmod(np.arange(len(rows)), header.members)
+    if not (
+        len(rows) == header.days * header.members
+        and np.array_equal(rows["hours"][order], 24 * (day + 1))
+        and np.array_equal(member[order], slot)
+    ):
+        raise InputError(
+            f"{header.path} does not hold one row for each of its {header.members} members "
+            f"on each of {header.days} days. {_CURE}"
+        )
+    return rows["values"][order, :2].reshape(header.days, -1, 2)
+
+
+def _parse(lines: list[str]) -> np.ndarray:
+    return np.loadtxt(lines, _ROW, comments=None, ndmin=1) if lines else np.empty(0, _ROW)
+
+
+def _is_flawed(line: str) -> bool:
+    try:
+        _parse([line])
+    except ValueError:
+        return True
+    return False

@@ -1,0 +1,292 @@
+"""Other people's forecasts: made-up numbers in their layouts, and the published files."""
+
+import tarfile
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from calibrate import InputError
+from calibrate.forecast.formats import read_forecasts
+from calibrate.measures import horizon, rmse
+from calibrate.record import Clock, Record, read_record
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:calibrate")
+RECORD = Record(np.random.default_rng(0).normal(size=(500, 2)), ("RMM1", "RMM2"))
+MONTHLY = Record(RECORD.values, RECORD.columns, clock=Clock("month"))
+CSV = """start,lead,RMM1,RMM2
+1970-01-14,1,0.5,1.5
+1970-01-14,2,0.25,-1.5
+1970-01-21,1,-0.5,1.25
+1970-01-21,2,0.75,2.5
+"""
+MEAN = np.array([[[0.5, 1.5], [0.25, -1.5]], [[-0.5, 1.25], [0.75, 2.5]]])
+MEMBERS = """start,lead,member,RMM1
+1970-01-14,1,a,0.5
+1970-01-14,1,b,1.5
+1970-01-14,2,a,0.25
+1970-01-14,2,b,0.75
+"""
+S2S = """ecmf prod rf 1970011400 19900114 02 002
+0024 em 00  0.510  1.000  1.123 6
+0024 cf 00  0.250  0.500  0.559 6
+0024 pf 01  0.750  1.500  1.677 6
+0048 em 00 -1.000  0.000  1.000 8
+0048 cf 00 -1.500  0.500  1.581 8
+0048 pf 01 -0.500 -0.500  0.707 1
+"""
+
+
+def save(path, text):
+    path.parent.mkdir(exist_ok=True, parents=True)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def read(*paths, record=RECORD):
+    return [chunk for forecast in read_forecasts(paths, record) for chunk in forecast]
+
+
+def library(values=MEAN[..., 0], name="RMM1", starts=(13, 20), leads=(1, 2), units="days"):
+    """A dataset as the IRI Data Library serves it."""
+    return xr.Dataset(
+        {name: (("S", "M", "L") if np.ndim(values) == 3 else ("S", "L"), values)},
+        {
+            "S": ("S", np.float32(starts), {"units": "days since 1970-01-01"}),
+            "L": ("L", np.float32(leads), {"units": units} if units else {}),
+        },
+    )
+
+
+def netcdf(path, dataset):
+    dataset.to_netcdf(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CSV,
+        "\ufeff" + CSV.replace("\n", "\r\n"),
+        CSV.replace(",", ";").replace(".", ","),
+        "My forecasts\n\n" + CSV.upper().replace(",", "\t"),
+        CSV.replace("1970-01-14", "14/01/1970").replace("1970-01-21", "21/01/1970"),
+        CSV + CSV,
+    ],
+)
+def test_a_table_as_people_save_it(tmp_path, text):
+    (found,) = read(save(tmp_path / "mine.csv", text))
+    assert (found.name, found.starts.tolist(), found.leads.tolist()) == ("mine", [13, 20], [1, 2])
+    assert np.array_equal(found.mean, MEAN)
+    assert found.covariance is found.members is None
+
+
+@pytest.mark.parametrize("code", ["", "NaN", "-999", "-99.9", "999", "9.96921e36"])
+def test_missing_value_codes_are_not_forecasts(tmp_path, code):
+    table = save(tmp_path / "f.csv", CSV.replace("0.25", code))
+    values = np.where(MEAN[..., 0] == 0.25, float(code or "nan"), MEAN[..., 0])
+    for found in read(table, netcdf(tmp_path / "g.nc", library(values))):
+        np.testing.assert_array_equal(found.mean[..., 0], [[0.5, np.nan], [-0.5, 0.75]])
+
+
+def test_a_value_that_looks_like_a_code_is_kept_among_its_like(tmp_path):
+    wide = Record(10 * RECORD.values, RECORD.columns)
+    (found,) = read(save(tmp_path / "f.csv", CSV.replace("0.25", "-9.99")), record=wide)
+    assert found.mean[0, 1, 0] == -9.99
+
+
+def test_members_give_the_mean_and_covariance_and_a_mean_is_no_member(tmp_path):
+    (found,) = read(save(tmp_path / "f.csv", MEMBERS + "1970-01-14,1,mean,1.0\n"))
+    assert found.members.ravel().tolist() == [0.5, 1.5, 0.25, 0.75]
+    assert found.mean.ravel().tolist() == [1, 0.5]
+    assert found.covariance.ravel().tolist() == [0.5, 0.125]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CSV.replace("lead", "hours"), "no column 'lead'"),
+        (CSV.replace("RMM", "PC"), "none of the record's columns"),
+        (CSV.replace(",1,", ",24,").replace(",2,", ",48,"), "could be in hours"),
+        (CSV.replace(",2,", ",1.5,"), "line 3: a lead of 1.5"),
+        (CSV.replace(",2,", ",-1,"), "line 3: a lead of -1"),
+        (CSV.replace(",2,", ",5000,"), "line 3: a lead of 5000"),
+        (CSV.replace("21,2", "21,1"), "line 5: .* other values in line 4"),
+        (CSV.replace("0.25", "-8888"), "start 1970-01-14, lead 2: -8888 in RMM1"),
+        (CSV.replace("1970-01-21,2", "soon,2"), "after line 4"),
+        (CSV.replace("1970-01-14", "01/02/1970"), "month first. Write dates as YYYY-MM-DD.$"),
+        (CSV.replace("RMM2", "spread_RMM1"), "lead 2: spread_RMM1 is negative"),
+        (CSV.replace("RMM2", "lookahead"), "true or false"),
+        ("start,lead,valid,RMM1\n1970-01-14,1,1970-01-14,0.5\n", "line 2: valid is 1970-01-14"),
+        (MEMBERS.replace("0.75", "-999"), "lead 2: 1 of 2 members"),
+        (MEMBERS.replace("1970-01-14,2,a,0.25\n", ""), "lead 2: 1 of 2 members"),
+        (MEMBERS.replace("2,a", "2,"), "line 4: member is missing"),
+        ("start,lead,RMM1\n1970-01-14,1,-999\n", "every forecast is missing"),
+        (S2S[:-12], "line 7"),
+        (S2S[: S2S.index("0048")], "one row for each"),
+        (S2S.replace("0048 pf 01", "0024 pf 01"), "one row for each"),
+        (S2S.replace("0048", "0036"), "one row for each"),
+        (S2S.replace("1970011400", "1970023100"), "line 1"),
+    ],
+)
+def test_a_flawed_text_file_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"f\.txt.*{message}"):
+        read(save(tmp_path / "f.txt", text))
+
+
+def test_s2s_files_form_a_forecast_for_each_centre(tmp_path):
+    folder = tmp_path / "s2s"
+    later = save(folder / "a" / "1.txt", S2S.replace("1970011400", "1970012100"))
+    earlier = save(folder / "b" / "2.txt", S2S)
+    save(folder / "README", "Notes")
+    for (found,) in read(folder), read(later, earlier):
+        assert (found.name, found.starts.tolist(), found.leads.tolist()) == (
+            "s2s",
+            [13, 20],
+            [1, 2],
+        )
+        assert found.mean[0].tolist() == [[0.5, 1], [-1, 0]]
+        assert found.members[0, 0].tolist() == [[0.25, 0.5], [0.75, 1.5]]
+    save(folder / "3.txt", S2S.replace("ecmf", "lfpw"))
+    assert {found.name for found in read(folder)} == {"s2s_ecmf", "s2s_lfpw"}
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (S2S.replace("19900114", "19950114"), "same start"),
+        (S2S.replace("1400 19900114 02", "2100 19900114 51"), "size of ensemble"),
+        ("", "not the header"),
+    ],
+)
+def test_s2s_files_that_do_not_belong_together_are_refused(tmp_path, other, message):
+    save(tmp_path / "z_s2s_1.txt", S2S)
+    save(tmp_path / "z_s2s_2.txt", other)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path)
+
+
+def test_daily_forecasts_do_not_pass_for_monthly_ones(tmp_path):
+    paths = netcdf(tmp_path / "f.nc", library(starts=(0, 31))), save(tmp_path / "f.txt", S2S)
+    for path in paths:
+        with pytest.raises(InputError, match="leads in 'days' do not fit"):
+            read(path, record=MONTHLY)
+
+
+@pytest.mark.parametrize(
+    ("leads", "units", "steps"),
+    [((0.5, 1.5), "days", [0, 1]), ((24, 48), "hours", [1, 2]), ((1, 2), "weeks", [7, 14])],
+)
+def test_leads_become_steps_and_padding_is_dropped(tmp_path, leads, units, steps):
+    values = np.array([[[1, 2], [0, 1]], np.full((2, 2), np.nan)])
+    (found,) = read(netcdf(tmp_path / "f.nc", library(values, leads=leads, units=units)))
+    assert (found.columns, found.starts.tolist(), found.leads.tolist()) == (("RMM1",), [13], steps)
+    assert found.members[0, :, :, 0].tolist() == [[1, 0], [2, 1]]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "message"),
+    [
+        (library(units="months"), "do not fit"),
+        (library(units=None), "attribute units"),
+        (library(leads=(12, 24), units="hours"), "12 hours"),
+        (library(starts=(13, 13.5)), "same step"),
+        (library().expand_dims(X=2), "other dimensions"),
+        (library().drop_vars("L"), "no coordinate of leads"),
+        (library().assign_coords(S=library().S.assign_attrs(calendar="360_day")), "calendar"),
+        (library(np.where(MEAN == 2.5, np.nan, MEAN)), "1 of 2 members"),
+    ],
+)
+def test_a_flawed_netcdf_file_is_refused(tmp_path, dataset, message):
+    with pytest.raises(InputError, match=rf"f\.nc.*{message}"):
+        read(netcdf(tmp_path / "f.nc", dataset))
+
+
+def test_a_classic_netcdf_file_that_is_cut_short_is_refused(tmp_path):
+    whole = library(np.ones((500, 2)), starts=range(500)).to_netcdf(engine="scipy")
+    (tmp_path / "f.nc").write_bytes(whole[:-2000])
+    with pytest.raises(InputError, match="cut short"):
+        read(tmp_path / "f.nc")
+
+
+def test_months_count_as_in_the_iri_library(tmp_path):
+    dataset = library(starts=(120, 121), leads=(0.5, 1.5), units="months")
+    dataset["S"].attrs = {"units": "months since 1960-01-01", "calendar": "360"}
+    (found,) = read(netcdf(tmp_path / "f.nc", dataset), record=MONTHLY)
+    assert (found.starts.tolist(), found.leads.tolist()) == ([0, 1], [0, 1])
+
+
+def test_components_merge_by_model(tmp_path):
+    paths = [
+        netcdf(tmp_path / f"{model}_rmm{i + 1}.nc", library(sign * MEAN[..., i], f"RMM{i + 1}"))
+        for model, sign, i in [("a", 1, 1), ("b", -1, 0), ("b", -1, 1), ("a", 1, 0)]
+    ]
+    a, b = read(*paths)
+    assert (a.name, b.name, a.columns) == ("a", "b", ("RMM1", "RMM2"))
+    assert np.array_equal(a.mean, MEAN)
+    assert np.array_equal(b.mean, -MEAN)
+
+
+def test_names_are_unique_and_a_path_counts_once(tmp_path):
+    paths = [save(tmp_path / folder / "f.csv", CSV) for folder in "aba"]
+    assert [found.name for found in read(*paths)] == [str(path) for path in paths[:2]]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("f.tar.xz", "Unpack"), ("f.nc", "as NetCDF"), ("absent", "not a file"), (".", "no S2S")],
+)
+def test_a_wrong_path_is_refused(tmp_path, name, message):
+    save(tmp_path / "f.tar.xz", "text")
+    save(tmp_path / "f.nc", "text")
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize("text", [CSV, MEMBERS, S2S], ids=["table", "members", "s2s"])
+def test_a_damaged_file_is_read_or_refused(tmp_path, text):
+    rng, refusals = np.random.default_rng(0), []
+    scraps = ["", "\n", ",", " ", "-", "9" * 12, "e999", "nan", '"', "\0", "é", ";", "0", "."]
+    for _ in range(150):
+        damaged = text
+        for position in rng.integers(len(text), size=2):
+            damaged = (
+                damaged[:position] + rng.choice(scraps) + damaged[position + rng.integers(4) :]
+            )
+        try:
+            (found,) = read(save(tmp_path / "f.txt", damaged))
+        except InputError as error:
+            refusals.append(str(error))
+        else:
+            assert not np.isinf(found.mean).any()
+            assert found.mean.shape == (len(found.starts), len(found.leads), len(found.columns))
+    assert 0 < len(refusals) < 150
+    assert all("f.txt" in message for message in refusals)
+
+
+def test_ecmwf_gives_the_reference_skill(tmp_path, data):
+    with tarfile.open(data / "hindcasts/ecmwf.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    record = read_record(data / "mjo/rmm.74toRealtime.2024.txt")
+    chunks = read(tmp_path / "ecmwf", record=record)
+    f = np.concatenate([chunk.mean for chunk in chunks])
+    x = np.concatenate([record.at(chunk.valid) for chunk in chunks])
+    skill = (x * f).sum((0, 2)) / np.sqrt((x * x).sum((0, 2)) * (f * f).sum((0, 2)))
+    assert (len(f), chunks[0].members.shape[1:]) == (2077, (46, 11, 2))
+    assert skill[[9, 19, 29]] == pytest.approx([0.8372, 0.6499, 0.4607], abs=5e-5)
+    assert np.sqrt(((x - f)[:, 19] ** 2).sum(1).mean()) == pytest.approx(1.1046, abs=5e-5)
+    assert horizon(chunks[0].leads, skill) == pytest.approx(27.7, abs=0.05)
+
+
+def test_the_published_netcdf_files(data):
+    record = read_record(data / "mjo/rmm.74toRealtime.2024.txt")
+    cnrm, gmao = map(list, read_forecasts(sorted((data / "hindcasts").glob("*.nc"))[::-1], record))
+    assert (cnrm[0].name, cnrm[0].columns) == ("cnrm_ensemble_mean", ("RMM1", "RMM2"))
+    assert sum(len(chunk.starts) for chunk in cnrm) == 528
+    (gmao,) = gmao
+    assert (gmao.members.shape, gmao.leads[0]) == ((510, 45, 4, 1), 0)
+    for found in cnrm[0], gmao:
+        nearby = [
+            record.at(found.valid[:, 0] + days)[:, : len(found.columns)] for days in (-1, 0, 1)
+        ]
+        assert np.argmin([rmse(found.mean[:, 0], observed) for observed in nearby]) == 1
