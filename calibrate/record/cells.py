@@ -1,9 +1,7 @@
 """A text file as a header and rows of cells, whatever its separator, titles and comments."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +11,11 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
-from calibrate.record.dates import TIME_OF_DAY, is_date
+from calibrate.record import layout
 from calibrate.record.numerals import decimal_marks, is_blank, proven_marks, to_number
 
-_SEPARATORS = ("\t", ";", "|", ",", " ")
-_COMMENT_MARKS = ("#", "%", "!", "//")
-_SAMPLE_ROWS = 60
-_LONGEST_LINE = 100_000
+_LONGEST_LINE = 20_000
+_THOUSANDS = re.compile(r"(^|,)-?\d{1,3},\d{3}(\.\d+)?(,|$)")
 
 
 @dataclass(frozen=True)
@@ -65,19 +61,16 @@ class Cells:
     @cached_property
     def numeric(self) -> list[int]:
         """The columns that hold mostly numbers or dates."""
-        return _data_columns(_sample(self.rows))
+        return layout.data_columns(self.rows)
 
     def check_widths(self, width: int) -> None:
         """Refuse rows whose cells may have slid out of `width` columns, or been cut off."""
-        needed = max((column + 1 for column in self.numeric if column < width), default=width)
         usual = Counter(map(len, self.rows)).most_common(1)[0][0]
         for row, cells in enumerate(self.rows):
-            if len(cells) < (min(width, usual) if row == len(self.rows) - 1 else 0) or (
-                len(cells) < needed
-            ):
+            if len(cells) < max(width, usual) and self._lacks_value(cells, width, usual):
                 raise InputError(
-                    f"{self.place(row)}: the row has {len(cells)} of {width} cells. "
-                    "Complete it, with NaN for a missing value, or delete it."
+                    f"{self.place(row)}: the row has {len(cells)} cells, too few for the {width} "
+                    "named columns. Complete it, with NaN for a missing value, or delete it."
                 )
             if len(cells) > width and self._spills(cells, width, usual):
                 raise InputError(
@@ -100,10 +93,24 @@ class Cells:
                 "again or, if the number is whole, end the line with a line break."
             )
 
+    def _lacks_value(self, cells: list[str], width: int, usual: int) -> bool:
+        """Whether a short row lacks more than a remark at its end."""
+        if len(cells) >= usual:  # Most rows are as short. Only separators keep them in place.
+            return self.separator == " " or max(self.numeric, default=0) >= len(cells)
+        return not all(
+            column < len(cells) and (layout.is_datum(cells[column]) or is_blank(cells[column]))
+            for column in self.numeric
+        )
+
     def _spills(self, cells: list[str], width: int, usual: int) -> bool:
-        if self.separator == " ":  # Words may follow the numbers, as in the Bureau's file.
+        """Whether a long row holds more than a remark at its end, as the Bureau's rows do."""
+        if self.separator == " ":
             return width - 1 in self.numeric and cells[width][:1] in "0123456789+-."
-        return any(cells[width:]) and (len(cells) != usual or any(map(_is_datum, cells[width:])))
+        extra = cells[width:]
+        unusual = len(cells) != usual or any(extra)
+        if unusual and self.separator == "," and _THOUSANDS.search(",".join(cells)):
+            return True
+        return any(extra) and (len(cells) != usual or any(map(layout.is_datum, extra)))
 
     @cached_property
     def _decimal_mark(self) -> str:
@@ -148,17 +155,17 @@ def read_cells(path: Path, decimal: str | None = None) -> Cells:
     numbers = [
         number
         for number, line in enumerate(lines, 1)
-        if (text := line.strip(' \t,;|"')) and not text.startswith(_COMMENT_MARKS)
+        if (text := line.strip(' \t,;|"')) and not text.startswith(layout.COMMENT_MARKS)
     ]
     kept = [lines[number - 1] for number in numbers]
-    separator = _separator(_sample(kept))
-    rows = _split(kept, separator)
-    if not (body := _body(rows)):
+    separator = layout.find_separator(layout.sample(kept))
+    rows = layout.split(kept, separator)
+    if not (body := layout.find_body(rows)):
         raise InputError(
             f"{path} holds no rows of data. It needs a header, then a line for each date."
         )
     above = [line for line in lines[: numbers[body.start] - 1] if line.strip(' \t,;|"')]
-    header = _header(above, separator, rows[body.start : body.stop])
+    header = layout.find_header(above, separator, rows[body.start : body.stop])
     wanted = [row for row in body if rows[row] != header]  # Joined files repeat their header.
     return Cells(
         source=str(path),
@@ -175,7 +182,7 @@ def read_cells(path: Path, decimal: str | None = None) -> Cells:
 
 def _read_lines(path: Path) -> list[str]:
     check_file(path)
-    cure = "Save it as CSV in UTF-8, or as NetCDF."
+    cure = "Save it as CSV in UTF-8, or as NetCDF with a name that ends in .nc."
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -191,93 +198,5 @@ def _read_lines(path: Path) -> list[str]:
     return lines
 
 
-def _sample(items: Sequence) -> Sequence:
-    return items[:: len(items) // _SAMPLE_ROWS + 1]
-
-
-def _is_datum(text: str) -> bool:
-    return bool(decimal_marks(text)) or is_date(text)
-
-
 def _decimal_places(text: str) -> int:
     return len(match[1]) if (match := re.search(r"[.,](\d*)", text)) else 0
-
-
-def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
-    if separator == " " and any(re.search(r"\d:\d\d", line) for line in _sample(lines)):
-        lines = [re.sub(rf"(?<=\d) +(?={TIME_OF_DAY})", "T", line) for line in lines]
-    return [_split_line(line, separator) for line in lines]
-
-
-def _split_line(line: str, separator: str) -> list[str]:
-    if '"' not in line:
-        return line.split() if separator == " " else list(map(str.strip, line.split(separator)))
-    # A line at a time, so that a stray quote cannot swallow the rows after it.
-    line = line.strip() if separator == " " else line
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return list(map(str.strip, cells))
-
-
-def _separator(lines: Sequence[str]) -> str:
-    """The separator that yields a time and a value on the most lines."""
-
-    def rows_of_data(separator: str) -> int:
-        return sum(
-            any(map(_is_datum, row)) and sum(_is_datum(cell) or is_blank(cell) for cell in row) > 1
-            for row in _split(lines, separator)
-        )
-
-    counts = {separator: rows_of_data(separator) for separator in _SEPARATORS}
-    if not (most := max(counts.values())):
-        return max(_SEPARATORS, key=lambda separator: sum(separator in line for line in lines))
-    return next(separator for separator, count in counts.items() if count > most / 2)
-
-
-def _data_columns(rows: Sequence[list[str]]) -> list[int]:
-    votes: Counter[int] = Counter()
-    for row in rows:
-        kinds = {column: _is_datum(cell) for column, cell in enumerate(row) if not is_blank(cell)}
-        if any(kinds.values()):
-            votes.update({column: 1 if datum else -1 for column, datum in kinds.items()})
-    return sorted(column for column, vote in votes.items() if vote > 0)
-
-
-def _body(rows: list[list[str]]) -> range:
-    """The rows from the first to the last that begin with a time."""
-    if not (columns := _data_columns(_sample(rows))):
-        return range(0)
-
-    def timed(row: list[str]) -> bool:
-        return len(row) > columns[0] and _is_datum(row[columns[0]])
-
-    def whole(row: list[str]) -> bool:
-        cells = [row[column] for column in columns if column < len(row)]
-        return timed(row) and 2 * sum(_is_datum(c) or is_blank(c) for c in cells) > len(columns)
-
-    start = next((number for number, row in enumerate(rows) if whole(row)), None)
-    if start is None:
-        return range(0)
-    while start and timed(rows[start - 1]):
-        start -= 1
-    stop = next(number for number in range(len(rows), 0, -1) if timed(rows[number - 1]))
-    return range(start, stop)
-
-
-def _header(above: list[str], separator: str, rows: list[list[str]]) -> list[str] | None:
-    """The line above the data that names its columns, past any units or comments between."""
-    columns = _data_columns(_sample(rows))
-    candidates = []
-    for line in above[-100:]:
-        commented = line.lstrip(' "').startswith(_COMMENT_MARKS)
-        text = line.lstrip("#%!/ ") if commented else line
-        aligned = separator in " \t" and "\t" not in text
-        names = _split_line(text, ("," if "," in text else " ") if aligned else separator)
-        if len(names) <= max(columns, default=0) or (commented and len(names) != len(rows[0])):
-            continue
-        if separator == " " and len(names) > max(map(len, _sample(rows))):
-            continue
-        named = sum(bool(names[column]) for column in columns)
-        timed = any(re.fullmatch(r"date|time|year|step|start", name.lower()) for name in names)
-        if 2 * named >= len(columns):
-            candidates.append(((not commented, named >= len(columns) - 1, timed), names))
-    return max(reversed(candidates), key=lambda pair: pair[0])[1] if candidates else None

@@ -87,7 +87,8 @@ class Clock:
             raise InputError(f"{text!r} is not a date. Write it as YYYY-MM-DD.")
         year, month, day = (int(part or 1) for part in parts.groups())
         try:
-            datetime.date(year, month, min(day, 28) if self.calendar == "360_day" else day)
+            modelled = self.calendar == "360_day" and day in (29, 30)
+            datetime.date(year, month, 28 if modelled else day)
         except ValueError as error:
             raise InputError(f"{text} is not a date: {error}.") from None
         return int(self.steps(self.ticks(year, month, day)))

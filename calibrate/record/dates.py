@@ -13,21 +13,27 @@ from calibrate.errors import InputError
 Place: TypeAlias = Callable[[int], str]
 """Names the file and the line of a row, to begin a message."""
 
-MONTHS = (
+_MONTHS = (
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
 )  # fmt: skip
+# Running seasons, each under the month that NOAA files it.
+_SEASONS = (
+    "dj jf fm ma am mj jj ja as so on nd",
+    "djf jfm fma mam amj mjj jja jas aso son ond ndj",
+    "decjan janfeb febmar marapr aprmay mayjun junjul julaug augsep sepoct octnov novdec",
+)
 TIME_OF_DAY = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d:?\d*))?"
 
 _MONTH_NUMBERS = {
-    name[:letters]: number for number, name in enumerate(MONTHS, 1) for letters in (3, 4, 9)
-}
+    name[:letters]: number for number, name in enumerate(_MONTHS, 1) for letters in (3, 4, 9)
+} | {name: number for names in _SEASONS for number, name in enumerate(names.split(), 1)}
 _FORMS = [
     re.compile(rf"{form}(?:(?:t|,? +){TIME_OF_DAY})?", re.IGNORECASE)
     for form in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         r"(?P<year>\d{4})[-/m](?P<month>\d\d?)",
-        r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)?",
+        r"(?P<year>\d{4})(?P<month>\d\d)(?:(?P<day>\d\d)(?:\.\d*)?)?",
         r"(?P<either>\d\d?)[-/.] ?(?P<other>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)",
         r"(?P<month>\d\d?)[-/](?P<year>\d{4})",
         r"(?:(?P<day>\d\d?)\.?[- /]?)?(?P<month>[a-z]{3,9})[-., /]{0,2}(?P<year>\d{4}|\d\d)",
@@ -39,7 +45,7 @@ _CURE = 'Write dates as YYYY-MM-DD, or give their date_format, such as "%d/%m/%y
 
 
 def month_number(text: str) -> int:
-    """The month that a name or number stands for, or 0."""
+    """The month that a name, a number or a running season stands for, or 0."""
     return int(text) if re.fullmatch(r"\d\d?", text) else _MONTH_NUMBERS.get(text.lower(), 0)
 
 
@@ -103,7 +109,7 @@ def _formatted(text: str, date_format: str, place: Place, row: int) -> tuple[int
         date = datetime.datetime.strptime(text, date_format)
     except (ValueError, re.error):
         # An export's format must not bar a later copy of the file that is in ISO form.
-        if re.match(r"\d{4}-\d\d-\d\d", text) and not date_format.startswith("%Y"):
+        if re.match(r"\d{4}-\d\d-\d\d", text) and not date_format.startswith("%Y-%d"):
             year, month, day = parse_dates([text], lambda _: place(row))[:, 0]
             return year, month, day
         raise InputError(

@@ -1,13 +1,9 @@
-"""Records in pandas and xarray objects, and so in NetCDF files."""
+"""Records in pandas and xarray objects."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -42,16 +38,15 @@ def frame_table(data: pd.DataFrame | pd.Series, source: str, options: ReadOption
         raise InputError(f"{source} is empty. It needs a row for each date.")
     names = [str(name) for name in frame.columns]
     columns = [frame.iloc[:, column] for column in range(len(names))]
-    labels = [str(name or "") for name in frame.index.names]
-    if not pd.api.types.is_numeric_dtype(frame.index) and len(labels) == 1 and not options.time:
-        options = options.model_copy(update={"time": labels[0] or "time"})
-        labels = [labels[0] or "time"]
-    levels = [frame.index.get_level_values(level).to_series() for level in range(len(labels))]
-    extra = [level for level, label in enumerate(labels) if not label or label not in names]
-    names = [labels[level] for level in extra] + names
-    columns = [levels[level] for level in extra] + columns
-    if labels[0] and not options.time and not time_roles(names):
-        options = options.model_copy(update={"time": labels[0]})
+    levels = [(str(name or ""), level) for level, name in enumerate(frame.index.names)]
+    labels = [(name, level) for name, level in levels if name not in names]
+    columns = [frame.index.get_level_values(level).to_series() for _, level in labels] + columns
+    names = [name for name, _ in labels] + names
+    if len(labels) == 1 and (options.time or "").casefold() not in map(str.casefold, names[1:]):
+        dated = columns[0].dtype.kind not in "iuf"
+        if dated or (names[0] and not time_roles(names)):
+            names[0] = names[0] or "the index"
+            options = options.model_copy(update={"time": names[0]})
 
     def place(row: int) -> str:
         return f"{source}, row {row + 1}"
@@ -86,7 +81,7 @@ def frame_table(data: pd.DataFrame | pd.Series, source: str, options: ReadOption
     numeric = [
         name
         for column, name in enumerate(names)
-        if column not in spent and column >= len(extra) and columns[column].dtype.kind in "iuf"
+        if column not in spent and column >= len(labels) and columns[column].dtype.kind in "iuf"
     ]
     return Table(
         source, place, times, names, numeric, numbers, _CALENDARS[calendar], unnamed=unnamed
@@ -97,21 +92,23 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
     """The variables that vary in time alone. A DataArray's second dimension names its columns."""
     import xarray as xr
 
-    time = _time_dimension(data, source, options.time)
-    if data.sizes[time] > limits.RECORD_STEPS:
-        raise InputError(f"{source} has over {limits.RECORD_STEPS:,} steps. Save fewer dates.")
+    time = time_dimension(data, source, options.time)
     unnamed = isinstance(data, xr.DataArray) and data.name is None
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name=UNNAMED if unnamed else data.name)
     series = {}
     for name, variable in data.data_vars.items():
         variable = variable.squeeze([d for d in variable.dims if d != time and data.sizes[d] == 1])
-        others = [dimension for dimension in variable.dims if dimension != time]
         if variable.dims == (time,):
             series[str(name)] = variable
-        elif variable.ndim == 2 and len(others) == 1 and variable[others[0]].dtype.kind in "OU":
-            for label in variable[others[0]].values[: limits.VARIABLES * 10]:
-                series.setdefault(str(label), variable.sel({others[0]: label}))
+        elif variable.ndim == 2 and time in variable.dims:
+            (other,) = set(variable.dims) - {time}
+            if other in variable.coords and variable[other].dtype.kind in "OU":
+                for column, label in enumerate(variable[other].to_numpy()):
+                    key = str(label) if len(data.data_vars) == 1 else f"{name}_{label}"
+                    series[key] = variable.isel({other: column})
+    if data.sizes[time] * len(series) * 8 > limits.FILE_BYTES:
+        raise InputError(f"{source} holds too many values. Save only the variables that you need.")
     if not series:
         raise InputError(
             f"{source} has no variable that varies in {time} alone. "
@@ -125,46 +122,7 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
     return replace(table, unnamed=unnamed and list(series) == [UNNAMED])
 
 
-def read_netcdf_table(path: Path, options: ReadOptions) -> Table:
-    import xarray as xr
-
-    with (
-        _netcdf_errors(path),
-        xr.open_dataset(path, engine="netcdf4", decode_times=False) as data,
-    ):
-        time = _time_dimension(data, str(path), options.time)
-        if data.sizes[time] <= limits.RECORD_STEPS and " since " in data[time].attrs.get(
-            "units", ""
-        ):
-            return dataset_table(data.assign_coords({time: _dates(data[time])}), str(path), options)
-        return dataset_table(data, str(path), options)
-
-
-@contextmanager
-def _netcdf_errors(path: Path) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except InputError:
-        raise
-    except (OSError, RuntimeError, ValueError, OverflowError, KeyError, AttributeError) as error:
-        raise InputError(
-            f"{path} cannot be read as NetCDF: {error}. Download or write it again."
-        ) from None
-
-
-def _dates(time: xr.DataArray) -> Any:
-    import cftime
-
-    units, calendar = time.attrs["units"], time.attrs.get("calendar", "standard")
-    if not np.isfinite(time.to_numpy()).all():
-        raise ValueError(f"{time.name} has missing values")
-    # The IRI library's "months since" are months of 30 days, in a calendar that it calls "360".
-    calendar = "360_day" if units.startswith("months") or calendar == "360" else calendar
-    return cftime.num2date(time.to_numpy(), units, calendar)
-
-
-def _time_dimension(data: xr.Dataset | xr.DataArray, source: str, chosen: str | None) -> str:
+def time_dimension(data: xr.Dataset | xr.DataArray, source: str, chosen: str | None) -> str:
     dimensions = [str(dimension) for dimension in data.sizes]
     if chosen:
         return dimensions[find_column(chosen, dimensions, source)]

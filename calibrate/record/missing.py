@@ -64,10 +64,10 @@ def without_codes(
     return np.where(dropped, np.nan, values), notes
 
 
-def _equal(values: Floats, code: float) -> Mask:
+def _equal(values: Floats, code: float | Floats) -> Mask:
     """Where a code stands, also as single precision spells it: -99.9 as -99.900002."""
     with np.errstate(over="ignore"):
-        return values.astype(np.float32) == np.float32(code)
+        return values.astype(np.float32) == np.asarray(code, np.float32)
 
 
 def _judge(code: float, count: int, others: Floats) -> Literal["code", "value", "unclear"]:
@@ -88,11 +88,11 @@ def _judge(code: float, count: int, others: Floats) -> Literal["code", "value", 
 def _expected_count(code: float, others: Floats) -> float:
     """Generously, how often a column of this precision would hit the code by chance."""
     distinct, counts = np.unique(others, return_counts=True)
-    if len(distinct) < 2:
-        return 0.0
     nearest = np.argsort(np.abs(distinct - code))[:6]
     density = counts[nearest].sum() / np.ptp(np.append(distinct[nearest], code))
-    return float(2 * density * np.diff(distinct).min())
+    unit = 10.0 ** -len(f"{code:f}".rstrip("0").partition(".")[2])
+    as_round = _equal(others, np.round(others / unit) * unit)
+    return float(2 * density * unit * as_round.mean())
 
 
 def _chance(count: int, expected: float) -> float:

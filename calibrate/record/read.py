@@ -14,7 +14,7 @@ from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
 from calibrate.record.cells import check_file
 from calibrate.record.clock import Clock
-from calibrate.record.labelled import dataset_table, frame_table, read_netcdf_table
+from calibrate.record.labelled import dataset_table, frame_table
 from calibrate.record.missing import without_codes
 from calibrate.record.options import ReadOptions
 from calibrate.record.record import Record
@@ -32,9 +32,12 @@ _NETCDF_SUFFIXES = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf")
 
 def read_record(path: Path, options: ReadOptions = _DEFAULTS) -> Record:
     """Read a text table or, if its name ends in .nc or the like, a NetCDF file."""
+    if path.suffix.lower() not in _NETCDF_SUFFIXES:
+        return _record(read_text_table(path, options), options)
     check_file(path)
-    reader = read_netcdf_table if path.suffix.lower() in _NETCDF_SUFFIXES else read_text_table
-    return _record(reader(path, options), options)
+    from calibrate.record.netcdf import read_netcdf_table
+
+    return _record(read_netcdf_table(path, options), options)
 
 
 def as_record(
@@ -57,9 +60,11 @@ def as_record(
 
 
 def _with_columns(record: Record, options: ReadOptions) -> Record:
+    names = record.columns
+    if set(options.rename) <= set(names):  # Renamed when it was read: do not negate it twice.
+        options = options.model_copy(update={"rename": {}})
     if not options.columns and not options.rename:
         return record
-    names = record.columns
     table = Table(record.source, str, record.steps, names, names, lambda c: record.values[:, c])
     chosen = _choose(table, options)
     values = np.column_stack([sign * table.read(column) for column, sign in chosen.values()])
@@ -99,6 +104,7 @@ def _choose(table: Table, options: ReadOptions) -> dict[str, tuple[int, int]]:
         for column, name in enumerate(table.names)
         if name and column not in taken and name.casefold() not in replaced
     ]
+    offered.sort(key=lambda offer: offer[1])
     names = [name for name, _, _ in offered]
     if options.columns:
         wanted = list(options.columns)

@@ -9,7 +9,7 @@ import numpy as np
 from calibrate.errors import InputError
 from calibrate.record.cells import Cells, read_cells
 from calibrate.record.dates import check_dates, has_360_days, month_number
-from calibrate.record.numerals import decimal_marks, to_number
+from calibrate.record.numerals import decimal_marks, is_blank, to_number
 from calibrate.record.options import ReadOptions
 from calibrate.record.table import UNNAMED, Table, whole_numbers
 from calibrate.record.times import read_times, time_roles
@@ -19,11 +19,6 @@ _DECLARATION = re.compile(
     rf"(?:missing|fill)[ _]?(?:values?|data|code)? ?(?:is|are|[=:])? *({_NUMBER})"
     rf"(?: or ({_NUMBER}))?",
     re.IGNORECASE,
-)
-_SEASONS = (
-    "dj jf fm ma am mj jj ja as so on nd",
-    "djf jfm fma mam amj mjj jja jas aso son ond ndj",
-    "decjan janfeb febmar marapr aprmay mayjun junjul julaug augsep sepoct octnov novdec",
 )
 
 
@@ -38,12 +33,17 @@ def read_text_table(path: Path, options: ReadOptions) -> Table:
 
 
 def _date_rows(cells: Cells, options: ReadOptions) -> Table:
-    if options.names is None and cells.header is None:
+    header = list(map(_short_name, cells.header or ()))
+    # An export's names must not overrule a file that names the wanted columns itself.
+    wanted = {name.casefold() for name in options.columns or options.rename}
+    if wanted and time_roles(header) and wanted <= {name.casefold() for name in header}:
+        options = options.model_copy(update={"names": None})
+    if not options.names and not header:
         raise InputError(
             f"{cells.place(0)}: no header names the {len(cells.rows[0])} columns. List them all "
             'in names, such as ["year", "month", "day", "PC1", "PC2"], or add a header line.'
         )
-    names = list(options.names or map(_short_name, cells.header or ()))
+    names = list(options.names or header)
     while len(names) > 1 and not names[-1] and len(names) - 1 not in cells.numeric:
         names.pop()
     cells.check_widths(len(names))
@@ -68,7 +68,7 @@ def _date_rows(cells: Cells, options: ReadOptions) -> Table:
 
 
 def _mostly_blank(cells: Cells, column: int) -> bool:
-    return bool(np.isnan([to_number(text, ".") for text in cells.texts(column)]).mean() > 0.5)
+    return sum(map(is_blank, cells.texts(column))) > len(cells.rows) / 2
 
 
 def _short_name(cell: str) -> str:
@@ -80,42 +80,36 @@ def _short_name(cell: str) -> str:
 
 def _year_rows(cells: Cells, options: ReadOptions) -> Table | None:
     """The layout with a row a year, if the file has it."""
-    if options.names and len(options.names) > 1:
-        return None
     first, stop = 0, len(cells.rows)
-    framed = len(cells.rows[0]) == 2 and all(map(_is_year, cells.rows[0])) and stop > 1
-    if framed:  # PSL gives the first and last year, the rows, then the missing value alone.
+    if stop > 1 and [*map(_is_year, cells.rows[0])] == [True, True] and len(cells.rows[1]) == 13:
+        # PSL gives the first and last year, the rows, then the missing value alone on a line.
         first = 1
         stop = next((row for row in range(2, stop) if _is_code(cells.rows[row])), stop)
-    rows = cells.rows[first:stop]
-    if cells.header and _names_months(cells.header):
-        width = len(cells.header)
-    elif len(rows[0]) == 13 and _is_year(rows[0][0]) and not time_roles(cells.header or ()):
-        width = 13
-        if (cells.header and not framed) or len({row[0] for row in rows}) < len(rows) / 2:
-            return None
-    else:
-        return None
+        cells = replace(cells, header=None)
     declared = tuple(to_number(row[0], ".") for row in cells.rows[stop : stop + 1])
-    cells = replace(cells, rows=rows, lines=cells.lines[first:stop])
-    years = whole_numbers(cells.numbers(0), "the year", cells.place)
-    for row, found in enumerate(rows):
+    cells = replace(cells, rows=cells.rows[first:stop], lines=cells.lines[first:stop])
+    if len(options.names or ()) > 1 or not (months := _month_columns(cells)):
+        return None
+    roles = time_roles(cells.header or ())
+    years = whole_numbers(cells.numbers(roles.get("year", 0)), "the year", cells.place)
+    check_dates(np.array([years, np.ones_like(years), np.ones_like(years)]), cells.place)
+    width, latest = len(cells.header or range(13)), years.max()
+    for row, found in enumerate(cells.rows):
         # Only the latest year may be unfinished: elsewhere, which months are absent is unknown.
-        if any(found[width:]) or (len(found) < 13 and years[row] < years.max()):
+        if any(found[width:]) or (len(found) <= max(months) and years[row] < latest):
             raise InputError(
                 f"{cells.place(row)}: the year has {len(found) - 1} values. "
                 "Give one for each of the twelve months, with NaN for a missing one."
             )
     if not declared:
         cells.check_ending()
-    check_dates(np.array([years, years * 0 + 1, years * 0 + 1]), cells.place)
-    values = np.column_stack([cells.numbers(month) for month in range(1, 13)]).ravel()
-    months = np.arange(len(values))
+    values = np.column_stack([cells.numbers(column) for column in months]).ravel()
+    year, month = np.repeat(years, len(months)), np.tile(list(months.values()), len(years))
     names = options.names or (UNNAMED,)
     return Table(
         source=cells.source,
-        place=lambda month: cells.place(month // 12),
-        times=np.array([years[months // 12], months % 12 + 1, np.ones_like(months)]),
+        place=lambda row: cells.place(row // len(months)),
+        times=np.array([year, month, np.ones_like(year)]),
         names=names,
         numeric=names,
         read=lambda _: values,
@@ -125,14 +119,22 @@ def _year_rows(cells: Cells, options: ReadOptions) -> Table | None:
     )
 
 
+def _month_columns(cells: Cells) -> dict[int, int]:
+    """The month of each column, if the columns are months."""
+    if cells.header:
+        months = {column: month_number(name) for column, name in enumerate(cells.header)}
+        months = {column: month for column, month in months.items() if month}
+        in_words = len(months) >= 6 and all(cells.header[column].isalpha() for column in months)
+        numbered = list(months.values()) == list(range(1, 13)) and _is_year(cells.rows[0][0])
+        return months if in_words or numbered else {}
+    firsts = [row[0] for row in cells.rows]
+    yearly = _is_year(firsts[0]) and len(set(firsts)) > len(firsts) / 2
+    return {month: month for month in range(1, 13)} if yearly and len(cells.rows[0]) == 13 else {}
+
+
 def _is_year(text: str) -> bool:
     return bool(re.fullmatch(r"[12]\d{3}", text))
 
 
 def _is_code(row: list[str]) -> bool:
     return len(row) == 1 and not _is_year(row[0])
-
-
-def _names_months(header: list[str]) -> bool:
-    names = [name.lower() for name in header[1:13]]
-    return " ".join(names) in _SEASONS or list(map(month_number, names)) == list(range(1, 13))

@@ -8,13 +8,14 @@ from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
 from calibrate.record.clock import Clock
 from calibrate.record.dates import Place, check_dates, is_date, month_number, parse_dates
+from calibrate.record.numerals import decimal_marks
 from calibrate.record.options import ReadOptions
 from calibrate.record.table import find_column, whole_numbers
 
 _ROLES = {
     "date": ("date", "dates", "datetime", "timestamp", "yyyymmdd", "yyyymm"),
     "year": ("year", "yr", "yyyy"),
-    "month": ("month", "mon", "mo", "mm"),
+    "month": ("month", "mon", "mo", "mm", "seas", "season"),
     "day": ("day", "dy", "dd", "doy"),
     "pentad": ("pentad",),
     "hour": ("hour", "hr", "hh"),
@@ -25,12 +26,14 @@ _ROLES = {
 def time_roles(names: Sequence[str]) -> dict[str, int]:
     """The columns whose names say that they hold the time or a part of it."""
     lowered = [name.lower() for name in names]
+    # Away from the first column T is a temperature, and without a year, mm is rain.
+    lowered[1:] = ["" if name == "t" else name for name in lowered[1:]]
+    if not set(lowered) & set(_ROLES["year"]):
+        lowered = ["" if len(name) == 2 else name for name in lowered]
     return {
         role: found[0]
         for role, spellings in _ROLES.items()
         if (found := [lowered.index(name) for name in spellings if name in lowered])
-        # Past the first column, T is more likely a temperature.
-        and (lowered[found[0]] != "t" or found[0] == 0)
     }
 
 
@@ -51,35 +54,36 @@ def read_times(
 
     def dated(column: int) -> bool:
         first = texts(column)[0]
-        return is_date(first) and not first.isdecimal()
+        return is_date(first) and not decimal_marks(first)
 
     if options.time:
         column = find_column(options.time, names, source)
+    elif "step" in roles and "date" not in roles and dated(roles["step"]):
+        column = roles["step"]
     elif "year" in roles and len(roles.keys() & {"month", "day", "pentad"}) > ("date" in roles):
         parts: dict[str, Integers] = {
             role: whole(roles[role]) for role in ("year", "day", "pentad") if role in roles
         }
         if "month" in roles:
             months = texts(roles["month"])
-            named = all(month.isalpha() for month in months)
+            in_words = all(month.isalpha() for month in months)
             parts["month"] = (
-                np.array(list(map(month_number, months))) if named else whole(roles["month"])
+                np.array(list(map(month_number, months))) if in_words else whole(roles["month"])
             )
         return _from_parts(parts, place), spent
     elif "date" in roles:
         column = roles["date"]
     else:
-        columns = [roles["step"]] if "step" in roles else []
-        columns += range(min(len(names), 20))
-        column = next(filter(dated, columns), columns[0])
+        column = next(filter(dated, range(len(names))), roles.get("step", roles.get("year", 0)))
 
     name, first = names[column].lower(), texts(column)[0]
     if options.date_format or dated(column) or name in _ROLES["date"] or _is_compact(first):
         return parse_dates(texts(column), place, options.date_format), spent | {column}
-    if not options.time and column not in spent and (np.diff(numbers(column)) != 1).any():
+    named = bool(options.time) or column in spent
+    if not named and (not decimal_marks(first) or (np.diff(numbers(column)) != 1).any()):
         raise InputError(
             f"{source} has no column of dates or step numbers. Add one named date or step, "
-            "or set time to the name of the one that it has."
+            f"or set time to one of: {', '.join(names):.200}."
         )
     return whole(column), spent | {column}
 
