@@ -116,23 +116,25 @@ class Cells:
     def _decimal_mark(self) -> str:
         if self.decimal:
             return self.decimal
-        commas = [
+        # Between semicolons a point may well group thousands; elsewhere only a comma is in doubt.
+        doubtful = re.compile("[,.]" if self.separator == ";" else ",")
+        marked = [
             (row, cell)
             for row, cells in enumerate(self.rows)
-            if "," in "".join(cells)
+            if doubtful.search("".join(cells))
             for cell in cells
-            if "," in cell and decimal_marks(cell)
+            if doubtful.search(cell) and decimal_marks(cell)
         ]
-        if not commas:
+        if not marked:
             return "."
-        proven = proven_marks(text for column in self.numeric for text in self.texts(column))
-        if len(proven) == 2:  # Follow most cells, so that the message names the odd one.
-            return "," if len(commas) >= len(self.rows) / 2 else "."
-        if proven or self.separator == ";":
-            return proven.pop() if proven else ","
-        row, cell = commas[0]
+        votes = proven_marks(cell for cells in self.rows for cell in cells)
+        if votes:  # Follow most cells, so that the message names an odd one.
+            return votes.most_common(1)[0][0]
+        if self.separator == ";" and all("," in cell for _, cell in marked):
+            return ","
+        row, cell = marked[0]
         raise InputError(
-            f"{self.place(row)}: the comma in {cell!r} could mark decimals or thousands. "
+            f"{self.place(row)}: the mark in {cell!r} could set off decimals or thousands. "
             'Set decimal to "," or ".".'
         )
 

@@ -70,7 +70,10 @@ def find_body(rows: list[list[str]]) -> range:
     if not (columns := data_columns(rows)):
         return range(0)
 
-    key, *others = columns
+    middle = rows[len(rows) // 2]
+    dated = [c for c, cell in enumerate(middle) if is_date(cell) and not decimal_marks(cell)]
+    key = next((column for column in columns if column in dated), columns[0])
+    others = [column for column in columns if column != key]
 
     def timed(row: list[str]) -> bool:
         return len(row) > key and is_datum(row[key])
@@ -102,12 +105,13 @@ def find_header(above: list[str], separator: str, rows: list[list[str]]) -> list
         text = line.lstrip("#%!/ ") if commented else line
         aligned = separator in " \t" and "\t" not in text
         names = _split_line(text, ("," if "," in text else " ") if aligned else separator)
-        if len(names) <= max(columns, default=0) or (commented and len(names) != len(rows[0])):
+        timed = [bool(re.fullmatch(r"date|time|year|step|start", name.lower())) for name in names]
+        named = sum(bool(names[column]) for column in columns if column < len(names))
+        if commented and len(names) != len(rows[0]):
             continue
         if separator == " " and len(names) > max(map(len, sample(rows))):
             continue
-        named = sum(bool(names[column]) for column in columns)
-        timed = any(re.fullmatch(r"date|time|year|step|start", name.lower()) for name in names)
-        if 2 * named >= len(columns):
-            candidates.append(((not commented, named >= len(columns) - 1, timed), names))
+        # A header with too few names is kept, so that the rows are refused for having too many.
+        if 2 * named >= len(columns) and (len(names) > max(columns, default=0) or timed[0]):
+            candidates.append(((not commented, named >= len(columns) - 1, any(timed)), names))
     return max(reversed(candidates), key=lambda pair: pair[0])[1] if candidates else None

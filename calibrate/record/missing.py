@@ -92,7 +92,8 @@ def _expected_count(code: float, others: Floats) -> float:
     density = counts[nearest].sum() / np.ptp(np.append(distinct[nearest], code))
     unit = 10.0 ** -len(f"{code:f}".rstrip("0").partition(".")[2])
     as_round = _equal(others, np.round(others / unit) * unit)
-    return float(2 * density * unit * as_round.mean())
+    # A lone round value among long decimals is itself chance.
+    return float(2 * density * unit * max(as_round.sum() - 1, 0) / len(others))
 
 
 def _chance(count: int, expected: float) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 _BLANK = re.compile(r"|na|n/a|#n/a|#nv|<na>|-?nan|null|none|missing|[-.?]|--+|\*+", re.IGNORECASE)
@@ -26,9 +27,9 @@ def decimal_marks(text: str) -> list[str]:
     return [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(text)]
 
 
-def proven_marks(texts: Iterable[str]) -> set[str]:
-    """The decimal marks that some cell cannot be read without."""
-    return {marks[0] for marks in map(decimal_marks, set(texts)) if len(marks) == 1}
+def proven_marks(texts: Iterable[str]) -> Counter[str]:
+    """How many cells can be read under one decimal mark only."""
+    return Counter(marks[0] for marks in map(decimal_marks, texts) if len(marks) == 1)
 
 
 def to_number(text: str, mark: str) -> float:

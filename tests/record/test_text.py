@@ -87,8 +87,10 @@ REFUSED = {
     "line 10: the row has 4 cells, but": CLEAN + "2001-01-18,1,234.5,\n",
     "line 2: the row has 4 cells": table("date,a,note", "{d},1,{d.day}0.5,fine"),
     "line 11: the row has 5 cells": SAVED["Bureau"] + "2001 1 18 0.5 Made_up\n",
-    "line 2: the comma in '1,234'.*decimal": "date\ta\n2001-01-01\t1,234\n2001-01-02\t2,345\n",
+    "line 2: the mark in '1,234'.*decimal": "date\ta\n2001-01-01\t1,234\n2001-01-02\t2,345\n",
     "line 10: '1.5' in column 2": SAVED["decimal commas"] + "2001-01-18;1.5;2\n",
+    "line 3: the mark in '1.013'": "date;a\n2001-01-01;998\n2001-01-02;1.013\n",
+    "line 2: the row has 3 cells.*without commas": table("date,a", "{d},1,{d.day}"),
     "line 1: no header names the 3 columns": table(header=""),
     "line 3: time is 0.1": "time,a\n0,1\n0.1,2\n0.2,4\n",
     "no column of dates or step numbers": "a,b\n0.5,1\n0.1,2\n",
@@ -130,6 +132,11 @@ def test_columns_are_named_renamed_negated_and_spelled_as_asked(read):
 def test_absent_rows_and_blank_cells_are_gaps(read):
     record = read("date,a,b\n2001-01-01,1,NA\n2001-01-02,,4\n2001-01-04,2,5\n2001-01-05,,\n")
     assert_array_equal(record.values, [[1, np.nan], [np.nan, 4], [np.nan, np.nan], [2, 5]])
+
+
+def test_a_first_row_that_begins_with_a_blank_is_data(read):
+    record = read("a,b,date\nNA,1,2001-01-01\n2,3,2001-01-02\n4,5,2001-01-03\n")
+    assert_array_equal(record.values, [[np.nan, 1], [2, 3], [4, 5]])
 
 
 def test_a_flaw_in_an_unused_column_does_no_harm(read):
