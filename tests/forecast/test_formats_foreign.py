@@ -95,6 +95,12 @@ def test_a_value_that_looks_like_a_code_is_kept_among_its_like(tmp_path):
     assert found.mean[0, 1, 0] == -9.99
 
 
+def test_spreads_and_covariances_under_names_in_words(tmp_path):
+    text = "Start,Lead,Rmm 1,Rmm 2,Spread Rmm1,Spread Rmm2,Covariance Rmm2 Rmm1\n"
+    (found,) = read(save(tmp_path / "f.csv", text + "1970-01-14,1,0.5,1.5,2,3,0.25\n"))
+    assert found.covariance.ravel().tolist() == [4, 0.25, 0.25, 9]
+
+
 def test_members_give_the_mean_and_covariance_and_a_mean_is_no_member(tmp_path):
     (found,) = read(save(tmp_path / "f.csv", MEMBERS + "1970-01-14,1,mean,1.0\n"))
     assert found.members.ravel().tolist() == [0.5, 1.5, 0.25, 0.75]

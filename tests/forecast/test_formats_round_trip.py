@@ -148,6 +148,7 @@ def test_climpred_verifies_our_netcdf(tmp_path, monkeypatch, clock, size):
         assert np.sqrt(skill["x"] + skill["y"]).to_numpy() == pytest.approx(ours, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_long_hindcast_never_sits_in_memory(tmp_path):
     chunk = synthetic(range(10), size=1000, leads=range(1, 51))
     chunks = (replace(chunk, starts=chunk.starts + 10 * number) for number in range(40))

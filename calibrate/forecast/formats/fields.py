@@ -1,5 +1,6 @@
 """The named arrays in which tables and datasets hold a forecast."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -9,7 +10,6 @@ from calibrate.arrays import Floats
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.record import Record
-from calibrate.record.table import find_column
 
 MARKS = ("lookahead", "synthetic", "antithetic")
 _KEYS = ("start", "init", "lead", "valid", "member", *MARKS)
@@ -55,31 +55,34 @@ def _check_names(columns: Sequence[str]) -> None:
 
 def find_fields(names: Sequence[str], record: Record, source: str) -> dict[str, int]:
     """Where each field stands among `names`, under the record's spelling."""
-    # A leading apostrophe is what kept a name from being a spreadsheet formula.
-    names = [name if name in record.columns else name.removeprefix("'") for name in names]
-    folded = {name.casefold() for name in names if name not in record.columns}
 
-    def present(wanted: Sequence[str]) -> list[str]:
-        return [name for name in wanted if name in names or name.casefold() in folded]
+    def find(field: str, *synonyms: str) -> dict[str, int]:
+        spellings = set(map(_folded, (field, *synonyms)))
+        found = [i for i, name in enumerate(names) if name == field] or [
+            i
+            for i, name in enumerate(names)
+            if _folded(name) in spellings and name not in record.columns
+        ]
+        if len(found) > 1:
+            raise InputError(f"{source} has {len(found)} columns for {field}. Keep one.")
+        return {field: found[0]} if found else {}
 
-    if not (columns := present(record.columns)):
+    fields = {name: i for column in record.columns for name, i in find(column).items()}
+    if not (columns := list(fields)):
         raise InputError(
             f"{source} holds none of the record's columns ({', '.join(record.columns)}), only "
             f"{', '.join(names)[:200] or 'coordinates'}. Give both the same names."
         )
-    own = covariance_names(columns)
-    names = [name if name in own else _in_order(name, columns) for name in names]
-    folded = {name.casefold() for name in names}
-    extras = present([*map(mean_name, columns), *own])
-    return {field: find_column(field, names, source) for field in (*columns, *extras)}
+    for column in columns:
+        fields |= find(mean_name(column))
+    for name, (i, j) in covariance_names(columns).items():
+        fields |= find(name) if i == j else find(name, f"covariance_{columns[j]}_{columns[i]}")
+    return fields
 
 
-def _in_order(name: str, columns: Sequence[str]) -> str:
-    """covariance_b_a as covariance_a_b, for a file whose columns come in another order."""
-    for a, b in combinations(columns, 2):
-        if name.casefold() == f"covariance_{b}_{a}".casefold():
-            return f"covariance_{a}_{b}"
-    return name
+def _folded(name: str) -> str:
+    """A name without case, separators, or the apostrophe that kept it from being a formula."""
+    return re.sub(r"[\s_]", "", name.removeprefix("'")).casefold()
 
 
 def is_marked(value: object, mark: str, source: str) -> bool:
