@@ -1,0 +1,25 @@
+"""A damped oscillator driven by white noise."""
+
+from calibrate import Model, Parameter, Parameters, Season, State
+
+
+def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+    u1, u2 = x
+    return -p.d_u * u1 - p.a * u2, -p.d_u * u2 + p.a * u1
+
+
+def diffusion(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+    return p.sigma_u, p.sigma_u
+
+
+model = Model(
+    observed=("u1", "u2"),
+    hidden=(),
+    parameters={
+        "d_u": Parameter(0.01, 3, log=True),
+        "a": Parameter(2.5, 6),
+        "sigma_u": Parameter(0.05, 3, log=True),
+    },
+    drift=drift,
+    diffusion=diffusion,
+)
