@@ -1,0 +1,6 @@
+"""Advancing a model from many starts: kernels, noise and moments."""
+
+from calibrate.ensemble.integrate import Outcome, Starts, integrate
+from calibrate.ensemble.resolution import Resolution, Scheme, Tempo
+
+__all__ = ["Outcome", "Resolution", "Scheme", "Starts", "Tempo", "integrate"]
