@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -53,13 +53,13 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_MARKS) else cell
 
 
-def refuse_overwriting(output: Path | None, inputs: Iterable[Path]) -> None:
-    if output is None or not output.exists():
+def check_output(output: Path | None, inputs: Iterable[Path], suffixes: Sequence[str]) -> None:
+    """Refuse, before any work, a name that is of the wrong kind or would destroy an input."""
+    if output is None:
         return
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file to write.")
-    for source in inputs:
-        if source.exists() and (
-            output.samefile(source) or source.resolve() in output.resolve().parents
-        ):
-            raise InputError(f"{output} is an input of this command. Choose another output name.")
+    if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
+        raise InputError(f"{output} is an input of this command. Choose another output name.")
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"{output}: end the name with {' or '.join(suffixes)}.")

@@ -10,7 +10,7 @@ from calibrate.verification.comparison import (
     Standing,
     compare_forecasts,
 )
-from calibrate.verification.matching import match
+from calibrate.verification.matching import join, match
 from calibrate.verification.ranks import rank_histogram
 from calibrate.verification.relevance import Explanation, explain
 from calibrate.verification.skill import skill_table
@@ -30,6 +30,7 @@ __all__ = [
     "common",
     "compare_forecasts",
     "explain",
+    "join",
     "match",
     "rank_histogram",
     "skill_bands",

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
 from calibrate.verification.baselines import BASELINES
 from calibrate.verification.bootstrap import Bootstrap, Interval
@@ -162,7 +162,7 @@ def compare_forecasts(
     cases = common(cases)
     first, leads = cases[0], cases[0].leads
     if lead is None:
-        lead = int(leads[np.argmin(np.where(leads > 0, np.abs(leads - leads[-1] / 4), np.inf))])
+        lead = default_lead(leads)
     bootstrap = Bootstrap.over(first, seed=seed)
     resampled = [_resampled(each, lead, bootstrap) for each in cases]
     table = skill_table([each.select(leads=[lead]) for each in cases], detail=False)
@@ -197,6 +197,10 @@ def compare_forecasts(
         differences=differences,
         recommended=_leader([each for each in standings if not each.lookahead], differences),
     )
+
+
+def default_lead(leads: Integers) -> int:
+    return int(leads[np.argmin(np.where(leads > 0, np.abs(leads - leads[-1] / 4), np.inf))])
 
 
 def _resampled(cases: Cases, lead: int, bootstrap: Bootstrap) -> dict[str, Floats]:

@@ -1,7 +1,8 @@
 """Forecasts and a record give cases. Members are summarized a few starts at a time and let go."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def match(forecasts: Iterable[Forecasts], record: Record, scaling: Scaling | Non
     scaling = scaling or Scaling.identity(len(record.columns))
     # Unlike a loop variable, `map` does not hold one chunk while the next is made.
     parts = list(map(lambda chunk: _match_chunk(chunk, record, scaling), forecasts))  # noqa: C417
+    return join(parts)
+
+
+def join(parts: Sequence[Cases]) -> Cases:
+    """One forecast's cases from separate starts, as one."""
     if not sum(part.starts.size * part.leads.size for part in parts):
         raise InputError("There is no forecast to verify. Give at least one start and one lead.")
     first = parts[0]
@@ -33,7 +39,7 @@ def match(forecasts: Iterable[Forecasts], record: Record, scaling: Scaling | Non
         np.concatenate([part.starts for part in parts]), return_index=True, return_counts=True
     )
     if counts.max() > 1:
-        repeated = record.clock.label(starts[counts.argmax()])
+        repeated = first.clock.label(starts[counts.argmax()])
         raise InputError(f"{first.name} starts more than once on {repeated}. Keep one of them.")
 
     def joined(field: str) -> Any:
@@ -44,10 +50,11 @@ def match(forecasts: Iterable[Forecasts], record: Record, scaling: Scaling | Non
         return whole if (np.diff(order) > 0).all() else whole[order]
 
     span = range(int(starts[0] + min(first.leads[0], 0)), int(starts[-1] + first.leads[-1]) + 1)
+    outcomes = reduce(np.fmax, (record.at(span) for record in {part.record for part in parts}))
     same_size = all(part.members == first.members for part in parts)
     return replace(
         first,
-        record=replace(record, values=record.at(span), first=span.start),
+        record=replace(first.record, values=outcomes, first=span.start),
         starts=starts,
         mean=joined("mean"),
         covariance=joined("covariance"),

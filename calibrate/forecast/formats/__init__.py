@@ -3,9 +3,10 @@
 from calibrate.forecast.formats.dataset import from_dataset, to_dataset
 from calibrate.forecast.formats.frame import from_frame, to_frame
 from calibrate.forecast.formats.read import read_forecasts
-from calibrate.forecast.formats.write import write_forecasts
+from calibrate.forecast.formats.write import csv_parts, write_forecasts
 
 __all__ = [
+    "csv_parts",
     "from_dataset",
     "from_frame",
     "read_forecasts",

@@ -44,9 +44,14 @@ def _alike(chunks: Iterable[Forecasts], path: Path) -> Iterator[Forecasts]:
 
 def _write_csv(chunks: Iterator[Forecasts], path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        pieces = (piece for chunk in chunks for piece in _pieces(chunk))
-        for number, piece in enumerate(pieces):
-            file.write(csv_text(_text_frame(piece), header=not number))
+        file.writelines(csv_parts(chunks))
+
+
+def csv_parts(chunks: Iterable[Forecasts]) -> Iterator[str]:
+    """The text of a forecast CSV, some rows at a time."""
+    pieces = (piece for chunk in chunks for piece in _pieces(chunk))
+    for number, piece in enumerate(pieces):
+        yield csv_text(_text_frame(piece), header=not number)
 
 
 def _pieces(chunk: Forecasts) -> Iterator[Forecasts]:

@@ -1,0 +1,23 @@
+"""The commands as Python functions. They take paths, or pandas and xarray objects."""
+
+from calibrate.api.forecasting import predict, predictability_table, simulate
+from calibrate.api.projects import catalogue, check, init
+from calibrate.api.tuning import compare, export, tune
+from calibrate.api.verifying import verify
+from calibrate.forecast import Calibration
+from calibrate.search import Results
+
+__all__ = [
+    "Calibration",
+    "Results",
+    "catalogue",
+    "check",
+    "compare",
+    "export",
+    "init",
+    "predict",
+    "predictability_table",
+    "simulate",
+    "tune",
+    "verify",
+]

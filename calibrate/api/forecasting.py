@@ -1,0 +1,64 @@
+"""What can be done with an exported calibration."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from calibrate import forecast, predictability
+from calibrate.forecast import Calibration, Outlook, record_for, with_members
+from calibrate.forecast.formats import to_dataset
+from calibrate.record import Moment
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def predict(
+    calibration: Calibration | str | Path,
+    data: Any,
+    *,
+    date: Moment | None = None,
+    first: Moment | None = None,
+    last: Moment | None = None,
+    leads: int | None = None,
+    members: int | None = None,
+    keep_members: bool = False,
+    **options: Any,
+) -> "xr.Dataset":
+    """Real-time forecasts from one date, from each of `first` to `last`, or else from the latest.
+
+    `options` replace the data options that the calibration remembers. Notes, such as that the
+    record is stale, are in the `notes` attribute.
+    """
+    import xarray as xr
+
+    calibration = with_members(_opened(calibration), members)
+    record = record_for(calibration, data, **options)
+    outlook = Outlook.of(calibration, record, date=date, first=first, last=last, leads=leads)
+    chunks = [to_dataset(chunk) for chunk in outlook.forecasts(members=keep_members)]
+    dataset = xr.concat(
+        chunks, "init", data_vars="minimal", coords="minimal", compat="override", join="exact"
+    )
+    return dataset.assign_attrs(notes="\n".join(outlook.notes))
+
+
+def simulate(
+    calibration: Calibration | str | Path, steps: int, *, seed: int | None = None
+) -> pd.DataFrame:
+    """A synthetic record from a free run of the model, in the data's units."""
+    frame = forecast.simulate(_opened(calibration), steps, seed).to_frame()
+    frame.attrs["synthetic"] = True
+    return frame
+
+
+def predictability_table(
+    calibration: Calibration | str | Path, data: Any, *, leads: int | None = None, **options: Any
+) -> pd.DataFrame:
+    """The model's own predictability by lead, in nats. It is not verified skill."""
+    calibration = _opened(calibration)
+    return predictability.assess(calibration, record_for(calibration, data, **options), leads)
+
+
+def _opened(calibration: Calibration | str | Path) -> Calibration:
+    return calibration if isinstance(calibration, Calibration) else Calibration.load(calibration)

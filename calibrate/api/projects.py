@@ -1,0 +1,68 @@
+"""Starting a project, and checking its parts."""
+
+from pathlib import Path
+from typing import Any
+
+from calibrate.errors import InputError, suggestion
+from calibrate.files import write_text
+from calibrate.model import Model
+from calibrate.study import bundled, load_model, load_study, make_plans
+from calibrate.study.catalogue import Kind, summary
+from calibrate.study.conformance import Finding, check_model
+
+_STARTER = Path(__file__).with_name("starter")
+_STARTER_FILES = ("study.toml", "model.py", "score.py")
+
+
+def catalogue() -> dict[str, dict[str, str]]:
+    """The bundled models, scores and studies: each name with a line about it."""
+    kinds: tuple[Kind, ...] = "models", "scoring", "studies"
+    return {kind: {name: summary(path) for name, path in bundled(kind).items()} for kind in kinds}
+
+
+def init(folder: str | Path) -> list[Path]:
+    """Write a commented, working study with its model and score. Nothing is overwritten."""
+    targets = [Path(folder, name) for name in _STARTER_FILES]
+    for target in targets:
+        if target.exists() or target.is_symlink():
+            raise InputError(
+                f"{target} exists already, and nothing was written. Name a new folder."
+            )
+    for target in targets:
+        write_text(target, (_STARTER / target.name).read_text(encoding="utf-8"))
+    return targets
+
+
+def check(subject: Model | str | Path, data: Any = None, *, strict: bool = True) -> list[Finding]:
+    """Try a model, or each strategy of a study. If `strict`, a failure raises InputError."""
+    if (
+        isinstance(subject, Model)
+        or str(subject) in bundled("models")
+        or Path(subject).suffix == ".py"
+    ):
+        findings = check_model(load_model(subject if isinstance(subject, Model) else str(subject)))
+    else:
+        if not Path(subject).suffix and str(subject) not in bundled("studies"):
+            known = [*bundled("models"), *bundled("studies")]
+            raise InputError(
+                f"Unknown model or study {str(subject)!r}. {suggestion(str(subject), known)}"
+            )
+        findings = []
+        for strategy in make_plans(load_study(subject), data)[0].strategies:
+            objective, name = strategy.objective, f"strategy {strategy.name}"
+            starts = (
+                f"{len(objective.steps):,} training starts, {strategy.left_out:,} left out for gaps"
+            )
+            findings.append(Finding(name, "data and score", "ok", starts))
+            found = check_model(
+                strategy.model, objective.forecaster.tempo, strategy.ranges, strategy.fixed
+            )
+            findings += [finding._replace(subject=name) for finding in found]
+    failures = [
+        f"{each.subject}, {each.test}: {each.detail}"
+        for each in findings
+        if each.outcome == "failed"
+    ]
+    if strict and failures:
+        raise InputError("\n".join(failures))
+    return findings

@@ -1,0 +1,110 @@
+"""Tuning a study, comparing runs and exporting a strategy."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from calibrate.errors import InputError
+from calibrate.files import check_output
+from calibrate.forecast import Calibration
+from calibrate.search import OnProgress, Results, best_calibration
+from calibrate.search.folder import OUTPUTS, REPORT, RunFolder
+from calibrate.study import load_study, make_plans
+from calibrate.study.data import outside_index
+from calibrate.verification import BASELINES, common
+
+
+def tune(
+    study: str | Path | Mapping[str, Any],
+    data: Any = None,
+    *,
+    out: str | Path | None = None,
+    trials: int | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    report: bool = True,
+    on_progress: OnProgress = lambda _: None,
+) -> Results:
+    """Search, confirm and validate each strategy, and fill the run folder. Calling again resumes.
+
+    `study` is a path, a bundled name, or a study's tables as a mapping, in which a model or score
+    may be the object itself. `data` takes the place of the study's data file.
+    """
+    from calibrate.search.conduct import conduct
+
+    loaded = load_study(study, trials=trials, seed=seed)
+    plans, outside = make_plans(loaded, data), outside_index(loaded)
+    folder = RunFolder(Path("runs", loaded.name) if out is None else Path(out))
+    with folder.claimed():
+        results = conduct(
+            loaded,
+            plans,
+            folder,
+            outside=outside,
+            jobs=jobs,
+            scheduler=scheduler,
+            on_progress=on_progress,
+        )
+        if report:
+            from calibrate.report import write_report
+
+            write_report(results, folder.path / REPORT, jobs=jobs)
+        else:
+            (folder.path / REPORT).unlink(missing_ok=True)  # it would tell of earlier results
+    return results
+
+
+def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
+    """The strategies of one or more runs together, beside the baselines of the first."""
+    if not runs:
+        raise InputError("Give at least one run folder.")
+    opened = [run if isinstance(run, Results) else Results.open(run) for run in runs]
+    first = replace(opened[0], lead=opened[0].lead if lead is None else lead)
+    if len(opened) == 1:
+        return first
+
+    titles = [run.folder.resolve().name if run.folder else run.name for run in opened]
+    if len(set(titles)) < len(titles):
+        titles = [f"{title} {number}" for number, title in enumerate(titles, start=1)]
+    uses = Counter(name for run in opened for name in run.strategies)
+    strategies, cases = {}, []
+    for title, run in zip(titles, opened, strict=True):
+        names = {name: f"{title}/{name}" if uses[name] > 1 else name for name in run.strategies}
+        strategies |= {names[name]: tuned for name, tuned in run.strategies.items()}
+        cases += [replace(each, name=names[each.name]) for each in run.cases if each.name in names]
+    cases += [each for each in first.cases if each.name in BASELINES]
+    notes = (f"The baselines are those of {titles[0]}.",)
+    return Results(
+        ", ".join(titles),
+        first.record,
+        strategies,
+        tuple(common(cases)),
+        first.lead,
+        first.strong,
+        notes,
+        first.outside,
+    )
+
+
+def export(
+    run: str | Path | Results, strategy: str | None = None, path: str | Path | None = None
+) -> Calibration:
+    """One strategy's calibration, also written as JSON if a path is given."""
+    calibration = (
+        run.calibration(strategy) if isinstance(run, Results) else best_calibration(run, strategy)
+    )
+    if path is not None:
+        inputs = _run_files(run) + (
+            [Path(calibration.model_file.path)] if calibration.model_file else []
+        )
+        check_output(Path(path), inputs, [".json"])
+        calibration.save(path)
+    return calibration
+
+
+def _run_files(run: str | Path | Results) -> list[Path]:
+    folder = run.folder if isinstance(run, Results) else Path(run)
+    return [folder / name for name in OUTPUTS if name != REPORT] if folder else []

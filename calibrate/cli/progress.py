@@ -1,0 +1,47 @@
+"""Progress on stderr: bars in a terminal, and a line now and then in a log."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich import progress
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from calibrate.search import OnProgress, Progress
+
+
+@contextmanager
+def progress_display() -> Iterator["OnProgress"]:
+    console = Console(stderr=True, markup=False, highlight=False)
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[status]}", markup=False),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+    )
+    tasks: dict[str, progress.TaskID] = {}
+    logged: dict[str, tuple[str, int]] = {}
+
+    def show(state: "Progress") -> None:
+        status = state.activity + ("" if math.isnan(state.best) else f", best {state.best:.4g}")
+        if console.is_terminal:
+            if state.label not in tasks:
+                tasks[state.label] = bars.add_task(state.label, status=status)
+                bars.start()
+            bars.update(tasks[state.label], completed=state.done, total=state.total, status=status)
+            return
+        quarter = state.activity, 4 * state.done // max(state.total, 1)
+        if state.activity != "waiting" and logged.get(state.label) != quarter:
+            logged[state.label] = quarter
+            console.print(f"{state.label}: {state.done}/{state.total} {status}", soft_wrap=True)
+
+    try:
+        yield show
+    finally:
+        if tasks:
+            bars.stop()

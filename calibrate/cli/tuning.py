@@ -1,0 +1,98 @@
+"""tune, compare and export."""
+
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import calibrate
+from calibrate.cli.options import Json, Lead, Report, StudyData
+
+
+def tune(
+    study: Annotated[str, Argument(metavar="STUDY", help="A .toml file, or a name from `list`.")],
+    data: StudyData = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder; runs/<study> by default.")
+    ] = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="For each strategy. More extend a run.")
+    ] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Cores to use; all by default.")] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="Use this seed instead of the study's.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Evaluate on this Dask cluster.")
+    ] = None,
+    report: Annotated[bool, Option(help="Write report.html.")] = True,
+) -> None:
+    """Tune a study's strategies and compare them.
+
+    The same command again resumes an interrupted run.
+    """
+    with ExitStack() as display:
+
+        def interrupt(*_: Any) -> None:
+            display.close()
+            print(
+                "Interrupted. Finished trials are saved: run the same command to resume.",
+                file=sys.stderr,
+                flush=True,
+            )
+            os._exit(130)  # every file is whole at every moment, so there is nothing to wait for
+
+        display.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
+        from calibrate.cli.progress import progress_display
+
+        on_progress = display.enter_context(progress_display())
+        results = calibrate.tune(
+            study,
+            data,
+            out=out,
+            trials=trials,
+            seed=seed,
+            jobs=jobs,
+            scheduler=scheduler,
+            report=report,
+            on_progress=on_progress,
+        )
+    from calibrate.cli.tables import note, show_results
+
+    show_results(results)
+    files = "best.json, skill.csv and report.html" if report else "best.json and skill.csv"
+    note(f"{files} are in {results.folder}")
+
+
+def compare(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders from `tune`.")],
+    lead: Lead = None,
+    as_json: Json = False,
+    report: Report = None,
+) -> None:
+    """Compare the strategies of runs on their common starts."""
+    from calibrate.cli.tables import present
+    from calibrate.files import check_output
+
+    check_output(report, [], [".html"])
+    present(calibrate.compare(*runs, lead=lead), as_json=as_json, report=report)
+
+
+def export(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder from `tune`.")],
+    strategy: Annotated[
+        str | None, Option(metavar="NAME", help="Needed if the run has several.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE.json", help="Write here instead of printing."),
+    ] = None,
+) -> None:
+    """Export one strategy's best parameters as JSON."""
+    calibration = calibrate.export(run, strategy, output)
+    if output is None:
+        print(calibration.to_json(), end="")

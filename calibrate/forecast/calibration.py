@@ -1,0 +1,193 @@
+"""Tuned parameters with all else that a forecast needs besides the data: what `export` writes."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    Field,
+    SerializationInfo,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from calibrate.arrays import Floats
+from calibrate.ensemble import Resolution, Tempo
+from calibrate.errors import InputError
+from calibrate.files import write_text
+from calibrate.forecast.forecaster import Forecaster
+from calibrate.model import Equations, Parameter, TimeUnit
+from calibrate.record import Clock, ReadOptions, Record, Scaling
+from calibrate.schema import Schema, checked, read_json
+from calibrate.score import Direction
+from calibrate.starts import StartMethod
+
+_BOUND_MARGIN = 0.02
+
+
+class ModelFile(Schema):
+    """A user's model file. In JSON the path is relative to the JSON's folder."""
+
+    path: str
+    sha256: str
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        text = path.read_bytes().replace(b"\r\n", b"\n")
+        return cls(path=str(path.resolve()), sha256=hashlib.sha256(text).hexdigest())
+
+    @field_validator("path")
+    @classmethod
+    def _from_folder(cls, path: str, info: ValidationInfo) -> str:
+        return str((info.context / path).resolve()) if info.context else path
+
+    @field_serializer("path")
+    def _to_folder(self, path: str, info: SerializationInfo) -> str:
+        folder = (info.context or Path()).resolve()
+        if Path(path).drive != folder.drive:  # Windows has no relative path between drives
+            return Path(path).name
+        return Path(os.path.relpath(path, folder)).as_posix()
+
+
+class ScoreResult(Schema):
+    """`search` is what the search saw. `confirmed` is the number to quote, null if it diverged."""
+
+    name: str
+    leads: tuple[int, ...]
+    search: float
+    confirmed: float | None
+    converged: bool
+    direction: Direction
+    tolerance: float
+    confirmed_with: Resolution
+    trials: int
+    starts: int
+
+
+class Provenance(Schema):
+    """The data that the parameters were tuned on, and how to read it."""
+
+    name: str
+    options: ReadOptions
+    clock: Clock
+    record: tuple[str, str]
+    training: tuple[str, str]
+    validation: tuple[str, str]
+    sha256: str
+    training_sha256: str
+    training_mean: tuple[float, ...]
+    lookahead: bool
+    synthetic: bool
+
+
+class Calibration(Schema):
+    """It carries its equations as arithmetic, so opening or using one runs no code from it."""
+
+    format: Literal[1] = 1
+    strategy: str
+    model: str
+    parameters: dict[str, float]
+    score: ScoreResult
+    lookahead: bool
+    ranges: dict[str, Parameter]
+    time_unit: TimeUnit
+    dt: Annotated[float, Field(gt=0)]
+    ensemble: Resolution
+    seed: Annotated[int, Field(ge=0)]
+    versions: dict[str, str]
+    data: Provenance
+    scaling: Scaling
+    model_file: ModelFile | None = None
+    start: StartMethod
+    equations: Equations
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        self.equations.vector(self.parameters)
+        per_column = [
+            self.columns,
+            self.scaling.mean,
+            self.scaling.deviation,
+            self.data.training_mean,
+        ]
+        per_column += [self.start.weights] if self.start.method == "ssa" else []
+        if any(len(each) != len(self.equations.observed) for each in per_column):
+            raise ValueError("the columns do not match the model's observed variables")
+        if min(self.scaling.deviation) <= 0 or self.data.clock.length < 1:
+            raise ValueError("deviations and the length of a step must be positive")
+        if any(len(weights) != self.start.window for weights in self.start.weights):
+            raise ValueError("the SSA weights do not match their window")
+        return self
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.data.options.columns or ()
+
+    @property
+    def vector(self) -> Floats:
+        return self.equations.vector(self.parameters)
+
+    @property
+    def on_bound(self) -> list[str]:
+        """The searched parameters that ended within 2% of an end of their range."""
+        return [
+            name
+            for name, bounds in self.ranges.items()
+            if abs(bounds.position(self.parameters[name]) - 0.5) > 0.5 - _BOUND_MARGIN
+        ]
+
+    @property
+    def marks(self) -> dict[str, bool]:
+        """The columns that a table made from this calibration must carry."""
+        marks = {"lookahead": self.lookahead, "synthetic": self.data.synthetic}
+        return {name: True for name, applies in marks.items() if applies}
+
+    @property
+    def cautions(self) -> list[str]:
+        """What to say beside anything that is made from this calibration."""
+        cautions = [
+            (self.data.lookahead, "Look-ahead: the index holds later data. This is not real time."),
+            (
+                self.start.lookahead,
+                "The parameters were tuned with look-ahead starts, unused here.",
+            ),
+            (self.data.synthetic, "The parameters were tuned on synthetic data."),
+            (not self.score.converged, "The search did not converge to its confirmed score."),
+        ]
+        return [caution for applies, caution in cautions if applies]
+
+    def training(self, clock: Clock) -> range:
+        first, last = map(clock.step, self.data.training)
+        return range(first, last + 1)
+
+    def forecaster(self, record: Record, *, lookahead: bool = False) -> Forecaster:
+        scaled = self.scaling.applied_to(record)
+        series = self.start.looking_ahead(scaled) if lookahead else self.start.real_time(scaled)
+        return Forecaster(self.equations, Tempo(record.clock, self.dt), series)
+
+    def save(self, path: str | Path) -> None:
+        write_text(Path(path), self.to_json(Path(path).parent))
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Open an export. It is refused if its model file is at hand and has been edited."""
+        path = Path(path)
+        if path.is_dir() or "strategies" in (content := read_json(path)):
+            folder = path if path.is_dir() else path.parent
+            raise InputError(
+                f"{path} holds a whole run. Export one strategy first: "
+                f"calibrate export {folder} --strategy NAME -o FILE.json"
+            )
+        calibration = checked(cls, content, str(path), path.parent)
+        if stored := calibration.model_file:
+            places = (path.parent / Path(stored.path).name, Path(stored.path))
+            files = [file for file in places if file.is_file()]
+            if files and all(ModelFile.of(file).sha256 != stored.sha256 for file in files):
+                raise InputError(
+                    f"{path}: the model file {files[0]} has changed since these parameters were "
+                    "tuned. Restore the file, or tune again."
+                )
+        return calibration

@@ -1,0 +1,113 @@
+"""The predictability of a calibration's observed variables, by lead."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from calibrate.arrays import Floats, Integers
+from calibrate.ensemble import Starts, integrate
+from calibrate.ensemble.noise import derived_seed
+from calibrate.errors import InputError
+from calibrate.forecast import Calibration, Forecaster, free_run, lead_range
+from calibrate.predictability.gaussian import (
+    Gaussian,
+    dispersion,
+    predictable_components,
+    predictive_information,
+    signal,
+)
+from calibrate.predictability.linear import LinearSystem
+from calibrate.record import Clock, Record
+
+_STARTS = 400
+_MEMBERS = 1024
+_CLIMATE_STEPS = 400_000
+_SPIN_UP, _OWN_START_SPACING = 400, 37
+
+
+def assess(calibration: Calibration, record: Record, leads: int | None = None) -> pd.DataFrame:
+    """Forecasts against the model's own climatology, each taken as Gaussian.
+
+    Predictive information, signal and dispersion are means over starts from the record. Mutual
+    information and the components' variance ratios are means over starts from the model's own
+    climate. The `method` attribute tells whether closed forms or ensembles were used.
+    """
+    equations, parameters, d = calibration.equations, calibration.vector, len(calibration.columns)
+    forecaster, ahead = calibration.forecaster(record), lead_range(record.clock, leads)
+    tempo, seed = forecaster.tempo, derived_seed(calibration.seed, "predictability")
+    steps = record.steps[np.isfinite(forecaster.series.values).all(axis=1)]
+    if not steps.size:
+        raise InputError(f"{record.source} has no start without a missing value.")
+    steps = np.unique(np.random.default_rng(0).choice(steps[len(steps) // 10 :], _STARTS))
+
+    exact = (
+        LinearSystem.of(equations, parameters)
+        if equations.linear and not equations.seasonal
+        else None
+    )
+    own_steps = _SPIN_UP + _OWN_START_SPACING * np.arange(_STARTS)
+    period = range(own_steps[-1] + 1 if exact else _CLIMATE_STEPS)
+    origin = calibration.scaling.apply(np.array(calibration.data.training_mean))
+    path = free_run(equations, calibration.parameters, tempo, period, seed, origin)[:, :d]
+    own = Forecaster(equations, tempo, Record(path, calibration.columns, clock=tempo.clock))
+
+    def against_climate(starts: Starts) -> tuple[Gaussian, Gaussian]:
+        if exact:
+            return _closed_form(exact, starts, ahead * tempo.dt, d), _observed(exact.climate, d)
+        resolution = replace(calibration.ensemble, members=_MEMBERS)
+        mean, covariance, _ = integrate(
+            equations, parameters, starts, ahead, tempo=tempo, resolution=resolution, seed=seed
+        )
+        assert covariance is not None
+        valid = starts.steps[:, None] + ahead
+        return Gaussian(mean, covariance), _sampled_climate(
+            path, tempo.clock, valid, equations.seasonal
+        )
+
+    real = against_climate(forecaster.starts(parameters, steps, seed))
+    forecast, climate = against_climate(own.starts(parameters, own_steps, seed))
+    try:
+        with np.errstate(all="ignore"):
+            table = {
+                "predictive_information": predictive_information(*real).mean(axis=0),
+                "relative_entropy": (signal(*real) + dispersion(*real)).mean(axis=0),
+                "signal": signal(*real).mean(axis=0),
+                "dispersion": dispersion(*real).mean(axis=0),
+                "mutual_information": predictive_information(forecast, climate).mean(axis=0),
+            }
+            typical = np.broadcast_to(climate.covariance, forecast.covariance.shape).mean(axis=0)
+            ratios, weights = predictable_components(forecast.covariance.mean(axis=0), typical)
+    except np.linalg.LinAlgError:
+        raise InputError("The model's forecasts diverge, or its climate has no spread.") from None
+    table |= {f"variance_ratio_{k + 1}": ratios[:, k] for k in range(d)}
+    leading = weights[..., 0] * np.sign(weights[:, :1, 0]) / calibration.scaling.deviation
+    table |= {f"weight_{column}": leading[:, k] for k, column in enumerate(calibration.columns)}
+    frame = pd.DataFrame(table, index=pd.Index(ahead, name="lead"))
+    frame.attrs["method"] = "closed form" if exact else "ensembles"
+    return frame
+
+
+def _closed_form(system: LinearSystem, starts: Starts, times: Floats, d: int) -> Gaussian:
+    start = Gaussian(starts.mean, np.pad(starts.hidden_covariance, ((0, 0), (d, 0), (d, 0))))
+    by_lead = [_observed(system.forecast(start, time), d) for time in times]
+    return Gaussian(*(np.stack(values, axis=1) for values in zip(*by_lead, strict=True)))
+
+
+def _observed(state: Gaussian, d: int) -> Gaussian:
+    return Gaussian(state.mean[..., :d], state.covariance[..., :d, :d])
+
+
+def _sampled_climate(path: Floats, clock: Clock, valid: Integers, seasonal: bool) -> Gaussian:
+    """For a seasonal model that of the verifying month, since the calendar is no prediction."""
+
+    def groups(steps: Integers) -> Integers:
+        return clock.year_month_day(steps)[1] if seasonal else np.zeros_like(steps)
+
+    of_path = groups(np.arange(len(path)))
+    samples = [path[of_path == group] for group in np.unique(of_path)]
+    chosen = np.searchsorted(np.unique(of_path), groups(valid))
+    return Gaussian(
+        np.array([sample.mean(axis=0) for sample in samples])[chosen],
+        np.array([np.atleast_2d(np.cov(sample.T)) for sample in samples])[chosen],
+    )

@@ -1,0 +1,39 @@
+"""Writing a record in a form that reads back."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from calibrate.files import csv_text, replacing, write_text
+from calibrate.record.clock import Clock
+from calibrate.record.record import Record
+
+
+def write_record(record: Record, path: Path, marks: Mapping[str, bool]) -> None:
+    """A .csv or .nc file, with a column or attribute for each mark and for being synthetic."""
+    clock, marks = record.clock, {**marks, **({"synthetic": True} if record.synthetic else {})}
+    columns = dict(zip(record.columns, record.values.T, strict=True))
+    if path.suffix.lower() == ".csv":
+        times = (
+            {"date": clock.labels(record.steps)}
+            if clock.dated
+            else {"step": clock.index(record.steps)}
+        )
+        write_text(path, csv_text(pd.DataFrame(times | columns | marks)))
+        return
+
+    import xarray as xr
+
+    if clock.dated:
+        calendar = "proleptic_gregorian" if clock.calendar == "standard" else clock.calendar
+        days = Clock(calendar=clock.calendar).ticks(*clock.year_month_day(record.steps))
+        time = xr.Variable("time", days, {"units": "days since 1970-01-01", "calendar": calendar})
+    else:
+        time = xr.Variable("time", clock.index(record.steps))
+    attributes = {name: str(mark).lower() for name, mark in marks.items()}
+    dataset = xr.Dataset(
+        {name: ("time", each) for name, each in columns.items()}, {"time": time}, attributes
+    )
+    with replacing(path) as draft:
+        dataset.to_netcdf(draft)

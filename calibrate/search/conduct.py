@@ -1,0 +1,142 @@
+"""A whole study, from its plans to saved results."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+import optuna
+from threadpoolctl import threadpool_limits
+
+from calibrate.errors import InputError
+from calibrate.record import Record
+from calibrate.search.folder import JOURNAL, RunFolder, key_of
+from calibrate.search.profiles import profiles
+from calibrate.search.results import Results, Tuned
+from calibrate.search.storage import TrialStore
+from calibrate.search.tuning import NothingFinite, OnProgress, Progress, Tuner
+from calibrate.search.validation import baseline_cases, calibration_of, validate
+from calibrate.search.workers import Workers
+from calibrate.study import Plan, Strategy, Study
+from calibrate.verification import Cases, join
+
+
+class _Finished(NamedTuple):
+    tuned: Tuned
+    cases: list[Cases]
+
+
+def conduct(
+    study: Study,
+    plans: list[Plan],
+    folder: RunFolder,
+    *,
+    outside: Record | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    on_progress: OnProgress = lambda _: None,
+) -> Results:
+    """Tune what the folder lacks, validate everything, and save. The caller holds the folder."""
+    settings = study.settings
+    tasks = {
+        strategy.name + (f" (fold {plan.fold})" if plan.fold else ""): (plan, strategy)
+        for plan in plans
+        for strategy in plan.strategies
+    }
+    with closing(_workers(jobs, scheduler)) as workers, threadpool_limits(1), _quiet_optuna():
+        fingerprints = {label: strategy.fingerprint for label, (_, strategy) in tasks.items()}
+        budget = folder.admit(fingerprints, settings.search.trials)
+        store, failures = TrialStore(folder.path / JOURNAL, settings.search.storage), {}
+
+        def finish(label: str, plan: Plan, strategy: Strategy) -> _Finished | None:
+            key = key_of(label, strategy.fingerprint)
+            if not (stages := folder.stages(key, budget)):
+                try:
+                    stages = Tuner(strategy, label, key, settings, store, workers, on_progress).run(
+                        budget
+                    )
+                except NothingFinite as failure:
+                    failures[label] = failure
+                    return None
+                folder.save_stages(key, budget, stages)
+            calibration = calibration_of(strategy, stages, plan.split, settings)
+            trials, score = calibration.score.trials, calibration.score.confirmed
+            progress = Progress(label, "validating", trials, trials, score or stages[-1].search)
+            on_progress(progress)
+            cases = validate(calibration, plan.split, workers)
+            tuned = Tuned(
+                calibration=calibration,
+                stages=stages,
+                profiles=[] if plan.fold else profiles(strategy, calibration, workers),
+                training_left_out=strategy.left_out,
+                validation_left_out=len(plan.split.starts(plan.split.validation))
+                - len(cases[-1].starts),
+            )
+            on_progress(progress._replace(activity="done"))
+            return _Finished(tuned, cases)
+
+        for label, (_, strategy) in tasks.items():
+            on_progress(Progress(label, "waiting", 0, budget if strategy.ranges else 0))
+        results = iter(
+            workers.side_by_side(lambda label: finish(label, *tasks[label]), list(tasks))
+        )
+        if failures:
+            folder.withdraw(failures)
+            raise next(failures[label] for label in tasks if label in failures)
+        tuned, cases = [], []
+        for plan in plans:
+            finished = {
+                strategy.name: each for strategy in plan.strategies if (each := next(results))
+            }
+            tuned.append({name: each.tuned for name, each in finished.items()})
+            cases.append(
+                [one for each in finished.values() for one in each.cases]
+                + baseline_cases(plan.split)
+            )
+
+    split, notes = plans[0].split, []
+    if budget > settings.search.trials:
+        notes.append(f"The folder was tuned with {budget} trials, and keeps them all.")
+    results = Results(
+        name=study.name,
+        folder=folder.path,
+        record=split.record,
+        strategies=tuned[0],
+        cases=tuple(cases[0]),
+        lead=split.lead,
+        strong=settings.verification.strong,
+        notes=(*split.record.notes, *notes),
+        outside=outside,
+        folds=tuple(tuned[1:]),
+        fold_cases=tuple(
+            replace(join(each), scaling=split.scaling) for each in zip(*cases[1:], strict=True)
+        ),
+    )
+    results.save(folder.path)
+    return results
+
+
+def _workers(jobs: int | None, scheduler: str | None) -> Workers:
+    if scheduler is None:
+        return Workers(jobs)
+    try:
+        from calibrate.search.cluster import Cluster
+    except ImportError:
+        raise InputError(
+            'A scheduler needs Dask. Install it with pip install ".[cluster]".'
+        ) from None
+    return Cluster(scheduler)
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
+            yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)

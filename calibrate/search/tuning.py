@@ -1,0 +1,156 @@
+"""Search, confirm, and search again more finely until the search's score is the real one."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+from calibrate import limits
+from calibrate.arrays import Floats
+from calibrate.ensemble import Resolution
+from calibrate.ensemble.noise import derived_seed
+from calibrate.errors import InputError
+from calibrate.schema import Schema
+from calibrate.search.cma import BATCH
+from calibrate.search.storage import TrialStore
+from calibrate.search.trials import Trial, run_trials
+from calibrate.search.workers import Workers
+from calibrate.study import Settings, Strategy
+
+_REFINEMENTS = 2
+_CONFIRMING_MEMBERS = 1024
+
+
+class Progress(NamedTuple):
+    """What one strategy is doing, its trials so far, and its best score."""
+
+    label: str
+    activity: str
+    done: int = 0
+    total: int = 0
+    best: float = math.nan
+
+
+OnProgress: TypeAlias = Callable[[Progress], None]
+
+
+class Stage(Schema):
+    """One search and its confirmation. A score is null where the forecasts diverged."""
+
+    resolution: Resolution
+    parameters: dict[str, float]
+    search: float
+    confirmed: float | None
+    confirmed_with: Resolution
+    converged: bool
+    scores: list[float | None]
+
+
+class NothingFinite(InputError):
+    """No trial of a strategy had a finite score."""
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """`label` names the strategy to the user, and `key` names it in storage."""
+
+    strategy: Strategy
+    label: str
+    key: str
+    settings: Settings
+    store: TrialStore
+    workers: Workers
+    on_progress: OnProgress
+
+    def run(self, budget: int) -> list[Stage]:
+        stages = [self._stage("search", self.strategy.resolution, budget, None)]
+        while not stages[-1].converged and len(stages) <= _REFINEMENTS:
+            if (finer := self._finer(stages[-1].resolution)) == stages[-1].resolution:
+                break
+            name = f"refinement {len(stages)} after {budget} trials"
+            stages.append(self._stage(name, finer, max(budget // 4, BATCH), stages[-1].parameters))
+        return stages
+
+    def _stage(
+        self, name: str, resolution: Resolution, budget: int, origin: dict[str, float] | None
+    ) -> Stage:
+        objective, seed = self.strategy.objective, derived_seed(self.settings.seed, "search")
+
+        def evaluate(batch: list[dict[str, float]]) -> list[float]:
+            return self.workers.losses(
+                objective, list(map(self.strategy.vector, batch)), resolution, seed
+            )
+
+        # What there is to beat: the last winner, or the one choice if nothing is searched.
+        start = origin if self.strategy.ranges else {}
+        best = Trial(math.inf, {}) if start is None else Trial(*evaluate([start]), start)
+        scores: list[float | None] = []
+        if self.strategy.ranges:
+            for batch in run_trials(
+                f"{self.label}: {name} ({self.key})",
+                self.store,
+                self.strategy.ranges,
+                evaluate,
+                budget=budget,
+                sampler=self.settings.search.sampler,
+                seed=derived_seed(self.settings.seed, name),
+                origin=origin,
+            ):
+                best = min([best, *batch], key=lambda trial: trial.loss)
+                scores += [_finite(objective.value(trial.loss)) for trial in batch]
+                activity = "refining" if origin else "searching"
+                self.on_progress(
+                    Progress(self.label, activity, len(scores), budget, objective.value(best.loss))
+                )
+        if math.isnan(searched := objective.value(best.loss)):
+            raise NothingFinite(
+                f"Strategy {self.label}: no trial gave a finite score, as its forecasts diverge or "
+                "have no spread. Narrow its ranges, and try the model with `calibrate check`."
+            )
+
+        self.on_progress(Progress(self.label, "confirming", len(scores), len(scores), searched))
+        confirmed, confirmed_with, settled = self._confirm(
+            self.strategy.vector(best.parameters), resolution
+        )
+        return Stage(
+            resolution=resolution,
+            parameters=best.parameters,
+            search=searched,
+            confirmed=_finite(confirmed),
+            confirmed_with=confirmed_with,
+            converged=settled and abs(searched - confirmed) <= objective.score.allowance(confirmed),
+            scores=scores,
+        )
+
+    def _confirm(self, parameters: Floats, searched: Resolution) -> tuple[float, Resolution, bool]:
+        """Plain Euler-Maruyama with more members and fresh noise, halving the step until it settles.
+
+        At first order, what is left of the error equals the last change. Two changes must be
+        small, since near an optimum one can be small by chance.
+        """
+        objective, seed = self.strategy.objective, derived_seed(self.settings.seed, "confirmation")
+        members = min(max(_CONFIRMING_MEMBERS, 2 * searched.members), limits.MEMBERS)
+        substeps, scores = 8 * objective.forecaster.tempo.substeps("heun"), [math.nan] * 2
+        while True:
+            resolution = Resolution("euler", substeps, members)
+            (loss,) = self.workers.losses(objective, [parameters], resolution, seed)
+            scores.append(objective.value(loss))
+            (older, old, new), allowed = scores[-3:], objective.score.allowance(scores[-1])
+            settled = abs(new - old) <= allowed / 5 and abs(old - older) <= allowed / 2
+            hopeless = len(scores) > 6 and all(map(math.isnan, scores))
+            if settled or hopeless or len(scores) > 9 or 2 * substeps > limits.SUBSTEPS:
+                return new, resolution, settled
+            substeps *= 2
+
+    def _finer(self, resolution: Resolution) -> Resolution:
+        pinned = self.settings.ensemble
+        members = resolution.members * (1 if resolution.scheme == "moments" else 4)
+        return replace(
+            resolution,
+            substeps=pinned.substeps or min(2 * resolution.substeps, limits.SUBSTEPS),
+            members=pinned.members or members,
+        )
+
+
+def _finite(score: float) -> float | None:
+    return None if math.isnan(score) else score

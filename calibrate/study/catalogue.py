@@ -1,0 +1,119 @@
+"""Finding models, scores and studies, by bundled name or by path."""
+
+import ast
+import hashlib
+import inspect
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from calibrate.errors import InputError, suggestion
+from calibrate.forecast import ModelFile
+from calibrate.model import Equations, Model, blame
+from calibrate.score import Prediction, Score
+from calibrate.study.loading import running
+
+Kind: TypeAlias = Literal["models", "scoring", "studies"]
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the catalogue inside the package, a checkout beside it.
+_ROOT = _PACKAGE / "catalogue" if (_PACKAGE / "catalogue").is_dir() else _PACKAGE.parent
+_NOUNS = {"models": "model", "scoring": "score", "studies": "study"}
+
+
+class LoadedModel(NamedTuple):
+    name: str
+    equations: Equations
+    declared: Model
+    file: ModelFile | None
+
+
+class LoadedScore(NamedTuple):
+    name: str
+    score: Score
+    source_sha256: str
+
+
+def bundled(kind: Kind) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((_ROOT / kind).glob(f"*{_suffix(kind)}"))}
+
+
+def summary(path: Path) -> str:
+    """The first line of a plug-in's docstring, or of a study's opening comment."""
+    text = path.read_text(encoding="utf-8")
+    text = ast.get_docstring(ast.parse(text)) or "" if path.suffix == ".py" else text
+    return text.partition("\n")[0].lstrip("# ")
+
+
+def locate(kind: Kind, name: str, folder: Path) -> Path:
+    """A name with a suffix is a path from `folder`, and one without is bundled."""
+    if name in (known := bundled(kind)):
+        return known[name]
+    if Path(name).suffix.lower() != _suffix(kind):
+        raise InputError(
+            f"Unknown {_NOUNS[kind]} {name!r}. {suggestion(name, known)} "
+            f"The path of your own file ends in {_suffix(kind)}."
+        )
+    if not (path := folder / name).is_file():
+        raise InputError(f"The {_NOUNS[kind]} file {path} does not exist. Check its path.")
+    return path
+
+
+def load_model(model: str | Model, folder: Path = Path()) -> LoadedModel:
+    if isinstance(model, Model):
+        return LoadedModel("custom", model.equations(), model, None)
+    path = locate("models", model, folder)
+    with running(path) as (namespace, _):
+        declared = _declared(namespace, "model", Model, path)
+        equations = declared.equations()
+    if model in bundled("models"):
+        return LoadedModel(model, equations, declared, None)
+    return LoadedModel(path.name, equations, declared, ModelFile.of(path))
+
+
+def load_score(score: str | Score, folder: Path = Path()) -> LoadedScore:
+    if isinstance(score, Score):
+        try:
+            source = inspect.getsource(score.function)
+        except (OSError, TypeError):
+            source = ""
+        return LoadedScore(getattr(score.function, "__name__", "custom"), score, _sha256([source]))
+    path = locate("scoring", score, folder)
+    with running(path) as (namespace, files):
+        declared = _declared(namespace, "score", Score, path)
+    if score in bundled("scoring"):
+        return LoadedScore(score, declared, "")
+    code = [ast.unparse(ast.parse(file.read_bytes())) for file in files]
+    return LoadedScore(path.name, declared, _sha256(code))
+
+
+def probe(score: Score, columns: int) -> float:
+    """The score of some fixed synthetic forecasts, which tells if it runs and if it has changed."""
+    random = np.random.default_rng(0)
+    mean, error = random.standard_normal((2, 400, columns))
+    half = random.standard_normal((400, 8, columns))
+    forecast = Prediction(
+        mean,
+        None if score.needs == "mean" else np.tile(np.eye(columns), (400, 1, 1)),
+        mean[:, None] + np.hstack([half, -half]) if score.needs == "members" else None,
+        antithetic=True,
+    )
+    try:
+        return score(forecast, mean + error)
+    except Exception as error:
+        raise InputError(blame(error, score.function)) from error
+
+
+def _declared(namespace: dict[str, Any], name: str, kind: type, path: Path) -> Any:
+    if not isinstance(namespace.get(name), kind):
+        raise InputError(f"{path} must set {name} = {kind.__name__}(...).")
+    return namespace[name]
+
+
+def _suffix(kind: Kind) -> str:
+    return ".toml" if kind == "studies" else ".py"
+
+
+def _sha256(texts: list[str]) -> str:
+    return hashlib.sha256("".join(texts).encode()).hexdigest()

@@ -1,0 +1,102 @@
+"""A strategy's score as a function of its parameters."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from calibrate.arrays import Floats, Integers
+from calibrate.ensemble import Outcome, Resolution
+from calibrate.errors import InputError
+from calibrate.forecast import Forecaster
+from calibrate.model import blame
+from calibrate.record import Record
+from calibrate.score import Prediction, Score
+
+# Samplers return to a region whose trials fail, so divergence gets a loss: above every real one,
+# and the higher the more forecasts diverged.
+DIVERGED = 1e300
+_MEMBER_VALUES = 60_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Forecasts from `steps`, scored against `truth`. The search minimizes a loss."""
+
+    forecaster: Forecaster
+    truth: Record
+    steps: Integers
+    leads: Integers
+    score: Score
+
+    def loss(self, parameters: Floats, resolution: Resolution, seed: int) -> float:
+        results = [
+            self.judge(leads, self.predict(parameters, resolution, seed, leads, slice(None)))
+            for leads in self.lead_groups(resolution)
+        ]
+        return self.combine(results)
+
+    def lead_groups(self, resolution: Resolution) -> list[Integers]:
+        """As many leads at once as leaves room for their members."""
+        if self.score.needs != "members":
+            return [self.leads]
+        values = len(self.steps) * len(self.truth.columns) * resolution.members
+        size = max(_MEMBER_VALUES // values, 1)
+        return [self.leads[first : first + size] for first in range(0, len(self.leads), size)]
+
+    def predict(
+        self, parameters: Floats, resolution: Resolution, seed: int, leads: Integers, block: slice
+    ) -> list[Outcome]:
+        chunks = self.forecaster.run(
+            parameters, self.steps[block], leads, resolution, seed, self.score.needs
+        )
+        return [outcome for _, outcome in chunks]
+
+    def judge(self, leads: Integers, chunks: list[Outcome]) -> list[tuple[float, float]]:
+        """For each lead, the score and the share of forecasts that diverged."""
+        results = []
+        for index, lead in enumerate(leads):
+            mean, covariance, members = (
+                None if parts[0] is None else np.concatenate([part[:, index] for part in parts])
+                for parts in zip(*chunks, strict=True)
+            )
+            assert mean is not None
+            if diverged := 1 - np.count_nonzero(np.isfinite(mean)) / mean.size:
+                results.append((math.nan, diverged))
+            else:
+                forecast = Prediction(mean, covariance, members, antithetic=True)
+                results.append((self._score(forecast, self._observed[lead].copy()), 0.0))
+        return results
+
+    def combine(self, results: list[list[tuple[float, float]]]) -> float:
+        scores, diverged = zip(*(each for group in results for each in group), strict=True)
+        value = sum(scores) / len(scores)
+        if not abs(value) < DIVERGED:
+            return DIVERGED * (1 + sum(diverged) / len(diverged))
+        if self.score.log and value <= 0:
+            raise InputError(f"The score came to {value:g}, but log=True needs a positive one.")
+        return self._sign * (math.log(value) if self.score.log else value)
+
+    def value(self, loss: float) -> float:
+        """The score that a loss stands for, NaN where forecasts diverged."""
+        if loss >= DIVERGED:
+            return math.nan
+        return math.exp(self._sign * loss) if self.score.log else self._sign * loss
+
+    @property
+    def _sign(self) -> int:
+        return 1 if self.score.direction == "minimize" else -1
+
+    @cached_property
+    def _observed(self) -> dict[int, Floats]:
+        return {lead: self.truth.at(self.steps + lead) for lead in self.leads.tolist()}
+
+    def _score(self, forecast: Prediction, observed: Floats) -> float:
+        try:
+            with np.errstate(all="ignore"):
+                return self.score(forecast, observed)
+        except (np.linalg.LinAlgError, ArithmeticError):
+            return math.nan
+        except Exception as error:
+            raise InputError(blame(error, self.score.function)) from error

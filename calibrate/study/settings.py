@@ -1,0 +1,233 @@
+"""What a study file may say."""
+
+import datetime
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    model_validator,
+)
+
+from calibrate import limits
+from calibrate.ensemble import Scheme
+from calibrate.errors import InputError
+from calibrate.model import Model
+from calibrate.record import Moment, ReadOptions
+from calibrate.schema import Schema, checked
+from calibrate.score import Score
+from calibrate.study.catalogue import bundled, locate
+from calibrate.verification import BASELINES
+
+_LONGEST_NAME = 60
+
+
+def _period(ends: Any) -> tuple[Moment, Moment]:
+    if not (
+        isinstance(ends, list | tuple)
+        and len(ends) == 2
+        and all(isinstance(end, datetime.date | str | int) for end in ends)
+    ):
+        raise ValueError("give a first and a last date, such as [2002-01-01, 2004-12-31]")
+    return ends[0], ends[1]
+
+
+def _name_or(kind: type) -> PlainValidator:
+    def check(value: Any) -> Any:
+        if isinstance(value, kind):
+            return value
+        if isinstance(value, str | Path) and str(value).isprintable():
+            return str(value)
+        raise ValueError("give a bundled name or the path of a .py file, in quotes")
+
+    return PlainValidator(check)
+
+
+def _strategy_names(strategies: dict[str, Any]) -> dict[str, Any]:
+    for name in strategies:
+        if name.lower() in BASELINES:
+            raise ValueError(f"{name!r} is the name of a baseline. Give the strategy another")
+        if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+            raise ValueError(f"a strategy's name is one line of 1 to {_LONGEST_NAME} characters")
+    return strategies
+
+
+def _whole(low: int, high: int, **more: Any) -> Any:
+    return Field(strict=True, ge=low, le=high, **more)
+
+
+Period: TypeAlias = Annotated[tuple[Moment, Moment], PlainValidator(_period)]
+Lead: TypeAlias = Annotated[int, _whole(1, limits.LEAD)]
+Seed: TypeAlias = Annotated[int, _whole(0, 2**63 - 1)]
+ModelName: TypeAlias = Annotated[str | Model, _name_or(Model)]
+Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
+
+
+class SyntheticSettings(Schema):
+    """A record drawn from a model at run time, over the `record` period."""
+
+    model: ModelName
+    parameters: dict[str, float]
+    step: Literal["day", "pentad", "month", "number"] = "day"
+    seed: Seed = 0
+
+
+class FileSettings(ReadOptions):
+    path: str | None = None
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
+
+
+class DataSettings(FileSettings):
+    synthetic: SyntheticSettings | None = None
+    obtain: str = ""
+    standardize: bool = True
+    record: Period | None = None
+    training: Period
+    validation: Period
+    months: Annotated[tuple[Annotated[int, _whole(1, 12)], ...], Field(min_length=1)] | None = None
+    lookahead: bool | None = None
+    dt: Annotated[float, Field(ge=1e-9, le=1e9)] | None = None
+
+
+class EnsembleSettings(Schema):
+    """What is given here is pinned: it is never refined."""
+
+    scheme: Scheme = "heun"
+    members: Annotated[int, _whole(2, limits.MEMBERS, multiple_of=2)] | None = None
+    substeps: Annotated[int, _whole(1, limits.SUBSTEPS)] | None = None
+
+
+class SearchSettings(Schema):
+    sampler: Sampler = "cma-es"
+    trials: Annotated[int, _whole(1, limits.TRIALS)] = 640
+    storage: SecretStr | None = None
+
+
+class VerificationSettings(Schema):
+    leads: Lead | None = None
+    lead: Lead | None = None
+    strong: Annotated[float, Field(ge=0)] = 1.0
+
+
+class CrossValidationSettings(Schema):
+    folds: Annotated[int, _whole(1, limits.FOLDS)] = 4
+    window: Annotated[int, _whole(1, limits.RECORD_STEPS)] | None = None
+    expanding: bool = True
+
+
+class ReportSettings(Schema):
+    outside: FileSettings | None = None
+
+
+class StartSettings(Schema):
+    method: Literal["raw", "ssa"] = "raw"
+    window: Annotated[int, _whole(2, limits.SSA_WINDOW)] = 50
+    modes: Annotated[int, _whole(1, limits.SSA_WINDOW)] = 2
+    lookahead: bool = False
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.method == "raw" and (self.lookahead or self.model_fields_set & {"window", "modes"}):
+            raise ValueError('window, modes and lookahead belong to method = "ssa"')
+        if self.modes > self.window:
+            raise ValueError("give no more modes than the window is long")
+        return self
+
+
+class ParameterSettings(Schema):
+    """A plain number stands for {fixed = number}. What a range leaves out stays the model's."""
+
+    fixed: float | None = None
+    low: float | None = None
+    high: float | None = None
+    log: bool | None = None
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        if self.fixed is not None and len(self.model_fields_set) > 1:
+            raise ValueError("give either a fixed value or a range")
+        return self
+
+
+class StrategySettings(Schema):
+    model: ModelName
+    score: Annotated[str | Score, _name_or(Score)]
+    leads: Annotated[
+        tuple[Lead, ...],
+        Field(min_length=1),
+        AfterValidator(lambda leads: tuple(sorted(set(leads)))),
+    ]
+    start: StartSettings = StartSettings()
+    parameters: dict[
+        str,
+        Annotated[
+            ParameterSettings,
+            BeforeValidator(
+                lambda given: given if isinstance(given, Mapping) else {"fixed": given}
+            ),
+        ],
+    ] = {}
+
+
+class Settings(Schema):
+    seed: Seed = 0
+    data: DataSettings
+    ensemble: EnsembleSettings = EnsembleSettings()
+    search: SearchSettings = SearchSettings()
+    verification: VerificationSettings = VerificationSettings()
+    cross_validation: CrossValidationSettings | None = None
+    report: ReportSettings = ReportSettings()
+    strategies: Annotated[
+        dict[str, StrategySettings], Field(min_length=1), AfterValidator(_strategy_names)
+    ]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Settings, with the folder that their paths start from and the `source` that messages name."""
+
+    name: str
+    source: str
+    folder: Path
+    settings: Settings
+
+
+def load_study(
+    study: str | Path | Mapping[str, Any], *, trials: int | None = None, seed: int | None = None
+) -> Study:
+    """A study file, a bundled study's name, or the same tables as a mapping."""
+    if isinstance(study, Mapping):
+        name, source, folder, content = "study", "The study", Path(), dict(study)
+    else:
+        path = locate("studies", str(study), Path())
+        name, source, folder, content = path.stem, str(study), path.parent, _read_toml(path)
+        if str(study) in bundled("studies"):
+            folder = Path()  # where its user keeps the data
+    if seed is not None:
+        content["seed"] = seed
+    if trials is not None and isinstance(search := content.get("search", {}), Mapping):
+        content["search"] = {**search, "trials": trials}
+    return Study(name, source, folder, checked(Settings, content, source))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > limits.STUDY_BYTES:
+        raise InputError(
+            f"{path} is over {limits.STUDY_BYTES:,} bytes, too large for a study file."
+        )
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None

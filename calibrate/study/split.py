@@ -1,0 +1,46 @@
+"""A record divided into a period to tune on and a period to report on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrate.arrays import Integers
+from calibrate.record import Record, Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """`validation` holds start dates, verified at `leads` and compared at `lead`.
+
+    `lookahead` says that the index itself holds later steps.
+    """
+
+    record: Record
+    training: range
+    validation: range
+    scaling: Scaling
+    months: tuple[int, ...] | None
+    lookahead: bool
+    leads: Integers
+    lead: int
+
+    @property
+    def before_validation(self) -> Record:
+        """All that a causal strategy may see while it is tuned."""
+        return self.record.within(range(self.record.first, self.training.stop)).without(
+            self.validation
+        )
+
+    @property
+    def outcomes(self) -> Record:
+        """What validation is scored against: never the values that were tuned on."""
+        if self.validation.start > self.training.start:
+            return self.record
+        return self.record.without(self.training)
+
+    def starts(self, period: range) -> Integers:
+        """The steps of a period that lie in the chosen months."""
+        steps = np.arange(period.start, period.stop)
+        if not self.months:
+            return steps
+        return steps[np.isin(self.record.clock.year_month_day(steps)[1], self.months)]
