@@ -71,7 +71,8 @@ def _describe(schema: type[BaseModel], problem: Mapping[str, Any]) -> str:
             return f"the key {key!r} is missing{within}. Add it."
         case "literal_error":
             choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-            return f"unknown {key} {problem['input']!r}{within}. {suggestion(str(problem['input']), choices)}"
+            given = problem["input"]
+            return f"unknown {key} {given!r}{within}. {suggestion(str(given), choices)}"
     message = problem["msg"].removeprefix("Value error, ").replace("Tuple", "The list")
     message = message.replace("tuple", "list").replace("dictionary", "table").rstrip(".")
     return f"{'.'.join(path)}: {message}." if path else f"{message}."

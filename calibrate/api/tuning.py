@@ -9,7 +9,7 @@ from typing import Any
 from calibrate.errors import InputError
 from calibrate.files import check_output
 from calibrate.forecast import Calibration
-from calibrate.search import OnProgress, Results, best_calibration
+from calibrate.search import OnProgress, Results, Tuned, best_calibration
 from calibrate.search.folder import OUTPUTS, REPORT, RunFolder
 from calibrate.study import load_study, make_plans
 from calibrate.study.data import outside_index
@@ -70,7 +70,8 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     if len(set(titles)) < len(titles):
         titles = [f"{title} {number}" for number, title in enumerate(titles, start=1)]
     uses = Counter(name for run in opened for name in run.strategies)
-    strategies, cases = {}, []
+    strategies: dict[str, Tuned] = {}
+    cases = []
     for title, run in zip(titles, opened, strict=True):
         names = {name: f"{title}/{name}" if uses[name] > 1 else name for name in run.strategies}
         strategies |= {names[name]: tuned for name, tuned in run.strategies.items()}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, for_kernel
 from calibrate.ensemble import noise
 from calibrate.ensemble.members import ensemble_kernel
 from calibrate.ensemble.moments import moments_kernel
@@ -19,6 +19,9 @@ class Starts(NamedTuple):
     steps: Integers
     mean: Floats
     hidden_covariance: Floats
+
+    def part(self, rows: slice) -> "Starts":
+        return Starts(self.steps[rows], self.mean[rows], self.hidden_covariance[rows])
 
 
 class Outcome(NamedTuple):
@@ -54,13 +57,13 @@ def integrate(
     members = np.empty((*cases, kept, resolution.members if needs == "members" else 0), np.float32)
     uncertainties = starts.hidden_covariance.reshape(cases[0], len(equations.hidden) ** 2)
     shared = (
-        *(np.require(each, float, "CW") for each in (parameters, starts.mean, uncertainties)),
-        *(tempo.angles(starts.steps), np.require(leads, np.int64, "CW")),
+        *(for_kernel(each) for each in (parameters, starts.mean, uncertainties)),
+        *(tempo.angles(starts.steps), for_kernel(leads, np.int64)),
         *(substeps, tempo.dt / substeps, tempo.turn / substeps, mean, covariance),
     )
     if sampled:
         pool = noise.pool(seed, max(equations.noises, len(equations.hidden)))
-        dates = np.require(starts.steps, np.int64, "CW")
+        dates = for_kernel(starts.steps, np.int64)
         kernel = ensemble_kernel(equations, resolution.scheme)
         kernel(*shared, dates, seed, pool, resolution.members // 2, members)
     else:

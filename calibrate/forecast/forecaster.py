@@ -43,7 +43,7 @@ class Forecaster:
         member_steps = max(int(leads[-1]), 1) * resolution.substeps * resolution.members
         chunk = max(min(_VALUES_AT_ONCE // values, _MEMBER_STEPS_AT_ONCE // member_steps), 1)
         for first in range(0, len(steps), chunk):
-            some = Starts(*(values[first : first + chunk] for values in starts))
+            some = starts.part(slice(first, first + chunk))
             yield (
                 some.steps,
                 integrate(

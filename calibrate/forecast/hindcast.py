@@ -45,6 +45,7 @@ def hindcast(
     for some, outcome in forecaster.run(
         calibration.vector, steps, leads, calibration.ensemble, seed, needs, hidden=hidden
     ):
+        assert outcome.covariance is not None
         with np.errstate(over="ignore", invalid="ignore"):
             if outcome.members is not None:
                 for column, (mean, deviation) in enumerate(

@@ -76,9 +76,8 @@ class Outlook:
         notes = [*record.notes]
         if date is first is last is None:
             notes += _staleness(record, period[-1])
-        differs = (
-            record.digest(calibration.training(record.clock)) != calibration.data.training_sha256
-        )
+        training, lookahead = calibration.training(record.clock), calibration.data.lookahead
+        differs = record.digest(training) != calibration.data.training_sha256
         record = record.within(range(record.first, period.stop))
         forecaster, steps = calibration.forecaster(record), np.array(period)
         usable = np.isfinite(forecaster.series.at(steps)).all(axis=1)
@@ -94,7 +93,6 @@ class Outlook:
         if not usable.all():
             notes.append(f"Left out {np.sum(~usable):,} starts, each of which {cause}.")
 
-        training, lookahead = calibration.training(record.clock), calibration.data.lookahead
         if period.start < training[-1]:
             notes.append("The parameters were tuned on data that is later than a start.")
         if differs:
@@ -103,9 +101,7 @@ class Outlook:
                 f"from the one used for tuning ({calibration.data.name})."
             )
             if not lookahead and (lookahead := looks_filtered(record)):
-                notes.append(
-                    "Look-ahead: this record looks filtered, so its values hold later ones."
-                )
+                notes.append("Look-ahead: this record looks filtered, so it holds later data.")
         notes += calibration.cautions
         return cls(calibration, record, forecaster, steps[usable], ahead, lookahead, tuple(notes))
 

@@ -128,7 +128,7 @@ def _explore(run: Callable[[], Symbols]) -> Symbols:
 
 
 def _recordable(thing: Any) -> Any:
-    """An author's function, or what it refers to, with `math` and numba made to take expressions."""
+    """An author's function, or what it refers to, with `math` and numba open to expressions."""
     if isinstance(thing, ModuleType):
         return thing if _is_library(thing.__name__) else _RecordableModule(thing)
     if isinstance(thing, type(math.sin)):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, for_kernel
 from calibrate.errors import InputError
 from calibrate.model.equations import Equations
 from calibrate.model.schemes import advance
@@ -25,7 +25,7 @@ def stepper(equations: Equations) -> Callable[..., Floats]:
     ) -> Floats:
         if isinstance(parameters, Mapping):
             parameters = equations.vector(parameters)
-        x, p, draws = (np.require(each, float, "CW") for each in (state, parameters, noise))
+        x, p, draws = map(for_kernel, (state, parameters, noise))
         members = x.shape[-1] if x.ndim else 0
         wanted = (
             (equations.size, members),

@@ -13,7 +13,7 @@ class Gaussian(NamedTuple):
 
 
 class Components(NamedTuple):
-    """Most predictable first: forecast over climatological variance, and a column of weights each."""
+    """Most predictable first: forecast over climatological variance, and columns of weights."""
 
     ratios: Floats
     weights: Floats

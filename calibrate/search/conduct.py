@@ -78,7 +78,7 @@ def conduct(
 
         for label, (_, strategy) in tasks.items():
             on_progress(Progress(label, "waiting", 0, budget if strategy.ranges else 0))
-        results = iter(
+        outcomes = iter(
             workers.side_by_side(lambda label: finish(label, *tasks[label]), list(tasks))
         )
         if failures:
@@ -87,7 +87,7 @@ def conduct(
         tuned, cases = [], []
         for plan in plans:
             finished = {
-                strategy.name: each for strategy in plan.strategies if (each := next(results))
+                strategy.name: each for strategy in plan.strategies if (each := next(outcomes))
             }
             tuned.append({name: each.tuned for name, each in finished.items()})
             cases.append(

@@ -57,7 +57,7 @@ class RunFolder:
             lock.acquire()
         except Timeout:
             raise InputError(
-                f"Another tune is using {self.path}. Wait for it, or name another folder with --out."
+                f"Another tune is using {self.path}. Wait for it, or name a new folder with --out."
             ) from None
         try:
             yield
@@ -65,7 +65,7 @@ class RunFolder:
             lock.release()
 
     def admit(self, fingerprints: Mapping[str, dict[str, Any]], trials: int) -> int:
-        """Take in strategies that agree with those here. Returns the budget, which never shrinks."""
+        """Take in strategies that agree with those here. Returns a budget that never shrinks."""
         stored, wanted = self._manifest(), json.loads(json.dumps(fingerprints))
         for label, before in stored.fingerprints.items():
             if label not in wanted:
@@ -75,8 +75,8 @@ class RunFolder:
             else:
                 continue
             raise InputError(
-                f"In {self.path}, strategy {label} {change}. Nothing was changed. Name a new folder "
-                "with --out, or delete this one to start afresh."
+                f"In {self.path}, strategy {label} {change}. Nothing was changed. Name a new "
+                "folder with --out, or delete this one to start afresh."
             )
         manifest = _Manifest(trials=max(trials, stored.trials), fingerprints=wanted)
         write_text(self.path / MANIFEST, manifest.to_json())

@@ -1,4 +1,4 @@
-"""Verified forecasts and the strategies behind them, as in a run folder. Opening one runs no code."""
+"""Verified forecasts and the strategies behind them, as a run folder holds them."""
 
 import zipfile
 from dataclasses import dataclass
@@ -43,6 +43,11 @@ class _RecordHeading(Schema):
     source: str
     synthetic: bool
 
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        fields = {name: getattr(record, name) for name in cls.model_fields}
+        return cls.model_validate(fields | {"source": Path(record.source).name})
+
 
 class _Contents(Schema):
     format: Literal[1] = 1
@@ -77,7 +82,8 @@ class Results:
     folder: Path | None = None
 
     def __repr__(self) -> str:
-        return f"<Results of {self.name}: {', '.join(dict.fromkeys(each.name for each in self.cases))}>"
+        names = dict.fromkeys(each.name for each in self.cases)
+        return f"<Results of {self.name}: {', '.join(names)}>"
 
     def calibration(self, strategy: str | None = None) -> Calibration:
         return _chosen(
@@ -191,13 +197,7 @@ class Results:
                 field: getattr(self, field)
                 for field in ("name", "lead", "strong", "notes", "strategies", "folds")
             },
-            records={
-                key: _RecordHeading(
-                    **{field: getattr(record, field) for field in _RecordHeading.model_fields}
-                    | {"source": Path(record.source).name}
-                )
-                for key, record in records.items()
-            },
+            records={key: _RecordHeading.of(record) for key, record in records.items()},
             cases={key: len(group) for key, group in groups.items()},
         )
         arrays: dict[str, Any] = {key: record.values for key, record in records.items()}
@@ -212,6 +212,7 @@ class Results:
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
+        """Read a run folder. Nothing in it is executed."""
         folder = Path(folder)
         path = _finished(folder, RESULTS)
         try:

@@ -38,7 +38,7 @@ class _Journal(BaseJournalBackend):
             except ValueError:
                 if number < len(lines):
                     raise InputError(
-                        f"{path}, line {number}, is damaged. Delete from that line on, and tune again."
+                        f"{path}, line {number}, is damaged. Delete from that line on, and resume."
                     ) from None
             else:
                 self._size += len(line) + 1

@@ -83,7 +83,7 @@ class Tuner:
 
         # What there is to beat: the last winner, or the one choice if nothing is searched.
         start = origin if self.strategy.ranges else {}
-        best = Trial(math.inf, {}) if start is None else Trial(*evaluate([start]), start)
+        best = Trial(math.inf, {}) if start is None else Trial(evaluate([start])[0], start)
         scores: list[float | None] = []
         if self.strategy.ranges:
             for batch in run_trials(
@@ -123,7 +123,7 @@ class Tuner:
         )
 
     def _confirm(self, parameters: Floats, searched: Resolution) -> tuple[float, Resolution, bool]:
-        """Plain Euler-Maruyama with more members and fresh noise, halving the step until it settles.
+        """Plain Euler-Maruyama with more members and fresh noise, halving the step until settled.
 
         At first order, what is left of the error equals the last change. Two changes must be
         small, since near an optimum one can be small by chance.

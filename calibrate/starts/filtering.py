@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, for_kernel
 from calibrate.ensemble import Starts, Tempo, noise
 from calibrate.model import Equations
 from calibrate.record import Record
@@ -31,7 +31,7 @@ def filtered_starts(
     hidden, rows = len(equations.hidden), steps - series.first
     moments = np.empty((len(steps), hidden + hidden**2))
     if hidden:
-        values, p = (np.require(each, float, "CW") for each in (series.values, parameters))
+        values, p = for_kernel(series.values), for_kernel(parameters)
         angles = tempo.angles(series.steps) if equations.seasonal else np.zeros(len(values))
         shared = p, values, rows, _beginnings(series, steps), angles, tempo.turn, moments
         if equations.conditionally_gaussian:

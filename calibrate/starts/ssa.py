@@ -59,7 +59,7 @@ class Spectrum:
 
 
 def smooth_causally(series: Floats, weights: Floats) -> Floats:
-    """Apply `causal_weights`, adding in one order so that no value depends on the series' length."""
+    """Apply `causal_weights`, adding in one order so that the series' length changes nothing."""
     padded = np.concatenate([np.full(len(weights) - 1, np.nan), series])
     smooth = np.zeros(len(series))
     for lag, weight in enumerate(weights):

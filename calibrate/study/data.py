@@ -29,10 +29,8 @@ def study_record(study: Study, data: Any = None) -> Record:
     elif settings.path and (study.folder / settings.path).exists():
         record = read_record(study.folder / settings.path, settings.options)
     elif settings.path:
-        raise InputError(
-            f"its data file {study.folder / settings.path} does not exist. {settings.obtain}".strip()
-            + " Name the file with --data."
-        )
+        problem = f"its data file {study.folder / settings.path} does not exist. {settings.obtain}"
+        raise InputError(f"{problem.strip()} Name the file with --data.")
     else:
         raise InputError("[data] has no path. Add one, or name the file with --data.")
     return record.within(period(record, "record", settings.record)) if settings.record else record

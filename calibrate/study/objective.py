@@ -55,7 +55,7 @@ class Objective:
 
     def judge(self, leads: Integers, chunks: list[Outcome]) -> list[tuple[float, float]]:
         """For each lead, the score and the share of forecasts that diverged."""
-        results = []
+        results: list[tuple[float, float]] = []
         for index, lead in enumerate(leads):
             mean, covariance, members = (
                 None if parts[0] is None else np.concatenate([part[:, index] for part in parts])

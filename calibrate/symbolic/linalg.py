@@ -17,7 +17,7 @@ def square(entries: Symbols) -> Symbols:
 
 
 def cholesky(covariance: Symbols) -> Symbols:
-    """Lower triangular L with L L' = covariance. A direction with no variance gets a zero column."""
+    """Lower triangular L with L L' = covariance. A direction with no variance gets zeros."""
     factor = np.full(covariance.shape, 0.0, dtype=object)
     for k in range(len(covariance)):
         rest = covariance[k:, k] - factor[k:, :k] @ factor[k, :k]

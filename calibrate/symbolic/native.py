@@ -8,6 +8,7 @@ import hashlib
 import inspect
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeAlias
@@ -64,10 +65,8 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
         sources = [file.read_bytes() for file in sorted(files)]
         kernel.__qualname__ = f"{build.__name__}_{_digest(repr((closure.nonlocals, sources)))}"
         dispatcher = numba.njit(kernel, nogil=True, error_model="numpy")
-        try:
+        with suppress(RuntimeError):  # with no writable folder, each process compiles for itself
             dispatcher.enable_caching()
-        except RuntimeError:
-            pass  # no folder is writable, so each process compiles for itself
         return dispatcher
 
     @wraps(build)
