@@ -1,0 +1,112 @@
+"""Which forecasts, starts and leads a figure shows when nobody says."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from calibrate.errors import InputError, suggestion
+from calibrate.forecast import Calibration
+from calibrate.measures import amplitude
+from calibrate.record import Moment
+from calibrate.search import Results
+from calibrate.verification import BASELINES, Cases
+from calibrate.verification.comparison import REFERENCE
+
+MOST_COLUMNS = 4
+_MOST_CURVES = 4
+
+
+class NotApplicable(InputError):
+    """These results have no such figure or table, so the page leaves it out without a word."""
+
+
+def contenders(results: Results) -> list[str]:
+    """The names of all forecasts but the baselines."""
+    return list(dict.fromkeys(each.name for each in results.cases if each.name not in BASELINES))
+
+
+def recommended(results: Results, strategy: str | None = None) -> str:
+    """The strategy named, or else the one that the comparison recommends."""
+    if strategy is None:
+        return results.comparison.recommended or featured(results)
+    names = list(dict.fromkeys(each.name for each in results.cases))
+    if strategy not in names:
+        raise InputError(
+            f"{results.name} has no forecast {strategy!r}. {suggestion(strategy, names)}"
+        )
+    return strategy
+
+
+def featured(results: Results, strategy: str | None = None) -> str:
+    """The same, except that a look-ahead strategy comes first, for Chen and Majda's analyses.
+
+    Of those it is the most ambitious: nonlinear, tuned on most leads, with the longest horizon.
+    """
+    if strategy is not None:
+        return recommended(results, strategy)
+    names, comparison = contenders(results), results.comparison
+
+    def ambition(name: str) -> tuple[bool, int]:
+        if name not in results.strategies:
+            return False, 0
+        calibration = results.calibration(name)
+        return not calibration.equations.linear, len(calibration.score.leads)
+
+    ranks = {
+        each.name: (*ambition(each.name), np.nan_to_num(each.horizon.value))
+        for each in comparison.forecasts
+        if each.lookahead and each.name in names
+    }
+    return max(ranks, key=ranks.__getitem__) if ranks else comparison.recommended or names[0]
+
+
+def versions(results: Results, name: str) -> list[Cases]:
+    """A forecast in real time and then with look-ahead, as far as it has both."""
+    found = [each for each in results.cases if each.name == name]
+    return sorted(found, key=lambda each: each.lookahead)
+
+
+def few(results: Results, strategy: str | None = None) -> list[Cases]:
+    """As many forecasts as a small panel holds, and the regression."""
+    chosen = [each for name in contenders(results) for each in versions(results, name)]
+    if strategy is not None or len(chosen) > _MOST_CURVES:
+        chosen = versions(results, featured(results, strategy))
+        chosen += versions(results, recommended(results, strategy))[:1]
+    return list(dict.fromkeys(chosen + versions(results, REFERENCE)))
+
+
+def calibration_of(results: Results, name: str) -> Calibration:
+    """A strategy's calibration, ready to run on the results' record under the name shown."""
+    if name not in results.strategies:
+        raise NotApplicable(f"{name} is not a tuned strategy, and this needs its model.")
+    calibration = results.calibration(name)
+    if calibration.columns != results.record.columns:
+        raise InputError(f"{name} was tuned on other columns. See the report of its own run.")
+    return calibration.model_copy(update={"strategy": name})
+
+
+def example_starts(
+    results: Results, name: str, count: int, dates: Sequence[Moment] | None = None
+) -> list[int]:
+    """The dates given, or the strongest start in each of `count` parts of the period.
+
+    They are chosen without a look at what came next, so they flatter no forecast.
+    """
+    if dates is not None:
+        return [results.record.clock.step(date) for date in dates]
+    first, *others = versions(results, name)
+    size = amplitude(first.scaling.apply(first.initial))
+    usable = np.isfinite(size)
+    for other in others:
+        usable &= np.isin(first.starts, other.starts)
+    parts = np.array_split(np.flatnonzero(usable), count)
+    if not usable.any():
+        raise InputError(f"{name} has no start to show.")
+    return [int(first.starts[part[size[part].argmax()]]) for part in parts if part.size]
+
+
+def chosen_lead(results: Results, lead: int | None) -> int:
+    """The lead named, which must exist, or else that of the comparison."""
+    lead = results.lead if lead is None else lead
+    results.cases[0].lead_index(lead)
+    return lead

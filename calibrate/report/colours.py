@@ -1,0 +1,25 @@
+"""One colour for each forecast throughout, safe for colour-blind readers."""
+
+from itertools import cycle
+
+from calibrate.report.choices import contenders
+from calibrate.search import Results
+
+INK, MUTED, FAINT, CAUTION = "#1f2328", "#59636e", "#d8dde3", "#8a4008"
+OBSERVED = "#1f2328"
+
+# Okabe and Ito's palette without its yellow, and then some of Tol's.
+PALETTE = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#332288", "#999933", "#882255", "#44aa99"),
+)
+_BASELINES = {
+    "regression": "#000000",
+    "relevance": "#6e6e6e",
+    "persistence": "#a3a3a3",
+    "climatology": "#cfcfcf",
+}
+
+
+def colours(results: Results) -> dict[str, str]:
+    return dict(zip(contenders(results), cycle(PALETTE), strict=False)) | _BASELINES

@@ -1,0 +1,104 @@
+"""One self-contained page: no script, and nothing to fetch."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib.style
+
+import calibrate
+from calibrate.errors import InputError
+from calibrate.files import write_text
+from calibrate.report import contents
+from calibrate.report.choices import NotApplicable
+from calibrate.report.colours import colours
+from calibrate.report.tables import Table
+from calibrate.search import Results
+from calibrate.verification.comparison import REFERENCE
+
+# The browser sets the text, which is quicker and knows every script. The salt fixes the SVG's ids.
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "calibrate"}
+
+
+def write_report(results: Results, path: str | Path, *, jobs: int | None = None) -> None:
+    """Write the page. A part that cannot be drawn is replaced by a sentence that says why."""
+    with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        opening = _made(contents.opening(results))
+        sections = {
+            section.title: {"introduction": section.introduction, "parts": parts}
+            for section in contents.sections(results)
+            if (parts := _made(section.parts))
+        }
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True
+    )
+    comparison = results.comparison
+    answer, *details = comparison.summary()[comparison.synthetic :]
+    page = templates.get_template("page.html").render(
+        name=results.name,
+        synthetic=comparison.synthetic,
+        answer=answer,
+        details=details,
+        cautions=_cautions(results),
+        opening=opening,
+        sections=sections,
+        notes=_notes(results),
+        colours=colours(results),
+    )
+    write_text(Path(path), page)
+
+
+def _made(parts: Iterable[contents.Part]) -> list[dict[str, Any]]:
+    made = []
+    for part in parts:
+        try:
+            content = part.make()
+        except NotApplicable:
+            continue
+        except InputError as error:
+            made.append(part._asdict() | {"reason": str(error)})
+            continue
+        if isinstance(content, Table):
+            made.append(part._asdict() | {"table": content})
+        else:
+            content.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+            made.append(part._asdict() | {"image": base64.b64encode(svg.getvalue()).decode()})
+    return made
+
+
+def _cautions(results: Results) -> list[str]:
+    """What must not be missed about the recommended strategy."""
+    name, cautions = results.comparison.recommended, []
+    for each in results.comparison.differences:
+        scores = {"horizon": each.horizon, "RMSE": each.rmse, "log score": each.log_score}
+        worse = [score for score, found in scores.items() if found.verdict == "worse"]
+        if worse and (each.name, each.against) == (name, REFERENCE):
+            cautions.append(
+                f"The plain regression is clearly better than {name} in {' and '.join(worse)}."
+            )
+    if name in results.strategies and not results.calibration(name).score.converged:
+        cautions.append(f"The search for {name} has not converged: see the notes.")
+    return cautions
+
+
+def _notes(results: Results) -> list[str]:
+    comparison = results.comparison
+    origins = [
+        f"Data: {data.name}, {' to '.join(data.record)}, SHA-256 {data.sha256[:12]}. Training: "
+        f"{' to '.join(data.training)}. Validation: {' to '.join(data.validation)}. Seed: {seed}."
+        for data, seed in (
+            (each.calibration.data, each.calibration.seed) for each in results.strategies.values()
+        )
+    ]
+    return [
+        *results.remarks,
+        *dict.fromkeys(origins or [f"Data: {Path(results.record.source).name}."]),
+        f"Intervals are from a bootstrap over blocks of {comparison.block} {comparison.step}s. "
+        "They cover the choice of starts, not the uncertainty of the parameters.",
+        f"Written by calibrate {calibrate.__version__}.",
+    ]

@@ -1,0 +1,218 @@
+"""The page's tables, as plain text cells."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrate.measures import amplitude, mjo_phase
+from calibrate.report.choices import (
+    NotApplicable,
+    calibration_of,
+    contenders,
+    example_starts,
+    featured,
+    recommended,
+    versions,
+)
+from calibrate.search import Results
+from calibrate.verification import Comparison, Contrast, Explanation, Interval, explain
+from calibrate.verification.comparison import REFERENCE
+
+
+class Row(NamedTuple):
+    """`forecast` gives the row that forecast's colour, and `lookahead` its mark."""
+
+    cells: Sequence[str]
+    forecast: str | None = None
+    lookahead: bool = False
+
+
+class Table(NamedTuple):
+    """The first `left` columns hold text, and the rest numbers."""
+
+    headings: Sequence[str]
+    rows: Sequence[Row]
+    left: int = 1
+    note: str = ""
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    """With fixed decimals where they tell enough, and in a power of ten where they would not."""
+    if value is None or math.isnan(value):
+        return ""
+    return f"{value:.{digits}f}" if 1e-4 < abs(value) < 1e5 or not value else f"{value:.2g}"
+
+
+def standings_table(comparison: Comparison | None) -> Table:
+    if comparison is None:
+        raise NotApplicable("There is no such comparison.")
+
+    def horizon(found: Interval) -> tuple[str, str]:
+        value, low, high = (
+            f">{comparison.last_lead}" if math.isinf(lead) else number(lead, 1)
+            for lead in (found.value, found.low, found.high)
+        )
+        return value, f"{low} to {high}" if low != high else ""
+
+    names = list(dict.fromkeys(each.name for each in comparison.forecasts))
+    scores = ("correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score")
+    rows = [
+        Row(
+            [each.name, *horizon(each.horizon), *(number(getattr(each, key)) for key in scores)],
+            each.name,
+            each.lookahead,
+        )
+        for each in sorted(comparison.forecasts, key=lambda e: (e.lookahead, names.index(e.name)))
+    ]
+    headings = ["Forecast", f"Horizon ({comparison.step}s)", "95% interval", "Correlation", "RMSE"]
+    headings += ["Amplitude ratio", "Relative entropy", "Spread", "Log score"]
+    return Table(headings, rows, note=f"Scores are at lead {comparison.lead}.")
+
+
+def differences_table(comparison: Comparison | None) -> Table:
+    if comparison is None:
+        raise NotApplicable("There is no such comparison.")
+
+    def verdict(found: Contrast, digits: int) -> str:
+        if math.isnan(found.value):
+            return ""
+        if math.isnan(found.low):
+            return f"{found.value:+.{digits}f}"
+        value, low, high = (f"{each:+.{digits}f}" for each in (found.value, found.low, found.high))
+        word = found.verdict.replace("no clear difference", "unclear")
+        return f"{word}: {value} ({low} to {high})"
+
+    rows = [
+        Row(
+            [
+                *(each.name, each.against),
+                *(verdict(each.horizon, 1), verdict(each.rmse, 3), verdict(each.log_score, 2)),
+            ],
+            each.name,
+            each.lookahead,
+        )
+        for each in sorted(comparison.differences, key=lambda each: each.against != REFERENCE)
+        if each.against == REFERENCE or comparison.recommended in (each.name, each.against, None)
+    ]
+    if not rows:
+        raise NotApplicable("A single forecast has nothing to differ from.")
+    scores = (f"{score} at lead {comparison.lead}" for score in ("RMSE", "Log score"))
+    return Table(["Forecast", "Against", f"Horizon ({comparison.step}s)", *scores], rows, left=5)
+
+
+def strategies_table(results: Results) -> Table:
+    rows = []
+    for name, tuned in results.strategies.items():
+        calibration = tuned.calibration
+        start, score = calibration.start, calibration.score
+        confirmed = "diverges" if score.confirmed is None else number(score.confirmed, 3)
+        cells = [
+            *(name, calibration.model),
+            "raw" if start.method == "raw" else f"SSA, {start.modes} of {start.window} modes",
+            *(score.name, ", ".join(map(str, score.leads))),
+            *(f"{score.trials:,}", confirmed + " (not converged)" * (not score.converged)),
+        ]
+        rows.append(Row(cells, name, calibration.lookahead))
+    if not rows:
+        raise NotApplicable("Nothing was tuned.")
+    headings = ["Strategy", "Model", "Start", "Score", "Leads", "Trials", "Confirmed score"]
+    return Table(headings, rows, left=5)
+
+
+def parameters_table(results: Results, name: str) -> Table:
+    calibration = results.calibration(name)
+    profiles = {each.parameter: each for each in results.strategies[name].profiles}
+
+    def span(*values: float) -> str:
+        return f"{min(values):.3g} to {max(values):.3g}"
+
+    rows = []
+    for parameter, value in calibration.parameters.items():
+        bounds, profile = calibration.ranges.get(parameter), profiles.get(parameter)
+        findings = ["fixed"] * (bounds is None)
+        if profile:
+            findings.append("constrained" if profile.constrained else "not constrained")
+        findings += ["on a bound"] * (parameter in calibration.on_bound)
+        cells = [parameter, ", ".join(findings), f"{value:.3g}"]
+        cells.append(span(profile.low, profile.high) if profile else "")
+        cells.append(span(bounds.low, bounds.high) if bounds else "")
+        if results.folds:
+            values = [fold[name].calibration.parameters[parameter] for fold in results.folds]
+            cells.append(span(*values) if bounds else "")
+        rows.append(Row(cells))
+    headings = ["Parameter", "Finding", "Value", "About as good", "Searched"]
+    note = f"Rates are per {calibration.time_unit}."
+    note += " Tuned with look-ahead." * calibration.lookahead
+    return Table(headings + ["Across folds"] * bool(results.folds), rows, left=2, note=note)
+
+
+def phases_table(results: Results) -> Table:
+    name, skill, lead = featured(results), results.skill, results.lead
+    forecasts = versions(results, name)
+    if not forecasts[0].is_mjo:
+        raise NotApplicable("Phases are defined for an MJO index alone.")
+    skill = skill[(skill["forecast"] == name) & (skill["lead"] == lead)]
+    cases = forecasts[0].select(leads=[lead])
+    known = cases.known[:, 0]
+    ends = {
+        "start": ("start_phase_{}", cases.initial[known]),
+        "end (uses the outcome)": ("end_phase_{}_uses_outcome", cases.observed[known, 0]),
+    }
+    rows = []
+    for end, (pattern, states) in ends.items():
+        for score, label in ("correlation", "Correlation"), ("rmse", "RMSE"):
+            for each in forecasts:
+                values = skill[skill["lookahead"] == each.lookahead].set_index("subset")[score]
+                cells = [number(values.get(pattern.format(phase))) for phase in range(1, 9)]
+                rows.append(Row([label, end, *cells], lookahead=each.lookahead))
+        states = states[np.isfinite(states).all(axis=1)]
+        strong, phases = amplitude(states) > results.strong, mjo_phase(states)
+        groups = (strong[phases == phase] for phase in range(1, 9))
+        shares = [f"{group.mean():.0%}" if group.size else "" for group in groups]
+        rows.append(Row(["Strong events", end, *shares]))
+    return Table(["", "Phase at the", *"12345678"], rows, 2, f"For {name} at lead {lead}.")
+
+
+def precedents_table(results: Results) -> Table:
+    found = _explanation(results)
+    rows = [
+        Row(
+            [
+                each.date,
+                *map(number, (each.relevance, each.similarity, each.informativeness)),
+                *(f"{value:.3g}" for value in each.outcome),
+            ],
+            lookahead=results.calibration(recommended(results)).data.lookahead,
+        )
+        for each in found.precedents
+    ]
+    outcomes = (f"{column} at lead {found.lead}" for column in results.record.columns)
+    headings = ["Past start", "Relevance", "Similarity", "Informativeness", *outcomes]
+    return Table(headings, rows, note=f"The forecast starts at {found.start}.")
+
+
+def fit_table(results: Results) -> Table:
+    found, record = _explanation(results), results.record
+    observed = record.at(np.array(record.clock.step(found.start) + found.lead))
+    rows = [
+        Row(
+            [
+                *(each.column, f"{each.forecast:.3g}", "" if np.isnan(seen) else f"{seen:.3g}"),
+                *(number(part, 3) for part in (each.fit, each.agreement, each.outlier_influence)),
+                number(each.asymmetry, 3),
+            ],
+            lookahead=results.calibration(recommended(results)).data.lookahead,
+        )
+        for each, seen in zip(found.columns, observed, strict=True)
+    ]
+    headings = ["Forecast", "Observed", "Fit", "Agreement", "Outlier influence", "Asymmetry"]
+    return Table(["Column", *headings], rows)
+
+
+def _explanation(results: Results) -> Explanation:
+    # Merged runs have the baselines of the first, and so its training period.
+    training = calibration_of(results, contenders(results)[0]).training(results.record.clock)
+    (start,) = example_starts(results, recommended(results), 1)
+    return explain(results.record, training, start, results.lead)
