@@ -6,30 +6,223 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from calibrate.report import tables
+from calibrate.report import (
+    climate,
+    conditions,
+    examples,
+    search,
+    series,
+    skill,
+    tables,
+    uncertainty,
+)
+from calibrate.report.choices import featured, recommended
 from calibrate.search import Results
 
 
 class Part(NamedTuple):
     title: str
     caption: str
-    make: Callable[[], Figure | tables.Table]
+    make: Callable[[Results], Figure | tables.Table]
     folded: bool = False
 
 
 class Section(NamedTuple):
     title: str
-    introduction: str
     parts: Sequence[Part]
+    introduction: str = ""
 
 
-def opening(results: Results) -> list[Part]:
-    return [
-        Part("Scores", "On common starts.", partial(tables.standings_table, results.comparison)),
-        Part("Differences", "Paired.", partial(tables.differences_table, results.comparison)),
-    ]
+OPENING = (
+    Part(
+        "Horizons",
+        "Bars are 95% intervals. A vertical line marks the regression, where there is one.",
+        skill.horizon_figure,
+    ),
+    Part(
+        "Against each other",
+        "Differences on the same starts, with 95% intervals.",
+        lambda results: tables.differences_table(results.comparison),
+    ),
+    Part(
+        "Scores",
+        "All forecasts on the same starts.",
+        lambda results: tables.standings_table(results.comparison),
+    ),
+)
+
+_SKILL = (
+    Part(
+        "Correlation and RMSE",
+        "Shading is the 95% interval of the curve in the same colour.",
+        skill.skill_figure,
+    ),
+    Part("Each column alone", "Pearson's correlation.", skill.columns_figure),
+    Part(
+        "Amplitude",
+        "Below 1, the mean forecast is weaker than the record, which correlation cannot see.",
+        skill.amplitude_figure,
+    ),
+    Part(
+        "Information measures",
+        "More mutual information is better, and less of the rest. Relative entropy shows lost "
+        "amplitude.",
+        skill.information_figure,
+    ),
+    Part(
+        "Forecast and outcome",
+        "A distribution narrower than the grey one of the outcomes means lost amplitude.",
+        series.series_figure,
+    ),
+)
+
+_CONDITIONS = (
+    Part(
+        "Strong and weak events",
+        "Only a selection at the start is open to a forecaster.",
+        conditions.strength_figure,
+    ),
+    Part("Seasons", "Each panel has about a quarter of the starts.", conditions.season_figure),
+    Part("Phases", "Skill by MJO phase, and the share of strong events.", tables.phases_table),
+    Part("Years", "A year holds few events, so much of this is chance.", conditions.year_figure),
+)
+
+_FOLDS = (
+    Part("Folds", "Horizons beyond the last lead are drawn at it.", conditions.folds_figure),
+    Part(
+        "Against each other",
+        "Differences over the pooled folds, with 95% intervals.",
+        lambda results: tables.differences_table(results.fold_comparison),
+    ),
+    Part(
+        "Scores",
+        "Over the pooled folds.",
+        lambda results: tables.standings_table(results.fold_comparison),
+    ),
+)
+
+_RELIABILITY = (
+    Part(
+        "Spread against error",
+        "An honest spread follows the horizontal lines. Lower log scores are better; very bad ones "
+        "leave the axis.",
+        skill.spread_figure,
+    ),
+    Part(
+        "Rank histograms",
+        "A U shape means too little spread, a dome too much, and a slope a bias.",
+        series.rank_figure,
+    ),
+)
+
+_EXAMPLES = (
+    Part("Plumes", "The outcome should mostly stay within the bands.", examples.plume_figure),
+    Part(
+        "Paths",
+        "The small dots on the observed path are at the leads of the ellipses.",
+        examples.phase_figure,
+    ),
+    Part(
+        "Growth of uncertainty",
+        "Within one forecast's ensemble, with its strongest correlations.",
+        uncertainty.covariance_figure,
+    ),
+    Part(
+        "Marginal and conditional 50% ellipses",
+        "The smaller the shaded ellipse, the more the other pair tells about this one.",
+        uncertainty.ellipse_figure,
+    ),
+    Part(
+        "Precedents",
+        "The training cases that weigh most in one forecast of the relevance baseline.",
+        tables.precedents_table,
+    ),
+    Part(
+        "Fit of that forecast",
+        "Fit is agreement among the relevant cases plus the influence of outliers.",
+        tables.fit_table,
+    ),
+)
+
+_STARTS = (
+    Part(
+        "The record",
+        "Forecasts start from the SSA reconstruction where one is drawn, and are always scored "
+        "against the record.",
+        series.record_figure,
+    ),
+    Part(
+        "Hidden variables",
+        "The filter's mean, with one standard deviation either side.",
+        series.hidden_figure,
+    ),
+)
+
+_MODEL = (
+    Part(
+        "Climate",
+        "A model tuned for forecasts need not reproduce the record's climate.",
+        climate.free_run_figure,
+    ),
+    Part(
+        "Predictability",
+        "Forecasts against the model's own climate. Component 1 is the most predictable mix of "
+        "the columns.",
+        climate.predictability_figure,
+    ),
+)
 
 
 def sections(results: Results) -> list[Section]:
-    strategies = Part("Strategies", "", partial(tables.strategies_table, results))
-    return [Section("Calibration", "", [strategies])]
+    return [
+        Section("Skill by lead", _SKILL),
+        Section("When it works", _CONDITIONS),
+        Section("Cross-validation", _FOLDS),
+        Section("Reliability", _RELIABILITY),
+        Section(
+            "Example forecasts",
+            _EXAMPLES,
+            "Each example is the strongest start in its part of the validation period, chosen "
+            "without a look at the outcome.",
+        ),
+        Section("Start values", _STARTS),
+        Section(
+            "The model alone",
+            _MODEL,
+            "This is how the model behaves in its own world. It is not verified skill.",
+        ),
+        Section("Calibration", _calibration(results)),
+    ]
+
+
+def _calibration(results: Results) -> list[Part]:
+    parts = [
+        Part(
+            "Strategies",
+            "Confirmed scores are from training, and compare only for the same score and leads.",
+            tables.strategies_table,
+        ),
+        Part(
+            "Search",
+            "The worst trials are off the axis. A vertical line begins a finer stage.",
+            search.history_figure,
+        ),
+    ]
+    parts += [
+        Part(
+            f"Profiles of {name}",
+            "One parameter moves and the others stay, so trade-offs between them do not show.",
+            partial(search.profile_figure, strategy=name),
+        )
+        for name in dict.fromkeys([recommended(results), featured(results)])
+    ]
+    return parts + [
+        Part(
+            f"Parameters of {name}",
+            "About as good: the training score stays within its tolerance. Constrained: that holds "
+            "over less than half the range.",
+            partial(tables.parameters_table, name=name),
+            folded=name != recommended(results),
+        )
+        for name in sorted(results.strategies, key=lambda name: name != recommended(results))
+    ]

@@ -28,11 +28,11 @@ def write_report(results: Results, path: str | Path, *, jobs: int | None = None)
     """Write the page. A part that cannot be drawn is replaced by a sentence that says why."""
     with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        opening = _made(contents.opening(results))
+        opening = _made(results, contents.OPENING)
         sections = {
             section.title: {"introduction": section.introduction, "parts": parts}
             for section in contents.sections(results)
-            if (parts := _made(section.parts))
+            if (parts := _made(results, section.parts))
         }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True
@@ -53,11 +53,11 @@ def write_report(results: Results, path: str | Path, *, jobs: int | None = None)
     write_text(Path(path), page)
 
 
-def _made(parts: Iterable[contents.Part]) -> list[dict[str, Any]]:
+def _made(results: Results, parts: Iterable[contents.Part]) -> list[dict[str, Any]]:
     made = []
     for part in parts:
         try:
-            content = part.make()
+            content = part.make(results)
         except NotApplicable:
             continue
         except InputError as error:

@@ -1,0 +1,142 @@
+"""The model on its own: its climate against the record's, and its predictability."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.lib.stride_tricks import sliding_window_view
+
+from calibrate.arrays import Floats
+from calibrate.forecast import Calibration, default_leads, simulate
+from calibrate.predictability import assess
+from calibrate.record import Record
+from calibrate.report.choices import MOST_COLUMNS, calibration_of, featured, recommended
+from calibrate.report.colours import OBSERVED, PALETTE, colours
+from calibrate.report.sheet import (
+    Style,
+    duration,
+    guide,
+    label,
+    lead_axis,
+    lead_label,
+    logarithmic,
+    sheet,
+)
+from calibrate.report.uncertainty import draw_variables
+from calibrate.search import Results
+
+_FREE_RUN = 50_000  # steps
+
+
+def free_run_figure(results: Results, strategy: str | None = None) -> Figure:
+    """`climate_figure` for a strategy of a run."""
+    calibration = calibration_of(results, featured(results, strategy))
+    run, colour = simulate(calibration, _FREE_RUN), colours(results)[calibration.strategy]
+    return climate_figure(calibration, results.record, run, colour=colour)
+
+
+def climate_figure(
+    calibration: Calibration, record: Record | None, run: Record, *, colour: str = PALETTE[0]
+) -> Figure:
+    """A free run's distribution, autocorrelation and spectrum, beside the record's."""
+    clock, columns = run.clock, run.columns[:MOST_COLUMNS]
+    sources: dict[str, tuple[Record, Style]] = {
+        "free run (synthetic)": (run, {"color": colour, "linewidth": 1.7})
+    }
+    if record:
+        sources["record"] = record, {"color": OBSERVED, "linewidth": 1}
+    heading = f"{calibration.strategy}: a free run of {duration(len(run.values), clock)}"
+    figure, panels = sheet(
+        3 * len(columns),
+        3,
+        heading + ", tuned with look-ahead" * calibration.lookahead,
+        height=1.45,
+        key={name: look for name, (_, look) in sources.items()},
+        synthetic=record.synthetic if record else calibration.data.synthetic,
+        gap=0.7,
+    )
+    shortest = min(len(source.values) for source, _ in sources.values())
+    lags, window = min(3 * default_leads(clock) // 2, shortest // 2), 8 * default_leads(clock)
+    for index, column in enumerate(columns):
+        density, memory, power = panels[3 * index :][:3]
+        for name, (source, look) in sources.items():
+            values = source.values[:, index].astype(float)
+            if len(known := values[np.isfinite(values)]) < 2 or not np.ptp(known):
+                continue
+            shares, edges = np.histogram(known, min(round(len(known) ** 0.4), 45), density=True)
+            density.plot((edges[1:] + edges[:-1]) / 2, shares, label=name, **look)
+            memory.plot(autocorrelation(values, lags), label=name, **look)
+            power.plot(*spectrum(values, min(window, len(values) // 2)), label=name, **look)
+        label(density, f"{column}: probability density")
+        label(memory, "Autocorrelation")
+        label(power, f"Variance per cycle per {clock.noun}")
+        density.set_ylim(bottom=0)
+        guide(memory, 0)
+        lead_axis(memory, lags)
+        (quick, low), (slow, high) = power.dataLim.get_points()
+        if quick < slow and high > 0:
+            logarithmic(power, "x", quick, slow)
+            logarithmic(power, "y", max(low / 1.5, high * 1e-6), high * 1.5)
+    names = "Value", f"Lag ({clock.noun}s)", f"Period ({clock.noun}s)"
+    for panel, name in zip(panels[-3:], names, strict=True):
+        label(panel, x=name)
+    return figure
+
+
+def predictability_figure(results: Results, strategy: str | None = None) -> Figure:
+    """What the model claims to know by lead (DelSole 2004). None of it is verified."""
+    calibration = calibration_of(results, recommended(results, strategy))
+    table = assess(calibration, results.record, int(results.cases[0].leads[-1]))
+    heading = f"{calibration.strategy}: the model's own claim, from {table.attrs['method']}"
+    ratios = [name for name in table if name.startswith("variance_ratio_")]
+    groups = {
+        "Information (nats)": {
+            "predictive": "predictive_information",
+            "mutual": "mutual_information",
+        },
+        "Relative entropy (nats)": {
+            "total": "relative_entropy",
+            "signal": "signal",
+            "dispersion": "dispersion",
+        },
+        "Forecast variance / climate variance": {
+            f"component {number}": name for number, name in enumerate(ratios, start=1)
+        },
+    }
+    figure, panels = sheet(
+        3,
+        3,
+        heading + ", tuned with look-ahead" * calibration.lookahead,
+        height=2.3,
+        xlabel=lead_label(results.record.clock),
+        lookahead=calibration.data.lookahead,
+        synthetic=results.record.synthetic,
+        left=0.5,
+        gap=0.5,
+    )
+    for panel, (title, names) in zip(panels, groups.items(), strict=True):
+        lines = [(name, table[column].to_numpy()) for name, column in names.items()]
+        draw_variables(panel, table.index, lines, colours(results)[calibration.strategy])
+        label(panel, title)
+        top = max(panel.dataLim.y1, 1 if panel is panels[-1] else 1e-3)
+        panel.set_ylim(min(panel.dataLim.y0, 0), 1.3 * top)
+    guide(panels[-1], 1)
+    return figure
+
+
+def autocorrelation(values: Floats, lags: int) -> Floats:
+    """From lag 0 to `lags`, each over the pairs that have no gap."""
+    known = np.isfinite(values)
+    both = np.array([np.where(known, values - values[known].mean(), 0), known])
+    products, pairs = np.fft.irfft(np.abs(np.fft.rfft(both, 2 * len(values))) ** 2)[:, : lags + 1]
+    covariance = products / np.where(pairs > 0.5, pairs, np.nan)
+    return covariance / covariance[0]
+
+
+def spectrum(values: Floats, window: int) -> tuple[Floats, Floats]:
+    """Periods and Welch's one-sided density, over the half-overlapping windows without a gap."""
+    segments = sliding_window_view(values - np.nanmean(values), window)[:: max(window // 2, 1)]
+    segments = segments[np.isfinite(segments).all(axis=1)]
+    if window < 8 or not len(segments):
+        return np.empty(0), np.empty(0)
+    taper = np.hanning(window + 1)[:-1]
+    power = 2 * np.mean(np.abs(np.fft.rfft(segments * taper)) ** 2, axis=0) / (taper @ taper)
+    return 1 / np.fft.rfftfreq(window)[1:-1], power[1:-1]

@@ -1,0 +1,167 @@
+"""Skill in parts of the validation period: by strength, season, year and fold."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from calibrate.measures.pathwise import USEFUL_CORRELATION
+from calibrate.record import Record
+from calibrate.report import curves
+from calibrate.report.choices import NotApplicable, chosen_lead, few
+from calibrate.report.colours import MUTED
+from calibrate.report.sheet import Style, duration, guide, label, lead_axis, lead_label, sheet
+from calibrate.search import Results
+from calibrate.verification import BASELINES, skill_bands
+from calibrate.verification.comparison import REFERENCE
+
+_FEWEST_YEARS = 3
+_FEWEST_STARTS = 10  # in a year: a correlation over fewer tells nothing
+
+
+def strength_figure(results: Results, strategy: str | None = None) -> Figure:
+    """Strong against weak events, selected at the start and, using the outcome, at the end."""
+    subsets = {
+        "strong": "Strong at the start",
+        "weak": "Weak at the start",
+        "strong_at_end_uses_outcome": "Strong at the end (uses the outcome)",
+    }
+    heading = f"Strong means an amplitude above {results.strong:g}"
+    if not results.record.is_mjo:
+        heading += f", in {curves.score_units(results.cases[0])}"
+    return _by_subset(results, strategy, subsets, heading, ("correlation", "rmse"))
+
+
+def season_figure(results: Results, strategy: str | None = None) -> Figure:
+    """Correlation by the season in which a forecast starts."""
+    subsets = {f"season_{name}": name for name in ("DJF", "MAM", "JJA", "SON")}
+    return _by_subset(results, strategy, subsets, "By season of the start", ("correlation",))
+
+
+def year_figure(results: Results, strategy: str | None = None, lead: int | None = None) -> Figure:
+    """Skill at one lead by year of the start, above the outside index if there is one."""
+    lead, shown = chosen_lead(results, lead), few(results, strategy)
+    by_year = {}
+    for each in shown:
+        rows = curves.skill_of(results, each, None)
+        rows = rows[(rows["lead"] == lead) & (rows["n"] >= _FEWEST_STARTS)]
+        rows = rows[rows["subset"].str.startswith("year_")]
+        by_year[each] = rows.set_index(rows["subset"].str.removeprefix("year_").astype(int))
+    years = by_year[shown[0]].index
+    if len(years) < _FEWEST_YEARS:
+        raise NotApplicable(f"Skill by year needs {_FEWEST_YEARS} years of dated starts.")
+
+    span = np.arange(years.min(), years.max() + 1)
+    figure, panels = sheet(
+        3 if results.outside else 2,
+        1,
+        f"At a lead of {duration(lead, shown[0].clock)}",
+        height=1.3,
+        key=curves.key_of(results, shown),
+        xlabel="Year of the start",
+        left=0.5,
+        **curves.marks(shown),
+    )
+    for panel, score in zip(panels, ("correlation", "rmse"), strict=False):
+        for each, rows in by_year.items():
+            look: Style = curves.style(results, each) | {"marker": "o", "markersize": 3}
+            panel.plot(span, rows[score].reindex(span), label=curves.title(each), **look)
+    guide(panels[0], USEFUL_CORRELATION)
+    label(panels[0], "Correlation")
+    label(panels[1], f"RMSE ({curves.score_units(shown[0])})")
+    if results.outside:
+        panels[2].bar(span, _yearly_means(results.outside).reindex(span), 0.7, color=MUTED)
+        guide(panels[2], 0)
+        label(panels[2], f"{results.outside.columns[0]}, mean of the year")
+    for panel in panels:
+        panel.set_xlim(span[0] - 0.6, span[-1] + 0.6)
+        panel.xaxis.set_major_locator(MaxNLocator(12, integer=True, steps=[1, 2, 5, 10]))
+    return figure
+
+
+def folds_figure(results: Results) -> Figure:
+    """Cross-validation: correlation over all folds, and the horizon in each."""
+    if not results.folds:
+        raise NotApplicable("The study has no cross-validation.")
+    shown = [e for e in results.fold_cases if e.name == REFERENCE or e.name not in BASELINES]
+    clock, last = shown[0].clock, shown[0].leads[-1]
+    periods = [next(iter(fold.values())).calibration.data.validation for fold in results.folds]
+    figure, (pooled, apart) = sheet(
+        2,
+        2,
+        f"{len(periods)} folds within the training period, each tuned anew",
+        height=2.4,
+        key=curves.key_of(results, shown),
+        left=0.5,
+        **curves.marks(shown),
+    )
+    folds = np.arange(1, len(periods) + 1)
+    for each, shift in zip(shown, np.linspace(-0.22, 0.22, len(shown)), strict=True):
+        curves.draw(pooled, results, each, each.leads, skill_bands(each).correlation.value)
+        parts = [each.select(np.arange(clock.step(a), clock.step(b) + 1)) for a, b in periods]
+        found = [skill_bands(part).horizon if part.starts.size else None for part in parts]
+        ends = [(e.value, e.low, e.high) if e else (np.nan,) * 3 for e in found]
+        value, low, high = np.minimum(ends, last).T
+        colour = curves.style(results, each)["color"]
+        face = "white" if each.lookahead else colour
+        apart.vlines(folds + shift, low, high, color=colour, linewidth=1)
+        apart.plot(folds + shift, value, "o", color=colour, mfc=face, ms=4.5, label=each.name)
+    guide(pooled, USEFUL_CORRELATION)
+    lead_axis(pooled, last)
+    label(pooled, "Correlation, folds pooled", x=lead_label(clock))
+    label(apart, f"Horizon ({clock.noun}s), with its 95% interval", x="First start of the fold")
+    stride = -(-len(folds) // 5)
+    apart.set_xticks(folds[::stride], [first for first, _ in periods[::stride]])
+    apart.set_ylim(bottom=0)
+    return figure
+
+
+def _by_subset(
+    results: Results,
+    strategy: str | None,
+    subsets: Mapping[str, str],
+    heading: str,
+    scores: Sequence[str],
+) -> Figure:
+    shown = few(results, strategy)
+    subsets = {
+        subset: name
+        for subset, name in subsets.items()
+        if curves.skill_of(results, shown[0], subset)["n"].any()
+    }
+    if len(subsets) < 2:
+        raise NotApplicable("The starts do not fall into two such groups.")
+    figure, panels = sheet(
+        len(scores) * len(subsets),
+        len(subsets),
+        heading,
+        height=1.7,
+        key=curves.key_of(results, shown),
+        xlabel=lead_label(shown[0].clock),
+        gap=0.45,
+        **curves.marks(shown),
+    )
+    for column, (subset, name) in enumerate(subsets.items()):
+        label(panels[column], name)
+        for each in shown:
+            rows = curves.skill_of(results, each, subset)
+            for panel, score in zip(panels[column :: len(subsets)], scores, strict=True):
+                curves.draw(panel, results, each, rows["lead"], rows[score])
+    for index, score in enumerate(scores):
+        row = panels[index * len(subsets) :][: len(subsets)]
+        top = max(1e-12, *(panel.dataLim.y1 for panel in row))
+        units = "s.d." if curves.score_units(shown[0]) == "standard deviations" else "data units"
+        label(row[0], y=f"RMSE ({units})" if score == "rmse" else "Correlation")
+        for panel in row:
+            lead_axis(panel, shown[0].leads[-1])
+            panel.set_ylim((0, 1.05 * top) if score == "rmse" else (-0.2, 1))
+            if score == "correlation":
+                guide(panel, USEFUL_CORRELATION)
+    return figure
+
+
+def _yearly_means(index: Record) -> pd.Series:
+    years, _, _ = index.clock.year_month_day(index.steps)
+    return pd.Series(index.values[:, 0]).groupby(years).mean()

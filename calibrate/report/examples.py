@@ -1,0 +1,191 @@
+"""Single forecasts with their uncertainty: plumes, and paths with ellipses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from calibrate.errors import InputError
+from calibrate.forecast import Forecasts, Outlook, hindcast
+from calibrate.record import Moment, Record
+from calibrate.report import curves
+from calibrate.report.choices import (
+    MOST_COLUMNS,
+    NotApplicable,
+    calibration_of,
+    example_starts,
+    featured,
+    versions,
+)
+from calibrate.report.colours import OBSERVED, PALETTE
+from calibrate.report.plane import ELLIPSE_ALPHA, OBSERVED_PATH, draw_plane
+from calibrate.report.sheet import (
+    Style,
+    add_beside,
+    label,
+    lead_axis,
+    lead_label,
+    resize,
+    sheet,
+    time_axis,
+)
+from calibrate.search import Results
+from calibrate.verification import Cases
+
+_HALF_A_YEAR = 180  # days
+_BANDS = {90: 0.15, 50: 0.25}  # percent of the members, and opacity
+
+
+def plume_figure(
+    results: Results, strategy: str | None = None, dates: Sequence[Moment] | None = None
+) -> Figure:
+    """Ensembles over at least six months, beside what happened."""
+    name, record = featured(results, strategy), results.record
+    shown, clock = versions(results, name), record.clock
+    starts = example_starts(results, name, 3, dates)
+    last = max(shown[0].leads[-1], _HALF_A_YEAR // clock.days if clock.dated else 0)
+    columns = range(1 if len(shown) > 1 else min(len(record.columns), 3))
+    figure, panels = sheet(
+        len(starts) * len(shown) * len(columns),
+        len(shown) * len(columns),
+        name,
+        height=1.25,
+        key=_plume_key(_look(results, shown[0])),
+        xlabel=lead_label(clock),
+        gap=0.6,
+        **curves.marks(shown),
+    )
+    places = iter(panels)
+    for start in starts:
+        for each in shown:
+            forecast = one_forecast(results, each, start, last)
+            for column, panel in zip(columns, places, strict=False):
+                _draw_plume(panel, forecast, column, _look(results, each), 0)
+                observed = record.at(range(start, start + last + 1))[:, column]
+                panel.plot(observed, **OBSERVED_PATH)
+                lead_axis(panel, last)
+                title = f"{record.columns[column]} from {clock.label(start)}"
+                label(panel, title + _mode(shown, each), ahead=each.lookahead)
+    return figure
+
+
+def phase_figure(
+    results: Results, strategy: str | None = None, dates: Sequence[Moment] | None = None
+) -> Figure:
+    """Forecast paths with 50% ellipses: the eight-phase diagram, or the first two columns."""
+    name, record = featured(results, strategy), results.record
+    if len(record.columns) < 2:
+        raise NotApplicable("A path in a plane needs two columns.")
+    shown, starts = versions(results, name), example_starts(results, name, 3, dates)
+    last = -(-int(shown[0].leads[-1]) // 2)
+    look = _look(results, shown[0])
+    key = {"observed": OBSERVED_PATH, "mean": look} | _plane_key(look, record)
+    figure, panels = sheet(
+        len(starts) * len(shown),
+        max(len(starts), 2),
+        name,
+        height=None,
+        key=key,
+        gap=0.65,
+        left=0.65,
+        **curves.marks(shown),
+    )
+    places = iter(panels)
+    for each in shown:
+        for start, panel in zip(starts, places, strict=False):
+            forecast, period = (
+                one_forecast(results, each, start, last),
+                range(start, start + last + 1),
+            )
+            draw_plane(panel, forecast, record, period, _look(results, each), last)
+            label(panel, record.clock.label(start) + _mode(shown, each), ahead=each.lookahead)
+    return figure
+
+
+def forecast_figure(outlook: Outlook) -> Figure:
+    """The forecast from the last start: plumes and, given two columns, a path with ellipses."""
+    forecast, record, calibration = outlook.latest(), outlook.record, outlook.calibration
+    start, last = int(forecast.starts[0]), int(forecast.leads[-1])
+    look: Style = {"color": PALETTE[0], "linewidth": 1.7}
+    look["linestyle"] = curves.DASHES if outlook.lookahead else "-"
+    rows, planar = min(len(record.columns), MOST_COLUMNS), len(record.columns) > 1
+    heading = f"Forecast from {record.clock.label(start)} by {calibration.strategy}"
+    heading += ", tuned with look-ahead starts" * calibration.start.lookahead
+    figure, panels = sheet(
+        rows,
+        1,
+        heading,
+        height=(4 - 0.56 * (rows - 1)) / rows if planar else 2.8,
+        key=_plume_key(look) | (_plane_key(look, record) if planar else {}),
+        lookahead=outlook.lookahead,
+        synthetic=forecast.synthetic or calibration.data.synthetic,
+    )
+    past = range(start - max(last // 2, 1), start + 1)
+    for column, panel in enumerate(panels):
+        if planar:
+            resize(panel, 5.4, 3.9)
+        _draw_plume(panel, forecast, column, look, start)
+        panel.plot(past, record.at(past)[:, column], **OBSERVED_PATH)
+        time_axis(panel, record.clock, range(past.start, start + last + 1), 5)
+        label(panel, record.columns[column])
+    if planar:
+        plane = add_beside(figure, panels, 0.7, 4)
+        reach = last if last < 6 else last // 2
+        draw_plane(plane, forecast, record, range(start - reach // 2, start + 1), look, reach)
+    return figure
+
+
+def one_forecast(
+    results: Results, cases: Cases, start: int, last: int, *, hidden: bool = False
+) -> Forecasts:
+    """The forecast behind `cases` from one start, with its members."""
+    calibration = calibration_of(results, cases.name)
+    ahead = cases.lookahead and calibration.start.lookahead
+    forecaster, steps = calibration.forecaster(results.record, lookahead=ahead), np.array([start])
+    date = results.record.clock.label(start)
+    if not np.isfinite(forecaster.series.at(steps)).all():
+        raise InputError(f"The record has no start value at {date}. Choose another date.")
+    wanted = {"lookahead": cases.lookahead, "members": True, "hidden": hidden}
+    (forecast,) = hindcast(calibration, forecaster, steps, np.arange(1, last + 1), **wanted)
+    assert forecast.covariance is not None
+    if not np.isfinite(forecast.covariance).all():
+        raise InputError(f"The forecast of {cases.name} from {date} diverges.")
+    return forecast
+
+
+def _draw_plume(panel: Axes, forecast: Forecasts, column: int, look: Style, origin: int) -> None:
+    assert forecast.members is not None
+    steps, members = origin + forecast.leads, forecast.members[0, :, :, column]
+    for percent, alpha in _BANDS.items():
+        low, high = np.percentile(members, [50 - percent / 2, 50 + percent / 2], axis=1)
+        panel.fill_between(steps, low, high, color=look["color"], alpha=alpha, linewidth=0)
+    dots: Style = {"marker": "o"} if len(steps) == 1 else {}
+    panel.plot(steps, forecast.mean[0, :, column], label="mean", **look | dots)
+
+
+def _look(results: Results, cases: Cases) -> Style:
+    return curves.style(results, cases) | {"marker": ""}
+
+
+def _mode(shown: Sequence[Cases], cases: Cases) -> str:
+    return f", {curves.mode(cases.lookahead)}" * shown[-1].lookahead
+
+
+def _plume_key(look: Style) -> dict[str, Style | Artist]:
+    opacities = np.cumsum(list(_BANDS.values()))
+    bands = {
+        f"{percent}% of members": Patch(facecolor=(look["color"], alpha))
+        for percent, alpha in zip(_BANDS, opacities, strict=True)
+    }
+    return {"observed": OBSERVED_PATH, "mean": look, **bands}
+
+
+def _plane_key(look: Style, record: Record) -> dict[str, Style | Artist]:
+    ellipse = Patch(facecolor=(look["color"], ELLIPSE_ALPHA), edgecolor=(look["color"], 0.5))
+    return {
+        "start": {"color": OBSERVED, "marker": "s", "markersize": 5, "linestyle": ""},
+        f"50% ellipse, with its lead in {record.clock.noun}s": ellipse,
+    }

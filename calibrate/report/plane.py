@@ -1,0 +1,71 @@
+"""A forecast's path through the plane of two columns: for an MJO index, the phase diagram."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Circle, Polygon
+
+from calibrate.forecast import Forecasts
+from calibrate.measures.ellipses import Ellipse
+from calibrate.record import Record
+from calibrate.report.colours import FAINT, INK, MUTED, OBSERVED
+from calibrate.report.sheet import FONT, Style, label
+
+OBSERVED_PATH: Style = {"color": OBSERVED, "linewidth": 1}
+ELLIPSE_ALPHA = 0.13
+
+# Wheeler and Hendon (2004): a name, where it stands, and how it is turned.
+_REGIONS = (
+    ("Indian Ocean", (0.5, 0.035), 0),
+    ("Maritime Continent", (0.965, 0.5), -90),
+    ("Western Pacific", (0.5, 0.965), 0),
+    ("West. Hem. and Africa", (0.035, 0.5), 90),
+)
+
+
+def draw_plane(
+    panel: Axes, forecast: Forecasts, record: Record, shown: range, look: Style, last: int
+) -> None:
+    """The first start's mean out to lead `last`, its 50% ellipses, and the steps `shown`."""
+    assert forecast.covariance is not None
+    within, colour = forecast.leads <= last, look["color"]
+    path, observed = forecast.mean[0, within, :2], record.at(shown)[:, :2]
+    marked = marked_leads(last)
+    for index in np.flatnonzero(np.isin(forecast.leads, marked)):
+        mean, covariance = forecast.mean[0, index, :2], forecast.covariance[0, index, :2, :2]
+        outline = Ellipse.credible(mean, covariance).outline()
+        faces: Style = {"facecolor": (colour, ELLIPSE_ALPHA), "edgecolor": (colour, 0.5)}
+        panel.add_patch(Polygon(outline, linewidth=0.6, **faces))
+        panel.plot(*mean, "o", color=colour, markersize=3.5)
+        lead = str(forecast.leads[index])
+        panel.annotate(lead, tuple(mean), (3, 3), textcoords="offset points", size=7, color=INK)
+    start = int(forecast.starts[0])
+    panel.plot(*observed.T, **OBSERVED_PATH)
+    panel.plot(*record.at(start + marked)[:, :2].T, "o", color=OBSERVED, markersize=2.5)
+    panel.plot(*record.at(np.array(start))[:2], "s", color=OBSERVED, markersize=5)
+    panel.plot(*path.T, label="mean", **look)
+    label(panel, x=record.columns[0], y=record.columns[1])
+    if record.is_mjo:
+        _phases(panel, max(3.5, 1.2 * np.abs(panel.dataLim.extents).max()))
+
+
+def marked_leads(last: int) -> np.ndarray:
+    """Three or so round leads at which to draw ellipses."""
+    stride = max((step for step in (1, 2, 3, 5, 10, 20, 50, 100) if 3 * step <= last), default=1)
+    stride = max(stride, last // 6)
+    return np.arange(stride, last + 1, stride)
+
+
+def _phases(panel: Axes, reach: float) -> None:
+    panel.set(xlim=(-reach, reach), ylim=(-reach, reach))
+    panel.spines[:].set_visible(True)
+    panel.add_patch(Circle((0, 0), 1, fill=False, color=MUTED, linewidth=0.6, zorder=0.5))
+    angles = np.radians(45 * np.arange(8) - 180)
+    x, y = (np.outer(turn(angles), [1, 2 * reach, np.nan]).ravel() for turn in (np.cos, np.sin))
+    panel.plot(x, y, color=FAINT, linewidth=0.7, zorder=0.5)
+    centred: Style = {"ha": "center", "va": "center", "color": MUTED, "zorder": 0.6}
+    for phase, angle in enumerate(angles + np.pi / 8, start=1):
+        x, y = 0.86 * reach * np.cos(angle), 0.86 * reach * np.sin(angle)
+        panel.text(x, y, str(phase), size=FONT, **centred)
+    for name, place, rotation in _REGIONS:
+        centred |= {"rotation": rotation, "bbox": {"color": "white", "pad": 0}}
+        panel.text(*place, name, size=FONT - 2, transform=panel.transAxes, **centred)
