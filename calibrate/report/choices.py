@@ -60,6 +60,14 @@ def featured(results: Results, strategy: str | None = None) -> str:
     return max(ranks, key=ranks.__getitem__) if ranks else comparison.recommended or names[0]
 
 
+def subject(results: Results, name: str) -> str:
+    """As in "Strategy 2 (nonlinear4d)", since a name alone may be just a number."""
+    if name not in results.strategies:
+        return name
+    model = results.calibration(name).model
+    return f"Strategy {name}" + f" ({model})" * (model not in name)
+
+
 def versions(results: Results, name: str) -> list[Cases]:
     """A forecast in real time and then with look-ahead, as far as it has both."""
     found = [each for each in results.cases if each.name == name]
@@ -88,9 +96,9 @@ def calibration_of(results: Results, name: str) -> Calibration:
 def example_starts(
     results: Results, name: str, count: int, dates: Sequence[Moment] | None = None
 ) -> list[int]:
-    """The dates given, or the strongest start in each of `count` parts of the period.
+    """The dates given, or a strong start from each of `count` parts of the period.
 
-    They are chosen without a look at what came next, so they flatter no forecast.
+    Its amplitude is at the part's upper quartile. What came next plays no part in the choice.
     """
     if dates is not None:
         return [results.record.clock.step(date) for date in dates]
@@ -99,10 +107,16 @@ def example_starts(
     usable = np.isfinite(size)
     for other in others:
         usable &= np.isin(first.starts, other.starts)
-    parts = np.array_split(np.flatnonzero(usable), count)
     if not usable.any():
         raise InputError(f"{name} has no start to show.")
-    return [int(first.starts[part[size[part].argmax()]]) for part in parts if part.size]
+    parts = np.array_split(np.flatnonzero(usable), min(count, usable.sum()))
+    return [int(first.starts[part[size[part].argsort()[3 * len(part) // 4]]]) for part in parts]
+
+
+def excerpt(cases: Cases, steps: int) -> range:
+    """The first steps of the validation period, few enough to be told apart."""
+    first = int(cases.starts[0])
+    return range(first, min(first + steps, int(cases.starts[-1]) + 1))
 
 
 def chosen_lead(results: Results, lead: int | None) -> int:

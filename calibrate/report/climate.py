@@ -43,7 +43,7 @@ def climate_figure(
     }
     if record:
         sources["record"] = record, {"color": OBSERVED, "linewidth": 1}
-    heading = f"{calibration.strategy}: a free run of {duration(len(run.values), clock)}"
+    heading = f"Strategy {calibration.strategy}: a free run of {duration(len(run.values), clock)}"
     figure, panels = sheet(
         3 * len(columns),
         3,
@@ -67,7 +67,7 @@ def climate_figure(
             power.plot(*spectrum(values, min(window, len(values) // 2)), label=name, **look)
         label(density, f"{column}: probability density")
         label(memory, "Autocorrelation")
-        label(power, f"Variance per cycle per {clock.noun}")
+        label(power, f"Spectrum (variance \N{MULTIPLICATION SIGN} {clock.noun}s)")
         density.set_ylim(bottom=0)
         guide(memory, 0)
         lead_axis(memory, lags)
@@ -85,7 +85,7 @@ def predictability_figure(results: Results, strategy: str | None = None) -> Figu
     """What the model claims to know by lead (DelSole 2004). None of it is verified."""
     calibration = calibration_of(results, recommended(results, strategy))
     table = assess(calibration, results.record, int(results.cases[0].leads[-1]))
-    heading = f"{calibration.strategy}: the model's own claim, from {table.attrs['method']}"
+    heading = f"Strategy {calibration.strategy}: the model's own claim ({table.attrs['method']})"
     ratios = [name for name in table if name.startswith("variance_ratio_")]
     groups = {
         "Information (nats)": {

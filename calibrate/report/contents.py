@@ -10,9 +10,11 @@ from calibrate.report import (
     climate,
     conditions,
     examples,
+    horizons,
+    outcomes,
     search,
-    series,
     skill,
+    starts,
     tables,
     uncertainty,
 )
@@ -36,8 +38,8 @@ class Section(NamedTuple):
 OPENING = (
     Part(
         "Horizons",
-        "Bars are 95% intervals. A vertical line marks the regression, where there is one.",
-        skill.horizon_figure,
+        "Bars are 95% intervals, and a vertical line marks the regression.",
+        horizons.horizon_figure,
     ),
     Part(
         "Against each other",
@@ -59,8 +61,8 @@ _SKILL = (
     ),
     Part("Each column alone", "Pearson's correlation.", skill.columns_figure),
     Part(
-        "Amplitude",
-        "Below 1, the mean forecast is weaker than the record, which correlation cannot see.",
+        "Systematic errors",
+        "An amplitude ratio below 1 means weakened forecasts, which correlation cannot see.",
         skill.amplitude_figure,
     ),
     Part(
@@ -72,7 +74,7 @@ _SKILL = (
     Part(
         "Forecast and outcome",
         "A distribution narrower than the grey one of the outcomes means lost amplitude.",
-        series.series_figure,
+        outcomes.series_figure,
     ),
 )
 
@@ -82,7 +84,7 @@ _CONDITIONS = (
         "Only a selection at the start is open to a forecaster.",
         conditions.strength_figure,
     ),
-    Part("Seasons", "Each panel has about a quarter of the starts.", conditions.season_figure),
+    Part("Seasons", "With fewer starts, these curves are less certain.", conditions.season_figure),
     Part("Phases", "Skill by MJO phase, and the share of strong events.", tables.phases_table),
     Part("Years", "A year holds few events, so much of this is chance.", conditions.year_figure),
 )
@@ -104,14 +106,14 @@ _FOLDS = (
 _RELIABILITY = (
     Part(
         "Spread against error",
-        "An honest spread follows the horizontal lines. Lower log scores are better; very bad ones "
+        "An honest spread follows the dotted lines. Lower log scores are better; very bad ones "
         "leave the axis.",
         skill.spread_figure,
     ),
     Part(
         "Rank histograms",
         "A U shape means too little spread, a dome too much, and a slope a bias.",
-        series.rank_figure,
+        outcomes.rank_figure,
     ),
 )
 
@@ -149,12 +151,12 @@ _STARTS = (
         "The record",
         "Forecasts start from the SSA reconstruction where one is drawn, and are always scored "
         "against the record.",
-        series.record_figure,
+        starts.record_figure,
     ),
     Part(
         "Hidden variables",
         "The filter's mean, with one standard deviation either side.",
-        series.hidden_figure,
+        starts.hidden_figure,
     ),
 )
 
@@ -182,7 +184,7 @@ def sections(results: Results) -> list[Section]:
         Section(
             "Example forecasts",
             _EXAMPLES,
-            "Each example is the strongest start in its part of the validation period, chosen "
+            "The examples are fairly strong starts from across the validation period, chosen "
             "without a look at the outcome.",
         ),
         Section("Start values", _STARTS),

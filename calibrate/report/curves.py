@@ -13,6 +13,7 @@ from calibrate.search import Results
 from calibrate.verification import BASELINES, Cases
 
 DASHES = (0, (3.5, 1.5))
+BACKDROP: Style = {"color": "#9aa3ad", "linewidth": 0.9}
 
 
 def style(results: Results, cases: Cases) -> Style:
@@ -24,6 +25,11 @@ def style(results: Results, cases: Cases) -> Style:
         "marker": "o" if len(cases.leads) < 4 else "",
         "zorder": {"regression": 2.2}.get(cases.name, 2 if baseline else 2.1),
     }
+
+
+def plain(results: Results, cases: Cases) -> Style:
+    """The same for a series in time, which has more detail."""
+    return style(results, cases) | {"linewidth": 1.3, "marker": ""}
 
 
 def title(cases: Cases) -> str:

@@ -18,10 +18,11 @@ from calibrate.report.choices import (
     calibration_of,
     example_starts,
     featured,
+    subject,
     versions,
 )
 from calibrate.report.colours import OBSERVED, PALETTE
-from calibrate.report.plane import ELLIPSE_ALPHA, OBSERVED_PATH, draw_plane
+from calibrate.report.plane import ELLIPSE_ALPHA, OBSERVED_PATH, draw_plane, frame_planes
 from calibrate.report.sheet import (
     Style,
     add_beside,
@@ -29,6 +30,7 @@ from calibrate.report.sheet import (
     lead_axis,
     lead_label,
     resize,
+    share_height,
     sheet,
     time_axis,
 )
@@ -51,9 +53,9 @@ def plume_figure(
     figure, panels = sheet(
         len(starts) * len(shown) * len(columns),
         len(shown) * len(columns),
-        name,
+        subject(results, name),
         height=1.25,
-        key=_plume_key(_look(results, shown[0])),
+        key=_plume_key(curves.plain(results, shown[0])),
         xlabel=lead_label(clock),
         gap=0.6,
         **curves.marks(shown),
@@ -63,12 +65,14 @@ def plume_figure(
         for each in shown:
             forecast = one_forecast(results, each, start, last)
             for column, panel in zip(columns, places, strict=False):
-                _draw_plume(panel, forecast, column, _look(results, each), 0)
+                _draw_plume(panel, forecast, column, curves.plain(results, each), 0)
                 observed = record.at(range(start, start + last + 1))[:, column]
                 panel.plot(observed, **OBSERVED_PATH)
                 lead_axis(panel, last)
                 title = f"{record.columns[column]} from {clock.label(start)}"
                 label(panel, title + _mode(shown, each), ahead=each.lookahead)
+    for column in columns:
+        share_height(panels[column :: len(columns)])
     return figure
 
 
@@ -81,12 +85,12 @@ def phase_figure(
         raise NotApplicable("A path in a plane needs two columns.")
     shown, starts = versions(results, name), example_starts(results, name, 3, dates)
     last = -(-int(shown[0].leads[-1]) // 2)
-    look = _look(results, shown[0])
+    look = curves.plain(results, shown[0])
     key = {"observed": OBSERVED_PATH, "mean": look} | _plane_key(look, record)
     figure, panels = sheet(
         len(starts) * len(shown),
         max(len(starts), 2),
-        name,
+        subject(results, name),
         height=None,
         key=key,
         gap=0.65,
@@ -100,8 +104,9 @@ def phase_figure(
                 one_forecast(results, each, start, last),
                 range(start, start + last + 1),
             )
-            draw_plane(panel, forecast, record, period, _look(results, each), last)
+            draw_plane(panel, forecast, record, period, curves.plain(results, each), last)
             label(panel, record.clock.label(start) + _mode(shown, each), ahead=each.lookahead)
+    frame_planes(panels, record)
     return figure
 
 
@@ -112,7 +117,7 @@ def forecast_figure(outlook: Outlook) -> Figure:
     look: Style = {"color": PALETTE[0], "linewidth": 1.7}
     look["linestyle"] = curves.DASHES if outlook.lookahead else "-"
     rows, planar = min(len(record.columns), MOST_COLUMNS), len(record.columns) > 1
-    heading = f"Forecast from {record.clock.label(start)} by {calibration.strategy}"
+    heading = f"Forecast from {record.clock.label(start)} by strategy {calibration.strategy}"
     heading += ", tuned with look-ahead starts" * calibration.start.lookahead
     figure, panels = sheet(
         rows,
@@ -135,6 +140,7 @@ def forecast_figure(outlook: Outlook) -> Figure:
         plane = add_beside(figure, panels, 0.7, 4)
         reach = last if last < 6 else last // 2
         draw_plane(plane, forecast, record, range(start - reach // 2, start + 1), look, reach)
+        frame_planes([plane], record)
     return figure
 
 
@@ -164,10 +170,6 @@ def _draw_plume(panel: Axes, forecast: Forecasts, column: int, look: Style, orig
         panel.fill_between(steps, low, high, color=look["color"], alpha=alpha, linewidth=0)
     dots: Style = {"marker": "o"} if len(steps) == 1 else {}
     panel.plot(steps, forecast.mean[0, :, column], label="mean", **look | dots)
-
-
-def _look(results: Results, cases: Cases) -> Style:
-    return curves.style(results, cases) | {"marker": ""}
 
 
 def _mode(shown: Sequence[Cases], cases: Cases) -> str:

@@ -1,14 +1,17 @@
 """One self-contained page: no script, and nothing to fetch."""
 
 import base64
+import gc
 import io
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import matplotlib.style
+from threadpoolctl import threadpool_limits
 
 import calibrate
 from calibrate.errors import InputError
@@ -25,9 +28,11 @@ _SVG = {"svg.fonttype": "none", "svg.hashsalt": "calibrate"}
 
 
 def write_report(results: Results, path: str | Path, *, jobs: int | None = None) -> None:
-    """Write the page. A part that cannot be drawn is replaced by a sentence that says why."""
-    with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    """Write the page. A part that cannot be drawn is replaced by a sentence that says why.
+
+    Drawing takes one core. `jobs` limits the threads of the linear algebra behind it.
+    """
+    with threadpool_limits(None if jobs == -1 else jobs), _drawing():
         opening = _made(results, contents.OPENING)
         sections = {
             section.title: {"introduction": section.introduction, "parts": parts}
@@ -51,6 +56,20 @@ def write_report(results: Results, path: str | Path, *, jobs: int | None = None)
         colours=colours(results),
     )
     write_text(Path(path), page)
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    """Settings that last only while the page is drawn, whatever the user's own may be."""
+    thresholds = gc.get_threshold()
+    # Figures are so many small objects that the usual collections take a fifth of the time.
+    gc.set_threshold(200_000)
+    try:
+        with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _made(results: Results, parts: Iterable[contents.Part]) -> list[dict[str, Any]]:

@@ -1,9 +1,12 @@
 """A forecast's path through the plane of two columns: for an MJO index, the phase diagram."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Polygon
 
+from calibrate.arrays import Integers
 from calibrate.forecast import Forecasts
 from calibrate.measures.ellipses import Ellipse
 from calibrate.record import Record
@@ -29,7 +32,7 @@ def draw_plane(
     assert forecast.covariance is not None
     within, colour = forecast.leads <= last, look["color"]
     path, observed = forecast.mean[0, within, :2], record.at(shown)[:, :2]
-    marked = marked_leads(last)
+    marked = _marked_leads(last)
     for index in np.flatnonzero(np.isin(forecast.leads, marked)):
         mean, covariance = forecast.mean[0, index, :2], forecast.covariance[0, index, :2, :2]
         outline = Ellipse.credible(mean, covariance).outline()
@@ -44,11 +47,20 @@ def draw_plane(
     panel.plot(*record.at(np.array(start))[:2], "s", color=OBSERVED, markersize=5)
     panel.plot(*path.T, label="mean", **look)
     label(panel, x=record.columns[0], y=record.columns[1])
-    if record.is_mjo:
-        _phases(panel, max(3.5, 1.2 * np.abs(panel.dataLim.extents).max()))
 
 
-def marked_leads(last: int) -> np.ndarray:
+def frame_planes(panels: Sequence[Axes], record: Record) -> None:
+    """Give drawn planes one scale and, for an MJO index, the phases and their regions."""
+    corners = np.vstack([panel.dataLim.get_points() for panel in panels])
+    for panel in panels:
+        if record.is_mjo:
+            _phases(panel, max(3, 1.25 * np.abs(corners).max()))
+        else:
+            panel.update_datalim(corners)
+            panel.margins(0.08)
+
+
+def _marked_leads(last: int) -> Integers:
     """Three or so round leads at which to draw ellipses."""
     stride = max((step for step in (1, 2, 3, 5, 10, 20, 50, 100) if 3 * step <= last), default=1)
     stride = max(stride, last // 6)

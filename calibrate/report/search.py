@@ -25,10 +25,11 @@ def history_figure(results: Results) -> Figure:
     dots: Style = {"marker": "o", "markersize": 2, "mew": 0, "alpha": 0.45, "linestyle": ""}
     confirmed: Style = {"color": INK, "marker": "D", "markersize": 4.5, "linestyle": ""}
     calibrations = [tuned.calibration for tuned in searched.values()]
+    names = dict.fromkeys(each.score.name for each in calibrations)
     figure, panels = sheet(
         len(searched),
         2 if len(searched) in (1, 2, 4) else 3,
-        "Scores on the training period",
+        f"On the training period: {', '.join(names)}",
         height=1.4,
         key={
             "trial": dots | {"color": MUTED, "markersize": 3},
@@ -62,7 +63,8 @@ def history_figure(results: Results) -> Figure:
         panel.set_ylim(*sorted([sign * (low - 0.08 * span), sign * (low + span)]))
         panel.set_xlim(0, 1.04 * done)
         ahead = tuned.calibration.lookahead
-        label(panel, name + ", look-ahead" * ahead, y=score.name, ahead=ahead)
+        title = name + ", look-ahead" * ahead + f": {score.name}" * (len(names) > 1)
+        label(panel, title, ahead=ahead)
     return figure
 
 
@@ -81,7 +83,7 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
     figure, panels = sheet(
         len(profiles),
         3 if len(profiles) in (1, 2, 3, 5, 6, 9) else 4,
-        f"{name}: change in {score.name} from the tuned value, "
+        f"Strategy {name}: change in {score.name} from the tuned value, "
         f"{'lower' if score.direction == 'minimize' else 'higher'} is better",
         height=1.2,
         key={**looks, "about as good in training": Patch(**band)},

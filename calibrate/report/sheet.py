@@ -49,7 +49,7 @@ def sheet(
     height = height or width
     marks = ["Synthetic data"] * synthetic + ["Look-ahead uses later data"] * lookahead
     marked = " · ".join(marks)
-    lines = textwrap.wrap(heading, int((WIDTH - 0.3) / _LETTER / 1.1) - len(marked))
+    lines = textwrap.wrap(heading, int((WIDTH - 0.3) / _LETTER) - len(marked))
     across = int(WIDTH / (0.62 + _LETTER * max(map(len, key), default=0))) or 1
     if sum(0.62 + _LETTER * len(label) for label in key) < WIDTH:
         across = len(key) or 1
@@ -60,7 +60,7 @@ def sheet(
     figure = Figure((WIDTH, total), facecolor="white")
     figure.set_layout_engine("none")
     corner: Style = {"y": 1 - 0.04 / total, "va": "top", "parse_math": False}
-    figure.text(0.003, s="\n".join(lines), size=FONT + 1, color=INK, **corner)
+    figure.text(0.003, s="\n".join(lines), size=FONT, color=INK, **corner)
     if marks:
         figure.text(0.997, s=marked, size=FONT - 0.5, color=CAUTION, ha="right", **corner)
     if key:
@@ -130,7 +130,14 @@ def shorten(text: str, letters: int) -> str:
 
 def guide(panel: Axes, level: float) -> None:
     """A horizontal line to read the curves against."""
-    panel.axhline(level, color=MUTED, linewidth=0.7, zorder=1.5)
+    panel.axhline(level, color=MUTED, linewidth=0.9, linestyle=":", zorder=1.5)
+
+
+def share_height(panels: Sequence[Axes]) -> None:
+    """One vertical scale for panels that are to be compared."""
+    ends = np.array([panel.get_ylim() for panel in panels])
+    for panel in panels:
+        panel.set_ylim(ends.min(), ends.max())
 
 
 def logarithmic(panel: Axes, axis: str, low: float, high: float) -> None:

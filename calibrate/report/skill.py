@@ -11,10 +11,9 @@ from matplotlib.figure import Figure
 from calibrate.errors import InputError, suggestion
 from calibrate.measures.pathwise import USEFUL_CORRELATION
 from calibrate.report import curves
-from calibrate.report.choices import MOST_COLUMNS, NotApplicable, featured, recommended
-from calibrate.report.colours import FAINT, INK, MUTED, colours
+from calibrate.report.choices import MOST_COLUMNS, NotApplicable, featured, recommended, versions
+from calibrate.report.colours import colours
 from calibrate.report.sheet import (
-    FONT,
     Style,
     guide,
     label,
@@ -25,7 +24,7 @@ from calibrate.report.sheet import (
     shorten,
 )
 from calibrate.search import Results
-from calibrate.verification import BASELINES, Cases, Interval, skill_bands
+from calibrate.verification import BASELINES, Cases, skill_bands
 from calibrate.verification.comparison import REFERENCE
 
 
@@ -51,51 +50,20 @@ _SCALES = {
     "criterion": _Scale("Criterion", None, 0.05, 20, log=True),
     "spread": _Scale("Spread ({units})", low=0),
     "spread_ratio": _Scale("Spread / RMSE", 1, 0, 2),
-    "coverage_50": _Scale("Share within the 50% region", 0.5, 0, 1),
-    "coverage_90": _Scale("Share within the 90% region", 0.9, 0, 1),
+    "coverage_50": _Scale("Share within the 50% region", 0.5, -0.02, 1.02),
+    "coverage_90": _Scale("Share within the 90% region", 0.9, -0.02, 1.02),
     "crps": _Scale("CRPS ({units})", low=0),
     "log_score": _Scale("Log score (nats)"),
 }
 
 
-def horizon_figure(results: Results) -> Figure:
-    """Each forecast's horizon with its interval, in real time and with look-ahead."""
-    comparison, palette = results.comparison, colours(results)
-    standings = [each for each in comparison.forecasts if each.name != "climatology"]
-    names = list(dict.fromkeys(each.name for each in standings))
-    modes = sorted({each.lookahead for each in standings})
-    labels = [shorten(name, 36) for name in names]
-    figure, panels = sheet(
-        len(modes),
-        len(modes),
-        "How far ahead correlation stays above 0.5",
-        height=0.24 * len(names) + 0.15,
-        xlabel=f"Horizon ({comparison.step}s)",
-        left=0.3 + 0.08 * max(map(len, labels)),
-        gap=0.4,
-        **curves.marks(results.cases),
-    )
-    ends = [[each.horizon.value, each.horizon.high] for each in standings]
-    reach = min(np.max(np.nan_to_num(ends), initial=1), comparison.last_lead)
-    for panel, lookahead in zip(panels, modes, strict=True):
-        label(panel, curves.mode(lookahead).capitalize(), ahead=lookahead)
-        lead_axis(panel, 1.12 * reach)
-        panel.set_ylim(len(names) - 0.4, -0.6)
-        panel.set_yticks(range(len(names)), labels, size=FONT, color=INK, parse_math=False)
-        panel.tick_params(axis="y", length=0, labelleft=panel is panels[0])
-        panel.grid(axis="y", color=FAINT, linewidth=0.4)
-        panel.set_axisbelow(True)
-        for each in standings:
-            if each.name == REFERENCE and each.lookahead == modes[0]:
-                panel.axvline(each.horizon.value, color=MUTED, linewidth=0.7, zorder=1)
-            if each.lookahead == lookahead:
-                look: Style = {"color": palette[each.name], "lookahead": lookahead}
-                _interval(panel, names.index(each.name), each.horizon, comparison.last_lead, **look)
-    return figure
+def skill_figure(
+    results: Results, scores: Sequence[str] = ("correlation", "rmse"), *, lookahead: bool = True
+) -> Figure:
+    """Columns of skill.csv, or `spread_ratio`, by lead.
 
-
-def skill_figure(results: Results, scores: Sequence[str] = ("correlation", "rmse")) -> Figure:
-    """Columns of skill.csv, or `spread_ratio`, by lead. Look-ahead has panels of its own."""
+    Look-ahead has panels of its own. Without `lookahead` it is left out where real time exists.
+    """
     scales = _SCALES | {
         f"correlation_{column}": _SCALES["correlation"]._replace(title=f"{column}: correlation")
         for column in results.cases[0].columns
@@ -103,8 +71,9 @@ def skill_figure(results: Results, scores: Sequence[str] = ("correlation", "rmse
     for score in scores:
         if score not in scales:
             raise InputError(f"There is no score {score!r}. {suggestion(score, scales)}")
-    given = [each for each in results.cases if each.name not in BASELINES]
-    skill = {each: curves.skill_of(results, each) for each in results.cases}
+    shown = [e for e in results.cases if lookahead or e is versions(results, e.name)[0]]
+    given = [each for each in shown if each.name not in BASELINES]
+    skill = {each: curves.skill_of(results, each) for each in shown}
     skill = {
         each: rows.assign(spread_ratio=rows["spread"] / rows["rmse"])
         for each, rows in skill.items()
@@ -113,7 +82,7 @@ def skill_figure(results: Results, scores: Sequence[str] = ("correlation", "rmse
     if not drawn:
         raise NotApplicable(f"These forecasts have no {' or '.join(scores)}.")
 
-    modes = sorted({each.lookahead for each in results.cases})
+    modes = sorted({each.lookahead for each in shown})
     count, first = len(drawn) * len(modes), results.cases[0]
     figure, panels = sheet(
         count,
@@ -125,20 +94,20 @@ def skill_figure(results: Results, scores: Sequence[str] = ("correlation", "rmse
         xlabel=lead_label(first.clock),
         left=0.5,
         gap=0.6,
-        **curves.marks(results.cases),
+        **curves.marks(shown),
     )
     for index, score in enumerate(drawn):
         pair, scale = panels[index * len(modes) :][: len(modes)], scales[score]
-        for panel, lookahead in zip(pair, modes, strict=True):
-            name = scale.title.format(units=curves.score_units(first))
-            suffix = f", {curves.mode(lookahead)}" * (modes != [False])
-            label(panel, name + suffix, ahead=lookahead)
+        for panel, ahead in zip(pair, modes, strict=True):
+            name = scale.title.replace("{units}", curves.score_units(first))
+            suffix = f", {curves.mode(ahead)}" * any(each.lookahead for each in results.cases)
+            label(panel, name + suffix, ahead=ahead)
             lead_axis(panel, first.leads[-1])
             for each, rows in skill.items():
-                if each.lookahead == lookahead or each.name == REFERENCE:
+                if each.lookahead == ahead or each.name == REFERENCE:
                     curves.draw(panel, results, each, rows["lead"], rows[score])
-                    if score in ("correlation", "rmse") and _has_band(results, each, lookahead):
-                        draw_band(panel, results, each, score)
+                    if score in ("correlation", "rmse") and _has_band(results, each, ahead):
+                        _draw_band(panel, results, each, score)
         if score == "log_score":
             # A forecast that is far too sure of itself would flatten all the others.
             plain = [rows[score].max() for each, rows in skill.items() if each.name == REFERENCE]
@@ -167,10 +136,11 @@ def columns_figure(results: Results) -> Figure:
 
 def spread_figure(results: Results) -> Figure:
     """Spread against error, coverage of the 50% and 90% ellipses, and the log score."""
-    return skill_figure(results, ["spread_ratio", "coverage_50", "coverage_90", "log_score"])
+    scores = ["spread_ratio", "log_score", "coverage_50", "coverage_90"]
+    return skill_figure(results, scores, lookahead=False)
 
 
-def draw_band(panel: Axes, results: Results, cases: Cases, score: str) -> None:
+def _draw_band(panel: Axes, results: Results, cases: Cases, score: str) -> None:
     band, colour = getattr(skill_bands(cases), score), colours(results)[cases.name]
     alpha = 0.08 if cases.name == REFERENCE else 0.15
     panel.fill_between(cases.leads, band.low, band.high, color=colour, alpha=alpha, linewidth=0)
@@ -206,25 +176,3 @@ def _share_scale(panels: Sequence[Axes], scale: _Scale) -> None:
             logarithmic(panel, "y", max(lows.min(), low), high)
         else:
             panel.set_ylim(low, high)
-
-
-def _interval(
-    panel: Axes, row: int, horizon: Interval, last: int, color: str, lookahead: bool
-) -> None:
-    if math.isnan(horizon.value):
-        return
-    value, low, high = np.minimum([horizon.value, horizon.low, horizon.high], last)
-    dashes = curves.DASHES if lookahead else "-"
-    panel.plot([low, high], [row, row], color=color, linestyle=dashes, linewidth=1.7)
-    beyond, face = math.isinf(horizon.value), "white" if lookahead else color
-    panel.plot(value, row, ">" if beyond else "o", color=color, mfc=face, mew=1.4, clip_on=False)
-    panel.annotate(
-        f">{last}" if beyond else f"{value:.1f}",
-        (np.fmax(high, value), row),
-        (7, 0),
-        textcoords="offset points",
-        va="center_baseline",
-        size=FONT - 0.5,
-        color=INK,
-        bbox={"color": "white", "pad": 1},
-    )

@@ -14,6 +14,7 @@ from calibrate.report.choices import (
     example_starts,
     featured,
     recommended,
+    subject,
     versions,
 )
 from calibrate.search import Results
@@ -39,10 +40,16 @@ class Table(NamedTuple):
 
 
 def number(value: float | None, digits: int = 2) -> str:
-    """With fixed decimals where they tell enough, and in a power of ten where they would not."""
+    """With fixed decimals, and blank if unknown."""
     if value is None or math.isnan(value):
         return ""
-    return f"{value:.{digits}f}" if 1e-4 < abs(value) < 1e5 or not value else f"{value:.2g}"
+    text = f"{value:.{digits}f}" if abs(value) < 1e5 else f"{value:.2g}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def decimals(size: float) -> int:
+    """Enough of them for three figures in a number of this size, whatever the data's units."""
+    return max(2 - math.floor(math.log10(size)), 0) if 0 < size < math.inf else 2
 
 
 def standings_table(comparison: Comparison | None) -> Table:
@@ -58,9 +65,16 @@ def standings_table(comparison: Comparison | None) -> Table:
 
     names = list(dict.fromkeys(each.name for each in comparison.forecasts))
     scores = ("correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score")
+    digits = dict.fromkeys(scores, 2) | dict.fromkeys(
+        ["rmse", "spread"], _rmse_decimals(comparison)
+    )
     rows = [
         Row(
-            [each.name, *horizon(each.horizon), *(number(getattr(each, key)) for key in scores)],
+            [
+                each.name,
+                *horizon(each.horizon),
+                *(number(getattr(each, k), digits[k]) for k in scores),
+            ],
             each.name,
             each.lookahead,
         )
@@ -78,9 +92,12 @@ def differences_table(comparison: Comparison | None) -> Table:
     def verdict(found: Contrast, digits: int) -> str:
         if math.isnan(found.value):
             return ""
-        if math.isnan(found.low):
-            return f"{found.value:+.{digits}f}"
-        value, low, high = (f"{each:+.{digits}f}" for each in (found.value, found.low, found.high))
+        digits = max(digits - sum(abs(found.value) >= size for size in (1, 10)), 1)
+        value, low, high = (
+            "+" * (each > 0) + number(each, digits) for each in (found.value, found.low, found.high)
+        )
+        if not low:
+            return value
         word = found.verdict.replace("no clear difference", "unclear")
         return f"{word}: {value} ({low} to {high})"
 
@@ -88,7 +105,11 @@ def differences_table(comparison: Comparison | None) -> Table:
         Row(
             [
                 *(each.name, each.against),
-                *(verdict(each.horizon, 1), verdict(each.rmse, 3), verdict(each.log_score, 2)),
+                *(
+                    verdict(each.horizon, 1),
+                    verdict(each.rmse, _rmse_decimals(comparison) + 1),
+                    verdict(each.log_score, 3),
+                ),
             ],
             each.name,
             each.lookahead,
@@ -172,7 +193,9 @@ def phases_table(results: Results) -> Table:
         groups = (strong[phases == phase] for phase in range(1, 9))
         shares = [f"{group.mean():.0%}" if group.size else "" for group in groups]
         rows.append(Row(["Strong events", end, *shares]))
-    return Table(["", "Phase at the", *"12345678"], rows, 2, f"For {name} at lead {lead}.")
+    return Table(
+        ["", "Phase at the", *"12345678"], rows, 2, f"{subject(results, name)}, at lead {lead}."
+    )
 
 
 def precedents_table(results: Results) -> Table:
@@ -182,7 +205,7 @@ def precedents_table(results: Results) -> Table:
             [
                 each.date,
                 *map(number, (each.relevance, each.similarity, each.informativeness)),
-                *(f"{value:.3g}" for value in each.outcome),
+                *(_in_column(results, *outcome) for outcome in enumerate(each.outcome)),
             ],
             lookahead=results.calibration(recommended(results)).data.lookahead,
         )
@@ -199,16 +222,26 @@ def fit_table(results: Results) -> Table:
     rows = [
         Row(
             [
-                *(each.column, f"{each.forecast:.3g}", "" if np.isnan(seen) else f"{seen:.3g}"),
+                each.column,
+                *(_in_column(results, index, value) for value in (each.forecast, observed[index])),
                 *(number(part, 3) for part in (each.fit, each.agreement, each.outlier_influence)),
                 number(each.asymmetry, 3),
             ],
             lookahead=results.calibration(recommended(results)).data.lookahead,
         )
-        for each, seen in zip(found.columns, observed, strict=True)
+        for index, each in enumerate(found.columns)
     ]
     headings = ["Forecast", "Observed", "Fit", "Agreement", "Outlier influence", "Asymmetry"]
     return Table(["Column", *headings], rows)
+
+
+def _rmse_decimals(comparison: Comparison) -> int:
+    errors = [each.rmse for each in comparison.forecasts if each.rmse > 0]
+    return decimals(3 * min(errors, default=1))
+
+
+def _in_column(results: Results, index: int, value: float) -> str:
+    return number(value, decimals(3 * np.nanstd(results.record.values[:, index])))
 
 
 def _explanation(results: Results) -> Explanation:

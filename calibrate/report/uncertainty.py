@@ -19,6 +19,7 @@ from calibrate.report.choices import (
     example_starts,
     featured,
     recommended,
+    subject,
     versions,
 )
 from calibrate.report.colours import INK, MUTED, colours
@@ -154,5 +155,7 @@ def _example(
     name = max(names, key=lambda name: bool(calibration_of(results, name).equations.hidden))
     cases = versions(results, name)[0]
     (start,) = example_starts(results, name, 1, None if date is None else [date])
-    heading = f"{name}, {curves.mode(cases.lookahead)} from {cases.clock.label(start)}"
+    heading = (
+        f"{subject(results, name)}, {curves.mode(cases.lookahead)} from {cases.clock.label(start)}"
+    )
     return one_forecast(results, cases, start, last, hidden=True), heading, curves.marks([cases])

@@ -1,0 +1,79 @@
+"""The headline: how far ahead each forecast is useful."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from calibrate.report import curves
+from calibrate.report.colours import FAINT, INK, MUTED, colours
+from calibrate.report.sheet import (
+    FONT,
+    Style,
+    label,
+    lead_axis,
+    sheet,
+    shorten,
+)
+from calibrate.search import Results
+from calibrate.verification import Interval
+from calibrate.verification.comparison import REFERENCE
+
+
+def horizon_figure(results: Results) -> Figure:
+    """Each forecast's horizon with its interval, in real time and with look-ahead."""
+    comparison, palette = results.comparison, colours(results)
+    standings = [each for each in comparison.forecasts if each.name != "climatology"]
+    names = list(dict.fromkeys(each.name for each in standings))
+    modes = sorted({each.lookahead for each in standings})
+    labels = [shorten(name, 36) for name in names]
+    figure, panels = sheet(
+        len(modes),
+        len(modes),
+        "How far ahead correlation stays above 0.5",
+        height=0.24 * len(names) + 0.15,
+        xlabel=f"Horizon ({comparison.step}s)",
+        left=0.3 + 0.08 * max(map(len, labels)),
+        gap=0.4,
+        **curves.marks(results.cases),
+    )
+    ends = [[each.horizon.value, each.horizon.high] for each in standings]
+    reach = min(np.max(np.nan_to_num(ends), initial=1), comparison.last_lead)
+    for panel, lookahead in zip(panels, modes, strict=True):
+        label(panel, curves.mode(lookahead).capitalize(), ahead=lookahead)
+        lead_axis(panel, 1.16 * reach)
+        panel.set_ylim(len(names) - 0.4, -0.6)
+        panel.set_yticks(range(len(names)), labels, size=FONT, color=INK, parse_math=False)
+        panel.tick_params(axis="y", length=0, labelleft=panel is panels[0])
+        panel.grid(axis="y", color=FAINT, linewidth=0.4)
+        panel.set_axisbelow(True)
+        for each in standings:
+            if each.name == REFERENCE and each.lookahead == modes[0]:
+                panel.axvline(each.horizon.value, color=MUTED, linewidth=0.7, zorder=1)
+            if each.lookahead == lookahead:
+                look: Style = {"color": palette[each.name], "lookahead": lookahead}
+                _interval(panel, names.index(each.name), each.horizon, comparison.last_lead, **look)
+    return figure
+
+
+def _interval(
+    panel: Axes, row: int, horizon: Interval, last: int, color: str, lookahead: bool
+) -> None:
+    if math.isnan(horizon.value):
+        return
+    value, low, high = np.minimum([horizon.value, horizon.low, horizon.high], last)
+    dashes = curves.DASHES if lookahead else "-"
+    panel.plot([low, high], [row, row], color=color, linestyle=dashes, linewidth=1.7)
+    beyond, face = math.isinf(horizon.value), "white" if lookahead else color
+    panel.plot(value, row, ">" if beyond else "o", color=color, mfc=face, mew=1.4, clip_on=False)
+    panel.annotate(
+        f">{last}" if beyond else f"{value:.1f}",
+        (1, row),
+        xycoords=("axes fraction", "data"),
+        ha="right",
+        va="center_baseline",
+        size=FONT - 0.5,
+        color=INK,
+        bbox={"color": "white", "pad": 3},
+    )
