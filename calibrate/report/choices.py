@@ -101,6 +101,8 @@ def example_starts(
     Its amplitude is at the part's upper quartile. What came next plays no part in the choice.
     """
     if dates is not None:
+        if not len(dates):
+            raise InputError("Give at least one date.")
         return [results.record.clock.step(date) for date in dates]
     first, *others = versions(results, name)
     size = amplitude(first.scaling.apply(first.initial))

@@ -106,8 +106,7 @@ _FOLDS = (
 _RELIABILITY = (
     Part(
         "Spread against error",
-        "An honest spread follows the dotted lines. Lower log scores are better; very bad ones "
-        "leave the axis.",
+        "An honest spread follows the dotted lines. Lower log scores are better.",
         skill.spread_figure,
     ),
     Part(
@@ -148,9 +147,8 @@ _EXAMPLES = (
 
 _STARTS = (
     Part(
-        "The record",
-        "Forecasts start from the SSA reconstruction where one is drawn, and are always scored "
-        "against the record.",
+        "The record and its SSA reconstructions",
+        "Forecasts start from the reconstruction, and are scored against the record.",
         starts.record_figure,
     ),
     Part(
@@ -221,8 +219,7 @@ def _calibration(results: Results) -> list[Part]:
     return parts + [
         Part(
             f"Parameters of {name}",
-            "About as good: the training score stays within its tolerance. Constrained: that holds "
-            "over less than half the range.",
+            "About as good means within the score's tolerance in training.",
             partial(tables.parameters_table, name=name),
             folded=name != recommended(results),
         )

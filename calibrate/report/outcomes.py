@@ -21,7 +21,7 @@ from calibrate.report.choices import (
     subject,
     versions,
 )
-from calibrate.report.colours import FAINT, INK, MUTED, colours
+from calibrate.report.colours import FAINT, INK, colours
 from calibrate.report.sheet import Style, duration, label, resize, sheet, time_axis
 from calibrate.search import Results
 from calibrate.verification import Cases, rank_histogram
@@ -80,15 +80,15 @@ def rank_figure(results: Results, strategy: str | None = None, lead: int | None 
     leads = {chosen_lead(results, lead)}
     if lead is None and ahead.size:
         leads |= {ahead[len(ahead) // 15], ahead[-1]}
-    columns, colour = cases.columns[:MOST_COLUMNS], colours(results)[cases.name]
+    columns, colour = cases.columns[:MOST_COLUMNS], (colours(results)[cases.name], 0.6)
     figure, panels = sheet(
         len(leads) * len(columns),
         len(leads),
         f"{subject(results, cases.name)}, {curves.mode(cases.lookahead)}",
         height=1.05,
         key={
-            "share of outcomes": Patch(color=colour),
-            "if the spread were right": {"color": MUTED, "linewidth": 0.9},
+            "share of outcomes": Patch(facecolor=colour),
+            "if the spread were right": {"color": INK, "linewidth": 0.9},
         },
         xlabel="Percentile of the forecast",
         left=0.5,
@@ -99,7 +99,7 @@ def rank_figure(results: Results, strategy: str | None = None, lead: int | None 
     for index, panel in enumerate(panels):
         row, column = divmod(index, len(leads))
         panel.stairs(shares[column, row], np.linspace(0, 100, 11), fill=True, color=colour)
-        panel.axhline(0.1, color=MUTED, linewidth=0.9)
+        panel.axhline(0.1, color=INK, linewidth=0.9)
         panel.set(xlim=(0, 100), ylim=(0, max(0.2, 1.05 * np.nan_to_num(shares).max())))
         label(panel, f"{columns[row]} at {duration(sorted(leads)[column], cases.clock)}")
     return figure

@@ -12,8 +12,9 @@ from calibrate.errors import InputError, suggestion
 from calibrate.measures.pathwise import USEFUL_CORRELATION
 from calibrate.report import curves
 from calibrate.report.choices import MOST_COLUMNS, NotApplicable, featured, recommended, versions
-from calibrate.report.colours import colours
+from calibrate.report.colours import CAUTION, colours
 from calibrate.report.sheet import (
+    FONT,
     Style,
     guide,
     label,
@@ -45,9 +46,9 @@ _SCALES = {
     "amplitude_error": _Scale("Amplitude error ({units})", 0),
     "phase_error": _Scale("Phase error (degrees)", 0, -90, 90),
     "entropy": _Scale("Entropy of the error (nats)"),
-    "relative_entropy": _Scale("Relative entropy (nats)", None, 0, 2),
+    "relative_entropy": _Scale("Relative entropy (nats)", None, 0.01, 30, log=True),
     "mutual_information": _Scale("Mutual information (nats)", None, 0, 3),
-    "criterion": _Scale("Criterion", None, 0.05, 20, log=True),
+    "criterion": _Scale("Criterion", None, 0.05, 100, log=True),
     "spread": _Scale("Spread ({units})", low=0),
     "spread_ratio": _Scale("Spread / RMSE", 1, 0, 2),
     "coverage_50": _Scale("Share within the 50% region", 0.5, -0.02, 1.02),
@@ -123,7 +124,8 @@ def information_figure(results: Results) -> Figure:
 
 def amplitude_figure(results: Results) -> Figure:
     """Lost amplitude by lead and, for an MJO index, the error in phase."""
-    return skill_figure(results, ["amplitude_ratio", "phase_error"])
+    second = "phase_error" if results.cases[0].is_mjo else "amplitude_error"
+    return skill_figure(results, ["amplitude_ratio", second])
 
 
 def columns_figure(results: Results) -> Figure:
@@ -167,12 +169,26 @@ def _share_scale(panels: Sequence[Axes], scale: _Scale) -> None:
         for panel in panels:
             guide(panel, scale.guide)
     lows, highs = np.transpose([panel.dataLim.intervaly for panel in panels])
-    margin = 0.04 * (min(highs.max(), scale.high) - max(lows.min(), scale.low))
-    low, high = max(lows.min() - margin, scale.low), min(highs.max() + margin, scale.high)
+    low, high = max(lows.min(), scale.low), min(highs.max(), scale.high)
     if not low < high:
         return  # every value lies beyond the usual span, so matplotlib's own limits stand
+    margin = 0.04 * (high - low)
     for panel in panels:
         if scale.log:
-            logarithmic(panel, "y", max(lows.min(), low), high)
+            logarithmic(panel, "y", low / 1.1, high * 1.1)
         else:
-            panel.set_ylim(low, high)
+            panel.set_ylim(max(low - margin, scale.low), min(high + margin, scale.high))
+        _name_the_unseen(panel)
+
+
+def _name_the_unseen(panel: Axes) -> None:
+    """A curve too bad for the axis must not pass for absent."""
+    names, top = [], panel.get_ylim()[1]
+    for line in panel.lines:
+        values = np.asarray(line.get_ydata(), dtype=float)
+        if (values > top).any() and not (values <= top).any():
+            names.append(str(line.get_label()))
+    if names:
+        text = shorten(f"Above the axis: {', '.join(names)}", 50)
+        corner: Style = {"ha": "right", "transform": panel.transAxes, "parse_math": False}
+        panel.text(1, 0.04, text, size=FONT - 1, color=CAUTION, **corner)

@@ -29,25 +29,22 @@ def record_figure(results: Results) -> Figure:
         start = results.calibration(name).start
         if start.method == "ssa" and results.calibration(name).columns == record.columns:
             methods.setdefault((start.window, start.modes), name)
-    rows = list(methods.values())[:3]
-    columns = record.columns[: 2 if rows else MOST_COLUMNS]
+    if not (rows := list(methods.values())[:3]):
+        raise NotApplicable("No strategy starts from an SSA reconstruction.")
+    columns = record.columns[:2]
     shown = [each for name in rows for each in versions(results, name)]
     figure, panels = sheet(
-        len(columns) * max(len(rows), 1),
-        len(columns) if rows else 1,
+        len(columns) * len(rows),
+        len(columns),
         "The first part of the validation period",
         height=1.3,
         key={"observed": curves.BACKDROP} | curves.key_of(results, shown),
-        lookahead=any(each.lookahead for each in shown or results.cases),
-        synthetic=record.synthetic,
+        **curves.marks(shown),
     )
     for index, panel in enumerate(panels):
         row, column = divmod(index, len(columns))
         panel.plot(period, record.at(period)[:, column], **curves.BACKDROP)
-        time_axis(panel, record.clock, period, 5 if rows else 8)
-        label(panel, columns[column])
-        if not rows:
-            continue
+        time_axis(panel, record.clock, period, 5)
         calibration = calibration_of(results, rows[row])
         start, scaled = calibration.start, calibration.scaling.applied_to(record)
         fitted = scaled.span if start.lookahead else calibration.training(record.clock)

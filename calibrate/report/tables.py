@@ -18,6 +18,7 @@ from calibrate.report.choices import (
     versions,
 )
 from calibrate.search import Results
+from calibrate.search.profiles import Profile
 from calibrate.verification import Comparison, Contrast, Explanation, Interval, explain
 from calibrate.verification.comparison import REFERENCE
 
@@ -147,16 +148,16 @@ def parameters_table(results: Results, name: str) -> Table:
     profiles = {each.parameter: each for each in results.strategies[name].profiles}
 
     def span(*values: float) -> str:
-        return f"{min(values):.3g} to {max(values):.3g}"
+        return f"{_figures(min(values))} to {_figures(max(values))}"
 
     rows = []
     for parameter, value in calibration.parameters.items():
         bounds, profile = calibration.ranges.get(parameter), profiles.get(parameter)
         findings = ["fixed"] * (bounds is None)
         if profile:
-            findings.append("constrained" if profile.constrained else "not constrained")
+            findings.append(_finding(profile))
         findings += ["on a bound"] * (parameter in calibration.on_bound)
-        cells = [parameter, ", ".join(findings), f"{value:.3g}"]
+        cells = [parameter, ", ".join(findings), _figures(value)]
         cells.append(span(profile.low, profile.high) if profile else "")
         cells.append(span(bounds.low, bounds.high) if bounds else "")
         if results.folds:
@@ -233,6 +234,18 @@ def fit_table(results: Results) -> Table:
     ]
     headings = ["Forecast", "Observed", "Fit", "Agreement", "Outlier influence", "Asymmetry"]
     return Table(["Column", *headings], rows)
+
+
+def _figures(value: float) -> str:
+    return f"{value:.3g}".replace("-", "\N{MINUS SIGN}")
+
+
+def _finding(profile: Profile) -> str:
+    if not profile.constrained:
+        return "not constrained"
+    if profile.low <= profile.values[0]:
+        return "constrained from above"
+    return "constrained from below" if profile.high >= profile.values[-1] else "constrained"
 
 
 def _rmse_decimals(comparison: Comparison) -> int:

@@ -16,6 +16,7 @@ from calibrate.report import curves
 from calibrate.report.choices import (
     NotApplicable,
     calibration_of,
+    chosen_lead,
     example_starts,
     featured,
     recommended,
@@ -48,7 +49,8 @@ def ellipse_figure(
     date: Moment | None = None,
 ) -> Figure:
     """Marginal and conditional 50% ellipses of two pairs of variables, hidden ones if possible."""
-    lead = lead or max(int(results.cases[0].leads[-1]) // 6, 1)
+    early = max(int(results.cases[0].leads[-1]) // 6, 1)
+    lead = early if lead is None else chosen_lead(results, lead)
     forecast, heading, marks = _example(results, strategy, date, lead)
     assert forecast.covariance is not None
     names, colour = forecast.columns, colours(results)[forecast.name]
@@ -140,7 +142,7 @@ def draw_variables(
     looks = zip("os^D", cycle([colour, "white"]), strict=False)
     for index, ((name, values), (marker, face)) in enumerate(zip(lines, looks, strict=False)):
         key[name] = {"color": colour, "linewidth": 1.1, "marker": marker, "mfc": face, "ms": 4.5}
-        markevery = index * every // _MOST_CURVES, every
+        markevery = index * max(every // _MOST_CURVES, 1) % every, every
         panel.plot(leads, values, markevery=markevery, label=name, **key[name])
     lead_axis(panel, leads[-1])
     longest = max(map(len, key)) * 0.072 + 0.55
