@@ -57,6 +57,8 @@ def check_output(output: Path | None, inputs: Iterable[Path], suffixes: Sequence
     """Refuse, before any work, a name that is of the wrong kind or would destroy an input."""
     if output is None:
         return
+    if any(folder.is_file() for folder in output.parents):
+        raise InputError(f"{output} lies under a file, not a folder. Choose another output name.")
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file to write.")
     if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):

@@ -78,8 +78,8 @@ def free_run(
     origin: Floats | None = None,
 ) -> Floats:
     """One path (steps, variables), begun long before the period at `origin` or else at zero."""
-    if not 1 <= len(period) <= limits.RECORD_STEPS:
-        raise InputError(f"Simulate from 1 to {limits.RECORD_STEPS:,} steps, not {len(period):,}.")
+    if not 1 <= period.stop - period.start <= limits.RECORD_STEPS:
+        raise InputError(f"Simulate from 1 to {limits.RECORD_STEPS:,} steps.")
     state, hidden = np.zeros((1, equations.size)), len(equations.hidden)
     state[0, : len(equations.observed)] = 0 if origin is None else origin
     outcome = integrate(

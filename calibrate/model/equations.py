@@ -92,6 +92,6 @@ def _degree(operation: str, *degrees: int) -> int:
     match operation, *degrees:
         case ("add" | "subtract" | "negative", *_) | ("divide", _, 0) | ("where", 0, _, _):
             return max(degrees)
-        case "multiply", a, b:
-            return min(a + b, 2)
+        case "multiply", _, _:
+            return min(sum(degrees), 2)
     return 2 if any(degrees) else 0

@@ -1,27 +1,21 @@
 """Reading an author's drift or diffusion by running it on expressions."""
 
-import math
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from calibrate.errors import InputError, suggestion
+from calibrate.model.stand_ins import is_library, recordable
 from calibrate.symbolic import Expression, Program, Symbols, Value, apply, symbols
-from calibrate.symbolic.expression import TRANSCENDENTAL, decide
+from calibrate.symbolic.expression import decide
 
 State: TypeAlias = Symbols
 
 _MOST_DECISIONS = 100
 _MOST_PATHS = 4096
-_MATH = {
-    getattr(math, c_name): partial(apply, name)
-    for name, c_name in (TRANSCENDENTAL | {"sqrt": "sqrt", "absolute": "fabs"}).items()
-} | {math.hypot: lambda *sides: apply("sqrt", sum(side * side for side in sides))}
 
 
 class Season(NamedTuple):
@@ -48,18 +42,18 @@ def record(
     names: Sequence[str],
 ) -> Program:
     """The program of a function of (x, p, season), whose result `arrange` checks and flattens."""
-    recordable = _recordable(function)
+    author = recordable(function)
 
     def all_paths(x: Symbols, values: Symbols, season: Symbols) -> Symbols:
         p = Parameters(dict(zip(names, values, strict=True)))
-        return _explore(lambda: arrange(_tidy(recordable(x.copy(), p, Season(*season)))))
+        return _explore(lambda: arrange(_tidy(author(x.copy(), p, Season(*season)))))
 
     try:
         first, second = (Program.record(all_paths, size, len(names), 2) for _ in range(2))
         if first != second:
             raise InputError("it gives a new result each time. Randomness belongs in diffusion")
     except Exception as error:
-        raise InputError(blame(error, recordable)) from error
+        raise InputError(blame(error, author)) from error
     return first
 
 
@@ -68,22 +62,16 @@ def blame(error: BaseException, function: Any = None) -> str:
     frames = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not _is_library(frame.f_globals.get("__name__", ""))
+        if not is_library(frame.f_globals.get("__name__", ""))
     ]
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     if frames:
         frame, line = frames[-1]
-        source = traceback.StackSummary.extract([(frame, line)])[0].line  # type: ignore[arg-type]
+        source = traceback.StackSummary.extract([(frame, line)])[0].line
         return f"{Path(frame.f_code.co_filename).name}, line {line}: {cause}\n    {source}".rstrip()
     if code := getattr(function, "__code__", None):
         return f"{Path(code.co_filename).name}, line {code.co_firstlineno}, {code.co_name}: {cause}"
     return cause
-
-
-def _is_library(module: str) -> bool:
-    return module.partition(".")[0] in {
-        "calibrate", "importlib", "numba", "numpy", "pandas", "runpy", "scipy",
-    }  # fmt: skip
 
 
 def _tidy(result: Any) -> Symbols:
@@ -125,37 +113,3 @@ def _explore(run: Callable[[], Symbols]) -> Symbols:
         return result
 
     return follow({})
-
-
-def _recordable(thing: Any) -> Any:
-    """An author's function, or what it refers to, with `math` and numba open to expressions."""
-    if isinstance(thing, ModuleType):
-        return thing if _is_library(thing.__name__) else _RecordableModule(thing)
-    if isinstance(thing, type(math.sin)):
-        return _MATH.get(thing, thing)
-    if type(thing).__module__.startswith("numba"):
-        thing = getattr(thing, "py_func", thing)
-    if not isinstance(thing, FunctionType) or _is_library(thing.__module__ or ""):
-        return thing
-    cells = tuple(
-        cell if cell.cell_contents is thing else CellType(_recordable(cell.cell_contents))
-        for cell in thing.__closure__ or ()
-    )
-    clone = FunctionType(
-        thing.__code__, _RecordableGlobals(thing.__globals__), None, thing.__defaults__, cells
-    )
-    clone.__kwdefaults__ = thing.__kwdefaults__
-    return clone
-
-
-class _RecordableGlobals(dict[str, Any]):
-    def __getitem__(self, name: str) -> Any:
-        return _recordable(super().__getitem__(name))
-
-
-class _RecordableModule:
-    def __init__(self, module: ModuleType) -> None:
-        self._module = module
-
-    def __getattr__(self, name: str) -> Any:
-        return _recordable(getattr(self._module, name))

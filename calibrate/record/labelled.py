@@ -119,7 +119,8 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
         index=data[time].to_index().rename(time),
     )
     table = frame_table(frame, source, options.model_copy(update={"time": time}))
-    return replace(table, unnamed=unnamed and list(series) == [UNNAMED])
+    synthetic = str(data.attrs.get("synthetic")).lower() == "true"
+    return replace(table, unnamed=unnamed and list(series) == [UNNAMED], synthetic=synthetic)
 
 
 def time_dimension(data: xr.Dataset | xr.DataArray, source: str, chosen: str | None) -> str:

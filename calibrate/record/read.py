@@ -51,7 +51,8 @@ def as_record(
         return read_record(Path(data), options)
     source = f"the {type(data).__name__}"
     if isinstance(data, pd.DataFrame | pd.Series):
-        return _record(frame_table(data, source, options), options)
+        table = frame_table(data, source, options)
+        return _record(replace(table, synthetic=data.attrs.get("synthetic") is True), options)
     import xarray as xr
 
     if isinstance(data, xr.Dataset | xr.DataArray):
@@ -91,6 +92,7 @@ def _record(table: Table, options: ReadOptions) -> Record:
         source=table.source,
         notes=tuple(notes),
         headerless=table.headerless,
+        synthetic=table.synthetic or "synthetic" in set(table.names) - set(table.numeric),
     )
 
 

@@ -32,6 +32,7 @@ class Table:
     declared: tuple[float, ...] = ()
     unnamed: bool = False
     headerless: bool = False
+    synthetic: bool = False
     notes: tuple[str, ...] = ()
 
 

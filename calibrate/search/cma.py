@@ -69,7 +69,8 @@ def _proposals(dimensions: int, random: np.random.Generator, centre: Any) -> Pro
     while True:
         # A Latin hypercube. Starting from its best few keeps the search off wide plateaus.
         cells = random.permuted(np.tile(np.arange(_WARM_START), (dimensions, 1)), axis=1).T
-        points, losses = (cells + random.random(cells.shape)) / _WARM_START, []
+        points = (cells + random.random(cells.shape)) / _WARM_START
+        losses: list[float] = []
         for batch in points.reshape(-1, BATCH, dimensions):
             losses.extend((yield batch))
         elite = points[np.argsort(losses, kind="stable")[:_WARM_ELITE]]

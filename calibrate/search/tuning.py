@@ -143,7 +143,7 @@ class Tuner:
             substeps *= 2
 
     def _finer(self, resolution: Resolution) -> Resolution:
-        pinned = self.settings.ensemble
+        pinned = self.strategy.pinned
         members = resolution.members * (1 if resolution.scheme == "moments" else 4)
         return replace(
             resolution,

@@ -23,7 +23,7 @@ def calibration_of(
     strategy: Strategy, stages: list[Stage], split: Split, settings: Settings
 ) -> Calibration:
     last, objective, record = stages[-1], strategy.objective, split.record
-    equations, pinned, clock = strategy.model.equations, settings.ensemble, record.clock
+    equations, pinned, clock = strategy.model.equations, strategy.pinned, record.clock
 
     def ends(period: range) -> tuple[str, str]:
         return clock.label(period[0]), clock.label(period[-1])

@@ -69,4 +69,4 @@ def smooth_causally(series: Floats, weights: Floats) -> Floats:
 
 def _lag_vectors(series: Floats, window: int) -> tuple[Floats, Mask]:
     lagged = sliding_window_view(series, window) if len(series) >= window else np.empty((0, window))
-    return lagged, np.isfinite(lagged).all(axis=1)
+    return lagged, np.all(np.isfinite(lagged), axis=1)

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import inspect
+import os
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -55,7 +56,7 @@ def locate(kind: Kind, name: str, folder: Path) -> Path:
             f"Unknown {_NOUNS[kind]} {name!r}. {suggestion(name, known)} "
             f"The path of your own file ends in {_suffix(kind)}."
         )
-    if not (path := folder / name).is_file():
+    if not os.path.isfile(path := folder / name):  # noqa: PTH113 - Path raises on a long name
         raise InputError(f"The {_NOUNS[kind]} file {path} does not exist. Check its path.")
     return path
 

@@ -49,11 +49,12 @@ def outside_index(study: Study) -> Record | None:
 
 def holds_future(record: Record, stated: bool | None) -> bool:
     """Whether the index itself holds later steps. Where that is in doubt, the user must say."""
-    if stated or record.synthetic:
-        return bool(stated)
-    filtered = looks_filtered(record)
-    if filtered and (stated is None or record.is_mjo):
-        otherwise = "" if record.is_mjo else " If it is smooth by nature, state lookahead = false."
+    if stated:
+        return True
+    # An observed MJO index is never that smooth by nature.
+    certain = record.is_mjo and not record.synthetic
+    if (stated is None or certain) and looks_filtered(record):
+        otherwise = "" if certain else " If it is smooth by nature, state lookahead = false."
         raise InputError(
             f"the spectrum of {record.source} looks filtered, so each value holds later ones and "
             f"no skill on it is real-time skill. State lookahead = true.{otherwise}"

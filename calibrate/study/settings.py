@@ -168,6 +168,7 @@ class StrategySettings(Schema):
         AfterValidator(lambda leads: tuple(sorted(set(leads)))),
     ]
     start: StartSettings = StartSettings()
+    ensemble: EnsembleSettings | None = None
     parameters: dict[
         str,
         Annotated[

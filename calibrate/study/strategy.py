@@ -16,7 +16,7 @@ from calibrate.record import Record
 from calibrate.starts import StartMethod
 from calibrate.study.catalogue import LoadedModel, LoadedScore, probe
 from calibrate.study.objective import Objective
-from calibrate.study.settings import ParameterSettings, Settings
+from calibrate.study.settings import EnsembleSettings, ParameterSettings, Settings
 from calibrate.study.split import Split
 
 _MEMBERS = 128
@@ -38,6 +38,7 @@ class Strategy:
     fixed: dict[str, float]
     start: StartMethod
     resolution: Resolution
+    pinned: EnsembleSettings
     objective: Objective
     validation: Objective | None
     left_out: int
@@ -57,7 +58,8 @@ def make_strategy(
             f"{', '.join(columns)}. List one column for each in data.columns."
         )
     ranges, fixed = _ranges(model.declared.parameters, settings.parameters)
-    tempo, ensemble = Tempo.of(equations, split.record.clock, study.data.dt), study.ensemble
+    tempo = Tempo.of(equations, split.record.clock, study.data.dt)
+    ensemble = settings.ensemble or study.ensemble
     resolution = Resolution(
         ensemble.scheme,
         ensemble.substeps or tempo.substeps(ensemble.scheme),
@@ -121,6 +123,7 @@ def make_strategy(
         fixed,
         start,
         resolution,
+        ensemble,
         training,
         validation=validation if len(validation.steps) >= least else None,
         left_out=len(candidates) - len(training.steps),

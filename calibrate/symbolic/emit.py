@@ -46,7 +46,7 @@ def _operate(builder: Any, operation: str, *operands: Any) -> Any:
     if operation in COMPARISONS:
         return builder.uitofp(builder.fcmp_ordered(COMPARISONS[operation], *values), kind)
     if operation == "where":
-        return builder.select(builder.fcmp_ordered("!=", values[0], kind(None)), *values[1:])
+        return builder.select(builder.fcmp_unordered("!=", values[0], kind(None)), *values[1:])
     if operation in _INTRINSICS:
         suffix = f"v{LANES}f32" if wide else "f64"
         return _call(builder, f"llvm.{_INTRINSICS[operation]}.{suffix}", values)

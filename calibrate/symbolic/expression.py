@@ -89,7 +89,7 @@ class Expression:
     def __float__(self) -> float:
         raise TypeError(
             "a variable or parameter was needed as a fixed number. Use arithmetic, `if` and the "
-            "elementary functions of math or NumPy, and return a tuple rather than filling an array"
+            "elementary functions of math or NumPy, with no float() or dtype"
         )
 
     __index__ = __int__ = __float__

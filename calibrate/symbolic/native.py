@@ -56,18 +56,19 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
     kernel's programs and the source of all it calls, so nothing stale can be found.
     """
 
-    @cache
-    def once(*arguments: Any, **keywords: Any) -> Kernel:
+    def build_and_compile(*arguments: Any, **keywords: Any) -> Kernel:
         kernel = build(*arguments, **keywords)
         closure = inspect.getclosurevars(kernel)
         helpers = [helper.py_func for helper in closure.globals.values() if is_jitted(helper)]
-        files = {Path(inspect.getfile(each)) for each in (kernel, emit, handle, *helpers)}
+        files = {Path(each.__code__.co_filename) for each in (kernel, emit, handle, *helpers)}
         sources = [file.read_bytes() for file in sorted(files)]
         kernel.__qualname__ = f"{build.__name__}_{_digest(repr((closure.nonlocals, sources)))}"
         dispatcher = numba.njit(kernel, nogil=True, error_model="numpy")
         with suppress(RuntimeError):  # with no writable folder, each process compiles for itself
             dispatcher.enable_caching()
         return dispatcher
+
+    once: Callable[..., Kernel] = cache(build_and_compile)
 
     @wraps(build)
     def locked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Kernel:

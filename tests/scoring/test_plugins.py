@@ -62,7 +62,6 @@ def test_the_true_forecast_scores_its_closed_form(name, expected):
 
 
 @pytest.mark.parametrize("name", SCORES)
-@pytest.mark.filterwarnings("ignore:invalid value encountered in slogdet")
 def test_a_diverged_forecast_scores_nan(name):
     assert math.isnan(loss(name, np.where(SIGNAL > 3, np.nan, SIGNAL)))
 

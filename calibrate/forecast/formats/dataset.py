@@ -129,7 +129,9 @@ def _axis(variable: xr.DataArray, key: str, source: str) -> str:
 
 
 def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:
-    times = _decoded_times(coordinate, source)
+    from calibrate.record.netcdf import decoded_times  # xarray is slow to import
+
+    times = decoded_times(coordinate, source)
     stated = getattr(
         times[0], "calendar", "standard" if times.dtype.kind == "M" else clock.calendar
     )
@@ -142,20 +144,6 @@ def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:
             "Convert one to the other's calendar."
         )
     return time_steps(times, clock, lambda row: f"{source}, {coordinate.name} number {row + 1}")
-
-
-def _decoded_times(coordinate: xr.DataArray, source: str) -> np.ndarray:
-    import cftime
-
-    times, units = np.atleast_1d(coordinate.to_numpy()), str(coordinate.attrs.get("units"))
-    if " since " not in units:
-        return times
-    if not np.isfinite(times).all():
-        raise InputError(f"{source}: {coordinate.name} has missing values. Drop those starts.")
-    # The IRI library counts months of 30 days.
-    monthly = units.startswith("months")
-    calendar = "360_day" if monthly else coordinate.attrs.get("calendar", "standard")
-    return cftime.num2date(times, units, calendar)
 
 
 def _leads(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:

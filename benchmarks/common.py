@@ -1,0 +1,76 @@
+"""The problem that every contender solves, and how results are timed and told."""
+
+import subprocess
+import sys
+import timeit
+import tomllib
+
+import numpy as np
+
+from calibrate.ensemble import Resolution, Starts, Tempo, integrate
+from calibrate.record import Clock
+from calibrate.study import bundled, load_model
+
+STARTS, DAYS, MEMBERS, DT = 1050, 45, 256, 1 / 30
+PARAMETERS = {
+    **{"d_u": 0.3, "a": 4.0, "sigma_u": 0.4, "gamma": 0.4},
+    **{"d_v": 0.5, "sigma_v": 1.0, "d_omega": 1.2, "sigma_omega": 1.0},
+}
+NONLINEAR = load_model("nonlinear4d").equations
+
+
+def start_values(count=STARTS):
+    """Synthetic (starts, variables)."""
+    return np.random.default_rng(0).standard_normal((count, 4)) * [1, 1, 0.5, 0.5]
+
+
+def ours(starts, scheme="euler", substeps=1, members=MEMBERS, equations=NONLINEAR):
+    """A function that gives the ensemble means (starts, 2) on the last day. So do the peers."""
+    known = Starts(np.arange(len(starts)), starts, np.zeros((len(starts), 2, 2)))
+    settings = {
+        "tempo": Tempo(Clock(), DT),
+        "resolution": Resolution(scheme, substeps, members),
+        "seed": 0,
+    }
+    vector, leads = equations.vector(PARAMETERS), np.array([DAYS])
+    return lambda: integrate(equations, vector, known, leads, needs="mean", **settings).mean[:, 0]
+
+
+def seconds(work, repeats=5):
+    """The least of several timings, after one run that compiles."""
+    work()
+    return min(timeit.repeat(work, number=1, repeat=repeats))
+
+
+def paper_study(*names):
+    study = tomllib.loads(bundled("studies")["chen-majda-2015"].read_text())
+    return study | {"strategies": {name: study["strategies"][name] for name in names}}
+
+
+def command(*words):
+    return [sys.executable, "-m", "calibrate", *map(str, words)]
+
+
+def quietly(words, **options):
+    return subprocess.run(words, check=True, capture_output=True, text=True, **options)
+
+
+def at_least(what, value, target, unit="x", detail=""):
+    return _row(what, value, unit, detail, f"at least {target:,}{unit}", value >= target)
+
+
+def at_most(what, value, target, unit="x", detail=""):
+    return _row(what, value, unit, detail, f"at most {target:,}{unit}", value <= target)
+
+
+def reported(what, value, unit="x", detail=""):
+    return _row(what, value, unit, detail, "", True)
+
+
+def _row(what, value, unit, detail, target, met):
+    number = f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
+    return (
+        what,
+        f"{number}{unit}" + f" ({detail})" * bool(detail),
+        target + ": **missed**" * (not met),
+    )

@@ -1,0 +1,62 @@
+"""The most trials a second that one coordinator can ask, dispatch, tell and store."""
+
+import logging
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import optuna
+from distributed import LocalCluster
+
+from benchmarks.common import reported
+from calibrate.search.cluster import Cluster
+from calibrate.search.storage import TrialStore
+from calibrate.search.trials import run_trials
+from calibrate.search.workers import Workers
+from calibrate.study import load_model
+
+STREAMS, TRIALS = 8, 360
+
+
+def costless(centre, parameters):
+    return sum((value - centre) ** 2 for value in parameters.values())
+
+
+def rate(workers):
+    ranges = load_model("nonlinear4d").declared.parameters
+    with TemporaryDirectory() as folder, closing(workers):
+        store = TrialStore(Path(folder, "journal"), None)
+
+        def evaluate(batch):
+            return workers.map(costless, 1.0, [(each,) for each in batch])
+
+        def search(seed):
+            return list(
+                run_trials(
+                    str(seed), store, ranges, evaluate, budget=TRIALS, sampler="cma-es", seed=seed
+                )
+            )
+
+        evaluate([{}] * 8)  # the workers import the package
+        begun = time.perf_counter()
+        workers.side_by_side(search, range(STREAMS))
+        return STREAMS * TRIALS / (time.perf_counter() - begun)
+
+
+def run(data):
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    yield reported("coordinator's ceiling, threads", rate(Workers(2)), " trials/s")
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": logging.ERROR,
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        through_dask = rate(Cluster(cluster.scheduler_address))
+    yield reported(
+        "coordinator's ceiling, Dask",
+        through_dask,
+        " trials/s",
+        "scheduler and workers on the same cores",
+    )

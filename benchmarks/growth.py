@@ -1,0 +1,52 @@
+"""The cost of ten times the members, starts or trials."""
+
+import time
+from dataclasses import replace
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import calibrate
+from benchmarks.common import MEMBERS, NONLINEAR, PARAMETERS, STARTS, at_most, paper_study, seconds
+from calibrate.ensemble import Resolution
+from calibrate.study import load_study, make_plans
+
+
+def run(data):
+    study = paper_study("2")
+    study["data"] |= {
+        "training": ["1981-01-01", "2011-12-31"],
+        "validation": ["2012-01-01", "2012-12-31"],
+    }
+    long = make_plans(load_study(study), data)[0].strategies[0].objective
+
+    def evaluation(starts, members):
+        objective, resolution = (
+            replace(long, steps=long.steps[:starts]),
+            Resolution(members=members),
+        )
+        return seconds(lambda: objective.loss(NONLINEAR.vector(PARAMETERS), resolution, 0), 30)
+
+    def search(trials):
+        marks = []
+
+        def note(progress):
+            if progress.activity == "searching":
+                marks.append(time.perf_counter())
+
+        with TemporaryDirectory() as folder:
+            calibrate.tune(
+                paper_study("2"),
+                data,
+                out=folder,
+                trials=trials,
+                jobs=1,
+                report=False,
+                on_progress=note,
+            )
+        return np.ptp(marks)
+
+    base = evaluation(STARTS, MEMBERS)
+    yield at_most("time for 10x the members", evaluation(STARTS, 10 * MEMBERS) / base, 11)
+    yield at_most("time for 10x the starts", evaluation(10 * STARTS, MEMBERS) / base, 11)
+    yield at_most("time for 10x the trials", search(6400) / search(640), 11)

@@ -1,0 +1,37 @@
+"""How many evaluations come within 2% of the best known scores, over ten seeds."""
+
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import calibrate
+from benchmarks.common import at_most, paper_study
+
+BEST_KNOWN = {"1a": 1.00, "1b": 1.08, "2": 1.59}  # from searches of some 7,000 evaluations
+OFF_THE_PLATEAU = {"1a": 1.04, "1b": 1.13, "2": 1.66}
+
+
+def run(data):
+    runs = []
+    for seed in range(10):
+        with TemporaryDirectory() as folder:
+            runs.append(
+                calibrate.tune(
+                    paper_study(*BEST_KNOWN), data, out=folder, seed=seed, report=False
+                ).strategies
+            )
+    stuck = 0
+    for name, best in BEST_KNOWN.items():
+        close = np.array([run[name].stages[0].scores for run in runs], dtype=float) <= 1.02 * best
+        needed = np.where(close.any(axis=1), close.argmax(axis=1) + 1, np.inf)
+        confirmed = np.array([run[name].calibration.score.confirmed for run in runs])
+        stuck += np.sum(confirmed > OFF_THE_PLATEAU[name])
+        detail = f"confirmed {confirmed.min():.3f} to {confirmed.max():.3f}"
+        yield at_most(
+            f"evaluations to within 2% of {best:.2f}, strategy {name}",
+            np.median(needed),
+            400,
+            "",
+            detail,
+        )
+    yield at_most("searches of the 30 left on the plateau", stuck, 0, "")
