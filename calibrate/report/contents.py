@@ -12,6 +12,7 @@ from calibrate.report import (
     examples,
     horizons,
     outcomes,
+    relevance,
     search,
     skill,
     starts,
@@ -136,12 +137,12 @@ _EXAMPLES = (
     Part(
         "Precedents",
         "The training cases that weigh most in one forecast of the relevance baseline.",
-        tables.precedents_table,
+        relevance.precedents_table,
     ),
     Part(
         "Fit of that forecast",
         "Fit is agreement among the relevant cases plus the influence of outliers.",
-        tables.fit_table,
+        relevance.fit_table,
     ),
 )
 
@@ -208,18 +209,20 @@ def _calibration(results: Results) -> list[Part]:
             search.history_figure,
         ),
     ]
+    searched = [name for name, tuned in results.strategies.items() if tuned.profiles]
+    profiled = [name for name in searched if name in (recommended(results), featured(results))]
     parts += [
         Part(
             f"Profiles of {name}",
             "One parameter moves and the others stay, so trade-offs between them do not show.",
             partial(search.profile_figure, strategy=name),
         )
-        for name in dict.fromkeys([recommended(results), featured(results)])
+        for name in profiled or searched[:1]
     ]
     return parts + [
         Part(
             f"Parameters of {name}",
-            "About as good means within the score's tolerance in training.",
+            "About as good: within the training score's tolerance.",
             partial(tables.parameters_table, name=name),
             folded=name != recommended(results),
         )

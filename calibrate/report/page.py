@@ -30,9 +30,9 @@ _SVG = {"svg.fonttype": "none", "svg.hashsalt": "calibrate"}
 def write_report(results: Results, path: str | Path, *, jobs: int | None = None) -> None:
     """Write the page. A part that cannot be drawn is replaced by a sentence that says why.
 
-    Drawing takes one core. `jobs` limits the threads of the linear algebra behind it.
+    Drawing takes one core, whatever `jobs` allows.
     """
-    with threadpool_limits(None if jobs == -1 else jobs), _drawing():
+    with _drawing():
         opening = _made(results, contents.OPENING)
         sections = {
             section.title: {"introduction": section.introduction, "parts": parts}
@@ -65,7 +65,11 @@ def _drawing() -> Iterator[None]:
     # Figures are so many small objects that the usual collections take a fifth of the time.
     gc.set_threshold(200_000)
     try:
-        with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
+        with (
+            threadpool_limits(1),  # on these small matrices, BLAS threads only spin
+            matplotlib.style.context(["default", _SVG]),
+            warnings.catch_warnings(),
+        ):
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             yield
     finally:
@@ -97,9 +101,8 @@ def _cautions(results: Results) -> list[str]:
         scores = {"horizon": each.horizon, "RMSE": each.rmse, "log score": each.log_score}
         worse = [score for score, found in scores.items() if found.verdict == "worse"]
         if worse and (each.name, each.against) == (name, REFERENCE):
-            cautions.append(
-                f"The plain regression is clearly better than {name} in {' and '.join(worse)}."
-            )
+            listed = " and ".join(", ".join(worse).rsplit(", ", 1))
+            cautions.append(f"The plain regression is clearly better than {name} in {listed}.")
     if name in results.strategies and not results.calibration(name).score.converged:
         cautions.append(f"The search for {name} has not converged: see the notes.")
     return cautions

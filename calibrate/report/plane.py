@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Polygon
 
-from calibrate.arrays import Integers
+from calibrate.arrays import Floats, Integers
 from calibrate.forecast import Forecasts
 from calibrate.measures.ellipses import Ellipse
 from calibrate.record import Record
@@ -39,13 +39,12 @@ def draw_plane(
         faces: Style = {"facecolor": (colour, ELLIPSE_ALPHA), "edgecolor": (colour, 0.5)}
         panel.add_patch(Polygon(outline, linewidth=0.6, **faces))
         panel.plot(*mean, "o", color=colour, markersize=3.5)
-        lead = str(forecast.leads[index])
-        panel.annotate(lead, tuple(mean), (3, 3), textcoords="offset points", size=7, color=INK)
     start = int(forecast.starts[0])
     panel.plot(*observed.T, **OBSERVED_PATH)
     panel.plot(*record.at(start + marked)[:, :2].T, "o", color=OBSERVED, markersize=2.5)
     panel.plot(*record.at(np.array(start))[:2], "s", color=OBSERVED, markersize=5)
     panel.plot(*path.T, label="mean", **look)
+    _number(panel, path, marked, np.full(2, 6.0) if record.is_mjo else np.array(panel.dataLim.size))
     label(panel, x=record.columns[0], y=record.columns[1])
 
 
@@ -58,6 +57,27 @@ def frame_planes(panels: Sequence[Axes], record: Record) -> None:
         else:
             panel.update_datalim(corners)
             panel.margins(0.08)
+
+
+def _number(panel: Axes, path: Floats, leads: Integers, extent: Floats) -> None:
+    """Write leads to the right of a path that begins at lead 1, last first, where there is room."""
+    scaled = path / np.where(extent > 0, extent, 1)
+    written: list[Floats] = []
+    for lead in leads[::-1]:
+        here, before = scaled[lead - 1], scaled[max(lead - 2, 0)]
+        if all(np.linalg.norm(here - other) > 0.07 for other in written):
+            written.append(here)
+            angle = np.arctan2(*(here - before)[::-1]) - np.pi / 2
+            panel.annotate(
+                str(lead),
+                tuple(path[lead - 1]),
+                (9 * np.cos(angle), 9 * np.sin(angle)),
+                textcoords="offset points",
+                ha="center",
+                va="center",
+                size=FONT - 2,
+                color=INK,
+            )
 
 
 def _marked_leads(last: int) -> Integers:

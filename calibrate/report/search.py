@@ -28,7 +28,7 @@ def history_figure(results: Results) -> Figure:
     names = dict.fromkeys(each.score.name for each in calibrations)
     figure, panels = sheet(
         len(searched),
-        2 if len(searched) in (1, 2, 4) else 3,
+        2 if len(searched) == 4 else min(len(searched), 3),
         f"On the training period: {', '.join(names)}",
         height=1.4,
         key={

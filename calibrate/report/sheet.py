@@ -1,6 +1,7 @@
 """A figure laid out by hand, in inches: matplotlib's layout engines would triple the time."""
 
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -180,6 +181,11 @@ def lead_label(clock: Clock) -> str:
     return f"Lead ({clock.noun}s)"
 
 
+def figures(value: float, count: int) -> str:
+    """At most `count` significant figures, as in 0.25 and 3e-8, with a true minus sign."""
+    return re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.{count}g}").replace("-", "\N{MINUS SIGN}")
+
+
 def duration(steps: int, clock: Clock) -> str:
     return f"{steps:,} {clock.noun}{'' if steps == 1 else 's'}"
 
@@ -196,8 +202,8 @@ def _panel(figure: Figure, box: tuple[float, float, float, float]) -> Axes:
     for side, spine in panel.spines.items():
         spine.set(visible=side in ("left", "bottom"), color=FAINT)
     panel.tick_params(labelsize=FONT - 1, color=FAINT, labelcolor=MUTED, length=3)
-    for axis in panel.xaxis, panel.yaxis:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
+    for axis, bins in (panel.xaxis, 4), (panel.yaxis, 5):
+        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=3))
         axis.set_major_formatter(FuncFormatter(_tick))
     # Left to themselves, titles and labels measure every tick again at each drawing.
     panel.set_title("", y=1)
@@ -206,7 +212,4 @@ def _panel(figure: Figure, box: tuple[float, float, float, float]) -> Axes:
 
 
 def _tick(value: float, _: int) -> str:
-    text = f"{value:.7g}"
-    if len(text) > 6 and float(f"{value:.1e}") == float(text):
-        text = np.format_float_scientific(float(text), trim="-", exp_digits=1).replace("+", "")
-    return text.replace("-", "\N{MINUS SIGN}")
+    return figures(value, 6)

@@ -30,13 +30,17 @@ from calibrate.verification.comparison import REFERENCE
 
 
 class _Scale(NamedTuple):
-    """A score's title, the level to read it against, and the most that its axis may span."""
+    """A score's title, the level to read it against, and the most that its axis may span.
+
+    The axis reaches at least `slack` either side of that level, so small misses look small.
+    """
 
     title: str
     guide: float | None = None
     low: float = -math.inf
     high: float = math.inf
     log: bool = False
+    slack: float = 0
 
 
 _SCALES = {
@@ -50,9 +54,9 @@ _SCALES = {
     "mutual_information": _Scale("Mutual information (nats)", None, 0, 3),
     "criterion": _Scale("Criterion", None, 0.05, 100, log=True),
     "spread": _Scale("Spread ({units})", low=0),
-    "spread_ratio": _Scale("Spread / RMSE", 1, 0, 2),
-    "coverage_50": _Scale("Share within the 50% region", 0.5, -0.02, 1.02),
-    "coverage_90": _Scale("Share within the 90% region", 0.9, -0.02, 1.02),
+    "spread_ratio": _Scale("Spread / RMSE", 1, 0, 2, slack=0.2),
+    "coverage_50": _Scale("Share within the 50% region", 0.5, -0.02, 1.02, slack=0.1),
+    "coverage_90": _Scale("Share within the 90% region", 0.9, -0.02, 1.02, slack=0.1),
     "crps": _Scale("CRPS ({units})", low=0),
     "log_score": _Scale("Log score (nats)"),
 }
@@ -168,6 +172,7 @@ def _share_scale(panels: Sequence[Axes], scale: _Scale) -> None:
     if scale.guide is not None:
         for panel in panels:
             guide(panel, scale.guide)
+            panel.update_datalim([(0, scale.guide + side * scale.slack) for side in (-1, 1)])
     lows, highs = np.transpose([panel.dataLim.intervaly for panel in panels])
     low, high = max(lows.min(), scale.low), min(highs.max(), scale.high)
     if not low < high:

@@ -9,17 +9,14 @@ import numpy as np
 from calibrate.measures import amplitude, mjo_phase
 from calibrate.report.choices import (
     NotApplicable,
-    calibration_of,
-    contenders,
-    example_starts,
     featured,
-    recommended,
     subject,
     versions,
 )
+from calibrate.report.sheet import figures
 from calibrate.search import Results
 from calibrate.search.profiles import Profile
-from calibrate.verification import Comparison, Contrast, Explanation, Interval, explain
+from calibrate.verification import Comparison, Contrast, Interval
 from calibrate.verification.comparison import REFERENCE
 
 
@@ -44,8 +41,9 @@ def number(value: float | None, digits: int = 2) -> str:
     """With fixed decimals, and blank if unknown."""
     if value is None or math.isnan(value):
         return ""
-    text = f"{value:.{digits}f}" if abs(value) < 1e5 else f"{value:.2g}"
-    return text.replace("-", "\N{MINUS SIGN}")
+    if abs(value) >= 1e6 or digits > 6:
+        return figures(value, 4)
+    return f"{value:.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def decimals(size: float) -> int:
@@ -100,7 +98,7 @@ def differences_table(comparison: Comparison | None) -> Table:
         if not low:
             return value
         word = found.verdict.replace("no clear difference", "unclear")
-        return f"{word}: {value} ({low} to {high})"
+        return f"{word}: {value} " + f"({low} to {high})".replace(" ", "\N{NO-BREAK SPACE}")
 
     rows = [
         Row(
@@ -148,7 +146,7 @@ def parameters_table(results: Results, name: str) -> Table:
     profiles = {each.parameter: each for each in results.strategies[name].profiles}
 
     def span(*values: float) -> str:
-        return f"{_figures(min(values))} to {_figures(max(values))}"
+        return f"{figures(min(values), 3)} to {figures(max(values), 3)}"
 
     rows = []
     for parameter, value in calibration.parameters.items():
@@ -157,7 +155,7 @@ def parameters_table(results: Results, name: str) -> Table:
         if profile:
             findings.append(_finding(profile))
         findings += ["on a bound"] * (parameter in calibration.on_bound)
-        cells = [parameter, ", ".join(findings), _figures(value)]
+        cells = [parameter, ", ".join(findings), figures(value, 3)]
         cells.append(span(profile.low, profile.high) if profile else "")
         cells.append(span(bounds.low, bounds.high) if bounds else "")
         if results.folds:
@@ -199,47 +197,6 @@ def phases_table(results: Results) -> Table:
     )
 
 
-def precedents_table(results: Results) -> Table:
-    found = _explanation(results)
-    rows = [
-        Row(
-            [
-                each.date,
-                *map(number, (each.relevance, each.similarity, each.informativeness)),
-                *(_in_column(results, *outcome) for outcome in enumerate(each.outcome)),
-            ],
-            lookahead=results.calibration(recommended(results)).data.lookahead,
-        )
-        for each in found.precedents
-    ]
-    outcomes = (f"{column} at lead {found.lead}" for column in results.record.columns)
-    headings = ["Past start", "Relevance", "Similarity", "Informativeness", *outcomes]
-    return Table(headings, rows, note=f"The forecast starts at {found.start}.")
-
-
-def fit_table(results: Results) -> Table:
-    found, record = _explanation(results), results.record
-    observed = record.at(np.array(record.clock.step(found.start) + found.lead))
-    rows = [
-        Row(
-            [
-                each.column,
-                *(_in_column(results, index, value) for value in (each.forecast, observed[index])),
-                *(number(part, 3) for part in (each.fit, each.agreement, each.outlier_influence)),
-                number(each.asymmetry, 3),
-            ],
-            lookahead=results.calibration(recommended(results)).data.lookahead,
-        )
-        for index, each in enumerate(found.columns)
-    ]
-    headings = ["Forecast", "Observed", "Fit", "Agreement", "Outlier influence", "Asymmetry"]
-    return Table(["Column", *headings], rows)
-
-
-def _figures(value: float) -> str:
-    return f"{value:.3g}".replace("-", "\N{MINUS SIGN}")
-
-
 def _finding(profile: Profile) -> str:
     if not profile.constrained:
         return "not constrained"
@@ -251,14 +208,3 @@ def _finding(profile: Profile) -> str:
 def _rmse_decimals(comparison: Comparison) -> int:
     errors = [each.rmse for each in comparison.forecasts if each.rmse > 0]
     return decimals(3 * min(errors, default=1))
-
-
-def _in_column(results: Results, index: int, value: float) -> str:
-    return number(value, decimals(3 * np.nanstd(results.record.values[:, index])))
-
-
-def _explanation(results: Results) -> Explanation:
-    # Merged runs have the baselines of the first, and so its training period.
-    training = calibration_of(results, contenders(results)[0]).training(results.record.clock)
-    (start,) = example_starts(results, recommended(results), 1)
-    return explain(results.record, training, start, results.lead)

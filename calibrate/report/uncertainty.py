@@ -109,7 +109,7 @@ def covariance_figure(
     groups = {
         "Standard deviation, observed": by_variable[:d],
         "Standard deviation, hidden": by_variable[d:],
-        "Correlation": [(f"{names[i]}, {names[j]}", correlations[:, i, j]) for i, j in pairs],
+        "Correlation": [(f"{names[i]}, {names[j]}", correlations[:, i, j]) for i, j in pairs[:3]],
     }
     groups = {title: lines for title, lines in groups.items() if lines}
     figure, panels = sheet(
