@@ -43,7 +43,7 @@ def number(value: float | None, digits: int = 2) -> str:
         return ""
     if abs(value) >= 1e6 or digits > 6:
         return figures(value, 4)
-    return f"{value:.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    return f"{value:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def decimals(size: float) -> int:
