@@ -51,7 +51,7 @@ def tune(
         if report:
             from calibrate.report import write_report
 
-            write_report(results, folder.path / REPORT, jobs=jobs)
+            write_report(results, folder.path / REPORT)
         else:
             (folder.path / REPORT).unlink(missing_ok=True)  # it would tell of earlier results
     return results

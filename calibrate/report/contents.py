@@ -222,7 +222,7 @@ def _calibration(results: Results) -> list[Part]:
     return parts + [
         Part(
             f"Parameters of {name}",
-            "About as good: within the training score's tolerance.",
+            "About as good: no worse in training than chance explains.",
             partial(tables.parameters_table, name=name),
             folded=name != recommended(results),
         )

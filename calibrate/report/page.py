@@ -27,11 +27,8 @@ from calibrate.verification.comparison import REFERENCE
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "calibrate"}
 
 
-def write_report(results: Results, path: str | Path, *, jobs: int | None = None) -> None:
-    """Write the page. A part that cannot be drawn is replaced by a sentence that says why.
-
-    Drawing takes one core, whatever `jobs` allows.
-    """
+def write_report(results: Results, path: str | Path) -> None:
+    """Write the page. A part that cannot be drawn is replaced by a sentence that says why."""
     with _drawing():
         opening = _made(results, contents.OPENING)
         sections = {

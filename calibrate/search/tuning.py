@@ -97,7 +97,7 @@ class Tuner:
                 origin=origin,
             ):
                 best = min([best, *batch], key=lambda trial: trial.loss)
-                scores += [_finite(objective.value(trial.loss)) for trial in batch]
+                scores += [finite(objective.value(trial.loss)) for trial in batch]
                 activity = "refining" if origin else "searching"
                 self.on_progress(
                     Progress(self.label, activity, len(scores), budget, objective.value(best.loss))
@@ -116,7 +116,7 @@ class Tuner:
             resolution=resolution,
             parameters=best.parameters,
             search=searched,
-            confirmed=_finite(confirmed),
+            confirmed=finite(confirmed),
             confirmed_with=confirmed_with,
             converged=settled and abs(searched - confirmed) <= objective.score.allowance(confirmed),
             scores=scores,
@@ -152,5 +152,6 @@ class Tuner:
         )
 
 
-def _finite(score: float) -> float | None:
+def finite(score: float) -> float | None:
+    """A score as strict JSON can hold it."""
     return None if math.isnan(score) else score

@@ -1,12 +1,13 @@
 """A strategy's score as a function of its parameters."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, Mask
 from calibrate.ensemble import Outcome, Resolution
 from calibrate.errors import InputError
 from calibrate.forecast import Forecaster
@@ -18,6 +19,7 @@ from calibrate.score import Prediction, Score
 # and the higher the more forecasts diverged.
 DIVERGED = 1e300
 _MEMBER_VALUES = 60_000_000
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +33,17 @@ class Objective:
     score: Score
 
     def loss(self, parameters: Floats, resolution: Resolution, seed: int) -> float:
-        results = [
-            self.judge(leads, self.predict(parameters, resolution, seed, leads, slice(None)))
-            for leads in self.lead_groups(resolution)
-        ]
-        return self.combine(results)
+        return self.losses_over([_ALL], parameters, resolution, seed)[0]
+
+    def losses_over(
+        self, subsets: Sequence[Mask | slice], parameters: Floats, resolution: Resolution, seed: int
+    ) -> list[float]:
+        """The loss over each of several subsets of the starts, from one set of forecasts."""
+        results = []
+        for leads in self.lead_groups(resolution):
+            chunks = self.predict(parameters, resolution, seed, leads, _ALL)
+            results.append([self.judge(leads, chunks, rows) for rows in subsets])
+        return list(map(self.combine, zip(*results, strict=True)))
 
     def lead_groups(self, resolution: Resolution) -> list[Integers]:
         """As many leads at once as leaves room for their members."""
@@ -53,12 +61,16 @@ class Objective:
         )
         return [outcome for _, outcome in chunks]
 
-    def judge(self, leads: Integers, chunks: list[Outcome]) -> list[tuple[float, float]]:
+    def judge(
+        self, leads: Integers, chunks: list[Outcome], rows: Mask | slice = _ALL
+    ) -> list[tuple[float, float]]:
         """For each lead, the score and the share of forecasts that diverged."""
         results: list[tuple[float, float]] = []
         for index, lead in enumerate(leads):
             mean, covariance, members = (
-                None if parts[0] is None else np.concatenate([part[:, index] for part in parts])
+                None
+                if parts[0] is None
+                else np.concatenate([part[:, index] for part in parts])[rows]
                 for parts in zip(*chunks, strict=True)
             )
             assert mean is not None
@@ -66,10 +78,10 @@ class Objective:
                 results.append((math.nan, diverged))
             else:
                 forecast = Prediction(mean, covariance, members, antithetic=True)
-                results.append((self._score(forecast, self._observed[lead].copy()), 0.0))
+                results.append((self._score(forecast, self._observed[lead][rows].copy()), 0.0))
         return results
 
-    def combine(self, results: list[list[tuple[float, float]]]) -> float:
+    def combine(self, results: Sequence[list[tuple[float, float]]]) -> float:
         scores, diverged = zip(*(each for group in results for each in group), strict=True)
         value = sum(scores) / len(scores)
         if not abs(value) < DIVERGED:

@@ -49,6 +49,10 @@ def _rows(cases: Cases, strong: float, detail: bool) -> pd.DataFrame:
     origin = _origin(cases, known)
     sums = _sums(cases, known, origin, by_start, by_end)
     scores = pathwise_scores(sums) | _means(sums) | _from_moments(sums, origin, cases.columns)
+    if cases.name == "climatology":  # constant, but for its refits in pooled folds
+        varying = ["relative_entropy", "mutual_information", "criterion"]
+        for name in (*varying, *(f"correlation_{column}" for column in cases.columns)):
+            scores[name] = np.full_like(scores[name], np.nan)
     names = np.array([*by_start, *by_end])
     shown = np.isin(names, BASIC) | sums["n"].any(axis=1)
     return pd.DataFrame(

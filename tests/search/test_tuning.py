@@ -125,6 +125,15 @@ def test_profiles_tell_constrained_parameters_from_free_ones(tune, small_study):
     assert 2.5 < found["a"].low < 4 < found["a"].high < 6
 
 
+def test_a_profiles_range_is_about_two_standard_errors(tune, small_study):
+    """At lead 1 the log score is the likelihood, for which Var(a) = d_u / time."""
+    fixed = {"leads": [1], "parameters": {"d_u": 1, "sigma_u": 0.25 * 30**0.5}}
+    periods = {"training": ["2000-01-01", "2006-12-31"], "validation": ["2007-01-01", "2007-06-30"]}
+    study = small_study(fixed, periods | {"standardize": False}, ensemble={"scheme": "moments"})
+    (profile,) = tune(study, trials=72).strategies["one"].profiles
+    assert profile.high - profile.low == pytest.approx(4 * (30 / 2557) ** 0.5, rel=0.5)
+
+
 @pytest.mark.parametrize("score", ["crps", "energy_score", "correlation", "nongaussian_criterion"])
 @pytest.mark.parametrize("scheme", ["heun", "moments"])
 def test_every_kind_of_score_tunes(tune, small_study, score, scheme):
@@ -174,6 +183,8 @@ def test_cross_validation_stays_within_training(tune, small_study, frame):
     assert table["training"].tolist() == ["2001-01-01 to 2001-12-31", "2001-01-01 to 2002-12-31"]
     assert table["validation"].tolist() == ["2002-01-01 to 2002-12-31", "2003-01-01 to 2003-12-31"]
     assert table["parameter_a"].nunique() == 2
+    pooled = pd.read_csv(results.folder / "cross_validation_skill.csv").set_index("forecast")
+    assert pooled.loc["climatology", "relative_entropy"].isna().all()
     assert results.fold_comparison.to_dict() == other.fold_comparison.to_dict()
 
 
