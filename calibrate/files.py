@@ -46,7 +46,7 @@ def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
         elif not pd.api.types.is_numeric_dtype(cells[name]):
             cells[name] = cells[name].map(_as_text)
     cells = cells.rename(columns=_as_text)
-    return cells.to_csv(index=False, header=header, float_format="%.8g", lineterminator="\n")
+    return cells.to_csv(index=False, header=header, float_format="%.10g", lineterminator="\n")
 
 
 def _as_text(cell: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from calibrate import forecast, predictability
+from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Outlook, record_for, with_members
 from calibrate.forecast.formats import to_dataset
 from calibrate.record import Moment
@@ -47,8 +48,9 @@ def simulate(
     calibration: Calibration | str | Path, steps: int, *, seed: int | None = None
 ) -> pd.DataFrame:
     """A synthetic record from a free run of the model, in the data's units."""
-    frame = forecast.simulate(_opened(calibration), steps, seed).to_frame()
-    frame.attrs["synthetic"] = True
+    calibration = _opened(calibration)
+    frame = forecast.simulate(calibration, steps, seed).to_frame()
+    frame.attrs = calibration.marks | {"synthetic": True}
     return frame
 
 
@@ -61,4 +63,10 @@ def predictability_table(
 
 
 def _opened(calibration: Calibration | str | Path) -> Calibration:
-    return calibration if isinstance(calibration, Calibration) else Calibration.load(calibration)
+    if isinstance(calibration, str | Path):
+        return Calibration.load(calibration)
+    if not isinstance(calibration, Calibration):
+        raise InputError(
+            "Give a Calibration, such as results.calibration(name), or an export's path."
+        )
+    return calibration

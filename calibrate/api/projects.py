@@ -1,5 +1,6 @@
 """Starting a project, and checking its parts."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,20 +34,20 @@ def init(folder: str | Path) -> list[Path]:
     return targets
 
 
-def check(subject: Model | str | Path, data: Any = None, *, strict: bool = True) -> list[Finding]:
+def check(
+    subject: Model | str | Path | Mapping[str, Any], data: Any = None, *, strict: bool = True
+) -> list[Finding]:
     """Try a model, or each strategy of a study. If `strict`, a failure raises InputError."""
-    if (
-        isinstance(subject, Model)
-        or str(subject) in bundled("models")
-        or Path(subject).suffix == ".py"
+    if isinstance(subject, Path):
+        subject = str(subject)
+    known = [*bundled("models"), *bundled("studies")]
+    if isinstance(subject, str) and not Path(subject).suffix and subject not in known:
+        raise InputError(f"Unknown model or study {subject!r}. {suggestion(subject, known)}")
+    if isinstance(subject, Model) or (
+        isinstance(subject, str) and (subject in bundled("models") or subject.endswith(".py"))
     ):
-        findings = check_model(load_model(subject if isinstance(subject, Model) else str(subject)))
+        findings = check_model(load_model(subject))
     else:
-        if not Path(subject).suffix and str(subject) not in bundled("studies"):
-            known = [*bundled("models"), *bundled("studies")]
-            raise InputError(
-                f"Unknown model or study {str(subject)!r}. {suggestion(str(subject), known)}"
-            )
         findings = []
         for strategy in make_plans(load_study(subject), data)[0].strategies:
             objective, name = strategy.objective, f"strategy {strategy.name}"
@@ -55,7 +56,11 @@ def check(subject: Model | str | Path, data: Any = None, *, strict: bool = True)
             )
             findings.append(Finding(name, "data and score", "ok", starts))
             found = check_model(
-                strategy.model, objective.forecaster.tempo, strategy.ranges, strategy.fixed
+                strategy.model,
+                objective.forecaster.tempo,
+                strategy.ranges,
+                strategy.fixed,
+                strategy.pinned.substeps,
             )
             findings += [finding._replace(subject=name) for finding in found]
     failures = [

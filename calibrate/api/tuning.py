@@ -59,8 +59,8 @@ def tune(
 
 def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     """The strategies of one or more runs together, beside the baselines of the first."""
-    if not runs:
-        raise InputError("Give at least one run folder.")
+    if not runs or not all(isinstance(run, str | Path | Results) for run in runs):
+        raise InputError("Give one or more run folders or Results, each as an argument of its own.")
     opened = [run if isinstance(run, Results) else Results.open(run) for run in runs]
     first = replace(opened[0], lead=opened[0].lead if lead is None else lead)
     if len(opened) == 1:

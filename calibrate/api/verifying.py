@@ -66,9 +66,11 @@ def verify(
         window = record.span
         notes += ("There are no baselines: too little of the record precedes the forecasts.",)
 
-    if not record.is_mjo and len(columns) > 1:
-        cases[0] = replace(cases[0], scaling=Scaling.fit(record, window))
-        notes += ("Scores that mix columns are in standard deviations of each.",)
+    if not record.is_mjo:
+        scaling = Scaling.fit(record, window)
+        cases[0] = replace(cases[0], scaling=scaling if len(columns) > 1 else scaling.centred())
+        units = ", in standard deviations of each column" * (len(columns) > 1)
+        notes += (f"Scores are of anomalies from {record.clock.describe(window)}{units}.",)
     cases = common(cases)
     names = ", ".join(each.name for each in cases if each.name not in BASELINES)
     return Results(
@@ -86,7 +88,9 @@ def _sources(forecasts: Any, record: Record) -> list[Iterable[Forecasts]]:
     if isinstance(forecasts, str | Path):
         forecasts = [forecasts]
     if isinstance(forecasts, Sequence):
-        return read_forecasts([Path(path) for path in forecasts], record)
+        if all(isinstance(each, str | Path) for each in forecasts):
+            return read_forecasts([Path(path) for path in forecasts], record)
+        forecasts = {f"forecast {number}": each for number, each in enumerate(forecasts, start=1)}
     # A Dataset is a Mapping too, but no dict.
     named = forecasts if isinstance(forecasts, dict) else {"forecast": forecasts}
     return [_named(name, each, record) for name, each in named.items()]

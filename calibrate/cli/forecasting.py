@@ -1,5 +1,6 @@
 """forecast, verify, predictability and simulate."""
 
+import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -253,16 +254,14 @@ def _show_forecast(forecast: "Forecasts", *, is_mjo: bool) -> None:
     clock, start = forecast.clock, int(forecast.starts[0])
     marks = ", with look-ahead" * forecast.lookahead + ", on synthetic data" * forecast.synthetic
     tables.say(f"Forecast from {clock.label(start)} by strategy {forecast.name}{marks}")
+    spreads = forecast.covariance[0].diagonal(axis1=1, axis2=2) ** 0.5
+    # Three digits of each column's widest spread.
+    decimals = [max(2 - math.floor(math.log10(each or 1)), 0) for each in spreads.max(axis=0)]
     rows = []
     for lead in _some_leads(len(forecast.leads)):
-        moments = zip(
-            forecast.mean[0, lead - 1],
-            forecast.covariance[0, lead - 1].diagonal() ** 0.5,
-            strict=True,
-        )
-        rows.append(
-            [lead, clock.label(start + lead), *(value for pair in moments for value in pair)]
-        )
+        moments = zip(decimals, forecast.mean[0, lead - 1], spreads[lead - 1], strict=True)
+        cells = [f"{value:.{places}f}" for places, *pair in moments for value in pair]
+        rows.append([lead, clock.label(start + lead), *cells])
     tables.show_table(
         ["lead", "valid", *(text for column in forecast.columns for text in (column, "spread"))],
         rows,

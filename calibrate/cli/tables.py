@@ -171,7 +171,7 @@ def _cell(value: Any) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float):
-        return f"{value:.3f}" if 1e-3 <= abs(value) < 1e4 or not value else f"{value:.2g}"
+        return f"{value:.3f}" if 1e-3 <= abs(value) < 1e6 or not value else f"{value:.1e}"
     return str(value)
 
 

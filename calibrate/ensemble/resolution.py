@@ -15,6 +15,11 @@ from calibrate.record import Clock
 Scheme: TypeAlias = Literal["heun", "euler", "moments"]
 
 _DAYS = {"day": 1, "month": 30, "year": 360}
+_LONGEST_SUBSTEP = {"euler": 0.2, "heun": 0.2, "moments": 0.6}  # times the fastest rate
+_MOST_DEFAULT_SUBSTEPS = 64
+
+# Where a variable begins if nothing is known of it. Zero itself would trap a positive one.
+ORIGIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,23 @@ class Tempo:
         """The angle through which the annual cycle turns in one step."""
         return 2 * math.pi * self.clock.years
 
-    def substeps(self, scheme: Scheme) -> int:
-        """Substeps that keep an oscillation of a few radians per unit of time within about 1%."""
-        second_order = min(math.ceil(30 * self.dt - 1e-9), 8) or 1
-        return 40 * second_order if scheme == "euler" else second_order
+    def substeps(self, equations: Equations, parameters: Floats, scheme: Scheme = "heun") -> int:
+        """Enough for the model's fastest rate, near the origin, to be followed within about 1%."""
+        pace = _fastest_rate(equations, parameters) * self.dt
+        needed = min(pace / _LONGEST_SUBSTEP[scheme], _MOST_DEFAULT_SUBSTEPS)
+        return max(math.ceil(needed), 1) * (40 if scheme == "euler" else 1)
+
+
+def _fastest_rate(equations: Equations, parameters: Floats) -> float:
+    """The largest eigenvalue of the drift's Jacobian, at a few states of order one."""
+    size, nudge = equations.size, 1e-5
+    states = np.array([ORIGIN, 1, -1])[:, None] + nudge * np.eye(size, size + 1)[:, None]
+    drift = np.array(
+        np.broadcast_arrays(*equations.drift(states, parameters, (0.6, 0.8)), states[0])[:-1]
+    )
+    with np.errstate(all="ignore"):
+        jacobians = (drift[..., :-1] - drift[..., -1:]).swapaxes(0, 1) / nudge
+    return float(np.abs(np.linalg.eigvals(np.nan_to_num(jacobians, posinf=0, neginf=0))).max())
 
 
 @dataclass(frozen=True)

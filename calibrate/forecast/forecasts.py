@@ -25,6 +25,7 @@ class Forecasts:
     members: Floats | None = None
     antithetic: bool = False
     lookahead: bool = False
+    tuned_with_lookahead: bool = False
     synthetic: bool = False
 
     @property

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
-from calibrate.ensemble import Resolution, Starts, Tempo, integrate
+from calibrate.ensemble import ORIGIN, Resolution, Starts, Tempo, integrate
 from calibrate.ensemble.noise import derived_seed
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
@@ -47,12 +48,6 @@ def hindcast(
     ):
         assert outcome.covariance is not None
         with np.errstate(over="ignore", invalid="ignore"):
-            if outcome.members is not None:
-                for column, (mean, deviation) in enumerate(
-                    zip(scaling.mean, scaling.deviation, strict=True)
-                ):
-                    outcome.members[..., column] *= deviation
-                    outcome.members[..., column] += mean
             chunk = Forecasts(
                 name=calibration.strategy,
                 columns=series.columns + extra,
@@ -61,12 +56,25 @@ def hindcast(
                 leads=leads,
                 mean=scaling.undo(outcome.mean),
                 covariance=outcome.covariance * np.outer(scaling.deviation, scaling.deviation),
-                members=outcome.members,
+                members=None
+                if outcome.members is None
+                else _in_data_units(outcome.members, scaling),
                 antithetic=True,
                 lookahead=lookahead,
+                tuned_with_lookahead=calibration.lookahead and not lookahead,
                 synthetic=series.synthetic,
             )
         yield chunk
+
+
+def _in_data_units(members: Floats, scaling: Scaling) -> Floats:
+    """In place, unless float32 is too coarse or too narrow for those units."""
+    mean, deviation = np.array([scaling.mean, scaling.deviation])
+    if (np.abs(mean) > 100 * deviation).any() or (np.abs(np.log10(deviation)) > 9).any():
+        members = members.astype(float)
+    members *= deviation.astype(members.dtype)
+    members += mean.astype(members.dtype)
+    return members
 
 
 def free_run(
@@ -77,18 +85,21 @@ def free_run(
     seed: int,
     origin: Floats | None = None,
 ) -> Floats:
-    """One path (steps, variables), begun long before the period at `origin` or else at zero."""
+    """One path (steps, variables), begun long before the period at `origin` or else near zero."""
     if not 1 <= period.stop - period.start <= limits.RECORD_STEPS:
         raise InputError(f"Simulate from 1 to {limits.RECORD_STEPS:,} steps.")
-    state, hidden = np.zeros((1, equations.size)), len(equations.hidden)
-    state[0, : len(equations.observed)] = 0 if origin is None else origin
+    state, hidden = np.full((1, equations.size), ORIGIN), len(equations.hidden)
+    vector = equations.vector(parameters)
+    state[0, : len(equations.observed)] = ORIGIN if origin is None else origin
     outcome = integrate(
         equations,
-        equations.vector(parameters),
+        vector,
         Starts(np.array([period.start - _BURN_IN]), state, np.zeros((1, hidden, hidden))),
         _BURN_IN + np.arange(len(period)),
         tempo=tempo,
-        resolution=Resolution("heun", _FREE_RUN_REFINEMENT * tempo.substeps("heun"), members=2),
+        resolution=Resolution(
+            "heun", _FREE_RUN_REFINEMENT * tempo.substeps(equations, vector), members=2
+        ),
         seed=derived_seed(seed, "free run"),
         needs="members",
         hidden=True,
@@ -96,13 +107,17 @@ def free_run(
     assert outcome.members is not None
     if not np.isfinite(path := outcome.members[0, :, 0].astype(float)).all():
         raise InputError(
-            "A free run of the model diverges with these parameters: it needs more damping."
+            "A free run of the model diverges with these parameters. Check that it is damped."
         )
     return path
 
 
 def simulate(calibration: Calibration, steps: int, seed: int | None = None) -> Record:
     """A synthetic record from a free run, in the data's units, dated from the start of training."""
+    if not isinstance(steps, Integral) or not (
+        seed is None or (isinstance(seed, Integral) and seed >= 0)
+    ):
+        raise InputError("Give the steps and the seed as whole numbers, and not below zero.")
     clock, scaling = calibration.data.clock, calibration.scaling
     first = calibration.training(clock).start
     path = free_run(

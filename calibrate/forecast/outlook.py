@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -27,8 +28,8 @@ def default_leads(clock: Clock) -> int:
 
 
 def lead_range(clock: Clock, last: int | None) -> Integers:
-    if last is not None and not 1 <= last <= limits.LEAD:
-        raise InputError(f"Give from 1 to {limits.LEAD:,} leads, not {last:,}.")
+    if last is not None and not (isinstance(last, Integral) and 1 <= last <= limits.LEAD):
+        raise InputError(f"Give leads as one number from 1 to {limits.LEAD:,}, not {last}.")
     return np.arange(1, (last or default_leads(clock)) + 1)
 
 
@@ -95,6 +96,9 @@ class Outlook:
 
         if period.start < training[-1]:
             notes.append("The parameters were tuned on data that is later than a start.")
+            if period[-1] + ahead[-1] >= training.start:
+                lookahead = True
+                notes.append("Look-ahead: these forecasts reach into the training period.")
         if differs:
             notes.append(
                 f"Over the training period, {record.clock.describe(training)}, this record differs "
@@ -121,7 +125,8 @@ class Outlook:
             lookahead=self.lookahead,
             **wanted,
         ):
-            if (diverged := ~np.isfinite(chunk.mean).all(axis=(1, 2))).any():
+            assert chunk.covariance is not None
+            if (diverged := ~np.isfinite(chunk.covariance).all(axis=(1, 2, 3))).any():
                 raise InputError(
                     f"The forecast from {chunk.clock.label(chunk.starts[diverged][0])} diverges. "
                     f"Check that {self.record.source} is in the units used for tuning."

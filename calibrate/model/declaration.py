@@ -88,6 +88,7 @@ class Model:
 
     def equations(self) -> Equations:
         """Read the functions as they are now, with every helper that they call."""
+        vars(self).pop("_stepper", None)
         size, names = len(self.observed) + len(self.hidden), tuple(self.parameters)
 
         def vector(result: Symbols) -> Symbols:
@@ -132,6 +133,7 @@ class Model:
 
         `state` is (variables, members), `noise` is standard normal and (noises, members), and
         `season` is the part of the year that has passed. Parameters go by name or in order.
+        As with numba, globals are read at the first call; `equations()` reads them again.
         """
         return self._stepper(state, parameters, dt, noise, season)
 

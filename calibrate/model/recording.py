@@ -98,7 +98,7 @@ def _explore(run: Callable[[], Symbols]) -> Symbols:
 
         def choose(condition: Expression) -> bool:
             if len(taken) > _MOST_DECISIONS or paths > _MOST_PATHS:
-                raise InputError("there are too many branches. Write (x > 0) * y instead of `if`")
+                raise InputError("there are too many branches. Use np.where on single values")
             return taken.setdefault(condition, True)
 
         token = decide.set(choose)

@@ -3,9 +3,11 @@
 An author's function is copied with these in place of the originals. Nothing global is patched.
 """
 
+import builtins
 import math
-from functools import partial
-from types import BuiltinFunctionType, CellType, FunctionType, ModuleType
+from collections.abc import Hashable
+from functools import partial, reduce
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,11 +24,27 @@ _ELEMENTWISE: dict[Any, Any] = {
     np.maximum: lambda a, b: apply("where", a < b, b, a),
     np.minimum: lambda a, b: apply("where", b < a, b, a),
 }
+
+
+def _clip(x: Any, low: Any, high: Any) -> Any:
+    x = x if low is None else _ELEMENTWISE[np.maximum](x, low)
+    return x if high is None else _ELEMENTWISE[np.minimum](x, high)
+
+
 _STAND_INS: dict[Any, Any] = {
     **{ufunc: np.frompyfunc(each, ufunc.nin, 1) for ufunc, each in _ELEMENTWISE.items()},
     **{getattr(math, c_name): partial(apply, name) for name, c_name in _C_NAMES.items()},
+    math.log: lambda x, base=math.e: apply("log", x) / apply("log", base),
     math.hypot: lambda *sides: apply("sqrt", sum(side * side for side in sides)),
-    **dict.fromkeys([np.zeros, np.empty], lambda shape, dtype=None: np.full(shape, 0.0, object)),
+    # These could go by `if`, but each use would double the ways through the function.
+    min: lambda *values: reduce(_ELEMENTWISE[np.minimum], values if values[1:] else values[0]),
+    max: lambda *values: reduce(_ELEMENTWISE[np.maximum], values if values[1:] else values[0]),
+    np.clip: np.frompyfunc(_clip, 3, 1),
+    np.where: np.frompyfunc(partial(apply, "where"), 3, 1),
+    **{
+        function: lambda shape, dtype=None, value=value: np.full(shape, value, object)
+        for function, value in ((np.zeros, 0.0), (np.empty, 0.0), (np.ones, 1.0))
+    },
 }
 
 
@@ -38,8 +56,10 @@ def recordable(thing: Any) -> Any:
     """An author's function, or anything that it refers to, made to work on expressions."""
     if isinstance(thing, ModuleType):
         return _Module(thing)
-    if isinstance(thing, BuiltinFunctionType | np.ufunc):
-        return _STAND_INS.get(thing, thing)
+    if callable(thing) and isinstance(thing, Hashable) and thing in _STAND_INS:
+        return _STAND_INS[thing]
+    if isinstance(thing, partial):
+        return partial(recordable(thing.func), *thing.args, **thing.keywords)
     if type(thing).__module__.startswith("numba"):
         thing = getattr(thing, "py_func", thing)
     if not isinstance(thing, FunctionType) or is_library(thing.__module__ or ""):
@@ -49,7 +69,11 @@ def recordable(thing: Any) -> Any:
         for cell in thing.__closure__ or ()
     )
     copy = FunctionType(
-        thing.__code__, _Globals(thing.__globals__), None, thing.__defaults__, cells
+        thing.__code__,
+        _Globals(vars(builtins) | thing.__globals__),
+        None,
+        thing.__defaults__,
+        cells,
     )
     copy.__kwdefaults__ = thing.__kwdefaults__
     return copy

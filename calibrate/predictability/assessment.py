@@ -81,10 +81,13 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     except np.linalg.LinAlgError:
         raise InputError("The model's forecasts diverge, or its climate has no spread.") from None
     table |= {f"variance_ratio_{k + 1}": ratios[:, k] for k in range(d)}
-    leading = weights[..., 0] * np.sign(weights[:, :1, 0]) / calibration.scaling.deviation
+    leading = (
+        weights[..., 0] * np.where(weights[:, :1, 0] < 0, -1, 1) / calibration.scaling.deviation
+    )
     table |= {f"weight_{column}": leading[:, k] for k, column in enumerate(calibration.columns)}
     frame = pd.DataFrame(table, index=pd.Index(ahead, name="lead"))
     frame.attrs["method"] = "closed form" if exact else "ensembles"
+    frame.attrs |= calibration.marks
     return frame
 
 

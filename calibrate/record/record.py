@@ -97,6 +97,10 @@ class Scaling:
             )
         return cls(tuple(values.mean(axis=0).tolist()), tuple(values.std(axis=0).tolist()))
 
+    def centred(self) -> Self:
+        """Anomalies in the data's own units."""
+        return replace(self, deviation=(1.0,) * len(self.mean))
+
     def apply(self, values: Floats) -> Floats:
         return (values - np.array(self.mean, values.dtype)) / np.array(self.deviation, values.dtype)
 

@@ -1,10 +1,12 @@
 """Writing a record in a form that reads back."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing, write_text
 from calibrate.record.clock import Clock
 from calibrate.record.record import Record
@@ -25,6 +27,7 @@ def write_record(record: Record, path: Path, marks: Mapping[str, bool]) -> None:
 
     import xarray as xr
 
+    check_netcdf_names(record.columns)
     if clock.dated:
         calendar = "proleptic_gregorian" if clock.calendar == "standard" else clock.calendar
         days = Clock(calendar=clock.calendar).ticks(*clock.year_month_day(record.steps))
@@ -37,3 +40,12 @@ def write_record(record: Record, path: Path, marks: Mapping[str, bool]) -> None:
     )
     with replacing(path) as draft:
         dataset.to_netcdf(draft)
+
+
+def check_netcdf_names(columns: Iterable[str]) -> None:
+    for column in columns:
+        if not re.fullmatch(r"\w[^/\x00-\x1f\x7f]{0,100}(?<! )", column):
+            raise InputError(
+                f"NetCDF cannot hold a variable named {column!r}. "
+                "Write a .csv file, or give the column another name with rename."
+            )

@@ -15,7 +15,7 @@ from calibrate.search.folder import JOURNAL, RunFolder, key_of
 from calibrate.search.profiles import profiles
 from calibrate.search.results import Results, Tuned
 from calibrate.search.storage import TrialStore
-from calibrate.search.tuning import NothingFinite, OnProgress, Progress, Tuner
+from calibrate.search.tuning import OnProgress, Progress, Tuner
 from calibrate.search.validation import baseline_cases, calibration_of, validate
 from calibrate.search.workers import Workers
 from calibrate.study import Plan, Strategy, Study
@@ -47,18 +47,14 @@ def conduct(
     with closing(_workers(jobs, scheduler)) as workers, threadpool_limits(1), _quiet_optuna():
         fingerprints = {label: strategy.fingerprint for label, (_, strategy) in tasks.items()}
         budget = folder.admit(fingerprints, settings.search.trials)
-        store, failures = TrialStore(folder.path / JOURNAL, settings.search.storage), {}
+        store = TrialStore(folder.path / JOURNAL, settings.search.storage)
 
-        def finish(label: str, plan: Plan, strategy: Strategy) -> _Finished | None:
+        def finish(label: str, plan: Plan, strategy: Strategy) -> _Finished:
             key = key_of(label, strategy.fingerprint)
             if not (stages := folder.stages(key, budget)):
-                try:
-                    stages = Tuner(strategy, label, key, settings, store, workers, on_progress).run(
-                        budget
-                    )
-                except NothingFinite as failure:
-                    failures[label] = failure
-                    return None
+                stages = Tuner(strategy, label, key, settings, store, workers, on_progress).run(
+                    budget
+                )
                 folder.save_stages(key, budget, stages)
             calibration = calibration_of(strategy, stages, plan.split, settings)
             trials, score = calibration.score.trials, calibration.score.confirmed
@@ -78,17 +74,16 @@ def conduct(
 
         for label, (_, strategy) in tasks.items():
             on_progress(Progress(label, "waiting", 0, budget if strategy.ranges else 0))
-        outcomes = iter(
-            workers.side_by_side(lambda label: finish(label, *tasks[label]), list(tasks))
-        )
-        if failures:
-            folder.withdraw(failures)
-            raise next(failures[label] for label in tasks if label in failures)
+        try:
+            outcomes = iter(
+                workers.side_by_side(lambda label: finish(label, *tasks[label]), list(tasks))
+            )
+        except InputError:
+            folder.withdraw_unfinished()
+            raise
         tuned, cases = [], []
         for plan in plans:
-            finished = {
-                strategy.name: each for strategy in plan.strategies if (each := next(outcomes))
-            }
+            finished = {strategy.name: next(outcomes) for strategy in plan.strategies}
             tuned.append({name: each.tuned for name, each in finished.items()})
             cases.append(
                 [one for each in finished.values() for one in each.cases]
@@ -110,7 +105,8 @@ def conduct(
         outside=outside,
         folds=tuple(tuned[1:]),
         fold_cases=tuple(
-            replace(join(each), scaling=split.scaling) for each in zip(*cases[1:], strict=True)
+            replace(join(each), scaling=split.skill_scaling)
+            for each in zip(*cases[1:], strict=True)
         ),
     )
     results.save(folder.path)

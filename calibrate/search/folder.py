@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -22,7 +22,6 @@ OUTPUTS = (MANIFEST, JOURNAL, RESULTS, BEST, SKILL, REPORT, FOLDS, FOLD_SKILL)
 
 class _Manifest(Schema):
     format: Literal[1] = 1
-    trials: int = 0
     fingerprints: dict[str, dict[str, Any]] = {}
 
 
@@ -65,7 +64,7 @@ class RunFolder:
             lock.release()
 
     def admit(self, fingerprints: Mapping[str, dict[str, Any]], trials: int) -> int:
-        """Take in strategies that agree with those here. Returns a budget that never shrinks."""
+        """Take in strategies that agree with those here. Returns the longest budget in sight."""
         stored, wanted = self._manifest(), json.loads(json.dumps(fingerprints))
         for label, before in stored.fingerprints.items():
             if label not in wanted:
@@ -78,16 +77,21 @@ class RunFolder:
                 f"In {self.path}, strategy {label} {change}. Nothing was changed. Name a new "
                 "folder with --out, or delete this one to start afresh."
             )
-        manifest = _Manifest(trials=max(trials, stored.trials), fingerprints=wanted)
-        write_text(self.path / MANIFEST, manifest.to_json())
-        return manifest.trials
+        write_text(self.path / MANIFEST, _Manifest(fingerprints=wanted).to_json())
+        finished = [budget for label in wanted for budget in self._budgets(label, wanted[label])]
+        return max([trials, *finished])
 
-    def withdraw(self, labels: Collection[str]) -> None:
-        """Forget strategies that gave nothing, so that they can be mended in place."""
-        content = self._manifest().model_dump()
-        for label in labels:
-            del content["fingerprints"][label]
-        write_text(self.path / MANIFEST, _Manifest(**content).to_json())
+    def withdraw_unfinished(self) -> None:
+        """After a mistake, forget strategies with no finished search, so that it can be mended.
+
+        Their trials stay in storage under their old keys, to be found again or never.
+        """
+        kept = {
+            label: each
+            for label, each in self._manifest().fingerprints.items()
+            if self._budgets(label, each)
+        }
+        write_text(self.path / MANIFEST, _Manifest(fingerprints=kept).to_json())
 
     def stages(self, key: str, budget: int) -> list[Stage] | None:
         if not (path := self._checkpoint(key, budget)).exists():
@@ -99,6 +103,12 @@ class RunFolder:
 
     def _checkpoint(self, key: str, budget: int) -> Path:
         return self.path / "stages" / f"{key}-{budget}.json"
+
+    def _budgets(self, label: str, fingerprint: Mapping[str, Any]) -> list[int]:
+        paths = self.path.glob(f"stages/{key_of(label, fingerprint)}-*.json")
+        return [
+            int(budget) for path in paths if (budget := path.stem.partition("-")[2]).isdecimal()
+        ]
 
     def _manifest(self) -> _Manifest:
         path = self.path / MANIFEST

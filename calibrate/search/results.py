@@ -98,9 +98,12 @@ class Results:
             score = tuned.calibration.score
             if not score.converged:
                 confirmed = "diverges" if score.confirmed is None else f"is {score.confirmed:.4g}"
+                cure = "Give [ensemble] more substeps or members."
+                if tuned.calibration.ensemble.scheme == "moments":
+                    cure = 'If the model is nonlinear, use scheme = "heun".'
                 remarks.append(
                     f"{name} has not converged: the search saw {score.search:.4g}, and the "
-                    f"confirmed score {confirmed}. Give [ensemble] more substeps or members."
+                    f"confirmed score {confirmed}. {cure}"
                 )
             if on_bound := tuned.calibration.on_bound:
                 remarks.append(f"{name} ended on a bound in {', '.join(on_bound)}.")
@@ -109,7 +112,12 @@ class Results:
                     f"{name} left out {tuned.training_left_out:,} training and "
                     f"{tuned.validation_left_out:,} validation starts for missing data."
                 )
-        return remarks
+        return remarks + [
+            f"{each.name} diverged from {each.diverged:,} validation starts"
+            f"{' with look-ahead' * each.lookahead}. Climatology is scored in their place."
+            for each in self.cases
+            if each.diverged
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The comparison and each strategy's outcome, as strict JSON content."""

@@ -46,10 +46,6 @@ class Stage(Schema):
     scores: list[float | None]
 
 
-class NothingFinite(InputError):
-    """No trial of a strategy had a finite score."""
-
-
 @dataclass(frozen=True)
 class Tuner:
     """`label` names the strategy to the user, and `key` names it in storage."""
@@ -103,14 +99,14 @@ class Tuner:
                     Progress(self.label, activity, len(scores), budget, objective.value(best.loss))
                 )
         if math.isnan(searched := objective.value(best.loss)):
-            raise NothingFinite(
+            raise InputError(
                 f"Strategy {self.label}: no trial gave a finite score, as its forecasts diverge or "
                 "have no spread. Narrow its ranges, and try the model with `calibrate check`."
             )
 
-        self.on_progress(Progress(self.label, "confirming", len(scores), len(scores), searched))
+        progress = Progress(self.label, "confirming", len(scores), len(scores), searched)
         confirmed, confirmed_with, settled = self._confirm(
-            self.strategy.vector(best.parameters), resolution
+            self.strategy.vector(best.parameters), resolution, progress
         )
         return Stage(
             resolution=resolution,
@@ -122,7 +118,9 @@ class Tuner:
             scores=scores,
         )
 
-    def _confirm(self, parameters: Floats, searched: Resolution) -> tuple[float, Resolution, bool]:
+    def _confirm(
+        self, parameters: Floats, searched: Resolution, progress: Progress
+    ) -> tuple[float, Resolution, bool]:
         """Plain Euler-Maruyama with more members and fresh noise, halving the step until settled.
 
         At first order, what is left of the error equals the last change. Two changes must be
@@ -130,8 +128,10 @@ class Tuner:
         """
         objective, seed = self.strategy.objective, derived_seed(self.settings.seed, "confirmation")
         members = min(max(_CONFIRMING_MEMBERS, 2 * searched.members), limits.MEMBERS)
-        substeps, scores = 8 * objective.forecaster.tempo.substeps("heun"), [math.nan] * 2
+        needed = objective.forecaster.tempo.substeps(self.strategy.model.equations, parameters)
+        substeps, scores = max(4 * needed, 8), [math.nan] * 2
         while True:
+            self.on_progress(progress._replace(activity=f"confirming at {substeps} substeps"))
             resolution = Resolution("euler", substeps, members)
             (loss,) = self.workers.losses(objective, [parameters], resolution, seed)
             scores.append(objective.value(loss))

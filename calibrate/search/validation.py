@@ -11,6 +11,7 @@ import numpy as np
 import calibrate
 from calibrate.arrays import Integers
 from calibrate.forecast import Calibration, Forecaster, Provenance, ScoreResult, hindcast
+from calibrate.record import Scaling
 from calibrate.search.tuning import Stage
 from calibrate.search.workers import Workers
 from calibrate.study import Settings, Split, Strategy
@@ -91,7 +92,21 @@ class _Hindcast(NamedTuple):
             lookahead=self.lookahead,
             members=True,
         )
-        return match(chunks, self.split.outcomes, self.split.scaling)
+        cases = match(chunks, self.split.outcomes, self.split.skill_scaling)
+        return _with_divergence_counted(cases, self.split)
+
+
+def _with_divergence_counted(cases: Cases, split: Split) -> Cases:
+    """Dropping diverged forecasts would drop the hardest cases, so climatology stands in."""
+    assert cases.covariance is not None
+    lost = ~np.isfinite(cases.mean.sum(axis=2) + cases.covariance.sum(axis=(2, 3)))
+    if lost.any():
+        climate = Scaling.fit(split.record, split.training)
+        cases.mean[lost], cases.covariance[lost] = (
+            climate.mean,
+            np.diag(np.square(climate.deviation)),
+        )
+    return replace(cases, diverged=int(lost.any(axis=1).sum()))
 
 
 def validate(calibration: Calibration, split: Split, workers: Workers) -> list[Cases]:
@@ -118,7 +133,7 @@ def baseline_cases(split: Split) -> list[Cases]:
     forecasts = baselines(
         split.record, split.training, starts, split.leads, lookahead=split.lookahead
     )
-    return [match([each], split.outcomes, split.scaling) for each in forecasts]
+    return [match([each], split.outcomes, split.skill_scaling) for each in forecasts]
 
 
 @cache

@@ -51,13 +51,15 @@ def _noise_rate(equations: Equations, u: Symbols, p: Symbols, season: Symbols) -
 
 
 def _prior(equations: Equations, u: Symbols, p: Symbols, season: Symbols, dt: Value) -> Symbols:
-    """Zero mean, and the variance that each variable's own damping and noise would give it."""
-    d = len(u)
-    damping = -_coefficients(equations, u, p, season)[d:, 1:].diagonal()
-    least = 1 / (_LONGEST_MEMORY * dt)
-    damping = symbols(apply("where", each < least, least, each) for each in damping)
+    """The mean and variance that each variable's own forcing, damping and noise would give it."""
+    d, least = len(u), 1 / (_LONGEST_MEMORY * dt)
+    own_damping = -_coefficients(equations, u, p, season)[d:, 1:].diagonal()
+    damping = symbols(apply("where", each < least, least, each) for each in own_damping)
+    # At the climate's centre, since the first value's pull on a slow variable will not last.
+    forcing = _coefficients(equations, u * 0, p, season)[d:, 0]
+    mean = [apply("where", abs(each) < np.inf, each, 0.0) for each in forcing / damping]
     variance = _noise_rate(equations, u, p, season).diagonal()[d:] / (damping * 2)
-    return np.concatenate([np.zeros(len(variance)), np.diag(variance).ravel()])
+    return np.concatenate([symbols(mean), np.diag(variance).ravel()])
 
 
 def _update(

@@ -8,6 +8,7 @@ noise, so that chance correlations between members and noise cannot pass for inf
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
+from calibrate.ensemble import ORIGIN
 from calibrate.ensemble.members import pair_stepper, sample_covariance, sample_mean
 from calibrate.ensemble.noise import pick, stream
 from calibrate.ensemble.season import direction, turned
@@ -18,7 +19,7 @@ from calibrate.symbolic.linalg import precision, square
 from calibrate.symbolic.native import Kernel, compiled, evaluate, handle, load, store
 
 _BLOCKS = 32
-_SETTLING = 50  # steps with the observed variables held, which spread the members out from zero
+_SETTLING = 50  # steps with the observed variables held, which spread the members out
 
 
 @compiled
@@ -59,7 +60,7 @@ def ensemble_kalman_kernel(equations: Equations) -> Kernel:
         for start in range(len(rows)):
             beginning = beginnings[start]
             if start == 0 or beginning != beginnings[start - 1]:
-                row, pairs[:], gain[:] = beginning - _SETTLING, 0, 0
+                row, pairs[:], gain[:] = beginning - _SETTLING, ORIGIN, 0
             while row < rows[start]:
                 first_season = direction(angles[max(row, beginning)] + turn / substeps / 2)
                 for block in range(_BLOCKS):
@@ -76,6 +77,8 @@ def ensemble_kalman_kernel(equations: Equations) -> Kernel:
                     sample_mean(members, _BLOCKS * LANES, mean)
                     sample_covariance(members, _BLOCKS * LANES, mean, covariance)
                     store(gain, evaluate(regress, (load(covariance.reshape(entries), entries),)))
+                    if not np.isfinite(covariance.sum()):  # a wild value threw them: begin again
+                        pairs[:], gain[:] = ORIGIN, 0
                 observed = load(series[max(row, beginning)], d)
                 for block in range(_BLOCKS):
                     pair = load(pairs[:, block], pair_size)

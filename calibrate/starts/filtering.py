@@ -39,7 +39,9 @@ def filtered_starts(
         else:
             seed = noise.derived_seed(seed, "filter")
             draws = series.first, seed, noise.pool(seed, equations.noises)
-            ensemble_kalman_kernel(equations)(*shared, tempo.dt, tempo.substeps("heun"), *draws)
+            ensemble_kalman_kernel(equations)(
+                *shared, tempo.dt, tempo.substeps(equations, p), *draws
+            )
     mean = np.hstack([series.values[rows], moments[:, :hidden]])
     return Starts(steps, mean, moments[:, hidden:].reshape(len(steps), hidden, hidden))
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from calibrate.arrays import Floats
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import ModelFile
 from calibrate.model import Equations, Model, blame
@@ -89,19 +90,24 @@ def load_score(score: str | Score, folder: Path = Path()) -> LoadedScore:
     return LoadedScore(path.name, declared, _sha256(code))
 
 
-def probe(score: Score, columns: int) -> float:
-    """The score of some fixed synthetic forecasts, which tells if it runs and if it has changed."""
-    random = np.random.default_rng(0)
-    mean, error = random.standard_normal((2, 400, columns))
-    half = random.standard_normal((400, 8, columns))
+def probe(score: Score, observed: Floats) -> float:
+    """The score of synthetic forecasts of real outcomes. It tells if a score runs, or changed."""
+    (starts, columns), deviation, random = (
+        observed.shape,
+        observed.std(axis=0),
+        np.random.default_rng(0),
+    )
+    mean = observed + deviation * random.standard_normal(observed.shape)
+    half = deviation * random.standard_normal((starts, 8, columns))
     forecast = Prediction(
         mean,
-        None if score.needs == "mean" else np.tile(np.eye(columns), (400, 1, 1)),
+        None if score.needs == "mean" else np.tile(np.diag(deviation**2), (starts, 1, 1)),
         mean[:, None] + np.hstack([half, -half]) if score.needs == "members" else None,
         antithetic=True,
     )
     try:
-        return score(forecast, mean + error)
+        with np.errstate(all="ignore"):
+            return score(forecast, observed)
     except Exception as error:
         raise InputError(blame(error, score.function)) from error
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.ensemble import Outcome, Resolution, Starts, Tempo, integrate
 from calibrate.errors import InputError
@@ -34,6 +35,7 @@ def check_model(
     tempo: Tempo | None = None,
     ranges: Mapping[str, Parameter] | None = None,
     fixed: Mapping[str, float] | None = None,
+    substeps: int | None = None,
 ) -> list[Finding]:
     """Try a model on standardized values. By default steps are days, or months for yearly rates."""
     clock = Clock("month" if model.equations.time_unit == "year" else "day")
@@ -42,6 +44,7 @@ def check_model(
         tempo or Tempo.of(model.equations, clock),
         model.declared.parameters if ranges is None else ranges,
         fixed or {},
+        substeps,
     )
     tests = {
         "shapes": bench.shapes,
@@ -61,6 +64,14 @@ class _Bench:
     tempo: Tempo
     ranges: Mapping[str, Parameter]
     fixed: Mapping[str, float]
+    pinned_substeps: int | None
+
+    @property
+    def _substeps(self) -> int:
+        equations = self.model.equations
+        return self.pinned_substeps or self.tempo.substeps(
+            equations, equations.vector(self._centre())
+        )
 
     def shapes(self) -> Verdict:
         equations = self.model.equations
@@ -117,7 +128,7 @@ class _Bench:
         return "ok", f"at {_SAMPLES} points across the ranges"
 
     def stability(self) -> Verdict:
-        leads, substeps = default_leads(self.tempo.clock), self.tempo.substeps("heun")
+        leads, substeps = default_leads(self.tempo.clock), self._substeps
         outcomes = [self._forecast(each, leads, substeps, 32).mean for each in self._samples()]
         share = np.mean([not np.all(np.abs(mean) < 1e6) for mean in outcomes])
         detail = f"{share:.0%} of the ranges diverge within {leads} {self.tempo.clock.noun}s"
@@ -126,14 +137,14 @@ class _Bench:
         return ("warning", f"{detail}; such trials rank last") if share else ("ok", detail)
 
     def step_size(self) -> Verdict:
-        leads, default = default_leads(self.tempo.clock) // 4, self.tempo.substeps("heun")
-        finest = self._forecast(self._centre(), leads, 64 * default, 8192)
-        for substeps in default, 4 * default, 16 * default:
+        leads, default = default_leads(self.tempo.clock) // 4, self._substeps
+        finest = self._forecast(self._centre(), leads, min(32 * default, limits.SUBSTEPS), 8192)
+        for substeps in (min(factor * default, limits.SUBSTEPS) for factor in (1, 4, 16)):
             error = _distance(self._forecast(self._centre(), leads, substeps, 8192), finest)
             if error < _CLOSE and substeps == default:
                 return (
                     "ok",
-                    f"mid-range, the default step errs by {error:.1%} of the forecast's size",
+                    f"mid-range, the step errs by {error:.1%} of the forecast's size",
                 )
             if error < _CLOSE:
                 return "warning", f"mid-range it needs {substeps} substeps. Set [ensemble] substeps"
@@ -151,6 +162,11 @@ class _Bench:
             path = free_run(equations, self._centre(), self.tempo, range(_TWIN_STEPS), seed=0)
         except InputError:
             return "warning", f"{name}; untried, since a free run diverges mid-range"
+        if (still := np.ptp(path[:, d:], axis=0) == 0).any():
+            return (
+                "warning",
+                f"{name}, but {equations.hidden[still.argmax()]} never moves in a free run",
+            )
         series = Record(path[:, :d], equations.observed, clock=self.tempo.clock)
         starts = filtered_starts(
             equations, equations.vector(self._centre()), series, steps, self.tempo, 0

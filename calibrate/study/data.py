@@ -1,5 +1,6 @@
 """A study's record and its periods."""
 
+import re
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -99,6 +100,9 @@ def _steps(clock: Clock, key: str, ends: tuple[Moment, Moment]) -> range:
         raise InputError(f"data.{key}: {error}") from None
     if clock.unit == "day" and clock.length > 1 and clock.label(first) < str(ends[0])[:10]:
         first += 1  # that pentad or week began before the period did
+    if clock.unit == "day" and re.fullmatch(r"\d{4}-\d\d", str(ends[1])):  # through that month
+        year, month = map(int, str(ends[1]).split("-"))
+        last = int(clock.steps(clock.ticks(year + month // 12, month % 12 + 1, 1) - 1))
     if first > last:
         raise InputError(
             f"data.{key}, {ends[0]} to {ends[1]}, is empty. Give the first date first."

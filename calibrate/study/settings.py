@@ -4,6 +4,7 @@ import datetime
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -60,12 +61,19 @@ def _strategy_names(strategies: dict[str, Any]) -> dict[str, Any]:
 
 
 def _whole(low: int, high: int, **more: Any) -> Any:
-    return Field(strict=True, ge=low, le=high, **more)
+    return Field(ge=low, le=high, **more)
 
 
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("give a whole number")
+    return int(value) if isinstance(value, Integral) else value
+
+
+Whole: TypeAlias = Annotated[int, BeforeValidator(_not_a_flag)]
 Period: TypeAlias = Annotated[tuple[Moment, Moment], PlainValidator(_period)]
-Lead: TypeAlias = Annotated[int, _whole(1, limits.LEAD)]
-Seed: TypeAlias = Annotated[int, _whole(0, 2**63 - 1)]
+Lead: TypeAlias = Annotated[Whole, _whole(1, limits.LEAD)]
+Seed: TypeAlias = Annotated[Whole, _whole(0, 2**63 - 1)]
 ModelName: TypeAlias = Annotated[str | Model, _name_or(Model)]
 Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
 
@@ -94,7 +102,9 @@ class DataSettings(FileSettings):
     record: Period | None = None
     training: Period
     validation: Period
-    months: Annotated[tuple[Annotated[int, _whole(1, 12)], ...], Field(min_length=1)] | None = None
+    months: Annotated[tuple[Annotated[Whole, _whole(1, 12)], ...], Field(min_length=1)] | None = (
+        None
+    )
     lookahead: bool | None = None
     dt: Annotated[float, Field(ge=1e-9, le=1e9)] | None = None
 
@@ -103,13 +113,13 @@ class EnsembleSettings(Schema):
     """What is given here is pinned: it is never refined."""
 
     scheme: Scheme = "heun"
-    members: Annotated[int, _whole(2, limits.MEMBERS, multiple_of=2)] | None = None
-    substeps: Annotated[int, _whole(1, limits.SUBSTEPS)] | None = None
+    members: Annotated[Whole, _whole(2, limits.MEMBERS, multiple_of=2)] | None = None
+    substeps: Annotated[Whole, _whole(1, limits.SUBSTEPS)] | None = None
 
 
 class SearchSettings(Schema):
     sampler: Sampler = "cma-es"
-    trials: Annotated[int, _whole(1, limits.TRIALS)] = 640
+    trials: Annotated[Whole, _whole(1, limits.TRIALS)] = 640
     storage: SecretStr | None = None
 
 
@@ -120,8 +130,8 @@ class VerificationSettings(Schema):
 
 
 class CrossValidationSettings(Schema):
-    folds: Annotated[int, _whole(1, limits.FOLDS)] = 4
-    window: Annotated[int, _whole(1, limits.RECORD_STEPS)] | None = None
+    folds: Annotated[Whole, _whole(1, limits.FOLDS)] = 4
+    window: Annotated[Whole, _whole(1, limits.RECORD_STEPS)] | None = None
     expanding: bool = True
 
 
@@ -131,8 +141,8 @@ class ReportSettings(Schema):
 
 class StartSettings(Schema):
     method: Literal["raw", "ssa"] = "raw"
-    window: Annotated[int, _whole(2, limits.SSA_WINDOW)] = 50
-    modes: Annotated[int, _whole(1, limits.SSA_WINDOW)] = 2
+    window: Annotated[Whole, _whole(2, limits.SSA_WINDOW)] = 50
+    modes: Annotated[Whole, _whole(1, limits.SSA_WINDOW)] = 2
     lookahead: bool = False
 
     @model_validator(mode="after")

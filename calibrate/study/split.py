@@ -32,6 +32,13 @@ class Split:
         )
 
     @property
+    def skill_scaling(self) -> Scaling:
+        """Correlation is not centred, so skill is of anomalies, which an MJO index is already."""
+        if self.record.is_mjo or self.scaling != Scaling.identity(len(self.record.columns)):
+            return self.scaling
+        return Scaling.fit(self.record, self.training).centred()
+
+    @property
     def outcomes(self) -> Record:
         """What validation is scored against: never the values that were tuned on."""
         if self.validation.start > self.training.start:

@@ -59,10 +59,11 @@ def make_strategy(
         )
     ranges, fixed = _ranges(model.declared.parameters, settings.parameters)
     tempo = Tempo.of(equations, split.record.clock, study.data.dt)
+    middle = equations.vector(fixed | {key: each.value(0.5) for key, each in ranges.items()})
     ensemble = settings.ensemble or study.ensemble
     resolution = Resolution(
         ensemble.scheme,
-        ensemble.substeps or tempo.substeps(ensemble.scheme),
+        ensemble.substeps or tempo.substeps(equations, middle, ensemble.scheme),
         ensemble.members or _MEMBERS,
     )
 
@@ -106,7 +107,7 @@ def make_strategy(
         "parameter ranges": [{key: asdict(each) for key, each in ranges.items()}, fixed],
         "score": [
             score.source_sha256 or score.name,
-            f"{probe(score.score, len(columns)):.4g}",
+            f"{probe(score.score, training.truth.at(training.steps + leads[0])):.4g}",
             {key: value for key, value in vars(score.score).items() if key != "function"},
         ],
         "leads": settings.leads,

@@ -17,9 +17,9 @@ Symbols: TypeAlias = NDArray[Any]  # an object array of values, on which NumPy d
 
 # NumPy's name for each function, and the C library's.
 TRANSCENDENTAL = {
-    **{name: name for name in ("exp", "expm1", "log", "log10", "log1p", "cbrt")},
+    **{name: name for name in ("exp", "expm1", "log", "log2", "log10", "log1p", "cbrt")},
     **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "tan2")},
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
     "power": "pow",
 }
 COMPARISONS = {"less": "<", "less_equal": "<=", "equal": "=="}

@@ -23,6 +23,7 @@ class Cases:
     `mean`, `crps` and `ranks` are (starts, leads, columns), `covariance` has columns twice.
     A rank counts how many of the `members` lay below the outcome. `scaling` gives the units of
     the scores, and `record` holds the outcomes, also in columns that were not forecast.
+    `diverged` counts the starts at which climatology stands in for some of the forecast.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Cases:
     crps: Floats | None = None
     ranks: Integers | None = None
     members: int = 0
+    diverged: int = 0
     lookahead: bool = False
     synthetic: bool = False
 
@@ -113,6 +115,7 @@ class Cases:
             "columns": self.columns,
             "scaling": [self.scaling.mean, self.scaling.deviation],
             "members": self.members,
+            "diverged": self.diverged,
             "lookahead": self.lookahead,
             "synthetic": self.synthetic,
             "clock": {key: np.array(value).item() for key, value in asdict(self.clock).items()},

@@ -27,6 +27,7 @@ class Standing:
 
     name: str
     lookahead: bool
+    diverged: int
     horizon: Interval
     correlation: float
     rmse: float
@@ -88,10 +89,7 @@ class Comparison:
             )
         if leader := _leader(list(pool.values()), self.differences):
             reach = self.describe_horizon(pool[leader].horizon)
-            beaten = any(
-                (each.name, each.against, each.horizon.verdict) == (leader, REFERENCE, "worse")
-                for each in self.differences
-            )
+            beaten = self._loses_to_reference(leader)
             if not real_time:
                 sentences.append(f"With look-ahead, {leader} comes first: its horizon is {reach}.")
             else:
@@ -100,7 +98,7 @@ class Comparison:
             if REFERENCE in pool:
                 sentences += self._against_reference(leader, pool[REFERENCE])
         elif real_time:
-            sentences.append("No real-time forecast but the baselines has a horizon to report.")
+            sentences.append("No real-time forecast but the baselines can be recommended.")
         ahead = [e for e in self.forecasts if e.lookahead and not math.isnan(e.horizon.value)]
         if real_time and ahead:
             best = max(ahead, key=lambda each: each.horizon.value)
@@ -128,6 +126,17 @@ class Comparison:
         if math.isinf(horizon.low):
             return f"{value} {self.step}s"
         return f"{value} {self.step}s (95% interval {low} to {high})"
+
+    def _loses_to_reference(self, name: str) -> bool:
+        """By the first of horizon, RMSE and log score in which they clearly differ."""
+        clear = (
+            contrast.verdict
+            for each in self.differences
+            if (each.name, each.against) == (name, REFERENCE)
+            for contrast in (each.horizon, each.rmse, each.log_score)
+            if contrast.verdict != "no clear difference"
+        )
+        return next(clear, None) == "worse"
 
     def _against_reference(self, name: str, reference: Standing) -> list[str]:
         found = next(d for d in self.differences if (d.name, d.against) == (name, REFERENCE))
@@ -169,7 +178,9 @@ def compare_forecasts(
     scores = ["correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score"]
     rows = table.loc[table["subset"] == "all", scores].to_dict("records")
     standings = [
-        Standing(each.name, each.lookahead, bootstrap.interval(samples["horizon"]), **row)
+        Standing(
+            each.name, each.lookahead, each.diverged, bootstrap.interval(samples["horizon"]), **row
+        )
         for each, samples, row in zip(cases, resampled, rows, strict=True)
     ]
 
@@ -235,7 +246,7 @@ def _leader(standings: Sequence[Standing], differences: Sequence[Difference]) ->
     candidates = [
         each
         for each in standings
-        if each.name not in BASELINES and not math.isnan(each.horizon.value)
+        if each.name not in BASELINES and not each.diverged and not math.isnan(each.horizon.value)
     ]
     if not candidates:
         return None

@@ -61,6 +61,7 @@ def join(parts: Sequence[Cases]) -> Cases:
         crps=joined("crps"),
         ranks=joined("ranks") if same_size else None,
         members=first.members if same_size else 0,
+        diverged=sum(part.diverged for part in parts),
         lookahead=any(part.lookahead for part in parts),
     )
 

@@ -234,3 +234,29 @@ def test_a_notebook_model_of_one_variable_on_any_clock(
     assert results.skill["phase_error"].isna().all()
     forecast = calibrate.predict(results.calibration(), series, leads=3)
     assert forecast["x"].shape == (1, 3)
+
+
+def test_files_say_when_their_parameters_have_seen_the_future(calibrations, frame):
+    def marks(name, date):
+        attributes = calibrate.predict(calibrations[name], frame, date=date).attrs
+        return attributes["lookahead"], attributes["tuned_with_lookahead"]
+
+    assert marks("raw", "2003-12-31") == ("false", "false")
+    assert marks("raw", "2003-12-30") == marks("raw", "2000-12-01") == ("true", "false")
+    assert marks("tuned ahead", "2006-01-01") == ("false", "true")
+    assert calibrate.simulate(calibrations["tuned ahead"], 9).attrs["lookahead"]
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda calibration, frame: calibrate.predict(calibration, frame, leads=[1, 5]),
+        lambda calibration, frame: calibrate.predict(frame, calibration),
+        lambda calibration, frame: calibrate.simulate(calibration, 1e3),
+        lambda calibration, frame: calibrate.simulate(calibration, 10, seed=-1),
+        lambda calibration, frame: calibrate.compare(["a", "b"]),
+    ],
+)
+def test_arguments_of_the_wrong_kind_get_a_message(calibrations, frame, mistake):
+    with pytest.raises(InputError, match="Give"):
+        mistake(calibrations["raw"], frame)

@@ -210,3 +210,11 @@ def test_the_season_follows_the_calendar(scheme, clock):
     assert outcome.mean.item() == pytest.approx(
         -1, abs=0.005
     )  # the sine, half a year after its peak
+
+
+@pytest.mark.parametrize(("unit", "days"), [("day", 1), ("month", 30), ("year", 360)])
+@pytest.mark.parametrize(("rate", "substeps"), [(0.1, 1), (0.9, 5)])
+def test_the_default_step_follows_the_physics_and_not_its_unit(unit, days, rate, substeps):
+    functions = {"drift": lambda x, *_: -rate * days * x, "diffusion": lambda *_: 1}
+    equations = Model(observed=("x",), parameters={}, time_unit=unit, **functions).equations()
+    assert Tempo.of(equations, Clock()).substeps(equations, np.empty(0)) == substeps

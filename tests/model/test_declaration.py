@@ -1,4 +1,5 @@
 import math
+from functools import partial
 from math import tanh
 
 import numba
@@ -70,6 +71,9 @@ def branching(x, p, season):
     [
         branching,
         filling,
+        lambda x, p, season: (np.arctanh(np.tanh(x[0])), math.log(2 + x[1] ** 2, 10) + np.log2(3)),
+        lambda x, p, season: np.clip(x, None, 0.2) + max(x) + min(x[0], x[1], 0) + np.ones(2),
+        partial(branching),
         lambda x, p, season: np.array([[-p.rate, 2], [0.5, -1]]) @ x,
         lambda x, p, season: -p.rate * np.sin(x) ** 2,
         lambda x, p, season: [np.where(x[0] > 0, x[1], 3.0), np.clip(x[1], -0.5, 0.5)],
@@ -82,6 +86,17 @@ def test_ordinary_python_is_read_faithfully(drift):
     season = type("season", (), {"cos": 0.6, "sin": 0.8})
     for x in np.random.default_rng(2).standard_normal((30, 2)):
         np.testing.assert_allclose(program(x, [0.3], [0.6, 0.8]).astype(float), drift(x, p, season))
+
+
+def test_many_bounds_do_not_multiply_the_branches():
+    def drift(x, p, season):
+        return np.clip(x, -3, 3) + [max(each, 0) + np.where(each > 1, 1, 0) for each in x]
+
+    model = model_with(drift, lambda x, *_: x * 0, hidden=[f"h{k}" for k in range(23)])
+    x = np.linspace(-5, 5, 24)
+    np.testing.assert_allclose(
+        model.equations().drift(x, [0], [0, 0]).astype(float), drift(x, 0, 0)
+    )
 
 
 def misspelt(x, p, season):

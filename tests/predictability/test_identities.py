@@ -120,3 +120,11 @@ def test_ensembles_agree_with_the_closed_form(tune, small_study, frame, truth):
         "variance_ratio_1",
     ]
     np.testing.assert_allclose(sampled[shown], exact[shown], rtol=0.04, atol=0.04)
+
+
+def test_the_slower_of_two_uncoupled_variables_is_the_leading_component(tune, small_study, frame):
+    functions = {"drift": lambda x, *_: (-5 * x[0], -x[1]), "diffusion": lambda *_: (1, 2**0.5)}
+    model = calibrate.Model(observed=("x", "y"), parameters={}, **functions)
+    calibration = tune(small_study({"model": model}, {"standardize": False})).calibration()
+    weights = calibrate.predictability_table(calibration, frame)[["weight_RMM1", "weight_RMM2"]]
+    np.testing.assert_allclose(weights.abs(), [[0, 1]] * 60, atol=1e-9)

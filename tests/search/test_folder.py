@@ -150,3 +150,35 @@ def test_damage_and_later_formats_get_a_message(tune, small_study):
     (folder / "best.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="Upgrade"):
         calibrate.export(folder)
+
+
+def test_an_abandoned_budget_does_not_bind_the_folder(tune, small_study, tmp_path):
+    def interrupt(progress):
+        if progress.done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tune(small_study(), out=tmp_path / "run", trials=9000, on_progress=interrupt)
+    assert tune(small_study(), out=tmp_path / "run").calibration().score.trials == 24
+
+
+def test_a_score_that_failed_can_be_mended_in_place(tune, small_study, tmp_path):
+    def gain(forecast, observed):
+        return -np.mean(forecast.mean * observed)
+
+    with pytest.raises(InputError, match="needs a positive one"):
+        tune(small_study({"score": Score(gain, log=True)}), out=tmp_path / "run")
+    assert (
+        tune(small_study({"score": Score(gain)}), out=tmp_path / "run").calibration().score.search
+        < 0
+    )
+
+
+def test_a_scores_threshold_in_the_datas_own_units_is_part_of_it(tune, small_study, frame):
+    limit = [10]
+    score = Score(lambda f, x: np.mean((f.mean - x) ** 2 * (x > limit[0])))
+    study = small_study({"score": score}, {"standardize": False})
+    folder = tune(study, frame + 11).folder
+    limit[0] = 12.5
+    with pytest.raises(InputError, match="different score"):
+        tune(study, frame + 11, out=folder)

@@ -93,10 +93,16 @@ def test_a_singular_forecast_covariance_is_no_score(tune, small_study):
 
 
 def test_a_coarse_search_is_refined_unless_it_is_pinned(tune, small_study):
-    fast = {"parameters": {"a": 30.0}, "leads": [2]}
-    refined = tune(
-        small_study(fast | {"score": Score(lambda f, x: np.mean(f.mean**2), direction="maximize")})
+    def drift(x, p, season):  # fast only away from the states that choose the default step
+        speed = 30 * (abs(x[0] - x[1]) > 0.01)
+        return -p.damping * x[0] - speed * x[1], speed * x[0] - p.damping * x[1]
+
+    parameters = {"damping": Parameter(0.5, 1)}
+    model = Model(
+        observed=("u1", "u2"), parameters=parameters, drift=drift, diffusion=lambda *_: (1, 1)
     )
+    power = Score(lambda forecast, _: np.mean(forecast.mean**2), direction="maximize")
+    refined = tune(small_study({"model": model, "score": power, "leads": [2]}))
     stages = refined.strategies["one"].stages
     assert [(each.resolution.substeps, each.resolution.members) for each in stages[:2]] == [
         (1, 128),
@@ -194,3 +200,39 @@ def test_optuna_opens_the_journal(tune, small_study):
     study = optuna.load_study(study_name=None, storage=optuna.storages.JournalStorage(backend))
     assert len(study.trials) == 24
     assert study.best_params == results.calibration().parameters
+
+
+def test_divergence_in_validation_is_told_and_costs_no_cases(tune, small_study, frame):
+    wild = frame.copy()
+    wild.loc["2005-06"] *= 9
+    study = small_study({"model": RUNAWAY, "parameters": {"growth": 0.1}, "leads": [1]})
+    study["strategies"]["sound"] = small_study()["strategies"]["one"]
+    results = tune(study, wild)
+    assert set(results.skill.query("subset == 'all'")["n"]) == {365}
+    assert any(remark.startswith("one diverged from") for remark in results.remarks)
+    assert results.comparison.recommended == "sound"
+    assert calibrate.compare(results.folder).remarks == results.remarks
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_an_offset_in_the_data_is_no_skill(tune, small_study, frame, standardize):
+    series = (frame["RMM1"] + 11).rename("x")
+    centre = 0 if standardize else 11
+    functions = {"drift": lambda x, *_: 2 * (centre - x), "diffusion": lambda *_: 2}
+    model = Model(observed=("x",), parameters={}, **functions)
+    results = tune(small_study({"model": model}, {"standardize": standardize}), series)
+    forecast = calibrate.predict(
+        results.calibration(), series, first="2005-01-01", last="2005-12-31", leads=10
+    )
+    verified = calibrate.verify(forecast, series, training=("2001-01-01", "2003-12-31"))
+    tuned, again = (each.comparison.forecasts[0].horizon.value for each in (results, verified))
+    assert 3 < tuned < 10
+    assert again == pytest.approx(tuned)
+
+
+def test_small_changes_on_a_large_value_keep_their_scores(tune, small_study, frame):
+    plain = frame.set_axis(["x", "y"], axis=1)
+    one, other = (
+        tune(small_study(), each).skill["crps"] for each in (plain, 6378137 + plain / 100)
+    )
+    np.testing.assert_allclose(other, one, rtol=1e-3)

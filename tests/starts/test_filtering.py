@@ -105,3 +105,44 @@ def test_the_filter_begins_again_after_a_gap(frame, name):
     assert not np.array_equal(one.mean[0], other.mean[0])
     assert np.array_equal(one.mean[1:], other.mean[1:])
     assert (one.hidden_covariance[1].diagonal() > one.hidden_covariance[2].diagonal()).all()
+
+
+def with_hidden(drift, diffusion=lambda u, h: (0.5, 1)):
+    functions = {"drift": lambda x, *_: drift(*x), "diffusion": lambda x, *_: diffusion(*x)}
+    return Model(observed=("u",), hidden=("h",), parameters={}, **functions).equations()
+
+
+def test_shifting_a_hidden_variable_only_shifts_its_estimate(frame):
+    observed = frame.to_numpy()[:60, :1].copy()
+    observed[50] = np.nan
+    plain, shifted = (
+        run_filter(with_hidden(lambda u, h, c=c: (h - c - u, 2 * (c - h))), {}, observed, [51, 55])
+        for c in (0, 3)
+    )
+    np.testing.assert_allclose(shifted.mean - plain.mean, [[0, 3], [0, 3]], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("equations", "mean"),
+    [
+        (with_hidden(lambda u, h: (h - u, h * (5 - abs(h))), lambda u, h: (0.5, 0.3 * h)), 5),
+        (with_hidden(lambda u, h: (h - u, 300 * (2 - h) - 1e-6 * h**3)), 2),
+    ],
+    ids=["positive", "stiff"],
+)
+def test_the_ensemble_filter_finds_awkward_hidden_variables(equations, mean):
+    path = free_run(equations, {}, TEMPO, range(900), 0)
+    starts = run_filter(equations, {}, path[:, :1], range(400, 900))
+    assert path[:, 1].mean() == pytest.approx(mean, rel=0.05)
+    assert starts.mean[:, 1].mean() == pytest.approx(mean, rel=0.05)
+
+
+def test_the_ensemble_filter_recovers_from_a_wild_value(frame):
+    equations, observed = (
+        with_hidden(lambda u, h: (h - u**3, -h - h**3)),
+        frame.to_numpy()[:900, :1] / 3,
+    )
+    wild = observed.copy()
+    wild[500] = 1e4
+    clean, recovered = (run_filter(equations, {}, each, [800]) for each in (observed, wild))
+    np.testing.assert_allclose(recovered.mean, clean.mean, atol=0.01)

@@ -43,9 +43,14 @@ def test_a_notebooks_edited_global_is_seen():
     namespace = {"rate": 2}
     drift = eval("lambda x, p, season: -rate * x", namespace)
     model = calibrate.Model(observed=("x",), parameters={}, drift=drift, diffusion=lambda *_: 1)
-    load_model(model)
+    model.step([[1.0]], {}, 1, [[0.0]])
     namespace["rate"] = 3
     assert load_model(model).equations.drift(np.ones(1), [], [0, 0]) == -3
+    assert model.step([[1.0]], {}, 1, [[0.0]]) == -2
+
+
+def test_check_takes_a_notebooks_study(small_study, frame):
+    assert {each.outcome for each in calibrate.check(small_study(), frame)} == {"ok"}
 
 
 def test_a_scores_fingerprint_follows_code_and_helpers_but_not_comments(tmp_path):
@@ -78,7 +83,7 @@ def test_a_broken_file_gets_its_line(tmp_path, text, message):
     [
         (lambda x, p, season: -p.rate * np.sqrt(x), "finite values", "failed"),
         (lambda x, p, season: p.rate * x**3 + 100 * x, "stability", "failed"),
-        (lambda x, p, season: -p.rate * 70 * x, "step size", "warning"),
+        (lambda x, p, season: -p.rate * x * (1 + 70 * (x > 1.1)), "step size", "warning"),
         (lambda x, p, season: -x, "shapes", "warning"),
     ],
 )

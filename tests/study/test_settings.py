@@ -85,6 +85,11 @@ def test_starts_that_touch_a_gap_are_left_out_and_counted(small_study, frame):
         plan_of(small_study(), gappy)
 
 
+def test_a_month_as_a_periods_end_is_included_whole(small_study, frame):
+    study = small_study({"leads": np.array([1, 5])}, {"training": ["2001-01", "2003-12"]})
+    assert len(plan_of(study, frame).split.training) == 1095
+
+
 def test_months_choose_starts(small_study, frame):
     (strategy,) = plan_of(small_study(data={"months": [2]}), frame).strategies
     assert len(strategy.objective.steps) == 3 * 28

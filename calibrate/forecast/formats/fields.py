@@ -11,7 +11,7 @@ from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.record import Record
 
-MARKS = ("lookahead", "synthetic", "antithetic")
+MARKS = ("lookahead", "tuned_with_lookahead", "synthetic", "antithetic")
 _KEYS = ("start", "init", "lead", "valid", "member", *MARKS)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 

@@ -110,6 +110,7 @@ class Stored:
             None if members is None else members[real],
             antithetic="antithetic" in self.marks and members is not None,
             lookahead="lookahead" in self.marks,
+            tuned_with_lookahead="tuned_with_lookahead" in self.marks,
             synthetic="synthetic" in self.marks,
         )
 

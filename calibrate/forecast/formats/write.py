@@ -1,6 +1,5 @@
 """Writing forecasts chunk by chunk, so that a long hindcast never sits in memory."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from calibrate.files import csv_text, replacing
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.dataset import encoded_dataset
 from calibrate.forecast.formats.frame import frame_with
+from calibrate.record.write import check_netcdf_names
 
 _ROWS_AT_ONCE = 100_000
 _STORAGE_VALUES = 4_096  # in each block that NetCDF adds as the starts grow
@@ -95,12 +95,7 @@ def _write_netcdf(chunks: Iterator[Forecasts], path: Path) -> None:
 
 
 def _begin_netcdf(first: Forecasts, path: Path) -> None:
-    for column in first.columns:
-        if not re.fullmatch(r"\w[^/\x00-\x1f\x7f]{0,100}(?<! )", column):
-            raise InputError(
-                f"NetCDF cannot hold a variable named {column!r}. "
-                "Write a .csv file, or give the column another name with rename."
-            )
+    check_netcdf_names(first.columns)
     dataset = encoded_dataset(first)
     encoding = {
         name: {"chunksizes": (max(_STORAGE_VALUES // values[0].size, 1), *values.shape[1:])}
