@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import at_least, at_most, command, quietly, reported, seconds
+from benchmarks.common import MEMBERS, at_least, at_most, command, quietly, seconds
+from calibrate.study import bundled
 
 
 def run(data):
@@ -44,22 +45,25 @@ def run(data):
             f"the first, {len(first)}",
         )
 
-        paper = "chen-majda-2015", "--data", data
-        tune(*paper, "--trials", 12)
-        one, two, bare_one, bare_two = (
-            min(tune(*paper, report, cores=cores) for _ in range(2))
-            for report in ("--report", "--no-report")
-            for cores in (1, 2)
+        def least(study, *words, cores=2):
+            return min(tune(study, "--data", data, *words, cores=cores) for _ in range(2))
+
+        def speed_up(what, one, two):
+            return at_least(
+                f"two cores against one, {what}",
+                one / two,
+                1.7,
+                detail=f"{one:.0f} s to {two:.0f} s",
+            )
+
+        paper, larger = "chen-majda-2015", Path(cache, "larger.toml")
+        larger.write_text(
+            bundled("studies")[paper].read_text() + f"[ensemble]\nmembers = {MEMBERS}"
         )
-    yield at_least(
-        "two cores against one, whole paper study",
-        one / two,
-        1.7,
-        detail=f"{one:.0f} s to {two:.0f} s",
-    )
-    yield reported(
-        "the same without the report",
-        bare_one / bare_two,
-        detail=f"{bare_one:.0f} s to {bare_two:.0f} s",
-    )
-    yield at_most("time that the report adds", 100 * (two / bare_two - 1), 33, "%")
+        tune(paper, "--data", data, "--trials", 12)
+        whole, bare = least(paper), least(paper, "--no-report")
+        yield at_most(
+            "time that the report adds to the paper study", 100 * (whole / bare - 1), 33, "%"
+        )
+        yield speed_up("paper study as bundled", least(paper, cores=1), whole)
+        yield speed_up(f"paper study with {MEMBERS} members", least(larger, cores=1), least(larger))

@@ -54,7 +54,13 @@ def retyped():
 
 def run(data):
     starts, member_steps = start_values(), STARTS * DAYS * MEMBERS
-    time, truth = seconds(ours(starts), 200), ours(starts, members=4096)()
+    kernel, truth = ours(starts), ours(starts, members=4096)()
+    values, repeats = np.ones((CHAINS, LANES), np.float32), 2_000_000
+    rivals = kernel, ours(starts, equations=retyped()), lambda: multiply_add_loop()(values, repeats)
+    # In turns, so that a busy moment does not fall on one alone.
+    time, retyped_time, loop_time = np.min(
+        [[seconds(each, 20) for each in rivals] for _ in range(20)], axis=0
+    )
     yield reported(
         "Euler-Maruyama kernel, one core", member_steps / time / 1e9, " billion member-steps/s"
     )
@@ -75,14 +81,9 @@ def run(data):
     yield at_least("against diffrax", against(peers.diffrax_solve(starts)), 300)
     yield at_least("against a JAX scan with pre-drawn noise", against(*scans), 4)
 
-    values, repeats = np.ones((CHAINS, LANES), np.float32), 2_000_000
-    limit = 2 * values.size * repeats / seconds(lambda: multiply_add_loop()(values, repeats), 200)
+    limit = 2 * values.size * repeats / loop_time
     share = 100 * OPERATIONS * member_steps / time / limit
     yield at_least(
         "share of the core's multiply-add limit", share, 70, "%", f"of {limit / 1e9:.0f} GFLOP/s"
     )
-    yield at_most(
-        "time of a user's retyped nonlinear4d",
-        seconds(ours(starts, equations=retyped()), 200) / time,
-        1.2,
-    )
+    yield at_most("time of a user's retyped nonlinear4d", retyped_time / time, 1.2)

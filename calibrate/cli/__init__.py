@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
 import errno
+import gc
 import sys
 
 import typer
@@ -33,6 +34,7 @@ app.callback(invoke_without_command=True)(projects.version)
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and Optuna make many small objects, and little garbage
     try:
         app(prog_name="calibrate")
     except InputError as error:

@@ -33,7 +33,8 @@ class Workers:
         if jobs is not None and not (jobs == -1 or 1 <= jobs <= limits.JOBS):
             raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs}.")
         self.size: int = joblib.cpu_count() if jobs in (None, -1) else jobs
-        self._cores = threading.Semaphore(self.size)
+        # Given the whole machine, one task more fills the time that others wait for the GIL.
+        self._cores = threading.Semaphore(self.size + (self.size >= joblib.cpu_count() > 1))
         self._stopping = threading.Event()
         self._streams: set[int] = set()
 
