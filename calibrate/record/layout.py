@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from statistics import multimode
@@ -32,7 +33,11 @@ def split(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 def _split_line(line: str, separator: str) -> list[str]:
     if '"' not in line:
-        return line.split() if separator == " " else list(map(str.strip, line.split(separator)))
+        if separator == " ":
+            return line.split()
+        # A long hindcast repeats its dates and leads, which would otherwise fill the memory.
+        cells = [cell.strip() for cell in line.split(separator)]
+        return [sys.intern(cell) if len(cell) <= len("YYYY-MM-DD") else cell for cell in cells]
     # A line at a time, so that a stray quote cannot swallow the rows after it.
     line = line.strip() if separator == " " else line
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
