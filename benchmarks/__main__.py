@@ -16,11 +16,14 @@ BENCHMARKS = {
     "growth": True,
     "memory": False,
     "coordinator": False,
+    "moments_error": False,
 }
 
 parser = argparse.ArgumentParser(description="Print the benchmark table. It needs Linux.")
 parser.add_argument("names", nargs="*", help=f"some of {', '.join(BENCHMARKS)}; all by default")
-parser.add_argument("--data", type=Path, required=True, help="the Bureau of Meteorology's RMM file")
+parser.add_argument(
+    "--data", type=Path, default="rmm.74toRealtime.txt", help="the Bureau's RMM file"
+)
 arguments = parser.parse_args()
 
 if len(arguments.names) == 1:

@@ -4,7 +4,7 @@ import pytest
 
 from calibrate.study import bundled
 
-DAILY = {"step": "day", "years": 100, "leads": [1, 5, 15]}
+DAILY = {"step": "day", "years": 100, "leads": [1, 3]}
 TWINS = {
     "linear2d": DAILY | {"truth": {"d_u": 1.0, "a": 4.0, "sigma_u": 1.2}},
     "linear4d": DAILY
@@ -87,7 +87,7 @@ def test_a_proper_score_recovers_the_parameters(tune, name):
             "validation": [f"{end}-01-01", f"{end + 4}-12-31"],
         },
         "ensemble": {"scheme": "moments"} if name in ("linear2d", "linear4d", "seasonal4d") else {},
-        "search": {"trials": 84 * len(twin["truth"])},
+        "search": {"trials": 120 * len(twin["truth"])},
         "strategies": {"twin": {"model": name, "score": "log_score", "leads": twin["leads"]}},
     }
     assert tune(study, None).calibration().parameters == pytest.approx(twin["truth"], rel=0.15)

@@ -58,7 +58,7 @@ def tune(
 
 
 def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
-    """The strategies of one or more runs together, beside the baselines of the first."""
+    """The forecasts of runs and verifications together, beside the baselines of the first."""
     if not runs or not all(isinstance(run, str | Path | Results) for run in runs):
         raise InputError("Give one or more run folders or Results, each as an argument of its own.")
     opened = [run if isinstance(run, Results) else Results.open(run) for run in runs]
@@ -69,11 +69,12 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     titles = [run.folder.resolve().name if run.folder else run.name for run in opened]
     if len(set(titles)) < len(titles):
         titles = [f"{title} {number}" for number, title in enumerate(titles, start=1)]
-    uses = Counter(name for run in opened for name in run.strategies)
+    contenders = [{each.name for each in run.cases} - set(BASELINES) for run in opened]
+    uses = Counter(name for names in contenders for name in names)
     strategies: dict[str, Tuned] = {}
     cases = []
-    for title, run in zip(titles, opened, strict=True):
-        names = {name: f"{title}/{name}" if uses[name] > 1 else name for name in run.strategies}
+    for title, run, own in zip(titles, opened, contenders, strict=True):
+        names = {name: f"{title}/{name}" if uses[name] > 1 else name for name in own}
         strategies |= {names[name]: tuned for name, tuned in run.strategies.items()}
         cases += [replace(each, name=names[each.name]) for each in run.cases if each.name in names]
     cases += [each for each in first.cases if each.name in BASELINES]

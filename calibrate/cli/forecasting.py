@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,6 +29,7 @@ from calibrate.cli.options import (
 if TYPE_CHECKING:
     from calibrate.forecast import Forecasts
 
+_PHASE_MEMBERS = 10_000  # for probabilities that are right to the printed percent
 _PICTURES = [".png", ".svg", ".pdf"]
 _Table = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE.csv", help="Write the full table here.")
@@ -94,7 +96,13 @@ def forecast(
     elif not single:
         sys.stdout.writelines(csv_parts(outlook.forecasts(members=bool(keep_members))))
     if single:
-        _show_forecast(outlook.latest(), is_mjo=record.is_mjo)
+        _show_forecast(outlook.latest())
+        if record.is_mjo and record.clock.unit == "day":
+            _show_phases(
+                replace(
+                    outlook, calibration=with_members(calibration, members or _PHASE_MEMBERS)
+                ).latest()
+            )
     if explain is not None:
         training, start = calibration.training(record.clock), int(outlook.starts[-1])
         tables.show_explanation(
@@ -246,9 +254,8 @@ def simulate(
         tables.note(f"Wrote {plot}")
 
 
-def _show_forecast(forecast: "Forecasts", *, is_mjo: bool) -> None:
+def _show_forecast(forecast: "Forecasts") -> None:
     from calibrate.cli import tables
-    from calibrate.forecast import phase_probabilities
 
     assert forecast.covariance is not None
     clock, start = forecast.clock, int(forecast.starts[0])
@@ -267,10 +274,15 @@ def _show_forecast(forecast: "Forecasts", *, is_mjo: bool) -> None:
         rows,
         left=0,
     )
-    if is_mjo and clock.unit == "day":
-        shares = phase_probabilities(forecast)
-        tables.say("Probability of each MJO phase, or of a weak MJO, on a day of each week")
-        tables.show_table(["week", *shares], shares.map("{:.0%}".format).itertuples(), left=0)
+
+
+def _show_phases(forecast: "Forecasts") -> None:
+    from calibrate.cli import tables
+    from calibrate.forecast import phase_probabilities
+
+    shares = phase_probabilities(forecast)
+    tables.say("Probability of each MJO phase, or of a weak MJO, on a day of each week")
+    tables.show_table(["week", *shares], shares.map("{:.0%}".format).itertuples(), left=0)
 
 
 def _some_leads(last: int) -> list[int]:

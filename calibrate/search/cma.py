@@ -25,7 +25,8 @@ Proposals: TypeAlias = Generator[Floats, Floats, None]
 
 _WARM_START = 3 * BATCH
 _WARM_ELITE = 4
-_WIDE, _NARROW = 0.2, 0.05
+_WIDE, _NARROW = 0.3, 0.05
+_LEAST_EARLY_WIDTH, _EARLY_GENERATIONS = 0.4, 30  # a share of the first width
 _CONVERGED = 1e-3  # of the range
 
 
@@ -86,3 +87,6 @@ def _evolve(centre: Floats, width: float, random: np.random.Generator) -> Propos
         if points.std(axis=0).max() < _CONVERGED:
             return
         optimizer.tell(list(zip(points, losses, strict=True)))
+        if optimizer.generation <= _EARLY_GENERATIONS:
+            # Steps that shrink early then crawl along a ridge. cmaes has no public way to say so.
+            optimizer._sigma = max(optimizer._sigma, _LEAST_EARLY_WIDTH * width)

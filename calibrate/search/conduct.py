@@ -15,10 +15,10 @@ from calibrate.search.folder import JOURNAL, RunFolder, key_of
 from calibrate.search.profiles import profiles
 from calibrate.search.results import Results, Tuned
 from calibrate.search.storage import TrialStore
-from calibrate.search.tuning import OnProgress, Progress, Tuner
+from calibrate.search.tuning import OnProgress, Progress, Stage, Tuner
 from calibrate.search.validation import baseline_cases, calibration_of, validate
 from calibrate.search.workers import Workers
-from calibrate.study import Plan, Strategy, Study
+from calibrate.study import Plan, Study
 from calibrate.verification import Cases, join
 
 
@@ -49,35 +49,18 @@ def conduct(
         budget = folder.admit(fingerprints, settings.search.trials)
         store = TrialStore(folder.path / JOURNAL, settings.search.storage)
 
-        def finish(label: str, plan: Plan, strategy: Strategy) -> _Finished:
+        def finish(label: str) -> _Finished:
+            plan, strategy = tasks[label]
             key = key_of(label, strategy.fingerprint)
+            tuner = Tuner(strategy, label, key, settings, store, workers, on_progress)
             if not (stages := folder.stages(key, budget)):
-                stages = Tuner(strategy, label, key, settings, store, workers, on_progress).run(
-                    budget
-                )
-                folder.save_stages(key, budget, stages)
-            calibration = calibration_of(strategy, stages, plan.split, settings)
-            trials, score = calibration.score.trials, calibration.score.confirmed
-            progress = Progress(label, "validating", trials, trials, score or stages[-1].search)
-            on_progress(progress)
-            cases = validate(calibration, plan.split, workers)
-            tuned = Tuned(
-                calibration=calibration,
-                stages=stages,
-                profiles=[] if plan.fold else profiles(strategy, calibration, workers),
-                training_left_out=strategy.left_out,
-                validation_left_out=len(plan.split.starts(plan.split.validation))
-                - len(cases[-1].starts),
-            )
-            on_progress(progress._replace(activity="done"))
-            return _Finished(tuned, cases)
+                folder.save_stages(key, budget, stages := tuner.run(budget))
+            return _validated(tuner, stages, plan)
 
         for label, (_, strategy) in tasks.items():
             on_progress(Progress(label, "waiting", 0, budget if strategy.ranges else 0))
         try:
-            outcomes = iter(
-                workers.side_by_side(lambda label: finish(label, *tasks[label]), list(tasks))
-            )
+            outcomes = iter(workers.side_by_side(finish, list(tasks)))
         except InputError:
             folder.withdraw_unfinished()
             raise
@@ -111,6 +94,26 @@ def conduct(
     )
     results.save(folder.path)
     return results
+
+
+def _validated(tuner: Tuner, stages: list[Stage], plan: Plan) -> _Finished:
+    strategy, split = tuner.strategy, plan.split
+    calibration = calibration_of(strategy, stages, split, tuner.settings)
+    score = calibration.score
+    progress = Progress(
+        tuner.label, "validating", score.trials, score.trials, score.confirmed or score.search
+    )
+    tuner.on_progress(progress)
+    cases = validate(calibration, split, tuner.workers)
+    tuned = Tuned(
+        calibration=calibration,
+        stages=stages,
+        profiles=[] if plan.fold else profiles(strategy, calibration, tuner.workers),
+        training_left_out=strategy.left_out,
+        validation_left_out=len(split.starts(split.validation)) - len(cases[-1].starts),
+    )
+    tuner.on_progress(progress._replace(activity="done"))
+    return _Finished(tuned, cases)
 
 
 def _workers(jobs: int | None, scheduler: str | None) -> Workers:

@@ -12,10 +12,10 @@ import pandas as pd
 from calibrate.errors import InputError, suggestion
 from calibrate.files import csv_text, replacing, write_text
 from calibrate.forecast import Calibration
-from calibrate.measures import horizon
 from calibrate.record import Clock, Record
 from calibrate.schema import Schema, checked, parse_json, read_json
 from calibrate.search.folder import BEST, FOLD_SKILL, FOLDS, MANIFEST, RESULTS, SKILL
+from calibrate.search.folds import fold_row
 from calibrate.search.profiles import Profile
 from calibrate.search.tuning import Stage
 from calibrate.verification import Cases, Comparison, compare_forecasts, skill_table
@@ -152,39 +152,11 @@ class Results:
     def fold_table(self) -> pd.DataFrame:
         """The content of cross_validation.csv: a row for each fold and strategy."""
         return pd.DataFrame(
-            row
-            for number, fold in enumerate(self.folds, 1)
-            for row in self._fold_rows(number, fold)
+            fold_row(number, fold[cases.name].calibration, cases, self.lead)
+            for number, fold in enumerate(self.folds, start=1)
+            for cases in self.fold_cases
+            if cases.name in fold
         )
-
-    def _fold_rows(self, number: int, fold: dict[str, Tuned]) -> list[dict[str, Any]]:
-        rows = []
-        for cases in self.fold_cases:
-            if cases.name not in fold:
-                continue
-            calibration = fold[cases.name].calibration
-            data = calibration.data
-            first, last = map(cases.clock.step, data.validation)
-            skill = skill_table([cases.select(np.arange(first, last + 1))], detail=False)
-            skill = skill[skill["subset"] == "all"].set_index("lead")
-            rows.append(
-                {
-                    "fold": number,
-                    "forecast": cases.name,
-                    "lookahead": cases.lookahead,
-                    **({"synthetic": True} if data.synthetic else {}),
-                    "training": " to ".join(data.training),
-                    "validation": " to ".join(data.validation),
-                    "confirmed": calibration.score.confirmed,
-                    "horizon": horizon(skill.index.to_numpy(), skill["correlation"].to_numpy()),
-                    "lead": self.lead,
-                    **skill.reindex([self.lead])[["correlation", "rmse", "log_score"]].iloc[0],
-                    **{
-                        f"parameter_{name}": value for name, value in calibration.parameters.items()
-                    },
-                }
-            )
-        return rows
 
     def save(self, folder: Path) -> None:
         """Each file is replaced whole. best.json goes first, as what matters most."""

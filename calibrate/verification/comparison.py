@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any, Literal, TypeAlias
 
@@ -168,13 +168,26 @@ def compare_forecasts(
     for (name, _), count in Counter((each.name, each.lookahead) for each in cases).items():
         if count > 1:
             raise InputError(f"{count} forecasts are named {name!r}. Give each its own name.")
-    cases = common(cases)
+    # Horizons need only the means, and copies of the rest would fill the memory.
+    given, cases = (
+        cases,
+        common([replace(e, covariance=None, crps=None, ranks=None) for e in cases]),
+    )
     first, leads = cases[0], cases[0].leads
     if lead is None:
         lead = default_lead(leads)
     bootstrap = Bootstrap.over(first, seed=seed)
-    resampled = [_resampled(each, lead, bootstrap) for each in cases]
-    table = skill_table([each.select(leads=[lead]) for each in cases], detail=False)
+    index = first.lead_index(lead)
+    at_lead = [
+        replace(
+            whole.select(first.starts, [lead], first.columns),
+            mean=each.mean[:, [index]],
+            scaling=each.scaling,
+        )
+        for whole, each in zip(given, cases, strict=True)
+    ]
+    resampled = [_resampled(*pair, bootstrap) for pair in zip(cases, at_lead, strict=True)]
+    table = skill_table(at_lead, detail=False)
     scores = ["correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score"]
     rows = table.loc[table["subset"] == "all", scores].to_dict("records")
     standings = [
@@ -214,16 +227,15 @@ def default_lead(leads: Integers) -> int:
     return int(leads[np.argmin(np.where(leads > 0, np.abs(leads - leads[-1] / 4), np.inf))])
 
 
-def _resampled(cases: Cases, lead: int, bootstrap: Bootstrap) -> dict[str, Floats]:
-    index, scores = cases.lead_index(lead), bootstrap.pathwise(cases)
-    cases = cases.select(leads=[lead])
+def _resampled(cases: Cases, at_lead: Cases, bootstrap: Bootstrap) -> dict[str, Floats]:
+    scores = bootstrap.pathwise(cases)
     with np.errstate(invalid="ignore", over="ignore"):
-        terms = averaged_terms(cases, *scaled_pairs(cases))
-    log_scores = terms.get("log_score", np.full(cases.valid.shape, np.nan))
+        terms = averaged_terms(at_lead, *scaled_pairs(at_lead))
+    log_scores = terms.get("log_score", np.full(at_lead.valid.shape, np.nan))
     return {
         "horizon": scores["horizon"],
-        "rmse": scores["rmse"][:, index],
-        "log_score": bootstrap.mean(log_scores[:, 0], cases.known[:, 0]),
+        "rmse": scores["rmse"][:, cases.lead_index(at_lead.leads[0])],
+        "log_score": bootstrap.mean(log_scores[:, 0], at_lead.known[:, 0]),
     }
 
 

@@ -260,3 +260,15 @@ def test_files_say_when_their_parameters_have_seen_the_future(calibrations, fram
 def test_arguments_of_the_wrong_kind_get_a_message(calibrations, frame, mistake):
     with pytest.raises(InputError, match="Give"):
         mistake(calibrations["raw"], frame)
+
+
+def test_a_run_and_a_verification_compare_on_common_starts(tune, small_study, frame):
+    results = tune(small_study())
+    dates = {"first": "2005-12-01", "last": "2006-03-01"}
+    verified = calibrate.verify(
+        {"again": calibrate.predict(results.calibration(), frame, **dates)}, frame
+    )
+    comparison = calibrate.compare(results, verified).comparison
+    one, again = comparison.forecasts[:2]
+    assert (comparison.starts, again.name) == (31, "again")
+    assert again.rmse == pytest.approx(one.rmse)

@@ -96,7 +96,7 @@ def test_forecast_files_verify_alike(command, project):
 
 
 def test_one_forecast_shows_phases_precedents_and_a_picture(command, project, tmp_path):
-    words = "forecast", project / "one.json", "--data", project / "rmm.csv"
+    words = "forecast", project / "one.json", "--data", project / "rmm.csv", "--members", 600
     code, out, err = command(*words, "-o", "latest.nc", "--explain", 5, "--plot", "latest.png")
     assert code == 0
     assert "stale" in err

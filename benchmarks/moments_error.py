@@ -1,0 +1,26 @@
+"""How far the moments scheme is from a large ensemble on nonlinear4d."""
+
+import numpy as np
+
+from benchmarks.common import DT, NONLINEAR, PARAMETERS, reported, start_values
+from calibrate.ensemble import Resolution, Starts, Tempo, integrate
+from calibrate.record import Clock
+
+LEADS = np.array([5, 15, 25, 45])
+
+
+def run(data):
+    starts = Starts(np.arange(200), start_values(200), np.tile(0.25 * np.eye(2), (200, 1, 1)))
+    problem = NONLINEAR, NONLINEAR.vector(PARAMETERS), starts, LEADS
+    moments, members = (
+        integrate(*problem, tempo=Tempo(Clock(), DT), resolution=resolution, seed=0)
+        for resolution in (Resolution("moments"), Resolution("heun", 4, 16384))
+    )
+    for index, lead in enumerate(LEADS):
+        mean, covariance = (
+            100 * np.linalg.norm((one - other)[:, index]) / np.linalg.norm(other[:, index])
+            for one, other in zip(moments[:2], members[:2], strict=True)
+        )
+        yield reported(
+            f"error of the moments' mean at {lead} days", mean, "%", f"covariance {covariance:.1f}%"
+        )
