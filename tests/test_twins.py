@@ -21,6 +21,8 @@ TWINS = {
     },
     "nonlinear4d": DAILY
     | {
+        # Only gamma v - d_u reaches the observed variables, so these lie along a shallow ridge.
+        "unidentified": ["d_u", "gamma", "d_v", "sigma_v"],
         "truth": {
             "d_u": 0.8,
             "a": 4.0,
@@ -30,7 +32,7 @@ TWINS = {
             "sigma_v": 3,
             "d_omega": 2,
             "sigma_omega": 3,
-        }
+        },
     },
     "seasonal4d": DAILY
     | {
@@ -49,7 +51,10 @@ TWINS = {
         },
     },
     "double_well": DAILY
-    | {"truth": {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1}},
+    | {
+        "leads": [1, 5, 15],
+        "truth": {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1},
+    },
     "recharge": {
         "step": "month",
         "years": 1000,
@@ -90,4 +95,6 @@ def test_a_proper_score_recovers_the_parameters(tune, name):
         "search": {"trials": 120 * len(twin["truth"])},
         "strategies": {"twin": {"model": name, "score": "log_score", "leads": twin["leads"]}},
     }
-    assert tune(study, None).calibration().parameters == pytest.approx(twin["truth"], rel=0.15)
+    found = tune(study, None).calibration().parameters
+    for parameter in twin["truth"].keys() - twin.get("unidentified", []):
+        assert found[parameter] == pytest.approx(twin["truth"][parameter], rel=0.15), found
