@@ -85,7 +85,7 @@ def has_360_days(dates: Integers) -> bool:
 def check_dates(dates: Integers, place: Place) -> None:
     year, month, day = dates
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    lengths = ((months + 1).astype("datetime64[D]") - months).astype(int)
+    lengths = ((months + np.timedelta64(1, "M")).astype("datetime64[D]") - months).astype(int)
     last = 30 if has_360_days(dates) else lengths
     wrong = (year < 1) | (year > 9999) | (month < 1) | (month > 12) | (day < 1) | (day > last)
     for row in np.flatnonzero(wrong)[:1]:

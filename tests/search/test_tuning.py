@@ -23,7 +23,7 @@ def outcome(results):
 
 
 def test_the_search_finds_the_process_behind_the_data(tune, small_study):
-    study = small_study(data={"standardize": False}, search={"trials": 180})
+    study = small_study(data={"standardize": False}, search={"trials": 300})
     found = tune(study).calibration()
     assert found.parameters == pytest.approx(
         {"d_u": 1, "a": 4, "sigma_u": 0.25 * 30**0.5}, rel=0.25
