@@ -17,6 +17,8 @@ class Prediction:
     `mean` is (starts, columns), `covariance` (starts, columns, columns) and `members`
     (starts, members, columns). If `antithetic`, members i and i + members / 2 were driven by
     opposite noise, so they are not independent; the members within either half are.
+    `ensemble_size` is the number of members from which the mean and covariance were estimated,
+    and 0 if they are exact.
     """
 
     def __init__(
@@ -26,9 +28,11 @@ class Prediction:
         members: Floats | None = None,
         *,
         antithetic: bool = False,
+        ensemble_size: int = 0,
     ) -> None:
         self.mean = mean
         self.antithetic = antithetic
+        self.ensemble_size = ensemble_size
         self._covariance = covariance
         self._members = members
 

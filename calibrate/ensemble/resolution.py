@@ -85,3 +85,8 @@ class Resolution:
                 f"Members come in antithetic pairs: give an even number from 2 to "
                 f"{limits.MEMBERS}, not {self.members}."
             )
+
+    @property
+    def sample_size(self) -> int:
+        """The members behind a forecast's mean and covariance, or 0 if those are computed."""
+        return 0 if self.scheme == "moments" else self.members

@@ -12,6 +12,8 @@ class Forecasts:
 
     `mean` is (starts, leads, columns), `covariance` (starts, leads, columns, columns) and
     `members` (starts, leads, members, columns), paired as in `Prediction` if `antithetic`.
+    `ensemble_size` is the number of members from which the mean and covariance were estimated,
+    whether or not they are kept, and 0 if those are exact.
     A long hindcast with members travels as an iterable of these, each holding some starts.
     """
 
@@ -24,6 +26,7 @@ class Forecasts:
     covariance: Floats | None = None
     members: Floats | None = None
     antithetic: bool = False
+    ensemble_size: int = 0
     lookahead: bool = False
     tuned_with_lookahead: bool = False
     synthetic: bool = False

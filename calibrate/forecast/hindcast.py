@@ -60,6 +60,7 @@ def hindcast(
                 if outcome.members is None
                 else _in_data_units(outcome.members, scaling),
                 antithetic=True,
+                ensemble_size=calibration.ensemble.sample_size,
                 lookahead=lookahead,
                 tuned_with_lookahead=calibration.lookahead and not lookahead,
                 synthetic=series.synthetic,
