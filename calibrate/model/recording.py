@@ -1,21 +1,28 @@
 """Reading an author's drift or diffusion by running it on expressions."""
 
+import random
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from calibrate.errors import InputError, suggestion
-from calibrate.model.stand_ins import is_library, recordable
+from calibrate.model.copying import Copier, DeepCopier, is_library
 from calibrate.symbolic import Expression, Program, Symbols, Value, apply, symbols
 from calibrate.symbolic.expression import decide
 
 State: TypeAlias = Symbols
 
 _MOST_DECISIONS = 100
-_MOST_PATHS = 4096
+_MOST_INDEPENDENT = 12
+_PROBES = 40
+_TOO_MANY = (
+    f"there are too many branches: over {_MOST_INDEPENDENT} separate `if`s or entries picked by a "
+    "mask, or a loop with no fixed end. Choose with np.where(condition, a, b), min or max"
+)
 
 
 class Season(NamedTuple):
@@ -42,18 +49,27 @@ def record(
     names: Sequence[str],
 ) -> Program:
     """The program of a function of (x, p, season), whose result `arrange` checks and flattens."""
-    author = recordable(function)
 
-    def all_paths(x: Symbols, values: Symbols, season: Symbols) -> Symbols:
-        p = Parameters(dict(zip(names, values, strict=True)))
-        return _explore(lambda: arrange(_tidy(author(x.copy(), p, Season(*season)))))
+    def twice(copier: Copier) -> tuple[Program, ...]:
+        author = copier(function)
+
+        def all_paths(x: Symbols, values: Symbols, season: Symbols) -> Symbols:
+            x, p = copier(x), Parameters(dict(zip(names, values, strict=True)))
+            return _explore(lambda: arrange(_tidy(author(x.copy(), p, Season(*season)))))
+
+        return tuple(Program.record(all_paths, size, len(names), 2) for _ in range(2))
 
     try:
-        first, second = (Program.record(all_paths, size, len(names), 2) for _ in range(2))
+        # The deep copy spells some arithmetic differently. Stored runs know a model by its
+        # program, so the plain copy has the first word.
+        programs = None
+        with suppress(Exception):
+            programs = twice(Copier())
+        first, second = programs or twice(DeepCopier())
         if first != second:
             raise InputError("it gives a new result each time. Randomness belongs in diffusion")
     except Exception as error:
-        raise InputError(blame(error, author)) from error
+        raise InputError(blame(error, getattr(function, "py_func", function))) from error
     return first
 
 
@@ -91,25 +107,36 @@ def _explore(run: Callable[[], Symbols]) -> Symbols:
     """Run once for each way through the `if`s, and join the results with `where`."""
     paths = 0
 
-    def follow(forced: dict[Expression, bool]) -> Symbols:
-        nonlocal paths
-        paths += 1
-        taken = dict(forced)
-
+    def walk(taken: dict[Expression, bool], way: Callable[[], bool]) -> Symbols:
         def choose(condition: Expression) -> bool:
-            if len(taken) > _MOST_DECISIONS or paths > _MOST_PATHS:
-                raise InputError("there are too many branches. Use np.where on single values")
-            return taken.setdefault(condition, True)
+            if len(taken) > _MOST_DECISIONS or paths > 2**_MOST_INDEPENDENT:
+                raise InputError(_TOO_MANY)
+            return taken.setdefault(condition, way())
 
         token = decide.set(choose)
         try:
-            result = run()
+            return run()
         finally:
             decide.reset(token)
+
+    def follow(forced: dict[Expression, bool]) -> Symbols:
+        nonlocal paths
+        paths += 1
+        result = walk(taken := dict(forced), lambda: True)
         while len(taken) > len(forced):
             condition, _ = taken.popitem()
             choices = zip(result, follow(taken | {condition: False}), strict=True)
             result = symbols(apply("where", condition, yes, no) for yes, no in choices)
         return result
 
+    # Counting thousands of ways is slow. If they are few enough, at least half of all random
+    # walks are short, so a run of long ones shows that they are too many.
+    coin = random.Random(0)
+    for _ in range(_PROBES):
+        probe: dict[Expression, bool] = {}
+        walk(probe, lambda: coin.random() < 0.5)
+        if len(probe) <= _MOST_INDEPENDENT:
+            break
+    else:
+        paths = 2**_MOST_INDEPENDENT  # The next `if` refuses, and so its line is named.
     return follow({})

@@ -68,6 +68,14 @@ class Expression:
     def __or__(self, other: Value) -> Value:
         return self + other > 0
 
+    def __xor__(self, other: Value) -> Value:
+        return self != other
+
+    def __invert__(self) -> Value:
+        return self == 0
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
     def __mod__(self, other: Value) -> Value:
         return self - other * math.floor(self / other)
 

@@ -40,6 +40,7 @@ def test_machine_code_agrees_with_numpy_on_scalars_and_lanes():
         lambda a, b: 0 * b + 1 * a - 0 + (0 - b) / 1 + (a - a),
         lambda a, b: a**3 + b**-2 + b**0.5 + a**0 + 2**a + b**1.7,
         lambda a, b: (a > b) * a + (a != b) * 2 + ((a < 1) & (b >= 1)) + ((a <= 0) | (b == 2)),
+        lambda a, b: ((a > 0) ^ (b > 1)) + (True & (a > 1)) + (False | (b > 1)),
         lambda a, b: a % b + abs(a) + np.float64(2) * a + np.hypot(a, b),
     ],
 )
