@@ -1,10 +1,10 @@
 """Observed records and their readers."""
 
 from calibrate.record.clock import Clock, Moment
+from calibrate.record.future import Smoothing, holds_future, looks_filtered, smoothings
 from calibrate.record.options import ReadOptions
 from calibrate.record.read import as_record, read_record
 from calibrate.record.record import Record, Scaling
-from calibrate.record.spectrum import looks_filtered
 
 __all__ = [
     "Clock",
@@ -12,7 +12,10 @@ __all__ = [
     "ReadOptions",
     "Record",
     "Scaling",
+    "Smoothing",
     "as_record",
+    "holds_future",
     "looks_filtered",
     "read_record",
+    "smoothings",
 ]

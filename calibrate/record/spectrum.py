@@ -1,58 +1,95 @@
-"""Whether a record looks filtered in time, so that its values hold later steps."""
+"""The marks that smoothing in time leaves in the spectrum of a series."""
 
 import numpy as np
 
-from calibrate.arrays import Floats
-from calibrate.record.record import Record
+from calibrate.arrays import Floats, Integers
 
 _SHORTEST = 32
+_MOST_PIECES = 256
+
 _EMPTY = 1e-6
 _CLIFF = 1000
 # A pure cycle covers seven frequencies, and so cannot set the median of an octave this wide.
 _NARROWEST_OCTAVE = 16
 
+_WIDEST = 366
+_NOTCHES = 8
+_LEAST_DEPTH = 0.5
+_LEAST_EVIDENCE = 6.0
 
-def looks_filtered(record: Record) -> bool:
-    """Whether some column's spectrum has an empty band or a cliff, which noise does not leave.
 
-    A record with no 32 steps in a row cannot be judged, and gives False.
+def mean_width(series: Floats) -> int | None:
+    """The width of the running mean that a series has been through, if it shows one.
+
+    A mean of w steps removes the periods w, w/2, w/3 and so on, which leaves a row of notches.
     """
-    return any(
-        fast_power(series) < _EMPTY or steepest_octave(series) > _CLIFF
-        for series in record.values.T
+    known = np.flatnonzero(np.isfinite(series))
+    # Lines drawn through a series that is mostly gaps would themselves be a smoothing.
+    if len(known) < _SHORTEST or np.mean(np.diff(known) == 1) < 2 / 3:
+        return None
+    # Differences flatten the spectrum. Short gaps are bridged, and long ones cut out.
+    spans = np.diff(known)
+    changes = np.repeat(np.diff(series[known]) / spans, np.where(spans <= 4, spans, 0))
+    # Two large jumps alone would draw a row of notches.
+    changes -= np.median(changes)
+    limit = 1.5 * np.quantile(np.abs(changes), 0.98)
+    length = min(len(changes), 4096)
+    taper = np.sin(np.linspace(0, np.pi, length)).clip(max=0.5) ** 2
+    power = _power(changes.clip(-limit, limit), np.array([[0, len(changes)]]), taper)
+    if not power[1:].all():
+        return None
+    frequencies, logs = np.fft.rfftfreq(length)[1:], np.log(power[1:])
+    widths = range(3, min(length // 6, _WIDEST) + 1)
+    evidence = [_notch_evidence(frequencies, logs, width) for width in widths]
+    return widths[np.argmax(evidence)] if max(evidence, default=0) > _LEAST_EVIDENCE else None
+
+
+def _notch_evidence(frequencies: Floats, logs: Floats, width: int) -> float:
+    """The t statistic of a mean's notches, in a regression of log power on them and a slope."""
+    band = slice(*np.searchsorted(frequencies * width, [0.5, _NOTCHES + 0.5]))
+    cycles, logs = frequencies[band] * width, logs[band]
+    # Rounding and gaps fill the bottom of each notch.
+    notches = np.log(np.sin(np.pi * cycles) ** 2 + 0.02)
+    curve, both = np.vander(np.log(cycles), 2), np.column_stack([notches, logs])
+    notches, logs = (both - curve @ np.linalg.lstsq(curve, both)[0]).T
+    depth = notches @ logs / (notches @ notches)
+    error = np.sqrt(np.sum((logs - depth * notches) ** 2) / (len(logs) - 3) / (notches @ notches))
+    return float(depth / error) if depth > _LEAST_DEPTH else 0.0
+
+
+def is_filtered(series: Floats, width: int = 1) -> bool:
+    """Whether the spectrum has an empty band or a cliff that a mean of `width` does not explain.
+
+    A series with no 32 steps in a row cannot be judged, and gives False.
+    """
+    short, long = (_spectrum(series, longest, width) for longest in (128, 1024))
+    if short.any() and np.median(short[len(short) // 2 :]) < _EMPTY * short.max():
+        return True
+    # A cliff between octaves shows where rounding has filled the empty band, or it is a fast one.
+    return bool(long.all()) and any(
+        not 1 / _CLIFF
+        < np.median(long[edge // 2 : edge]) / np.median(long[edge : 2 * edge])
+        < _CLIFF
+        for edge in range(2 * _NARROWEST_OCTAVE, len(long) * 3 // 4, 4)
     )
 
 
-def fast_power(series: Floats) -> float:
-    """The median power at periods under four steps, as a share of the peak."""
-    power = _spectrum(series, 128)
-    return float(np.median(power[len(power) // 2 :]) / power.max()) if power.any() else 1.0
-
-
-def steepest_octave(series: Floats) -> float:
-    """The largest ratio between the median powers of two adjacent octaves.
-
-    It finds a filter's edge where rounding has filled the empty band, or the band is a fast one.
-    """
-    power = _spectrum(series, 1024)
-    if not power.all():
-        return 1.0
-    ratios = [
-        np.median(power[edge // 2 : edge]) / np.median(power[edge : 2 * edge])
-        for edge in range(2 * _NARROWEST_OCTAVE, len(power) * 3 // 4, 4)
-    ]
-    return float(np.exp(np.abs(np.log(ratios)).max(initial=0)))
-
-
-def _spectrum(series: Floats, longest: int) -> Floats:
-    """Welch's estimate over the stretches without a gap, with a taper that leaks very little."""
+def _spectrum(series: Floats, longest: int, width: int) -> Floats:
+    """The power in the stretches without a gap, with the damping by a running mean undone."""
     known = np.concatenate([[False], np.isfinite(series), [False]])
     runs = np.flatnonzero(np.diff(known)).reshape(-1, 2)
     length = min(np.diff(runs).max(initial=0), longest)
     if length < _SHORTEST:
         return np.zeros(1)
+    damping = np.maximum(1, 2 * (width * np.sin(np.pi * np.fft.rfftfreq(length))) ** 2)
+    return _power(series, runs, np.kaiser(length, 10)) * (damping if width > 1 else 1)
+
+
+def _power(series: Floats, runs: Integers, taper: Floats) -> Floats:
+    """Welch's estimate from pieces that lie within the runs. SciPy's cannot step over a gap."""
+    length = len(taper)
     starts = np.concatenate([np.arange(a, b - length + 1, length // 2) for a, b in runs])
-    pieces = series[starts[:, None] + np.arange(length)]
-    pieces = (pieces - pieces.mean(axis=1, keepdims=True)) * np.kaiser(length, 10)
-    # The median, so that a seam or an unfiltered end does not fill the empty band.
+    pieces = series[starts[:: len(starts) // _MOST_PIECES + 1, None] + np.arange(length)]
+    pieces = (pieces - pieces.mean(axis=1, keepdims=True)) * taper
+    # The median, so that a seam or an unfiltered end does not fill an empty band.
     return np.median(np.abs(np.fft.rfft(pieces)) ** 2, axis=0)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from calibrate.errors import InputError
-from calibrate.record import looks_filtered
+from calibrate.record import smoothings
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -90,5 +90,5 @@ def test_damaged_files_give_a_record_or_a_message(read, count):
             assert np.isfinite(record.values).any(axis=0).all()
             assert not np.isinf(record.values).any()
             assert record.clock.step(record.clock.label(record.first)) == record.first
-            looks_filtered(record)
+            smoothings(record)
     assert 0 < refused < count
