@@ -71,7 +71,7 @@ def frame_table(data: pd.DataFrame | pd.Series, source: str, options: ReadOption
             raise InputError(f"{place(row)}: {names[column]} is infinite. Make it NaN.")
         return values
 
-    times, spent = read_times(names, texts, numbers, source, place, options)
+    times, spent, unit = read_times(names, texts, numbers, source, place, options)
     stated = [getattr(columns[column].iloc[0], "calendar", None) for column in spent]
     implied = "360_day" if times.ndim == 2 and has_360_days(times) else "standard"
     if (calendar := next(filter(None, stated), implied)) not in _CALENDARS:
@@ -83,9 +83,8 @@ def frame_table(data: pd.DataFrame | pd.Series, source: str, options: ReadOption
         for column, name in enumerate(names)
         if column not in spent and column >= len(labels) and columns[column].dtype.kind in "iuf"
     ]
-    return Table(
-        source, place, times, names, numeric, numbers, _CALENDARS[calendar], unnamed=unnamed
-    )
+    table = Table(source, place, times, names, numeric, numbers, _CALENDARS[calendar])
+    return replace(table, unnamed=unnamed, number_unit=unit)
 
 
 def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOptions) -> Table:
@@ -96,31 +95,66 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
     unnamed = isinstance(data, xr.DataArray) and data.name is None
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name=UNNAMED if unnamed else data.name)
-    series = {}
+    data = _dated_by_bounds(data, time)
+    series, layered = {}, {}
     for name, variable in data.data_vars.items():
         variable = variable.squeeze([d for d in variable.dims if d != time and data.sizes[d] == 1])
-        if variable.dims == (time,):
+        others = [str(dimension) for dimension in variable.dims if dimension != time]
+        if time not in variable.dims or str(name).endswith(("bnds", "bounds")):
+            continue
+        if not others:
             series[str(name)] = variable
-        elif variable.ndim == 2 and time in variable.dims:
-            (other,) = set(variable.dims) - {time}
-            if other in variable.coords and variable[other].dtype.kind in "OU":
-                for column, label in enumerate(variable[other].to_numpy()):
-                    key = str(label) if len(data.data_vars) == 1 else f"{name}_{label}"
-                    series[key] = variable.isel({other: column})
+        elif len(others) == 1 and variable[others[0]].dtype.kind in "OU":
+            for column, label in enumerate(variable[others[0]].to_numpy()):
+                key = str(label) if len(data.data_vars) == 1 else f"{name}_{label}"
+                series[key] = variable.isel({others[0]: column})
+        elif variable.dtype.kind in "iuf":
+            layered[str(name)] = others
     if data.sizes[time] * len(series) * 8 > limits.FILE_BYTES:
         raise InputError(f"{source} holds too many values. Save only the variables that you need.")
-    if not series:
-        raise InputError(
-            f"{source} has no variable that varies in {time} alone. "
-            "Select or average over its other dimensions first."
-        )
+    if not series and not layered:
+        raise InputError(f"{source} has no variable that varies in {time}. Set time to another.")
     frame = pd.DataFrame(
-        {name: variable.to_numpy() for name, variable in series.items()},
+        {name: each.to_numpy() for name, each in series.items()} | dict.fromkeys(layered, np.nan),
         index=data[time].to_index().rename(time),
     )
     table = frame_table(frame, source, options.model_copy(update={"time": time}))
     synthetic = str(data.attrs.get("synthetic")).lower() == "true"
-    return replace(table, unnamed=unnamed and list(series) == [UNNAMED], synthetic=synthetic)
+
+    def read(column: int) -> Floats:
+        if others := layered.get(name := table.names[column]):
+            rest = ", or list in columns only the other variables" * bool(series)
+            raise InputError(
+                f"{source}: {name} has {' and '.join(f'a {each} dimension' for each in others)} "
+                f"beside {time}. Choose one {' and '.join(others)} first, as xarray's "
+                f"isel({', '.join(f'{each}=0' for each in others)}) does{rest}."
+            )
+        return table.read(column)
+
+    unnamed = unnamed and list(frame) == [UNNAMED]
+    return replace(table, read=read, unnamed=unnamed, synthetic=synthetic)
+
+
+def bounds_name(data: xr.Dataset, time: str) -> str | None:
+    """The variable that gives the beginning and the end of each step, by the CF conventions."""
+    name = (data[time].encoding | data[time].attrs).get("bounds")
+    return name if name in data.variables and data[name].shape == (data.sizes[time], 2) else None
+
+
+def _dated_by_bounds(data: xr.Dataset, time: str) -> xr.Dataset:
+    """January's mean under January, also where a model stamps it at midnight on 1 February."""
+    if not (name := bounds_name(data, time)):
+        return data
+    bounds, data = data[name], data.drop_vars(name)
+    if bounds.dtype.kind not in "MO" or bounds.dtype.kind != data[time].dtype.kind:
+        return data
+    begins, ends = bounds.dt.round("D").to_numpy().T
+    # A mean over several steps stays at its end: under its beginning it would hold later steps.
+    if (ends != data[time].to_numpy()).any() or (begins[1:] < ends[:-1]).any():
+        return data
+    # A row that covers no time holds a run's initial state.
+    lasting = begins < ends
+    return data.assign_coords({time: begins}).isel({time: lasting}) if lasting.any() else data
 
 
 def time_dimension(data: xr.Dataset | xr.DataArray, source: str, chosen: str | None) -> str:

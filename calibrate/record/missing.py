@@ -15,7 +15,7 @@ _USUAL_CODES = (
     *(sign * code for code in (*_NINES, 999999, 32767, 1e20) for sign in (-1, 1)),
     *(-9.9, -9.99, -9.999, -32768, -9.99e8),
 )
-_NEVER_REAL = 1e30
+NEVER_REAL = 1e30
 _TOO_UNLIKELY = 1e-3
 
 
@@ -32,9 +32,7 @@ def without_codes(
     Codes `given` by the user are final. Otherwise those `declared` by the file are dropped, and
     each of the usual ones is judged against the column's other values.
     """
-    dropped = np.abs(values) >= _NEVER_REAL
-    for code in declared if given is None else given:
-        dropped |= _equal(values, code)
+    dropped = (np.abs(values) >= NEVER_REAL) | among(values, declared if given is None else given)
     suspects = {
         code: found
         for code in (_USUAL_CODES if given is None else ())
@@ -49,7 +47,7 @@ def without_codes(
             raise InputError(
                 f"{place(int(suspects[code].argmax()))}: {code:g} in {name} could be a value or "
                 f"the code of a missing one. Set missing to {[code, *clear]} if it is a code, "
-                f"or to {clear} if it is a value."
+                "or list it in real if it is a value."
             )
         if verdict == "code":
             dropped |= suspects[code]
@@ -62,6 +60,12 @@ def without_codes(
         codes = ", ".join(dict.fromkeys(f"{code:g}" for code in np.unique(values[dropped])[:5]))
         notes.append(f"{name}: {dropped.sum():,} of the values are read as missing ({codes}).")
     return np.where(dropped, np.nan, values), notes
+
+
+def among(values: Floats, codes: Sequence[float]) -> Mask:
+    """Where one of the codes stands."""
+    with np.errstate(over="ignore"):
+        return np.isin(values.astype(np.float32), np.array(codes, np.float32))
 
 
 def _equal(values: Floats, code: float | Floats) -> Mask:

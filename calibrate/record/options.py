@@ -24,3 +24,5 @@ class ReadOptions(BaseModel):
     """The decimal mark, for a file whose numbers all look like 1,234."""
     missing: tuple[float, ...] | None = None
     """The codes of missing values, in place of those found in the data. [] means none."""
+    real: tuple[float, ...] = ()
+    """Values that look wild or like a code, but are real."""

@@ -15,12 +15,13 @@ from calibrate.errors import InputError
 from calibrate.record.cells import check_file
 from calibrate.record.clock import Clock
 from calibrate.record.labelled import dataset_table, frame_table
-from calibrate.record.missing import without_codes
+from calibrate.record.missing import NEVER_REAL, among, without_codes
 from calibrate.record.options import ReadOptions
 from calibrate.record.record import Record
 from calibrate.record.spacing import find_clock
 from calibrate.record.table import Table, find_column
 from calibrate.record.text import read_text_table
+from calibrate.record.wild import check_wild
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -74,18 +75,31 @@ def _with_columns(record: Record, options: ReadOptions) -> Record:
 
 def _record(table: Table, options: ReadOptions) -> Record:
     chosen = _choose(table, options)
-    columns, notes = [], list(table.notes)
-    for name, (column, sign) in chosen.items():
+    columns, notes, codes = {}, list(table.notes), set(options.missing or ())
+    for name, (column, _) in chosen.items():
+        written = table.read(column)
+        real = among(written, options.real) & ~among(written, options.missing or ())
         values, decisions = without_codes(
-            table.read(column), name, table.place, given=options.missing, declared=table.declared
+            np.where(real, np.nan, written),
+            name,
+            table.place,
+            given=options.missing,
+            declared=table.declared,
         )
-        _check_varies(values, name, table)
-        columns.append(sign * values)
+        columns[name] = np.where(real, written, values)
+        _check_varies(columns[name], name, table)
+        codes.update(np.unique(written[np.isnan(columns[name]) & (np.abs(written) < NEVER_REAL)]))
         notes += decisions
     clock, steps = find_clock(table.times, table.calendar, table.place)
-    first, values = _lay_out(np.column_stack(columns), steps, clock, table)
+    first, values = _lay_out(np.column_stack(list(columns.values())), steps, clock, table)
+
+    def place(row: int) -> str:
+        return f"{table.place(int(np.argmax(steps == first + row)))} ({clock.label(first + row)})"
+
+    for name, series in zip(chosen, values.T, strict=True):
+        check_wild(series, name, place, missing=codes, real=options.real)
     return Record(
-        values,
+        values * [sign for _, sign in chosen.values()],
         tuple(chosen),
         first,
         clock,
@@ -93,6 +107,7 @@ def _record(table: Table, options: ReadOptions) -> Record:
         notes=tuple(notes),
         headerless=table.headerless,
         synthetic=table.synthetic or "synthetic" in set(table.names) - set(table.numeric),
+        number_unit=table.number_unit,
     )
 
 

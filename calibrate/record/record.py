@@ -17,7 +17,8 @@ class Record:
     """Values (steps, columns) at every step from `first` on. What is missing is NaN.
 
     `source` names the record in messages, and `notes` tell the user how it was read.
-    It is `headerless` if the user, not the file, named its columns.
+    It is `headerless` if the user, not the file, named its columns. If its steps are numbered,
+    `number_unit` is what the numbers count, where the name of the time column says so.
     """
 
     values: Floats
@@ -28,6 +29,7 @@ class Record:
     synthetic: bool = False
     notes: tuple[str, ...] = ()
     headerless: bool = False
+    number_unit: str | None = None
 
     @property
     def span(self) -> range:

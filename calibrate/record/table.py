@@ -34,6 +34,7 @@ class Table:
     headerless: bool = False
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    number_unit: str | None = None
 
 
 def find_column(name: str, names: Sequence[str], source: str) -> int:

@@ -47,7 +47,9 @@ def _date_rows(cells: Cells, options: ReadOptions) -> Table:
     while len(names) > 1 and not names[-1] and len(names) - 1 not in cells.numeric:
         names.pop()
     cells.check_widths(len(names))
-    times, spent = read_times(names, cells.texts, cells.numbers, cells.source, cells.place, options)
+    times, spent, unit = read_times(
+        names, cells.texts, cells.numbers, cells.source, cells.place, options
+    )
     skipped = f"The text after line {cells.lines[-1]} is not data: {''.join(cells.below[:1])!r:.60}"
     return Table(
         source=cells.source,
@@ -64,6 +66,7 @@ def _date_rows(cells: Cells, options: ReadOptions) -> Table:
         calendar="360_day" if times.ndim == 2 and has_360_days(times) else "standard",
         headerless=options.names is not None,
         notes=(skipped,) if cells.below else (),
+        number_unit=unit,
     )
 
 

@@ -21,6 +21,7 @@ _ROLES = {
     "hour": ("hour", "hr", "hh"),
     "step": ("time", "step", "t"),
 }
+_UNITS = {"year": "year", "yr": "year", "yyyy": "year", "month": "month", "day": "day"}
 
 
 def time_roles(names: Sequence[str]) -> dict[str, int]:
@@ -44,8 +45,8 @@ def read_times(
     source: str,
     place: Place,
     options: ReadOptions,
-) -> tuple[Integers, set[int]]:
-    """A table's times, and the columns that are about time and so hold no values."""
+) -> tuple[Integers, set[int], str | None]:
+    """A table's times, the columns that are about time, and the unit of numbered times."""
     roles = time_roles(names)
     spent = set(roles.values()) | {column for column, name in enumerate(names) if not name}
 
@@ -70,7 +71,7 @@ def read_times(
             parts["month"] = (
                 np.array(list(map(month_number, months))) if in_words else whole(roles["month"])
             )
-        return _from_parts(parts, place), spent
+        return _from_parts(parts, place), spent, None
     elif "date" in roles:
         column = roles["date"]
     else:
@@ -78,14 +79,14 @@ def read_times(
 
     name, first = names[column].lower(), texts(column)[0]
     if options.date_format or dated(column) or name in _ROLES["date"] or _is_compact(first):
-        return parse_dates(texts(column), place, options.date_format), spent | {column}
+        return parse_dates(texts(column), place, options.date_format), spent | {column}, None
     named = bool(options.time) or column in spent
     if not named and (not decimal_marks(first) or (np.diff(numbers(column)) != 1).any()):
         raise InputError(
             f"{source} has no column of dates or step numbers. Add one named date or step, "
             f"or set time to one of: {', '.join(names):.200}."
         )
-    return whole(column), spent | {column}
+    return whole(column), spent | {column}, _UNITS.get(name.removesuffix("s"))
 
 
 def _is_compact(text: str) -> bool:

@@ -61,13 +61,23 @@ def test_a_files_options_suit_a_frame_and_are_not_applied_twice():
         (FRAME[:0], "empty"),
         (FRAME.replace(VALUES[3, 0], np.inf), "row 4: a is infinite"),
         (FRAME.set_axis(DAYS.where(DAYS[2] != DAYS)), "row 3: .* is not a date"),
-        (dataset().expand_dims(lat=[0, 1]), "varies in time alone"),
+        (dataset().expand_dims(lat=[0, 1]), "a has a lat dimension beside time"),
         (dataset(xr.date_range("2004", periods=400, calendar="julian")), "calendar 'julian'"),
     ],
 )
 def test_unusable_objects_are_refused(data, message):
     with pytest.raises(InputError, match=message):
         as_record(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"), [("year", "year"), ("Months", "month"), ("day", "day"), ("step", None)]
+)
+def test_numbered_steps_keep_the_unit_in_their_name(read, name, unit):
+    frame = FRAME.set_axis(pd.RangeIndex(1, 401, name=name))
+    for record in (as_record(frame), as_record(frame.to_xarray()), read(frame.to_csv())):
+        assert (record.clock, record.number_unit) == (Clock("number"), unit)
+    assert as_record(FRAME.rename_axis(name)).number_unit is None
 
 
 @pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])

@@ -59,8 +59,12 @@ def test_what_is_unclear_is_asked_and_the_answer_holds(read, values, planted):
     text = table(values, planted)
     with pytest.raises(InputError, match=rf"line 12: .*Set missing to \[{planted[0]}\]"):
         read(text)
-    assert read(text, missing=[]).values[10, 0] == planted[0]
+    assert read(text, real=planted[:1]).values[10, 0] == planted[0]
     assert np.isnan(read(text, missing=planted[:1]).values[10, 0])
+
+
+def test_an_empty_list_of_codes_keeps_a_value_that_looks_like_one(read):
+    assert read(table(1000 * NOISE, [-999]), missing=[]).values[10, 0] == -999
 
 
 def test_the_file_may_state_its_code_but_not_hide_another(read):
