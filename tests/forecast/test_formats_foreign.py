@@ -3,11 +3,12 @@
 import tarfile
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
 from calibrate import InputError
-from calibrate.forecast.formats import read_forecasts
+from calibrate.forecast.formats import from_dataset, from_frame, read_forecasts
 from calibrate.measures import horizon, rmse
 from calibrate.record import Clock, Record, read_record
 
@@ -101,11 +102,33 @@ def test_spreads_and_covariances_under_names_in_words(tmp_path):
     assert found.covariance.ravel().tolist() == [4, 0.25, 0.25, 9]
 
 
-def test_members_give_the_mean_and_covariance_and_a_mean_is_no_member(tmp_path):
+def test_members_give_the_mean_and_a_mean_is_no_member(tmp_path):
     (found,) = read(save(tmp_path / "f.csv", MEMBERS + "1970-01-14,1,mean,1.0\n"))
     assert found.members.ravel().tolist() == [0.5, 1.5, 0.25, 0.75]
     assert found.mean.ravel().tolist() == [1, 0.5]
-    assert found.covariance.ravel().tolist() == [0.5, 0.125]
+    assert (found.covariance, found.ensemble_size) == (None, 2)
+
+
+def test_an_absent_member_leaves_the_others(tmp_path):
+    values = np.array([[[0.5, np.nan], [1.5, 0.75]]])
+    for found in read(
+        save(tmp_path / "code.csv", MEMBERS.replace("0.25", "-999")),
+        save(tmp_path / "no_row.csv", MEMBERS.replace("1970-01-14,2,a,0.25\n", "")),
+        netcdf(tmp_path / "f.nc", library(values, starts=[13])),
+    ):
+        assert found.mean.ravel().tolist() == [1, 0.75]
+        assert np.isnan(found.members).sum(axis=2).ravel().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("members", "stated", "size"), [(3, None, 3), (3, 0, 0), (3, "51", 51), (0, None, 0), (0, 5, 5)]
+)
+def test_spreads_come_from_the_members_unless_the_file_says_otherwise(members, stated, size):
+    dataset = library(np.ones((2, members, 2)) if members else MEAN[..., 0])
+    dataset["spread_RMM1"] = ("S", "L"), np.full((2, 2), 0.5)
+    dataset.attrs = {} if stated is None else {"ensemble_size": stated}
+    (found,) = from_dataset(dataset, RECORD, "f")
+    assert (found.ensemble_size, found.covariance.ravel().tolist()) == (size, [0.25] * 4)
 
 
 @pytest.mark.parametrize(
@@ -124,8 +147,8 @@ def test_members_give_the_mean_and_covariance_and_a_mean_is_no_member(tmp_path):
         (CSV.replace("RMM2", "spread_RMM1"), "lead 2: spread_RMM1 is negative"),
         (CSV.replace("RMM2", "lookahead"), "true or false"),
         ("start,lead,valid,RMM1\n1970-01-14,1,1970-01-14,0.5\n", "line 2: valid is 1970-01-14"),
-        (MEMBERS.replace("0.75", "-999"), "lead 2: 1 of 2 members"),
-        (MEMBERS.replace("1970-01-14,2,a,0.25\n", ""), "lead 2: 1 of 2 members"),
+        (CSV.replace("RMM2", "ensemble_size"), "ensemble_size is -1.5 and 1.25"),
+        ("start,lead,RMM1\n1970-01-14 12:00,12,0.5\n1970-01-14 12:00,36,1\n", "in hours"),
         (MEMBERS.replace("2,a", "2,"), "line 4: member is missing"),
         ("start,lead,RMM1\n1970-01-14,1,-999\n", "every forecast is missing"),
         (S2S[:-12], "line 7"),
@@ -145,6 +168,7 @@ def test_s2s_files_form_a_forecast_for_each_centre(tmp_path):
     later = save(folder / "a" / "1.txt", S2S.replace("1970011400", "1970012100"))
     earlier = save(folder / "b" / "2.txt", S2S)
     save(folder / "README", "Notes")
+    (folder / "map.png").write_bytes(bytes(range(255, -1, -1)))
     for (found,) in read(folder), read(later, earlier):
         assert (found.name, found.starts.tolist(), found.leads.tolist()) == (
             "s2s",
@@ -170,6 +194,48 @@ def test_s2s_files_that_do_not_belong_together_are_refused(tmp_path, other, mess
     save(tmp_path / "z_s2s_2.txt", other)
     with pytest.raises(InputError, match=message):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("latin-1", 8)])
+def test_an_s2s_file_that_is_not_utf_8_is_named(tmp_path, encoding, line):
+    (tmp_path / "z_s2s_1.txt").write_text(S2S + "é", encoding=encoding)
+    with pytest.raises(InputError, match=f"z_s2s_1.txt, line {line}: this is not UTF-8"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("hours", "first_lead"),
+    [((12, 12), 12), ((12, 12), 24), ((6, 6), 12), ((18, 18), 12), ((18, 18), 6), ((0, 12), 24)],
+)
+def test_the_starts_time_of_day_and_the_lead_decide_the_day(tmp_path, hours, first_lead):
+    starts = pd.to_datetime(["1970-01-14", "1970-01-21"]) + pd.to_timedelta(hours, "h")
+    leads = pd.to_timedelta([first_lead, first_lead + 24], "h")
+    days = (starts.to_numpy()[:, None] + leads.to_numpy()).astype("M8[D]").astype(int)
+    dataset = xr.Dataset(
+        {"RMM1": (("init", "lead"), MEAN[..., 0])}, {"init": starts, "lead": leads}
+    )
+    frame = dataset.to_dataframe().reset_index()
+    frame["lead"] /= pd.Timedelta(days=1)
+    spellings = "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %I:%M %p"
+    found = [
+        *from_dataset(dataset, RECORD, "f"),
+        *from_frame(frame, RECORD, "f"),
+        *read(netcdf(tmp_path / "f.nc", dataset)),
+        *(
+            read(save(tmp_path / "f.csv", frame.to_csv(index=False, date_format=spelling)))[0]
+            for spelling in spellings
+        ),
+    ]
+    assert [each.valid.tolist() for each in found] == [days.tolist()] * 5
+
+
+@pytest.mark.parametrize(
+    ("clock", "units"), [(Clock("month"), "months"), (Clock("day", 5), "pentads")]
+)
+def test_the_time_of_day_does_not_move_longer_steps(clock, units):
+    dataset = library(starts=(0.5, 35.5), leads=(0.5, 1.5), units=units)
+    (found,) = from_dataset(dataset, Record(RECORD.values, RECORD.columns, clock=clock), "f")
+    assert found.leads.tolist() == [0, 1]
 
 
 def test_daily_forecasts_do_not_pass_for_monthly_ones(tmp_path):
@@ -200,7 +266,14 @@ def test_leads_become_steps_and_padding_is_dropped(tmp_path, leads, units, steps
         (library().expand_dims(X=2), "other dimensions"),
         (library().drop_vars("L"), "no coordinate of leads"),
         (library().assign_coords(S=library().S.assign_attrs(calendar="360_day")), "calendar"),
-        (library(np.where(MEAN == 2.5, np.nan, MEAN)), "1 of 2 members"),
+        (library(starts=(13, 20.5), leads=(12, 36), units="hours"), "different times of day"),
+        (
+            library(starts=(13.5, 20.5)).assign_coords(
+                L=("L", [0.5, 1.5], {"units": "days", "pointwidth": 1})
+            ),
+            "parts of two days",
+        ),
+        (library().assign_attrs(ensemble_size="many"), "ensemble_size is many"),
     ],
 )
 def test_a_flawed_netcdf_file_is_refused(tmp_path, dataset, message):

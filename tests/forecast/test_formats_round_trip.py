@@ -51,7 +51,7 @@ def synthetic(starts, clock=CLOCKS[0], columns=("x", "y"), size=4, leads=(1, 2, 
     covariance = anomalies.swapaxes(2, 3) @ anomalies / (shape[2] - 1)
     return Forecasts(
         "f", columns, clock, starts, leads, mean, covariance, members if size else None,
-        antithetic=bool(size), lookahead=True, synthetic=True,
+        antithetic=True, ensemble_size=shape[2], lookahead=True, synthetic=True,
     )  # fmt: skip
 
 
@@ -65,6 +65,12 @@ def assert_same(found, expected):
             np.testing.assert_allclose(*joined, rtol=0, atol=1e-6)
     for name in "name", "columns", "clock", "leads", "antithetic", "lookahead", "synthetic":
         assert np.all(getattr(found[0], name) == getattr(expected[0], name))
+    assert found[0].ensemble_size == expected[0].ensemble_size
+
+
+def as_in_a_table(forecasts):
+    """A table of members leaves out the covariance that they imply."""
+    return forecasts if forecasts.members is None else replace(forecasts, covariance=None)
 
 
 @pytest.mark.parametrize("clock", CLOCKS, ids=str)
@@ -73,8 +79,33 @@ def test_files_keep_everything(tmp_path, clock, suffix, size):
     chunks = [synthetic(starts, clock, size=size) for starts in ([-3, 57, 58], [59], [788, 789])]
     write_forecasts(iter(chunks), tmp_path / f"f{suffix}")
     (found,) = read_forecasts([tmp_path / f"f{suffix}"], record_on(clock))
-    assert_same(found, chunks)
-    assert_same(found, chunks)
+    expected = list(map(as_in_a_table, chunks)) if suffix == ".csv" else chunks
+    assert_same(found, expected)
+    assert_same(found, expected)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".nc"])
+@pytest.mark.parametrize("kept", [(), ("covariance",), ("covariance", "members")])
+def test_exact_moments_that_end_before_the_mean_does(tmp_path, suffix, kept):
+    drawn = synthetic([1, 2])
+    drawn.covariance[:, -1] = drawn.members[:, -1] = np.nan
+    forecasts = Forecasts(
+        "f", drawn.columns, drawn.clock, drawn.starts, drawn.leads, drawn.mean + 0.5,
+        **{name: 0.5 * getattr(drawn, name) for name in kept},
+    )  # fmt: skip
+    write_forecasts([forecasts], tmp_path / f"f{suffix}")
+    assert_same(read_forecasts([tmp_path / f"f{suffix}"], record_on())[0], [forecasts])
+    assert_same(from_frame(to_frame(forecasts, members=True), record_on(), "f"), [forecasts])
+    assert_same(from_dataset(to_dataset(forecasts), record_on(), "f"), [forecasts])
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".nc"])
+def test_the_survivors_of_a_diverged_ensemble_are_no_forecast(tmp_path, suffix):
+    forecasts = synthetic([1, 2])
+    forecasts.members[0, 2, 1] = forecasts.mean[0, 2] = np.nan
+    write_forecasts([forecasts], tmp_path / f"f{suffix}")
+    ((found,),) = read_forecasts([tmp_path / f"f{suffix}"], record_on())
+    np.testing.assert_allclose(found.mean, forecasts.mean, atol=1e-6)
 
 
 @given(
@@ -90,7 +121,7 @@ def test_objects_keep_everything_in_any_order(clock, starts, leads, columns, siz
     frame = to_frame(forecasts, members=True).sample(frac=1, random_state=0)
     backwards = slice(None, None, -1)
     dataset = to_dataset(forecasts).isel(init=backwards, lead=backwards).transpose()
-    assert_same(from_frame(frame, record, "f"), [forecasts])
+    assert_same(from_frame(frame, record, "f"), [as_in_a_table(forecasts)])
     assert_same(from_dataset(dataset, record, "f"), [forecasts])
 
 
@@ -189,4 +220,9 @@ def test_a_frame_has_dates_and_only_the_marks_that_are_true():
     assert frame["valid"].tolist() == list(
         pd.to_datetime(["1970-01-02", "1970-01-03", "1970-01-06"])
     )
-    assert list(frame.columns[-2:]) == ["covariance_x_y", "synthetic"]
+    assert list(frame.columns[-4:]) == [
+        "covariance_x_y",
+        "synthetic",
+        "antithetic",
+        "ensemble_size",
+    ]

@@ -1,5 +1,6 @@
 """Someone's starts and leads as steps of a record's clock."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -58,6 +59,24 @@ def time_steps(times: Any, clock: Clock, place: Place) -> Integers:
         return clock.steps(whole_numbers(numbers, "the step", first_place))[rows]
 
 
+def times_of_day(times: Any, clock: Clock) -> Floats:
+    """The part of its day that has passed at each time. It counts only in a daily record."""
+    rows, distinct = pd.factorize(pd.Series(times), use_na_sentinel=False)
+    daily = clock.noun == "day"
+    return np.array([_time_of_day(str(time).strip()) if daily else 0.0 for time in distinct])[rows]
+
+
+def _time_of_day(text: str) -> float:
+    if match := re.fullmatch(r"\d{8}(\.\d+)", text):
+        return float(match[1])
+    if not (match := re.search(r"(\d\d?):(\d\d)(?::(\d\d)[.,\d]*)? ?([ap]m)?", text.lower())):
+        return 0.0
+    hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
+    if match[4]:
+        hours = hours % 12 + 12 * (match[4] == "pm")
+    return (hours + minutes / 60 + seconds / 3600) / 24
+
+
 def _date_steps(texts: list[str], clock: Clock, place: Place) -> Integers:
     with advising("Write dates as YYYY-MM-DD."):
         if clock.calendar == "360_day":
@@ -81,8 +100,13 @@ def _model_date(text: str, place: Place, time: int) -> Any:
     return parse_dates([text], lambda _: place(time))[:, 0]
 
 
-def lead_steps(leads: Floats, unit: str, clock: Clock, place: Place) -> Integers:
-    """Leads as whole steps. Leads 0.5, 1.5, ... are the middles of steps 0, 1, ..."""
+def lead_steps(
+    leads: Floats, unit: str, clock: Clock, place: Place, time_of_day: Floats | float = 0.0
+) -> Integers:
+    """How many steps after the start's step each lead falls, for starts at `time_of_day`.
+
+    From midnight, leads 0.5, 1.5, ... are the middles of steps 0, 1, ...
+    """
     steps_in = {name: ticks / clock.length for name, ticks in LEAD_UNITS[clock.unit].items()}
     steps_in["steps"] = 1
     if (plural := unit.strip().lower().removesuffix("s") + "s") not in steps_in:
@@ -92,11 +116,12 @@ def lead_steps(leads: Floats, unit: str, clock: Clock, place: Place) -> Integers
         )
     in_range = (leads >= 0) & (leads < (limits.LEAD + 1) / steps_in[plural])
     steps = np.round(np.where(in_range, leads, -1) * steps_in[plural], 5)
-    if (steps % 1 == 0.5).all():
-        steps -= 0.5
-    for row in np.flatnonzero(~in_range | (steps % 1 != 0))[:1]:
+    reached = np.round(steps + time_of_day, 4)
+    fits = (steps % 1 == 0) | (steps % 1 == 0.5).all() | (reached % 1 == 0).all()
+    whole = np.where(steps % 1 == 0, steps + np.floor(time_of_day), np.floor(reached))
+    for row in np.flatnonzero(~in_range | ~fits | (whole > limits.LEAD))[:1]:
         raise InputError(
             f"{place(row)}: a lead of {leads[row]:g} {plural} cannot be verified. Give leads that "
             f"are whole {clock.noun}s of the record, from 0 to {limits.LEAD:,}."
         )
-    return steps.astype(int)
+    return whole.astype(int)

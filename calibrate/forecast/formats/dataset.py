@@ -10,8 +10,16 @@ import numpy as np
 from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
-from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps
-from calibrate.forecast.formats.fields import MARKS, find_fields, is_marked, to_fields
+from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps, times_of_day
+from calibrate.forecast.formats.fields import (
+    MARKS,
+    SIZE,
+    find_fields,
+    is_marked,
+    stated_size,
+    to_fields,
+    to_marks,
+)
 from calibrate.forecast.formats.stored import Stored
 from calibrate.record import Clock, Record
 
@@ -42,15 +50,14 @@ def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset
         "init": ("init", *_encoded_starts(forecasts.starts, clock)),
         "lead": ("lead", forecasts.leads.astype(np.int32) * length, {"units": f"{unit}s"}),
     }
-    marks = {mark: getattr(forecasts, mark) for mark in MARKS}
+    marks = to_marks(forecasts, members=members)
     if members and forecasts.members is not None:
         coordinates["member"] = ("member", np.arange(forecasts.members.shape[2]) + 1, {})
-    else:
-        del marks["antithetic"]
     return xr.Dataset(
         {name: (_DIMENSIONS[: values.ndim], values) for name, values in fields.items()},
         coordinates,
-        {"title": forecasts.name} | {mark: str(value).lower() for mark, value in marks.items()},
+        {"title": forecasts.name}
+        | {mark: value if mark == SIZE else str(value).lower() for mark, value in marks.items()},
     )
 
 
@@ -76,8 +83,10 @@ def stored_dataset(dataset: xr.Dataset, record: Record, name: str, source: str) 
     columns = tuple(column for column in record.columns if column in found)
     first = dataset[names[found[columns[0]]]]
     start, lead, member = (_axis(first, key, source) for key in ("start", "lead", "member"))
-    starts, start_order = _increasing(_starts(first[start], record.clock, source), start, source)
-    leads, lead_order = _increasing(_leads(first[lead], record.clock, source), lead, source)
+    starts, time_of_day = _starts(first[start], record.clock, source)
+    starts, start_order = _increasing(starts, start, source)
+    leads = _leads(first[lead], time_of_day, record.clock, source)
+    leads, lead_order = _increasing(leads, lead, source)
     members = first.sizes.get(member, 0)
 
     variables = {field: dataset[names[position]].variable for field, position in found.items()}
@@ -102,7 +111,8 @@ def stored_dataset(dataset: xr.Dataset, record: Record, name: str, source: str) 
         return fields
 
     marks = frozenset(m for m in MARKS if is_marked(dataset.attrs.get(m, ""), m, source))
-    return Stored(name, source, record, columns, starts, leads, members, read, marks)
+    size = stated_size(np.ravel(dataset.attrs.get(SIZE, [])), source)
+    return Stored(name, source, record, columns, starts, leads, members, read, marks, size)
 
 
 def _long(sizes: Any) -> dict[str, int]:
@@ -128,7 +138,8 @@ def _axis(variable: xr.DataArray, key: str, source: str) -> str:
     )
 
 
-def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:
+def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> tuple[Integers, Floats]:
+    """The step of each start, and its time of day."""
     from calibrate.record.netcdf import decoded_times  # xarray is slow to import
 
     times = decoded_times(coordinate, source)
@@ -143,10 +154,11 @@ def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:
             f"{source} has the calendar {stated}, and the record {clock.calendar}. "
             "Convert one to the other's calendar."
         )
-    return time_steps(times, clock, lambda row: f"{source}, {coordinate.name} number {row + 1}")
+    steps = time_steps(times, clock, lambda row: f"{source}, {coordinate.name} number {row + 1}")
+    return steps, times_of_day(times, clock)
 
 
-def _leads(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:
+def _leads(coordinate: xr.DataArray, time_of_day: Floats, clock: Clock, source: str) -> Integers:
     leads, unit = np.atleast_1d(coordinate.to_numpy()), coordinate.attrs.get("units")
     if leads.dtype.kind == "m":
         leads, unit = leads / np.timedelta64(1, "D"), "days"
@@ -154,7 +166,24 @@ def _leads(coordinate: xr.DataArray, clock: Clock, source: str) -> Integers:
         raise InputError(
             f"{source}: {coordinate.name} must be numbers with an attribute units, such as days."
         )
-    return lead_steps(leads.astype(float), str(unit or "steps"), clock, lambda _: source)
+
+    def steps_from(time: float) -> Integers:
+        return lead_steps(leads.astype(float), str(unit or "steps"), clock, lambda _: source, time)
+
+    times = np.unique(time_of_day)
+    steps = steps_from(times[0])
+    if any((steps_from(time) != steps).any() for time in times[1:]):
+        raise InputError(
+            f"{source}: the starts have different times of day, so the same lead falls a "
+            "different number of days after them. Keep the starts of one time of day in each file."
+        )
+    if coordinate.attrs.get("pointwidth") and times[-1] and leads[0] % 1:
+        raise InputError(
+            f"{source}: the starts are not at midnight and {coordinate.name} marks the middles of "
+            "means, so each mean covers parts of two days. Give leads in whole days, counted from "
+            "the start's date to the day that each mean stands for."
+        )
+    return steps
 
 
 def _increasing(steps: Integers, axis: str, source: str) -> tuple[Integers, Integers]:

@@ -1,18 +1,20 @@
 """The named arrays in which tables and datasets hold a forecast."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
 
+from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.record import Record
 
 MARKS = ("lookahead", "tuned_with_lookahead", "synthetic", "antithetic")
-_KEYS = ("start", "init", "lead", "valid", "member", *MARKS)
+SIZE = "ensemble_size"
+_KEYS = ("start", "init", "lead", "valid", "member", SIZE, *MARKS)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 
 
@@ -41,6 +43,15 @@ def to_fields(forecasts: Forecasts, *, members: bool) -> dict[str, Floats]:
             entry = forecasts.covariance[..., i, j]
             fields[name] = np.sqrt(np.maximum(entry, 0)) if i == j else entry
     return fields
+
+
+def to_marks(forecasts: Forecasts, *, members: bool) -> dict[str, int]:
+    """What holds for all starts and leads. Beside members, a size of 0 has to be said."""
+    marks = {mark: getattr(forecasts, mark) for mark in MARKS}
+    if forecasts.ensemble_size or (members and forecasts.members is not None):
+        return marks | {SIZE: int(forecasts.ensemble_size)}
+    del marks["antithetic"]
+    return marks
 
 
 def _check_names(columns: Sequence[str]) -> None:
@@ -89,3 +100,16 @@ def is_marked(value: object, mark: str, source: str) -> bool:
     if (text := str(value).strip().lower()) not in _TRUTH:
         raise InputError(f"{source}: {mark} is {text[:40]!r}. Write true or false.")
     return _TRUTH[text]
+
+
+def stated_size(values: Iterable[object], source: str) -> int | None:
+    """The ensemble's size, from the cells or the attribute that state it, if there are any."""
+    texts = sorted({str(value).strip() for value in values} - {"", "nan", "<NA>"})
+    matches = [re.fullmatch(r"(\d{1,9})(?:[.,]0*)?", text) for text in texts]
+    sizes = {int(match[1]) if match else -1 for match in matches}
+    if len(sizes) > 1 or not all(0 <= size <= limits.MEMBERS for size in sizes):
+        raise InputError(
+            f"{source}: {SIZE} is {' and '.join(texts[:2])[:40]}. Give one whole number of "
+            f"members up to {limits.MEMBERS:,} for all forecasts, or 0 if the spreads are exact."
+        )
+    return sizes.pop() if sizes else None

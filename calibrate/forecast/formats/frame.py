@@ -11,8 +11,23 @@ import pandas as pd
 from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
-from calibrate.forecast.formats.axes import SPELLINGS, advising, lead_steps, time_steps
-from calibrate.forecast.formats.fields import MARKS, find_fields, is_marked, to_fields
+from calibrate.forecast.formats.axes import (
+    SPELLINGS,
+    advising,
+    lead_steps,
+    time_steps,
+    times_of_day,
+)
+from calibrate.forecast.formats.fields import (
+    MARKS,
+    SIZE,
+    find_fields,
+    is_marked,
+    mean_name,
+    stated_size,
+    to_fields,
+    to_marks,
+)
 from calibrate.forecast.formats.stored import Stored
 from calibrate.record import Clock, Record
 from calibrate.record.cells import read_cells
@@ -52,10 +67,16 @@ def frame_with(
     }
     if size:
         table["member"] = member + 1
-        fields = {column: fields[column] for column in forecasts.columns}
-    table |= {name: values.ravel() for name, values in fields.items()}
-    marks = [mark for mark in MARKS if getattr(forecasts, mark) and (size or mark != "antithetic")]
-    return pd.DataFrame(table | dict.fromkeys(marks, True))
+        if forecasts.ensemble_size == size:  # The members themselves say what the spread is.
+            fields = {name: fields[name] for name in _with_means(forecasts.columns)}
+    for name, values in fields.items():
+        table[name] = values.ravel().repeat(len(start) // max(values.size, 1))
+    marks = to_marks(forecasts, members=members)
+    return pd.DataFrame(table | {m: value for m, value in marks.items() if value or m == SIZE})
+
+
+def _with_means(columns: tuple[str, ...]) -> tuple[str, ...]:
+    return (*columns, *map(mean_name, columns))
 
 
 def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterator[Forecasts]:
@@ -105,8 +126,9 @@ def _stored(table: _Table, record: Record, name: str) -> Stored:
     keys = _key_columns(table, record)
     found = find_fields(table.names, record, table.source)
     start = time_steps(table.cells(keys["start"]), record.clock, table.place)
-    lead = lead_steps(table.numbers(keys["lead"]), "steps", record.clock, table.place)
-    _check_leads(table, keys, record.clock, start, lead)
+    time_of_day = times_of_day(table.cells(keys["start"]), record.clock)
+    lead = lead_steps(table.numbers(keys["lead"]), "steps", record.clock, table.place, time_of_day)
+    _check_leads(table, keys, record.clock, start, lead, time_of_day)
     rows = pd.DataFrame({"start": start, "lead": lead, "member": _members(table, keys)})
     values = pd.DataFrame({field: table.numbers(column) for field, column in found.items()})
     rows = _distinct(rows[rows["member"] >= 0], values, table)
@@ -116,16 +138,20 @@ def _stored(table: _Table, record: Record, name: str) -> Stored:
     member = rows.groupby(["start", "lead"]).cumcount().to_numpy()
     size = int(member.max()) + 1
     columns = tuple(column for column in record.columns if column in found)
-    # Beside members, a spread is repeated or partial. The members themselves say what it is.
-    fields = {field: values[field].to_numpy()[rows.index] for field in found}
-    fields = {column: fields[column] for column in columns} if size > 1 else fields
+    stated = stated_size(set(table.cells(keys[SIZE])) if SIZE in keys else (), table.source)
+    # Beside members, a spread may be partial. It counts only if it is said not to be theirs.
+    kept = {None: columns, size: _with_means(columns)}.get(stated, found) if size > 1 else found
+    fields = {field: values[field].to_numpy()[rows.index] for field in found if field in kept}
 
     def read(some: slice) -> dict[str, Floats]:
         first, stop, _ = some.indices(len(starts))
         part = slice(*np.searchsorted(start, [first, stop]))
         grids = np.full((len(fields), stop - first, len(leads), size), np.nan)
         grids[:, start[part] - first, lead[part], member[part]] = [v[part] for v in fields.values()]
-        return dict(zip(fields, grids if size > 1 else grids[..., 0], strict=True))
+        return {
+            field: grid if size > 1 and field in columns else grid[..., 0]
+            for field, grid in zip(fields, grids, strict=True)
+        }
 
     marks = frozenset(
         mark
@@ -135,7 +161,7 @@ def _stored(table: _Table, record: Record, name: str) -> Stored:
         if is_marked(cell, mark, table.source)
     )
     members = size if size > 1 else 0
-    return Stored(name, table.source, record, columns, starts, leads, members, read, marks)
+    return Stored(name, table.source, record, columns, starts, leads, members, read, marks, stated)
 
 
 def _key_columns(table: _Table, record: Record) -> dict[str, int]:
@@ -144,7 +170,7 @@ def _key_columns(table: _Table, record: Record) -> dict[str, int]:
     free = {name.casefold() for name in table.names} - taken
     keys = {
         key: find_column(found[0], table.names, table.source)
-        for key, spellings in (SPELLINGS | {mark: (mark,) for mark in MARKS}).items()
+        for key, spellings in (SPELLINGS | {mark: (mark,) for mark in (*MARKS, SIZE)}).items()
         if (found := [spelling for spelling in spellings if spelling in free])
     }
     for key in "start", "lead":
@@ -157,7 +183,12 @@ def _key_columns(table: _Table, record: Record) -> dict[str, int]:
 
 
 def _check_leads(
-    table: _Table, keys: dict[str, int], clock: Clock, start: Integers, lead: Integers
+    table: _Table,
+    keys: dict[str, int],
+    clock: Clock,
+    start: Integers,
+    lead: Integers,
+    time_of_day: Floats,
 ) -> None:
     if "valid" in keys:
         valid = time_steps(table.cells(keys["valid"]), clock, table.place)
@@ -167,9 +198,18 @@ def _check_leads(
                 f"from {clock.label(start[row])} is {clock.label(start[row] + lead[row])}. "
                 f"Count leads in {clock.noun}s, with the start as 0."
             )
-    elif clock.noun == "day" and lead.any() and not (lead % 24).any():
+    elif (
+        clock.noun == "day"
+        and lead.any()
+        and not ((lead % 24).any() and (np.round(lead + 24 * time_of_day) % 24).any())
+    ):
+        cause = (
+            "and its start's hour add up to a multiple of 24"
+            if (lead % 24).any()
+            else "is a multiple of 24"
+        )
         raise InputError(
-            f"{table.source}: every lead is a multiple of 24, and could be in hours. "
+            f"{table.source}: every lead {cause}, so leads could be in hours. "
             "Give leads in days, and add a column valid with the dates that they reach."
         )
 

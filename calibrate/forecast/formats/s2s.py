@@ -6,6 +6,7 @@ over: it is a mean, and in ECMWF's files not quite that of the members.
 """
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -23,8 +24,8 @@ from calibrate.record import Record
 from calibrate.record.cells import check_file
 
 _HEADER = re.compile(
-    r"\s*(\w+)\s+\w+\s+[a-z]{2}\s+(\d{8})\d\d(?:\s+\d{8})?\s+(\d{1,6})\s+(\d{1,6})[ \t]*\n",
-    re.ASCII | re.IGNORECASE,
+    rb"\s*(\w+)\s+\w+\s+[a-z]{2}\s+(\d{8})\d\d(?:\s+\d{8})?\s+(\d{1,6})\s+(\d{1,6})[ \t]*[\r\n]",
+    re.IGNORECASE,
 )
 _COLUMNS = ("RMM1", "RMM2")
 _ROW = np.dtype([("hours", "i4"), ("kind", "U3"), ("number", "i4"), ("values", "f8", 4)])
@@ -41,11 +42,13 @@ class Header(NamedTuple):
 
 def read_header(path: Path) -> Header | None:
     """What an S2S file says of itself, or None for any other file."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        match = _HEADER.match(file.read(200))
+    with path.open("rb") as file:  # It may be any file that lay in the folder.
+        match = _HEADER.match(file.read(200).removeprefix(BOM_UTF8))
     if match:
-        return Header(path, match[1].lower(), match[2], int(match[3]), int(match[4]))
+        origin, start, members, days = map(bytes.decode, match.groups())
+        return Header(path, origin.lower(), start, int(members), int(days))
     if path.name.startswith("z_s2s") and path.suffix == ".txt":
+        _lines(path)  # Another encoding is the likelier cause, and has its own message.
         raise InputError(f"{path}, line 1: this is not the header of an S2S file. {_CURE}")
     return None
 
@@ -86,10 +89,20 @@ def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) 
     return Stored(name, source, record, tuple(found), starts, leads, members, read)
 
 
+def _lines(path: Path) -> list[str]:
+    check_file(path)
+    try:
+        return path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8, or download it again."
+        ) from None
+
+
 def _read_body(header: Header) -> Floats:
     """Values (days, members, 2), with the control forecast first."""
-    check_file(header.path)
-    lines = header.path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    lines = _lines(header.path)
     body = [line for line in lines if line.strip()][1:]
     try:
         rows = _parse(body)

@@ -26,6 +26,7 @@ class Stored:
 
     `starts` and `leads` increase. `read` gives the fields for a slice of the starts, laid out
     as by `to_fields`. `members` is their number, and 0 if the fields have no such axis.
+    `stated_size` is the `ensemble_size` that the file gives, if it gives one.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Stored:
     members: int
     read: Callable[[slice], dict[str, Floats]]
     marks: frozenset[str] = frozenset()
+    stated_size: int | None = None
 
     def __post_init__(self) -> None:
         if self.members > limits.MEMBERS or self._values_per_start > _START_VALUES:
@@ -44,9 +46,9 @@ class Stored:
                 f"{self.source} has {self.members:,} members at {len(self.leads):,} leads. Keep "
                 f"at most {limits.MEMBERS:,} members, and {_START_VALUES:,} values for a start."
             )
-        if "antithetic" in self.marks and self.members % 2:
+        if "antithetic" in self.marks and (size := self.members or self.stated_size or 0) % 2:
             raise InputError(
-                f"{self.source}: {self.members} members cannot be antithetic pairs. "
+                f"{self.source}: {size} members cannot be antithetic pairs. "
                 "Restore the members that were taken out."
             )
 
@@ -80,8 +82,7 @@ class Stored:
         assert mean is not None
         if self.members:
             members, mean = mean, stack(list(map(mean_name, self.columns)))
-            self._check_whole(members, mean, starts)
-            mean = members.mean(axis=2, dtype=float) if mean is None else mean
+            mean = _mean_of_present(members) if mean is None else mean
             members = members if self.members > 1 else None
         if (entries := covariance_names(self.columns)).keys() <= fields.keys():
             covariance = np.empty((*mean.shape, len(self.columns)))
@@ -94,9 +95,10 @@ class Stored:
                 else:
                     entry = clean(name, np.array([-0.25, 0.25]) * ranges[i] * ranges[j])
                 covariance[..., i, j] = covariance[..., j, i] = entry
-        elif members is not None:
-            anomalies = members - members.mean(axis=2, keepdims=True, dtype=float)
-            covariance = anomalies.swapaxes(-1, -2) @ anomalies / (self.members - 1)
+        size = self.stated_size
+        if size is None or (covariance is None and members is not None):
+            size = self.members
+        size = size if size > 1 else 0  # No spread was estimated from one member.
 
         real = ~np.isnan(mean).all(axis=(1, 2))
         return Forecasts(
@@ -108,7 +110,8 @@ class Stored:
             mean[real].astype(float),
             None if covariance is None else covariance[real],
             None if members is None else members[real],
-            antithetic="antithetic" in self.marks and members is not None,
+            antithetic="antithetic" in self.marks and (members is not None or size > 0),
+            ensemble_size=size,
             lookahead="lookahead" in self.marks,
             tuned_with_lookahead="tuned_with_lookahead" in self.marks,
             synthetic="synthetic" in self.marks,
@@ -122,25 +125,17 @@ class Stored:
 
         return place
 
-    def _check_whole(self, members: Floats, mean: Floats | None, starts: Integers) -> None:
-        """Refuse ragged ensembles, unless the file's own mean calls the forecast missing."""
-        if not (absent := np.isnan(members)).any():
-            return
-        present = self.members - absent.sum(axis=2)
-        ragged = (present > 0) & (present < self.members)
-        for position in np.flatnonzero(ragged if mean is None else ragged & ~np.isnan(mean))[:1]:
-            raise InputError(
-                f"{self._place(starts, present.shape)(position)}: {present.flat[position]} of "
-                f"{self.members} members have a value. Keep the same number of members in every "
-                "forecast, or give only their mean."
-            )
-
     def _check_spread(self, spread: Floats, name: str, starts: Integers) -> None:
         for position in np.flatnonzero(spread < 0)[:1]:
             raise InputError(
                 f"{self._place(starts, spread.shape)(position)}: {name} is negative. "
                 "Give a standard deviation, or NaN."
             )
+
+
+def _mean_of_present(members: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(members, axis=2, dtype=float) / (~np.isnan(members)).sum(axis=2)
 
 
 def _range(values: Floats) -> float:

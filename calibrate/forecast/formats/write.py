@@ -33,7 +33,7 @@ def _alike(chunks: Iterable[Forecasts], path: Path) -> Iterator[Forecasts]:
     for chunk in chunks:
         if len(chunk.starts):
             shapes = [v.shape[2:] for v in (chunk.covariance, chunk.members) if v is not None]
-            marks = chunk.lookahead, chunk.synthetic, chunk.antithetic
+            marks = chunk.lookahead, chunk.synthetic, chunk.antithetic, chunk.ensemble_size
             layouts.add((chunk.columns, chunk.clock, tuple(chunk.leads), *shapes, *marks))
             if len(layouts) > 1:
                 raise ValueError("The chunks of one forecast may differ only in their starts.")
