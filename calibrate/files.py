@@ -2,8 +2,13 @@
 
 import json
 import os
+import platform
+import re
+import secrets
+import time
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +18,76 @@ from calibrate.errors import InputError
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
+# What `tune` keeps in a run folder. Its report is not among them, since it can be made again.
+_MANIFEST, _CHECKPOINTS = "run.json", "stages"
+_RUN_FILES = (
+    _MANIFEST,
+    "trials.journal",
+    "results.npz",
+    "best.json",
+    "skill.csv",
+    "cross_validation.csv",
+    "cross_validation_skill.csv",
+)
+
+# Where a process number means the same process: this host and, on Linux, this container.
+_HOST = platform.node() + Path(os.path.realpath("/proc/self/ns/pid")).name
+_MACHINE = f"{zlib.crc32(_HOST.encode()):08x}"
+_DRAFT = re.compile(r"\..*\.draft-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{8}\b.*")
+_DRAFT_SECONDS = 24 * 3600  # untouched for so long, a draft is abandoned whoever wrote it
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which takes the place of `path` only once it is whole."""
+    """Yield a draft to write, which takes the place of `path` only once it is whole.
+
+    Each writer has a draft of its own, so of several at once, the last to finish wins.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.stem}.draft{path.suffix}")
+    _remove_abandoned_drafts(path.parent)
+    writer = f"{_MACHINE}-{os.getpid()}-{secrets.token_hex(4)}"
+    draft = path.with_name(f".{path.stem[:40]}.draft-{writer}{path.suffix}")
     try:
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
-        draft.replace(path)
+        _move(draft, path)
+    except OSError as error:
+        if draft.name in str(error.filename):
+            error.filename = str(path)  # the name that the user knows
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _move(draft: Path, path: Path) -> None:
+    """Windows refuses while another program, such as a virus scanner, has either file open."""
+    for pause in 0.01, 0.1, 0.4, 1:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A killed command cannot remove its draft, which may be large."""
+    for draft in folder.glob(".*.draft-*"):
+        if not (writer := _DRAFT.fullmatch(draft.name)):
+            continue
+        with suppress(OSError):
+            ended = writer["machine"] == _MACHINE and _has_ended(int(writer["process"]))
+            if ended or time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                draft.unlink()
+
+
+def _has_ended(process: int) -> bool:
+    try:
+        if os.name == "posix":  # on Windows, signal 0 is Ctrl-C and not a harmless question
+            os.kill(process, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
 
 
 def write_text(path: Path, text: str) -> None:
@@ -38,7 +100,10 @@ def strict_json(content: Any) -> str:
 
 
 def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
-    """A table as CSV, in which no name or text cell can act as a spreadsheet formula."""
+    """A table as CSV, in which no name or text cell can act as a spreadsheet formula.
+
+    Each number has the fewest digits that read back exactly, at the precision of its column.
+    """
     cells = table.copy()
     for name in cells:
         if pd.api.types.is_bool_dtype(cells[name]):
@@ -46,22 +111,50 @@ def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
         elif not pd.api.types.is_numeric_dtype(cells[name]):
             cells[name] = cells[name].map(_as_text)
     cells = cells.rename(columns=_as_text)
-    return cells.to_csv(index=False, header=header, float_format="%.10g", lineterminator="\n")
+    return cells.to_csv(index=False, header=header, lineterminator="\n")
 
 
 def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_MARKS) else cell
 
 
-def check_output(output: Path | None, inputs: Iterable[Path], suffixes: Sequence[str]) -> None:
-    """Refuse, before any work, a name that is of the wrong kind or would destroy an input."""
+def check_output(
+    output: Path | None, inputs: Iterable[Path], suffixes: Sequence[str], *, record: str = ""
+) -> None:
+    """Refuse, before any work, a name that is of the wrong kind or would destroy an input or a run.
+
+    `record` is the name of the data file that an export was tuned on. An export does not know that
+    file's folder, so an existing file of that name is protected wherever it lies.
+    """
     if output is None:
         return
     if any(folder.is_file() for folder in output.parents):
         raise InputError(f"{output} lies under a file, not a folder. Choose another output name.")
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file to write.")
-    if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
+    target = Path(os.path.realpath(output))
+    if target.exists() and any(each.exists() and target.samefile(each) for each in inputs):
         raise InputError(f"{output} is an input of this command. Choose another output name.")
+    if target.exists() and record.casefold() in (output.name.casefold(), target.name.casefold()):
+        raise InputError(
+            f"{output} has the name of the record that this export was tuned on, and would be "
+            "overwritten. Choose another output name."
+        )
+    if run := _run_that_keeps(target):
+        raise InputError(f"{output} belongs to the run in {run}. Choose another output name.")
     if output.suffix.lower() not in suffixes:
         raise InputError(f"{output}: end the name with {' or '.join(suffixes)}.")
+
+
+def _run_that_keeps(path: Path) -> Path | None:
+    """The run folder in which `tune` writes, or may later write, a file of this name."""
+    if path.parent.name.casefold() == _CHECKPOINTS and _is_run(path.parent.parent):
+        return path.parent.parent
+    return path.parent if path.name.casefold() in _RUN_FILES and _is_run(path.parent) else None
+
+
+def _is_run(folder: Path) -> bool:
+    """The manifest's name is not enough, since a user may call an export run.json."""
+    with suppress(OSError, ValueError, TypeError):
+        return "fingerprints" in json.loads((folder / _MANIFEST).read_bytes())
+    return False

@@ -10,7 +10,7 @@ from calibrate.errors import InputError
 from calibrate.files import check_output
 from calibrate.forecast import Calibration
 from calibrate.search import OnProgress, Results, Tuned, best_calibration
-from calibrate.search.folder import OUTPUTS, REPORT, RunFolder
+from calibrate.search.folder import BEST, REPORT, RunFolder
 from calibrate.study import load_study, make_plans
 from calibrate.study.data import outside_index
 from calibrate.verification import BASELINES, common
@@ -34,7 +34,9 @@ def tune(
     may be the object itself. `data` takes the place of the study's data file.
     """
     from calibrate.search.conduct import conduct
+    from calibrate.search.workers import check_jobs
 
+    check_jobs(jobs)
     loaded = load_study(study, trials=trials, seed=seed)
     plans, outside = make_plans(loaded, data), outside_index(loaded)
     folder = RunFolder(Path("runs", loaded.name) if out is None else Path(out))
@@ -99,14 +101,8 @@ def export(
         run.calibration(strategy) if isinstance(run, Results) else best_calibration(run, strategy)
     )
     if path is not None:
-        inputs = _run_files(run) + (
-            [Path(calibration.model_file.path)] if calibration.model_file else []
-        )
+        inputs = [] if isinstance(run, Results) else [Path(run, BEST)]
+        inputs += [Path(calibration.model_file.path)] if calibration.model_file else []
         check_output(Path(path), inputs, [".json"])
         calibration.save(path)
     return calibration
-
-
-def _run_files(run: str | Path | Results) -> list[Path]:
-    folder = run.folder if isinstance(run, Results) else Path(run)
-    return [folder / name for name in OUTPUTS if name != REPORT] if folder else []

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from itertools import pairwise
+from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
@@ -18,8 +19,14 @@ from calibrate.study import Objective
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+POLL_SECONDS = 0.2  # the longest that a wait goes without noticing an interrupt
 _MOST_STREAMS = 64
 _LEAST_BLOCK = 32  # starts
+
+
+def check_jobs(jobs: int | None) -> None:
+    if jobs not in (None, -1) and not (isinstance(jobs, Integral) and 1 <= jobs <= limits.JOBS):
+        raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs!r}.")
 
 
 class Workers:
@@ -30,8 +37,6 @@ class Workers:
     """
 
     def __init__(self, jobs: int | None = None) -> None:
-        if jobs is not None and not (jobs == -1 or 1 <= jobs <= limits.JOBS):
-            raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs}.")
         self.size: int = joblib.cpu_count() if jobs in (None, -1) else jobs
         # Given the whole machine, one task more fills the time that others wait for the GIL.
         self._cores = threading.Semaphore(self.size + (self.size >= joblib.cpu_count() > 1))
@@ -49,10 +54,10 @@ class Workers:
                 self._streams.remove(threading.get_ident())
 
         with ThreadPoolExecutor(1 if self.size == 1 else _MOST_STREAMS) as threads:
-            futures = [threads.submit(stream, item) for item in items]
             try:
+                futures = [threads.submit(stream, item) for item in items]
                 # With a timeout, since Windows does not interrupt a bare wait.
-                while (state := wait(futures, 0.2, FIRST_EXCEPTION)).not_done:
+                while (state := wait(futures, POLL_SECONDS, FIRST_EXCEPTION)).not_done:
                     for future in state.done:
                         future.result()
                 return [future.result() for future in futures]

@@ -1,0 +1,143 @@
+import errno
+import os
+import shutil
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import calibrate
+from calibrate import InputError
+from calibrate.files import check_output, csv_text, replacing, write_text
+from calibrate.search.folder import OUTPUTS, REPORT
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, links or signals")
+
+
+def test_two_writers_of_one_file_do_not_mix(tmp_path):
+    with replacing(path := tmp_path / "out.csv") as slow:
+        slow.write_text("slow, ")
+        write_text(path, "quick")
+        assert path.read_text() == "quick"
+        with slow.open("a") as file:
+            file.write("and whole")
+    assert path.read_text() == "slow, and whole"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@posix
+@pytest.mark.parametrize(("mask", "mode"), [(0o002, 0o664), (0o077, 0o600)])
+def test_permissions_follow_the_umask(tmp_path, mask, mode):
+    before = os.umask(mask)
+    try:
+        write_text(tmp_path / "out.csv", "text")
+    finally:
+        os.umask(before)
+    assert stat.S_IMODE((tmp_path / "out.csv").stat().st_mode) == mode
+
+
+@posix
+def test_the_longest_name_can_be_written(tmp_path):
+    write_text(path := tmp_path / ("n" * 251 + ".csv"), "text")
+    assert path.read_text() == "text"
+
+
+@posix
+def test_a_draft_stays_while_its_writer_lives_and_goes_once_it_is_killed(tmp_path):
+    script = (
+        "import pathlib; from calibrate.files import replacing\n"
+        "with replacing(pathlib.Path('out.csv')) as draft: draft.touch(); input('writing\\n')"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as writer:
+        assert writer.stdout.readline() == b"writing\n"
+        write_text(tmp_path / "out.csv", "text")
+        assert len(list(tmp_path.iterdir())) == 2
+        writer.kill()
+    write_text(tmp_path / "out.csv", "text")
+    assert list(tmp_path.iterdir()) == [tmp_path / "out.csv"]
+
+
+def test_another_machines_draft_goes_only_when_old_and_a_users_file_never(tmp_path):
+    names = [f".out.draft-00000000-99999999-0000000{n}.csv" for n in (1, 2)] + [".my.draft-2.csv"]
+    old, recent, own = paths = [tmp_path / name for name in names]
+    for path in paths:
+        path.touch()
+    for path in old, own:
+        os.utime(path, (1e9, 1e9))
+    write_text(tmp_path / "out.csv", "text")
+    assert set(tmp_path.iterdir()) == {recent, own, tmp_path / "out.csv"}
+
+
+def test_a_file_that_windows_holds_open_is_waited_for_and_then_named(tmp_path, monkeypatch):
+    refusals, replace = [1, 2], Path.replace
+
+    def held(draft, path):
+        if refusals and refusals.pop():
+            raise PermissionError(errno.EACCES, "Access is denied", str(draft))
+        return replace(draft, path)
+
+    monkeypatch.setattr(Path, "replace", held)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    write_text(path := tmp_path / "out.csv", "first")
+    refusals += [1] * 99
+    with pytest.raises(PermissionError) as refusal:
+        write_text(path, "second")
+    assert refusal.value.filename == str(path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["first"]
+
+
+@given(st.floats(allow_nan=False), st.floats(allow_nan=False, width=32))
+def test_numbers_read_back_exactly(double, single):
+    table = pd.DataFrame({"double": [double], "single": np.float32([single])})
+    first, second = csv_text(table, header=False).split(",")
+    assert (float(first), np.float32(second)) == (double, np.float32(single))
+
+
+def test_numbers_have_no_more_digits_than_they_need():
+    table = pd.DataFrame({"level": [1e9 + 0.01, -0.1], "member": np.float32([0.1, np.nan])})
+    assert csv_text(table) == "level,member\n1000000000.01,0.1\n-0.1,\n"
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "formats" / "1" / "run", tmp_path / "run")
+
+
+def test_no_file_of_a_run_can_be_an_output(run, monkeypatch):
+    monkeypatch.chdir(run / "stages")
+    paths = [path for path in run.rglob("*") if path.is_file()]
+    paths += [run / name for name in OUTPUTS if name != REPORT]
+    paths += [Path("new.json"), Path("../SKILL.CSV"), run / "absent" / ".." / "best.json"]
+    for path in paths:
+        with pytest.raises(InputError, match="belongs to the run in"):
+            check_output(path, [], [path.suffix.lower()])
+
+
+def test_export_spares_the_checkpoints_of_its_run_and_the_files_of_another(run, tmp_path):
+    other = shutil.copytree(run, tmp_path / "other")
+    for path in next(run.glob("stages/*")), other / "best.json":
+        before = path.read_bytes()
+        with pytest.raises(InputError, match="belongs to the run in"):
+            calibrate.export(run, None, path)
+        assert path.read_bytes() == before
+
+
+def test_other_names_in_a_run_and_the_same_names_elsewhere_are_free(run, tmp_path):
+    check_output(run / REPORT, [], [".html"])
+    for path in run / "mine.json", *(tmp_path / name for name in ["run.json", "best.json"] * 2):
+        assert calibrate.export(run, None, path).strategy in path.read_text()
+
+
+def test_an_existing_file_with_the_name_of_an_exports_record_is_refused(tmp_path):
+    check_output(path := tmp_path / "index.csv", [], [".csv"], record="index.csv")
+    path.touch()
+    check_output(path, [], [".csv"], record="other.csv")
+    with pytest.raises(InputError, match="record that this export was tuned on"):
+        check_output(path, [], [".csv"], record="Index.csv")
