@@ -3,114 +3,110 @@
 Only finished trials are written, so a kill leaves none running. Only numbers are read back.
 """
 
-import json
-import os
+import random
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
-import optuna
+from optuna.exceptions import DuplicatedStudyError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
-from optuna.storages.journal import BaseJournalBackend
-from optuna.trial import FrozenTrial
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
 from pydantic import SecretStr
 
 from calibrate.errors import InputError
+from calibrate.search.journal import Journal
 
 _PLACE = "place"
-
-
-class _Journal(BaseJournalBackend):
-    """Optuna's journal format, written a batch at a time by the one holder of the run's lock."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        path.touch()
-        self._entries: list[dict[str, Any]] = []
-        self._size = 0
-        *lines, _torn = path.read_bytes().split(b"\n")
-        for number, line in enumerate(lines, start=1):
-            try:
-                self._entries.append(json.loads(line))
-            except ValueError:
-                if number < len(lines):
-                    raise InputError(
-                        f"{path}, line {number}, is damaged. Delete from that line on, and resume."
-                    ) from None
-            else:
-                self._size += len(line) + 1
-        self._saved = len(self._entries)
-
-    def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
-        return self._entries[log_number_from:]
-
-    def append_logs(self, logs: list[dict[str, Any]]) -> None:
-        self._entries += logs
-
-    def save(self) -> None:
-        text = "".join(json.dumps(entry) + "\n" for entry in self._entries[self._saved :]).encode()
-        with self._path.open("rb+") as file:
-            file.seek(self._size)  # over whatever a kill or a full disk left torn
-            file.write(text)
-            file.truncate()
-            file.flush()
-            os.fsync(file.fileno())
-        self._saved, self._size = len(self._entries), self._size + len(text)
+_RETRIES = 8
+_SQLITE_WAIT_SECONDS = 60
+# What databases say when another run is making the same tables.
+_COLLISIONS = ("already exists", "unique constraint", "duplicate", "deadlock", "locked")
 
 
 class TrialStore:
-    """Optuna studies by name, shared by the threads of one run."""
+    """Optuna studies by name, shared by the threads of one run.
+
+    Other runs and the dashboard may write to the same storage at any time.
+    """
 
     def __init__(self, journal: Path, url: SecretStr | None) -> None:
-        self._url, self._lock = url, threading.Lock()
-        self._journal = None if url else _Journal(journal)
-        self._studies: dict[str, optuna.Study] = {}
+        self._lock = threading.Lock()
+        self._journal = None if url else Journal(journal)
+        self._storage: BaseStorage
         with self._guarded():
-            self._storage: BaseStorage = (
-                JournalStorage(self._journal)
-                if self._journal
-                else RDBStorage(
-                    url.get_secret_value() if url else "", engine_kwargs={"pool_pre_ping": True}
-                )
-            )
+            if self._journal:
+                self._storage = JournalStorage(self._journal)
+            elif url:
+                self._storage = _database(url.get_secret_value())
 
     def finished(self, name: str) -> list[FrozenTrial]:
-        """A study's trials in the order in which they were asked. Two runs may share a database."""
+        """A study's trials in the order in which they were asked, without anyone else's."""
         with self._guarded():
-            study = optuna.create_study(storage=self._storage, study_name=name, load_if_exists=True)
-            self._studies[name] = study
-            trials = {
-                trial.user_attrs.get(_PLACE): trial for trial in study.get_trials(deepcopy=False)
-            }
+            stored = self._storage.get_all_trials(
+                self._study_id(name), deepcopy=False, states=(TrialState.COMPLETE,)
+            )
+        trials: dict[int, FrozenTrial] = {}
+        for trial in stored:
+            match trial.user_attrs.get(_PLACE), trial.values:
+                case int(place), [float()]:
+                    trials.setdefault(place, trial)  # a later one is a copy, perhaps edited
         return [trials[place] for place in takewhile(trials.__contains__, count())]
 
     def add(self, name: str, trials: Sequence[FrozenTrial]) -> None:
         with self._guarded():
+            study_id = self._study_id(name)
             for trial in trials:
                 trial.user_attrs = {_PLACE: trial.number}
-                self._studies[name].add_trial(trial)
-            if self._journal:
-                self._journal.save()
+                self._storage.create_new_trial(study_id, trial)
+
+    def _study_id(self, name: str) -> int:
+        """Looked up each time, because the dashboard can rename or delete a study."""
+        with suppress(KeyError):
+            return self._storage.get_study_id_from_name(name)
+        with suppress(DuplicatedStudyError):
+            self._storage.create_new_study([StudyDirection.MINIMIZE], name)
+        return self._storage.get_study_id_from_name(name)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                yield
-            except Exception as error:
-                if not self._url:
-                    raise
-                # Not chained: a driver's own message may quote the URL.
-                raise InputError(_without_secrets(error)) from None
+        with self._lock, self._journal.batch() if self._journal else _explained():
+            yield
+
+
+def _database(url: str) -> RDBStorage:
+    """Optuna makes a new database's tables without a lock, so the loser of a race tries again."""
+    options: dict[str, object] = {"pool_pre_ping": True}
+    if url.startswith("sqlite"):
+        options["connect_args"] = {"timeout": _SQLITE_WAIT_SECONDS}
+    for attempt in range(1, _RETRIES + 1):
+        try:
+            return RDBStorage(url, engine_kwargs=options)
+        except Exception as error:
+            if not any(clue in str(_root(error)).lower() for clue in _COLLISIONS):
+                raise
+        time.sleep(random.SystemRandom().uniform(0, 0.2 * attempt))
+    return RDBStorage(url, engine_kwargs=options)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # Not chained: a driver's own message may quote the URL.
+        raise InputError(_without_secrets(_root(error))) from None
+
+
+def _root(error: BaseException) -> BaseException:
+    return _root(error.__cause__) if error.__cause__ else error
 
 
 def _without_secrets(error: BaseException) -> str:
     """Why a database failed, told without a word of its URL or of the driver's message."""
-    while error.__cause__:
-        error = error.__cause__
     if isinstance(error, ImportError):
         return f"search.storage needs the database driver {error.name}. Install it with pip."
     known = {
