@@ -1,24 +1,34 @@
-"""Workers on a Dask cluster, through joblib's Dask backend. They need no shared disk."""
+"""Workers on a Dask cluster. They need no shared disk.
 
-import threading
+All talk with Dask happens in its client's event loop, so that a stream that waits for an answer
+can be stopped at any moment.
+"""
+
+import asyncio
+import operator
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import wait
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-import joblib
-from distributed import Client, WorkerPlugin
+from distributed import CancelledError, Client, KilledWorker, WorkerPlugin, get_worker
+from distributed.comm import CommClosedError
 from threadpoolctl import threadpool_limits
 
 from calibrate import limits
 from calibrate.errors import InputError
-from calibrate.search.workers import Result, Workers
+from calibrate.search.workers import POLL_SECONDS, Result, Workers
 
 _CONNECT_SECONDS = 10
-_QUEUE_SECONDS = 24 * 3600  # a batch system may take long to start the first worker
-
-# What this process has been sent, so that a task carries only a key.
-_delivered: dict[str, Any] = {}
+_DELIVERY_ATTEMPTS = 3
+_RESUME = "Finished trials are saved: run the same command to resume."
+_LOST = f"The Dask scheduler was lost, or dropped this run's tasks. Start it again. {_RESUME}"
+_DYING = (
+    "Dask gave up on a task, because one worker after another died while it ran. Look for the "
+    f"cause in the workers' logs: they may need more memory or time. {_RESUME}"
+)
 
 
 class _Delivery(WorkerPlugin):
@@ -29,14 +39,12 @@ class _Delivery(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         threadpool_limits(1)
-        _delivered[self.name] = self.subject
-
-    def teardown(self, worker: Any) -> None:
-        _delivered.pop(self.name, None)
 
 
-def _call(function: Callable[..., Result], key: str, *arguments: Any) -> Result:
-    return function(_delivered[key], *arguments)
+def _call(function: Callable[..., Result], name: str, *arguments: Any) -> Result:
+    if (delivery := get_worker().plugins.get(name)) is None:
+        raise InputError(_LOST)  # a restarted scheduler knows nothing of earlier deliveries
+    return function(delivery.subject, *arguments)
 
 
 class Cluster(Workers):
@@ -47,39 +55,76 @@ class Cluster(Workers):
             raise InputError(
                 f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
             ) from error
-        super().__init__(min(max(sum(self._client.nthreads().values()), 2), limits.JOBS))
-        self._deliveries: dict[int, _Delivery] = {}
-        self._delivering = threading.Lock()
+        super().__init__()
+        self._deliveries: dict[int, tuple[_Delivery, asyncio.Task[None]]] = {}
+        self._wait_for(self._count_threads())
 
     def map(
         self, function: Callable[..., Result], subject: Any, calls: Sequence[tuple[Any, ...]]
     ) -> list[Result]:
         self._check()
-        key = self._deliver(subject)
-        try:
-            with joblib.parallel_config(
-                "dask", client=self._client, wait_for_workers_timeout=_QUEUE_SECONDS
-            ):
-                parallel = joblib.Parallel(-1, batch_size=1, pre_dispatch="all")
-                results = parallel(joblib.delayed(_call)(function, key, *call) for call in calls)
-            self.size = max(sum(self._client.nthreads().values()), 2)
-        except OSError as error:
-            raise InputError(
-                "The Dask scheduler was lost. Restart it, and run the same command to resume."
-            ) from error
-        return results
+        return self._wait_for(self._map(function, subject, calls))
 
     def close(self) -> None:
-        for delivery in self._deliveries.values():
-            delivery.teardown(None)
-            with suppress(OSError):
-                self._client.unregister_worker_plugin(delivery.name)
+        if self._client.status == "running":
+            with suppress(OSError, CancelledError):
+                self._client.sync(self._withdraw, callback_timeout=_CONNECT_SECONDS)
         self._client.close()
 
-    def _deliver(self, subject: Any) -> str:
-        with self._delivering:
-            if id(subject) not in self._deliveries:
-                self._deliveries[id(subject)] = delivery = _Delivery(subject)
-                delivery.setup(None)  # joblib works in place while the cluster has one thread
-                self._client.register_plugin(delivery)
-            return self._deliveries[id(subject)].name
+    def _wait_for(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """There is no time limit, since a batch system may take long to start a worker."""
+        if self._client.status != "running":
+            work.close()
+            raise InputError(_LOST)
+        answer = asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+        try:
+            while not wait([answer], POLL_SECONDS).done and self._client.status == "running":
+                self._check()
+            if self._client.status != "running":
+                raise InputError(_LOST)
+            try:
+                return answer.result()
+            except KilledWorker as error:
+                raise InputError(_DYING) from error
+            except (CommClosedError, CancelledError) as error:
+                raise InputError(_LOST) from error
+        finally:
+            answer.cancel()
+
+    async def _map(
+        self, function: Callable[..., Result], subject: Any, calls: Sequence[tuple[Any, ...]]
+    ) -> list[Result]:
+        if id(subject) not in self._deliveries:
+            delivery = _Delivery(subject)
+            self._deliveries[id(subject)] = delivery, asyncio.create_task(self._deliver(delivery))
+        delivery, delivered = self._deliveries[id(subject)]
+        await delivered
+        # Each task holds its arguments, so that Dask can run it again when a worker is lost.
+        tasks = [partial(_call, function, delivery.name, *call) for call in calls]
+        futures = self._client.map(operator.call, tasks, pure=False)
+        results, _ = await asyncio.gather(self._client.gather(futures), self._count_threads())
+        return results
+
+    async def _deliver(self, delivery: _Delivery) -> None:
+        for _ in range(_DELIVERY_ATTEMPTS):
+            try:
+                await self._client.register_plugin(delivery)
+            except OSError:
+                continue  # a worker died meanwhile, and the others may not have been reached
+            except ImportError as error:
+                raise InputError(
+                    f"A Dask worker cannot import {error.name or 'a module'}. Install the same "
+                    f"packages on every node. {_RESUME}"
+                ) from error
+            return
+        raise InputError(_DYING)
+
+    async def _count_threads(self) -> None:
+        threads = await self._client.nthreads()
+        self.size = min(max(sum(threads.values()), 2), limits.JOBS)
+
+    async def _withdraw(self) -> None:
+        names = [delivery.name for delivery, _ in self._deliveries.values()]
+        await asyncio.gather(
+            *map(self._client.unregister_worker_plugin, names), return_exceptions=True
+        )

@@ -6,36 +6,71 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import pytest
 
+import calibrate
 from calibrate.study import bundled
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")]
 
 RESULTS = ("best.json", "skill.csv")
+STUDY = """
+data = { training = [2001-01-01, 2002-12-31], validation = [2005-01-01, 2005-06-30] }
+search = { trials = 96 }
+verification = { leads = 10 }
+strategies.linear = { model = "linear2d", score = "log_score", leads = [1, 5] }
+strategies.hidden = { model = "nonlinear4d", score = "log_score", leads = [3] }
+"""
+# The command line, which freezes itself just before a file of the given name is moved or replaced.
+# Such a moment is too short to hit from outside.
+FREEZING = """
+import os, pathlib, signal, sys
+from calibrate.cli import main
+
+pattern = sys.argv.pop(1)
+
+def freeze(event, paths):
+    if event == "os.rename" and any(pathlib.Path(path).match(pattern) for path in paths[:2]):
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+sys.addaudithook(freeze)
+main()
+"""
 
 
-def launch(folder, *options):
-    words = [
-        sys.executable,
-        "-m",
-        "calibrate",
-        "tune",
-        "demo",
-        "--trials",
-        "120",
-        "--out",
-        folder,
-        *options,
-    ]
-    return subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, frame):
+    folder = tmp_path_factory.mktemp("project")
+    (folder / "study.toml").write_text(STUDY)
+    frame.to_csv(folder / "synthetic.csv")
+    return folder / "study.toml", folder / "synthetic.csv"
 
 
-def finish(folder, *options):
-    process = launch(folder, "--no-report", *options)
-    errors = process.communicate(timeout=300)[1]
-    assert process.returncode == 0, errors
+@pytest.fixture
+def launch(project):
+    """Starts a tune that cannot end by itself, since it freezes at its last file or before."""
+    with ExitStack() as stack:
+
+        def start(folder, freeze_at="report.html"):
+            words = freeze_at, "tune", project[0], "--data", project[1], "--out", folder
+            process = stack.enter_context(
+                subprocess.Popen(
+                    [sys.executable, "-c", FREEZING, *words],
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    text=True,
+                )
+            )
+            stack.callback(process.kill)
+            return process
+
+        yield start
+
+
+def finish(project, folder, **options):
+    calibrate.tune(*project, out=folder, report=False, **options)
     return {name: (folder / name).read_bytes() for name in RESULTS}
 
 
@@ -47,43 +82,62 @@ def journal(folder):
 
 def wait_until(condition, process):
     deadline = time.monotonic() + 300
-    while not condition() and process.poll() is None:
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
         assert time.monotonic() < deadline
-        time.sleep(0.0005)
+        time.sleep(0.002)
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
+def unbroken(project, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
-    return finish(folder, "--jobs", "1"), journal(folder)
+    return finish(project, folder, jobs=1), journal(folder)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_a_kill_at_any_moment_loses_nothing(unbroken, tmp_path, seed):
-    """Twelve kills fall in the search, and eight while the results are being written."""
-    (results, whole_journal), chance = unbroken, random.Random(seed)
+@pytest.fixture
+def kill_and_resume(project, unbroken, tmp_path):
+    def check(process):
+        process.kill()
+        assert process.wait() == -signal.SIGKILL, "it had ended before the kill"
+
+        (results, whole_journal), kept = unbroken, journal(tmp_path)
+        for name in RESULTS:
+            assert not (tmp_path / name).exists() or (tmp_path / name).read_bytes() == results[name]
+        assert finish(project, tmp_path) == results
+        assert journal(tmp_path).startswith(kept)
+        assert journal(tmp_path).count(b'"params"') == whole_journal.count(b'"params"')
+        assert not [*tmp_path.rglob("*draft*"), *tmp_path.glob("trials.journal.lock")]
+
+    return check
+
+
+@pytest.mark.parametrize("part", range(6))
+def test_a_kill_in_any_part_of_the_search_loses_nothing(
+    launch, kill_and_resume, unbroken, tmp_path, part
+):
+    chance = random.Random(part)
+    size = (part + chance.random()) / 6 * 0.9 * len(unbroken[1])
+    process = launch(tmp_path, "best.json")
+    wait_until(lambda: len(journal(tmp_path)) > size, process)
+    time.sleep(chance.random() * 0.02)
+    kill_and_resume(process)
+
+
+@pytest.mark.parametrize(
+    "name", ["run.json", "trials.journal.lock", "stages/*", *RESULTS, "results.npz", "report.html"]
+)
+def test_a_kill_while_any_file_is_written_loses_nothing(launch, kill_and_resume, tmp_path, name):
+    process = launch(tmp_path, name)
+    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1]), process.stderr.read()
+    assert [*tmp_path.rglob("*draft*"), *tmp_path.glob("trials.journal.lock")]
+    kill_and_resume(process)
+
+
+def test_ctrl_c_says_how_to_resume_and_a_second_tune_is_refused(
+    launch, project, unbroken, tmp_path
+):
     process = launch(tmp_path)
-    if seed < 12:
-        size = chance.random() * 0.95 * len(whole_journal)
-        wait_until(lambda: len(journal(tmp_path)) > size, process)
-        time.sleep(chance.random() * 0.05)
-    else:
-        name = ["best", "skill", "results", "report"][seed % 4]
-        wait_until(lambda: any(tmp_path.glob(f"*{name}.*")), process)
-    process.kill()
-    process.communicate()
-
-    kept = journal(tmp_path)
-    for name in RESULTS:
-        assert not (tmp_path / name).exists() or (tmp_path / name).read_bytes() == results[name]
-    assert finish(tmp_path) == results
-    assert journal(tmp_path).startswith(kept)
-    assert journal(tmp_path).count(b'"params"') == whole_journal.count(b'"params"')
-
-
-def test_ctrl_c_says_how_to_resume_and_a_second_tune_is_refused(unbroken, tmp_path):
-    process = launch(tmp_path)
-    wait_until(lambda: journal(tmp_path), process)
+    wait_until(lambda: b'"params"' in journal(tmp_path), process)
     process.send_signal(signal.SIGSTOP)
     rival = launch(tmp_path)
     refusal = rival.communicate(timeout=120)[1]
@@ -92,7 +146,7 @@ def test_ctrl_c_says_how_to_resume_and_a_second_tune_is_refused(unbroken, tmp_pa
     assert (rival.returncode, "Another tune" in refusal) == (2, True)
     assert "run the same command to resume" in process.communicate(timeout=120)[1]
     assert process.returncode == 130
-    assert finish(tmp_path) == unbroken[0]
+    assert finish(project, tmp_path) == unbroken[0]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
