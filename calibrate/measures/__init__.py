@@ -19,9 +19,11 @@ from calibrate.measures.proper import (
     log_score,
     mahalanobis_squared,
 )
+from calibrate.measures.sampling import Sampling
 
 __all__ = [
     "Information",
+    "Sampling",
     "amplitude",
     "amplitude_error",
     "amplitude_ratio",

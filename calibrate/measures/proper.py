@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
+from calibrate.measures.sampling import Sampling
 
 _BLOCK_VALUES = 2**16  # Temporaries of this size stay in the cache.
 _PAIRS = 51 * 50 // 2
@@ -20,10 +21,21 @@ _FEWEST_SHIFTS = 4
 
 
 @np.errstate(all="ignore")
-def log_score(mean: Floats, covariance: Floats, observed: Floats) -> Floats:
-    """-ln N(observed; mean, covariance), in nats."""
+def log_score(
+    mean: Floats, covariance: Floats, observed: Floats, sampling: Sampling | None = None
+) -> Floats:
+    """-ln N(observed; mean, covariance), in nats.
+
+    If `sampling` says that the moments come from an ensemble, the score is made fair for its size
+    (Siegert and others 2019). With too few members for that it is NaN.
+    """
     distance, log_determinant = _whiten(observed - mean, covariance)
-    return (distance + log_determinant + covariance.shape[-1] * math.log(2 * math.pi)) / 2
+    columns = covariance.shape[-1]
+    if sampling is None or sampling.exact:
+        misfit: Floats = distance + log_determinant
+    else:
+        misfit = sampling.unbiased(distance, log_determinant, columns)
+    return (misfit + columns * math.log(2 * math.pi)) / 2
 
 
 @np.errstate(all="ignore")

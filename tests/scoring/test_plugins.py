@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from calibrate import Prediction
+from calibrate import InputError, Prediction
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 FILES = sorted((Path(__file__).parents[2] / "scoring").glob("*.py"))
@@ -69,3 +69,25 @@ def test_a_diverged_forecast_scores_nan(name):
 @pytest.mark.parametrize("name", SCORES)
 def test_the_first_line_is_a_whole_description(name):
     assert PLUGINS[name]["__doc__"].splitlines()[0].endswith(".")
+
+
+def test_the_log_score_favours_the_true_spread_however_few_the_members():
+    noise = np.random.default_rng(2).standard_normal((len(SIGNAL), 8, 2))
+    deviations = np.linspace(0.4, 0.7, 31)
+
+    def best(size):
+        forecasts = (
+            Prediction(SIGNAL, each**2 * noise.mT @ noise / 8, antithetic=True, ensemble_size=size)
+            for each in deviations
+        )
+        return deviations[np.argmin([SCORES["log_score"](each, OBSERVED) for each in forecasts])]
+
+    assert best(16) == pytest.approx(0.5, abs=0.011)
+    assert best(0) == pytest.approx(0.5 * math.sqrt(8 / 5), abs=0.011)
+
+
+def test_the_log_score_says_how_many_members_it_needs():
+    covariance = np.tile(np.eye(2), (len(SIGNAL), 1, 1))
+    forecast = Prediction(SIGNAL, covariance, antithetic=True, ensemble_size=6)
+    with pytest.raises(InputError, match="at least 8 members, not 6"):
+        SCORES["log_score"](forecast, OBSERVED)
