@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from calibrate import limits
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import from_dataset, from_frame, read_forecasts
@@ -15,7 +17,9 @@ from calibrate.record import Moment, ReadOptions, Record, Scaling, as_record
 from calibrate.schema import checked
 from calibrate.search import Results
 from calibrate.study.data import holds_future, period
-from calibrate.verification import BASELINES, baselines, common, match
+from calibrate.verification import BASELINES, Centring, baselines, centred, common, match
+from calibrate.verification.attributes import known_by
+from calibrate.verification.cases import scaling_of, shared
 from calibrate.verification.comparison import default_lead
 
 _LEAST_TRAINING = 100  # steps beyond the last lead
@@ -29,59 +33,77 @@ def verify(
     lead: int | None = None,
     strong: float = 1.0,
     lookahead: bool | None = None,
+    delay: int | None = None,
+    centring: Centring | None = None,
     **options: Any,
 ) -> Results:
     """Score forecasts on their common starts, beside baselines fitted on `training`.
 
     `forecasts` is a path, a list of paths, a DataFrame or Dataset, or a mapping from names to
     those. By default the baselines are fitted on all of the record before the first start.
+    A value of the record becomes known `delay` steps after its date. `centring` is "climatology"
+    to score anomalies from it, or "none" for values that are anomalies already.
     """
     if not 0 <= strong < np.inf:
         raise InputError(f"The threshold for a strong start must be zero or more, not {strong}.")
-    record = as_record(data, checked(ReadOptions, options, "The data options"))
+    if not isinstance(lag := delay or 0, Integral) or not 0 <= lag <= limits.LEAD:
+        raise InputError(f"Give the delay as a whole number from 0 to {limits.LEAD}, not {delay}.")
+    whole = as_record(data, checked(ReadOptions, options, "The data options"))
+    cases = [match(chunks, whole, delay=lag) for chunks in _sources(forecasts, whole)]
+    columns, starts, leads = shared(cases)
+    record, notes = _verified_part(whole, columns)
     lookahead = holds_future(record, lookahead)
-    cases = common([match(chunks, record) for chunks in _sources(forecasts, record)])
     cases = [
         replace(
-            each,
+            each.select(columns=columns),
             name=f"{each.name} (given)" if each.name in BASELINES else each.name,
+            record=replace(record, values=record.at(each.record.span), first=each.record.first),
             lookahead=each.lookahead or lookahead,
         )
         for each in cases
     ]
-    columns, starts, leads, notes = cases[0].columns, cases[0].starts, cases[0].leads, record.notes
-    if not record.is_mjo:
-        record = as_record(record, ReadOptions(columns=columns))
+    names = ", ".join(each.name for each in cases)
 
     window = period(record, "training", training) if training else range(record.first, starts[0])
     if training and ((starts + leads[-1] >= window.start) & (starts < window.stop)).any():
         raise InputError(
             "The training period overlaps the forecasts. Give one that lies apart from them."
         )
-    if len(window) >= _LEAST_TRAINING + leads[-1]:
-        fitted = baselines(record, window, starts, leads, lookahead=lookahead)
-        cases += [match([each], record) for each in fitted]
+    if len(window := known_by(window, starts[0], lag)) >= _LEAST_TRAINING + leads[-1] + lag:
+        later = bool(window.stop > starts[0])
+        fitted = baselines(record, window, starts, leads, lookahead=lookahead or later, delay=lag)
+        cases += [match([each], record, delay=lag) for each in fitted]
         notes += (f"The baselines are fitted on {record.clock.describe(window)}.",)
     else:
         window = record.span
         notes += ("There are no baselines: too little of the record precedes the forecasts.",)
 
-    if not record.is_mjo:
-        scaling = Scaling.fit(record, window)
-        cases[0] = replace(cases[0], scaling=scaling if len(columns) > 1 else scaling.centred())
-        units = ", in standard deviations of each column" * (len(columns) > 1)
-        notes += (f"Scores are of anomalies from {record.clock.describe(window)}{units}.",)
-    cases = common(cases)
-    names = ", ".join(each.name for each in cases if each.name not in BASELINES)
-    return Results(
-        names,
-        record,
-        {},
-        tuple(cases),
-        default_lead(cases[0].leads) if lead is None else lead,
-        strong,
-        notes,
-    )
+    cases = centred(common(cases), record, window, centring)
+    if cases[0].centre:
+        scaling = scaling_of(Scaling.fit(record, window), np.isin(record.columns, columns))
+        scaling = scaling if len(columns) > 1 else scaling.centred()
+        cases = [replace(each, scaling=scaling) for each in cases]
+        if len(columns) > 1:
+            notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
+    lead = default_lead(cases[0].leads) if lead is None else lead
+    return Results(names, record, {}, tuple(cases), lead, strong, notes)
+
+
+def _verified_part(record: Record, columns: Sequence[str]) -> tuple[Record, tuple[str, ...]]:
+    """The columns that the baselines may use, and notes that name the others.
+
+    Another column could hold later data or have gaps of its own, so it is left out. Only the two
+    components of an MJO index always go together.
+    """
+    index = [each for each in record.columns if each.upper() in ("RMM1", "RMM2")]
+    kept, notes = tuple(index if set(columns) <= set(index) else columns), record.notes
+    if others := [each for each in record.columns if each not in columns]:
+        partner = [each for each in others if each in kept]
+        use = f"also use {partner[0]}" if partner else "use only the verified columns"
+        notes += (
+            f"Not verified, for lack of a forecast: {', '.join(others)}. The baselines {use}.",
+        )
+    return record if kept == record.columns else as_record(record, ReadOptions(columns=kept)), notes
 
 
 def _sources(forecasts: Any, record: Record) -> list[Iterable[Forecasts]]:

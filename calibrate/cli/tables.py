@@ -52,6 +52,7 @@ def show_results(results: "Results") -> None:
         say(f"Cross-validation within the training period, {len(results.folds)} folds pooled")
         _show_standings(results.fold_comparison, {})
         _show_differences(results.fold_comparison)
+        _show_assessments(results.fold_comparison)
         _show_parameter_spread(results)
         say("Validation")
     scores = {name: tuned.calibration.score for name, tuned in results.strategies.items()}
@@ -60,6 +61,7 @@ def show_results(results: "Results") -> None:
     }
     _show_standings(results.comparison, confirmed)
     _show_differences(results.comparison)
+    _show_assessments(results.comparison)
     for sentence in (
         *results.remarks,
         *[""] * bool(results.remarks),
@@ -115,26 +117,20 @@ def _show_standings(comparison: "Comparison", confirmed: dict[str, str]) -> None
     )
     say(f"Horizons are in {comparison.step}s. The last four columns are at lead {comparison.lead}.")
     if any_ahead:
-        say("* Look-ahead: the start values hold later data, so this is no forecast.")
+        say("* Look-ahead: later data was used, so this is no forecast.")
     if len(confirmed) > 1:
         say("Confirmed scores are from training, and compare only for the same score and leads.")
     say()
 
 
 def _show_differences(comparison: "Comparison") -> None:
-    def verdict(contrast: "Contrast", digits: int) -> str:
-        if math.isnan(contrast.value):
-            return ""
-        word = {"no clear difference": "unclear"}.get(contrast.verdict, contrast.verdict)
-        return f"{contrast.value:+.{digits}f} {word:7}"
-
     rows = [
         (
             each.name + "*" * each.lookahead,
             each.against,
-            verdict(each.horizon, 1),
-            verdict(each.rmse, 3),
-            verdict(each.log_score, 3),
+            _verdict(each.horizon, 1),
+            _verdict(each.rmse, 3),
+            _verdict(each.log_score, 3),
         )
         for each in comparison.differences
         if each.against == "regression" or comparison.recommended in (each.name, each.against, None)
@@ -152,6 +148,29 @@ def _show_differences(comparison: "Comparison") -> None:
             rows,
             left=2,
         )
+
+
+def _show_assessments(comparison: "Comparison") -> None:
+    from calibrate.verification.summary import SCORE_NAMES
+
+    rows = [
+        (
+            each.name + "*" * each.lookahead,
+            *(SCORE_NAMES[each.score], each.baseline, _verdict(each.difference, 3)),
+            "none shown" if each.skilful_to is None else f"to lead {each.skilful_to}",
+        )
+        for each in comparison.assessments
+    ]
+    if rows:
+        headings = ["forecast", "judged by", "best baseline", f"difference at {comparison.lead}"]
+        show_table([*headings, "skill over climatology"], rows, left=3)
+
+
+def _verdict(contrast: "Contrast | None", digits: int) -> str:
+    if contrast is None or math.isnan(contrast.value):
+        return ""
+    word = {"no clear difference": "unclear"}.get(contrast.verdict, contrast.verdict)
+    return f"{contrast.value:+.{digits}f} {word:7}"
 
 
 def _show_parameter_spread(results: "Results") -> None:

@@ -15,7 +15,7 @@ from calibrate.report.colours import MUTED
 from calibrate.report.sheet import Style, duration, guide, label, lead_axis, lead_label, sheet
 from calibrate.search import Results
 from calibrate.verification import BASELINES, skill_bands
-from calibrate.verification.comparison import REFERENCE
+from calibrate.verification.baselines import REFERENCE
 
 _FEWEST_YEARS = 3
 _FEWEST_STARTS = 10  # in a year: a correlation over fewer tells nothing

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from calibrate.report import (
     climate,
+    comparison,
     conditions,
     examples,
     horizons,
@@ -38,6 +39,11 @@ class Section(NamedTuple):
 
 OPENING = (
     Part(
+        "Against the best baseline",
+        "A proper score less that of the best baseline, with its 95% interval. Lower is better.",
+        lambda results: comparison.assessments_table(results.comparison),
+    ),
+    Part(
         "Horizons",
         "Bars are 95% intervals, and a vertical line marks the regression.",
         horizons.horizon_figure,
@@ -45,12 +51,12 @@ OPENING = (
     Part(
         "Against each other",
         "Differences on the same starts, with 95% intervals.",
-        lambda results: tables.differences_table(results.comparison),
+        lambda results: comparison.differences_table(results.comparison),
     ),
     Part(
         "Scores",
         "All forecasts on the same starts.",
-        lambda results: tables.standings_table(results.comparison),
+        lambda results: comparison.standings_table(results.comparison),
     ),
 )
 
@@ -60,7 +66,7 @@ _SKILL = (
         "Shading is the 95% interval of the curve in the same colour.",
         skill.skill_figure,
     ),
-    Part("Each column alone", "Pearson's correlation.", skill.columns_figure),
+    Part("Each column alone", "Pearson's correlation of the anomalies.", skill.columns_figure),
     Part(
         "Systematic errors",
         "An amplitude ratio below 1 means weakened forecasts, which correlation cannot see.",
@@ -93,14 +99,19 @@ _CONDITIONS = (
 _FOLDS = (
     Part("Folds", "Horizons beyond the last lead are drawn at it.", conditions.folds_figure),
     Part(
+        "Against the best baseline",
+        "Over the pooled folds, with 95% intervals.",
+        lambda results: comparison.assessments_table(results.fold_comparison),
+    ),
+    Part(
         "Against each other",
         "Differences over the pooled folds, with 95% intervals.",
-        lambda results: tables.differences_table(results.fold_comparison),
+        lambda results: comparison.differences_table(results.fold_comparison),
     ),
     Part(
         "Scores",
         "Over the pooled folds.",
-        lambda results: tables.standings_table(results.fold_comparison),
+        lambda results: comparison.standings_table(results.fold_comparison),
     ),
 )
 

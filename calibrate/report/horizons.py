@@ -18,7 +18,7 @@ from calibrate.report.sheet import (
 )
 from calibrate.search import Results
 from calibrate.verification import Interval
-from calibrate.verification.comparison import REFERENCE
+from calibrate.verification.baselines import REFERENCE
 
 
 def horizon_figure(results: Results) -> Figure:
@@ -49,7 +49,7 @@ def horizon_figure(results: Results) -> Figure:
         panel.grid(axis="y", color=FAINT, linewidth=0.4)
         panel.set_axisbelow(True)
         for each in standings:
-            if each.name == REFERENCE and each.lookahead == modes[0]:
+            if each.name == REFERENCE:
                 panel.axvline(each.horizon.value, color=MUTED, linewidth=0.7, zorder=1)
             if each.lookahead == lookahead:
                 look: Style = {"color": palette[each.name], "lookahead": lookahead}

@@ -21,7 +21,7 @@ from calibrate.report.choices import NotApplicable
 from calibrate.report.colours import colours
 from calibrate.report.tables import Table
 from calibrate.search import Results
-from calibrate.verification.comparison import REFERENCE
+from calibrate.verification.baselines import REFERENCE
 
 # The browser sets the text, which is quicker and knows every script. The salt fixes the SVG's ids.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "calibrate"}
@@ -92,16 +92,15 @@ def _made(results: Results, parts: Iterable[contents.Part]) -> list[dict[str, An
 
 
 def _cautions(results: Results) -> list[str]:
-    """What must not be missed about the recommended strategy."""
-    name, cautions = results.comparison.recommended, []
-    for each in results.comparison.differences:
+    """What must not be missed about any forecast, and about the recommended one."""
+    comparison = results.comparison
+    name, cautions = comparison.recommended, list(comparison.faults)
+    for each in comparison.differences:
         scores = {"horizon": each.horizon, "RMSE": each.rmse, "log score": each.log_score}
         worse = [score for score, found in scores.items() if found.verdict == "worse"]
         if worse and (each.name, each.against) == (name, REFERENCE):
             listed = " and ".join(", ".join(worse).rsplit(", ", 1))
             cautions.append(f"The plain regression is clearly better than {name} in {listed}.")
-    if name in results.strategies and not results.calibration(name).score.converged:
-        cautions.append(f"The search for {name} has not converged: see the notes.")
     return cautions
 
 
@@ -115,7 +114,7 @@ def _notes(results: Results) -> list[str]:
         )
     ]
     return [
-        *results.remarks,
+        *(each for each in results.remarks if each not in comparison.faults),
         *dict.fromkeys(origins or [f"Data: {Path(results.record.source).name}."]),
         f"Intervals are from a bootstrap over blocks of {comparison.block} {comparison.step}s. "
         "They cover the choice of starts, not the uncertainty of the parameters.",

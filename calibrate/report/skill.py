@@ -26,7 +26,7 @@ from calibrate.report.sheet import (
 )
 from calibrate.search import Results
 from calibrate.verification import BASELINES, Cases, skill_bands
-from calibrate.verification.comparison import REFERENCE
+from calibrate.verification.baselines import REFERENCE
 
 
 class _Scale(NamedTuple):

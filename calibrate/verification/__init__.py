@@ -1,15 +1,12 @@
 """Skill tables, baselines and intervals, for anyone's forecasts."""
 
+from calibrate.verification.assessment import Assessment
 from calibrate.verification.baselines import BASELINES, baselines
 from calibrate.verification.bootstrap import Band, Interval, SkillBands, skill_bands
 from calibrate.verification.cases import Cases, common
-from calibrate.verification.comparison import (
-    Comparison,
-    Contrast,
-    Difference,
-    Standing,
-    compare_forecasts,
-)
+from calibrate.verification.centring import Centring, centred
+from calibrate.verification.comparison import Comparison, Difference, Standing, compare_forecasts
+from calibrate.verification.contrasts import Contrast
 from calibrate.verification.matching import join, match
 from calibrate.verification.ranks import rank_histogram
 from calibrate.verification.relevance import Explanation, explain
@@ -17,8 +14,10 @@ from calibrate.verification.skill import skill_table
 
 __all__ = [
     "BASELINES",
+    "Assessment",
     "Band",
     "Cases",
+    "Centring",
     "Comparison",
     "Contrast",
     "Difference",
@@ -27,6 +26,7 @@ __all__ = [
     "SkillBands",
     "Standing",
     "baselines",
+    "centred",
     "common",
     "compare_forecasts",
     "explain",

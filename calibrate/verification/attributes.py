@@ -1,4 +1,4 @@
-"""What the regression and relevance baselines know at a start: the last two steps."""
+"""What the regression and relevance baselines know at a start: the last two known steps."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +13,13 @@ from calibrate.verification.cases import complete
 
 def attributes(record: Record, steps: Integers) -> Floats:
     return np.hstack([record.at(steps), record.at(steps - 1)])
+
+
+def known_by(training: range, start: int, delay: int) -> range:
+    """Training that precedes a start, less its last steps if they were not yet known by then."""
+    if training.stop > start:
+        return training
+    return range(training.start, min(training.stop, start - delay + 1))
 
 
 def usable_steps(past: Record) -> Integers:

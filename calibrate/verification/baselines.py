@@ -5,11 +5,19 @@ import numpy as np
 from calibrate.arrays import Floats, Integers
 from calibrate.forecast import Forecasts
 from calibrate.record import Record, Scaling
-from calibrate.verification.attributes import Whitening, attributes, fewest_cases, usable_steps
+from calibrate.verification.attributes import (
+    Whitening,
+    attributes,
+    fewest_cases,
+    known_by,
+    usable_steps,
+)
 from calibrate.verification.cases import complete
+from calibrate.verification.climate import Climate
 from calibrate.verification.relevance import partial_sample_forecasts
 
 BASELINES = ("climatology", "persistence", "regression", "relevance")
+REFERENCE = "regression"
 
 # Relevance costs cases times starts, so both are thinned evenly past these.
 _RELEVANCE_CASES = 20_000
@@ -17,20 +25,37 @@ _RELEVANCE_RESIDUALS = 2_000
 
 
 def baselines(
-    record: Record, training: range, starts: Integers, leads: Integers, *, lookahead: bool = False
+    record: Record,
+    training: range,
+    starts: Integers,
+    leads: Integers,
+    *,
+    lookahead: bool = False,
+    delay: int = 0,
 ) -> list[Forecasts]:
-    """The forecasts named in `BASELINES`. `lookahead` says that the index holds future steps.
+    """The forecasts named in `BASELINES`. `lookahead` marks them as having seen later data.
 
+    A value becomes known `delay` steps after its date. Where training has an annual cycle or a
+    trend, each baseline forecasts the departure from it.
     A start whose attributes are missing, or a lead with too few training cases, gives NaN.
     """
-    starts, leads = np.asarray(starts), np.asarray(leads)
-    past, d = record.within(training), len(record.columns)
-    now = attributes(record, starts)
-    fits = [(np.array(Scaling.fit(record, training).mean), _climate_covariance(past))]
+    starts, leads, d = np.asarray(starts), np.asarray(leads), len(record.columns)
+    training = known_by(training, starts.min(), delay)
+    Scaling.fit(record, training)  # refuses a column that is missing or constant
+    climate = Climate.of_training(record.within(training))
+    anomalies = climate.removed_from(record)
+    past, now, ahead = (
+        anomalies.within(training),
+        attributes(anomalies, starts - delay),
+        leads + delay,
+    )
+    variation = climate.variation(starts[:, None] + leads)
+    fits = [(climate.at(starts[:, None] + leads), _climate_covariance(past))]
     for fit in _persistence, _regression, _relevance:
-        mean, covariance = fit(past, now, leads)
+        mean, covariance = fit(past, now, ahead)
+        mean += variation
         # The start itself is known exactly, which a fit would reproduce only to rounding.
-        mean[:, leads == 0], covariance[leads == 0] = now[:, None, :d], 0
+        mean[:, ahead == 0], covariance[ahead == 0] = record.at(starts)[:, None], 0
         fits.append((mean, covariance))
     shape = (len(starts), len(leads), d)
     return [
@@ -40,7 +65,7 @@ def baselines(
             record.clock,
             starts,
             leads,
-            mean=np.broadcast_to(mean, shape),
+            mean=mean,
             covariance=np.broadcast_to(covariance, (*shape, d)),
             lookahead=lookahead,
             synthetic=record.synthetic,

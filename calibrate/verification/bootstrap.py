@@ -67,29 +67,39 @@ class Bootstrap:
         weights = np.vstack([np.ones(cells), counts])[:, occupied].astype(float)
         return cls(width * run, min(cells / run, len(occupied)), first_in_cell, weights)
 
+    @property
+    def has_intervals(self) -> bool:
+        return self.blocks >= _FEWEST_BLOCKS
+
     def sums(self, values: Floats) -> Floats:
         """Values (starts, ...) summed over each resample."""
         return self.weights @ np.add.reduceat(values.T, self.first_in_cell, axis=-1).T
 
-    def pathwise(self, cases: Cases) -> dict[str, Floats]:
-        """Correlation, RMSE and amplitude ratio by lead, and the horizon."""
+    def pathwise(self, cases: Cases, noise: Floats | None = None) -> dict[str, Floats]:
+        """Correlation, RMSE and amplitude ratio by lead, and the horizon.
+
+        `noise` is the variance of each case's forecast that is to be left out of them.
+        """
         known = np.asfortranarray(cases.known)
         with np.errstate(invalid="ignore", over="ignore"):
             terms = pathwise_terms(*scaled_pairs(cases))
             sums = {name: self.sums(np.where(known, term, 0)) for name, term in terms.items()}
+            if noise is not None:
+                for name in "forecast_power", "squared_error":
+                    sums[name] = np.maximum(sums[name] - self.sums(np.where(known, noise, 0)), 0)
             scores = pathwise_scores(sums)
         return scores | {"horizon": horizons(cases.leads, scores["correlation"])}
 
     def mean(self, values: Floats, known: Mask) -> Floats:
-        """The mean of one value for each start, unknown if a known case lacks it."""
-        if not np.isfinite(values[known]).all():
-            return np.full(len(self.weights), np.nan)
-        return ratio(self.sums(np.where(known, values, 0)), self.sums(known.astype(float)))
+        """The mean at each lead of values (starts, leads), unknown if a known case lacks one."""
+        usable = known & np.isfinite(values)
+        means = ratio(self.sums(np.where(usable, values, 0)), self.sums(known.astype(float)))
+        return np.where((usable == known).all(axis=0), means, np.nan)
 
     def band(self, statistic: Floats) -> Band:
         """Percentiles, widened as Student's t is when the blocks are few."""
         value, resampled = statistic[0], np.sort(statistic[1:], axis=0)
-        if self.blocks < _FEWEST_BLOCKS:
+        if not self.has_intervals:
             return Band(value, np.full_like(value, np.nan), np.full_like(value, np.nan))
         freedom = self.blocks - 1
         tail = ndtr(math.sqrt(self.blocks / freedom) * stdtrit(freedom, (1 - LEVEL) / 2))
@@ -129,7 +139,7 @@ def block_length(cases: Cases) -> int:
     Scores are sums of products, whose autocorrelation is about the square of the record's. The
     memory is that square summed over the lags, both ways, at which it stands out of the noise.
     """
-    values = np.ma.masked_invalid(cases.observed_at(cases.record.steps))
+    values = np.ma.masked_invalid(cases.anomalies())
     standard = ((values - values.mean(axis=0)) / values.std(axis=0)).filled(0)
     steps, d = standard.shape
     spectra = np.fft.rfft(standard.T, 2 * steps)

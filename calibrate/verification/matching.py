@@ -10,22 +10,29 @@ import numpy as np
 from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import Forecasts
-from calibrate.measures.proper import ensemble_crps, gaussian_crps
+from calibrate.measures import Sampling, ensemble_crps, gaussian_crps
 from calibrate.record import Record, Scaling
-from calibrate.verification.cases import NO_RANK, Cases, complete, scaling_of
+from calibrate.verification.cases import NO_RANK, Cases, Centre, complete, scaling_of
 
 _MEMBER_VALUES_AT_ONCE = 250_000
 
 
-def match(forecasts: Iterable[Forecasts], record: Record, scaling: Scaling | None = None) -> Cases:
+def match(
+    forecasts: Iterable[Forecasts],
+    record: Record,
+    scaling: Scaling | None = None,
+    *,
+    delay: int = 0,
+) -> Cases:
     """Pair one forecast, given in chunks of starts, with what happened.
 
     `scaling` is that of the record's columns. By default scores are in the data's own units.
+    A value of the record becomes known `delay` steps after its date.
     """
     scaling = scaling or Scaling.identity(len(record.columns))
     # Unlike a loop variable, `map` does not hold one chunk while the next is made.
     parts = list(map(lambda chunk: _match_chunk(chunk, record, scaling), forecasts))  # noqa: C417
-    return join(parts)
+    return join([replace(part, delay=delay) for part in parts])
 
 
 def join(parts: Sequence[Cases]) -> Cases:
@@ -49,7 +56,9 @@ def join(parts: Sequence[Cases]) -> Cases:
         whole = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
         return whole if (np.diff(order) > 0).all() else whole[order]
 
-    span = range(int(starts[0] + min(first.leads[0], 0)), int(starts[-1] + first.leads[-1]) + 1)
+    span = range(
+        int(starts[0] + min(first.leads[0], -first.delay)), int(starts[-1] + first.leads[-1]) + 1
+    )
     outcomes = reduce(np.fmax, (record.at(span) for record in {part.record for part in parts}))
     same_size = all(part.members == first.members for part in parts)
     return replace(
@@ -60,10 +69,27 @@ def join(parts: Sequence[Cases]) -> Cases:
         covariance=joined("covariance"),
         crps=joined("crps"),
         ranks=joined("ranks") if same_size else None,
+        ensemble_sizes=joined("ensemble_sizes"),
+        centre=_joined_centre([part.centre for part in parts], span),
         members=first.members if same_size else 0,
         diverged=sum(part.diverged for part in parts),
         lookahead=any(part.lookahead for part in parts),
     )
+
+
+def _joined_centre(centres: Sequence[Centre | None], span: range) -> Centre | None:
+    """Where periods overlap, the centre of the later one holds."""
+    given = sorted(filter(None, centres), key=lambda each: each.first)
+    if len(given) < len(centres):
+        return None
+    if len(set(given)) == 1:
+        return given[0]
+    columns, steps = given[0].columns, np.array(span)
+    curves = np.full((2, len(span), len(columns)), np.nan)
+    for each in given:
+        part = np.stack([each.at(steps, columns, hindsight=later) for later in (False, True)])
+        curves = np.where(np.isnan(part), curves, part)
+    return Centre("the climatology of each period that is pooled", columns, span.start, curves)
 
 
 def _match_chunk(chunk: Forecasts, record: Record, scaling: Scaling) -> Cases:
@@ -75,12 +101,17 @@ def _match_chunk(chunk: Forecasts, record: Record, scaling: Scaling) -> Cases:
     places = _places(chunk, record)
     observed = record.at(chunk.valid)[..., places]
     covariance, crps, ranks, size = chunk.covariance, None, None, 0
+    sizes = np.full(observed.shape[:2], chunk.ensemble_size, np.int32)
     with np.errstate(invalid="ignore", over="ignore"):
         if chunk.members is not None and chunk.members.shape[2] > 1:
             size = chunk.members.shape[2]
             covariance, crps, ranks = _summarize(chunk, chunk.members, observed)
+            if chunk.covariance is None:
+                sizes[:] = complete(chunk.members).sum(axis=-1)
         elif covariance is not None:
-            crps = gaussian_crps(chunk.mean, np.sqrt(covariance.diagonal(0, -2, -1)), observed)
+            deviation = np.sqrt(covariance.diagonal(0, -2, -1))
+            excess = Sampling(chunk.ensemble_size, chunk.antithetic).crps_excess(deviation)
+            crps = gaussian_crps(chunk.mean, deviation, observed) - excess
 
     leads, columns = _ascending(chunk.leads), _ascending(np.array(places))
 
@@ -100,6 +131,8 @@ def _match_chunk(chunk: Forecasts, record: Record, scaling: Scaling) -> Cases:
         crps=None if crps is None else ordered(crps).astype(np.float32),
         ranks=ordered(ranks),
         members=size,
+        ensemble_sizes=sizes[:, leads],
+        antithetic=bool(chunk.antithetic),
         lookahead=bool(chunk.lookahead),
         synthetic=bool(chunk.synthetic or record.synthetic),
     )
@@ -136,7 +169,7 @@ def _summarize(
         crps[rows] = ensemble_crps(some, outcome, antithetic=chunk.antithetic)
         ranks[rows] = _ranks(some, outcome, chunk.starts[rows])
         if estimate:
-            covariance[rows] = _covariance(some)
+            covariance[rows] = _covariance(some, chunk.antithetic)
         if np.isfinite(some).all():
             continue
         # Hindcasts pad an ensemble that changes in size with NaN.
@@ -147,17 +180,17 @@ def _summarize(
             these = sizes == size
             smaller = some[these][present[these]].reshape(-1, size, some.shape[-1])
             crps[rows][these] = ensemble_crps(smaller, outcome[these], antithetic=False)
-            covariance[rows][these] = _covariance(smaller)
+            covariance[rows][these] = _covariance(smaller, chunk.antithetic)
     ranks[np.isnan(observed)] = NO_RANK
     return covariance if chunk.covariance is None else chunk.covariance, crps, ranks
 
 
-def _covariance(members: Floats) -> Floats:
+def _covariance(members: Floats, antithetic: bool) -> Floats:
     # Measured from the first member, identical members have a variance of exactly zero.
     anomalies = np.subtract(members.mT, members.mT[..., :1], dtype=float)
     anomalies -= anomalies.mean(axis=-1, keepdims=True)
     products = np.vecdot(anomalies[..., :, None, :], anomalies[..., None, :, :])
-    return products / (members.shape[-2] - 1)
+    return products / (members.shape[-2] - (not antithetic))
 
 
 def _ranks(members: Floats, observed: Floats, starts: Integers) -> Integers:

@@ -1,7 +1,7 @@
 """Rank histograms: flat when outcomes look like one more member."""
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
 from calibrate.arrays import Floats
 from calibrate.verification.cases import NO_RANK, Cases, complete
@@ -11,19 +11,27 @@ from calibrate.verification.terms import ratio
 def rank_histogram(cases: Cases, lead: int, bins: int = 10) -> Floats:
     """The share of outcomes in equal slices of the forecast distribution, (columns, bins).
 
-    Without members the distribution is the Gaussian one. With no spread at all the shares are NaN.
+    Without members the distribution is Gaussian, or Student's if an ensemble gave its moments.
+    With no spread at all the shares are NaN.
     """
     cases = cases.select(leads=cases.leads[cases.lead_index(lead)])
     known, edges = cases.known, np.linspace(0, 1, bins + 1)
     counts = np.zeros((len(cases.columns), bins))
     if cases.ranks is not None:
         # A rank that straddles two bins is shared between them, so any ensemble size can be flat.
-        rank_edges = np.linspace(0, 1, cases.members + 2)
+        rank_edges = np.linspace(0, 1, cases.members + 2 + cases.antithetic)
+        if cases.antithetic:  # between mirrored members, the middle rank is twice as likely
+            rank_edges = np.delete(rank_edges, len(rank_edges) // 2)
         for column, ranks in enumerate(cases.ranks[known].T):
             each = np.bincount(ranks[ranks != NO_RANK], minlength=cases.members + 1)
             counts[column] = np.diff(np.interp(edges, rank_edges, np.cumsum([0, *each])))
     elif cases.covariance is not None:
         deviations = np.sqrt(np.maximum(cases.covariance[known].diagonal(0, 1, 2), 0))
-        quantiles = ndtr(ratio(cases.observed[known] - cases.mean[known], deviations))
+        z, sampling = ratio(cases.observed[known] - cases.mean[known], deviations), cases.sampling
+        freedom, widening = (
+            np.broadcast_to(each, known.shape)[known][:, None]
+            for each in (sampling.freedom(), np.sqrt(1 + sampling.mean_variance))
+        )
+        quantiles = np.where(np.isnan(freedom), ndtr(z), stdtr(freedom, z / widening))
         counts[:] = [np.histogram(each, edges)[0] for each in quantiles[complete(quantiles)].T]
     return ratio(counts, counts.sum(axis=1, keepdims=True))

@@ -7,8 +7,15 @@ import numpy as np
 from calibrate.arrays import Floats, Mask
 from calibrate.errors import InputError
 from calibrate.record import Record
-from calibrate.verification.attributes import Whitening, attributes, fewest_cases, usable_steps
+from calibrate.verification.attributes import (
+    Whitening,
+    attributes,
+    fewest_cases,
+    known_by,
+    usable_steps,
+)
 from calibrate.verification.cases import complete
+from calibrate.verification.climate import Climate
 from calibrate.verification.terms import ratio
 
 KEPT = 0.5
@@ -73,34 +80,45 @@ def partial_sample_forecasts(past: Floats, targets: Floats, now: Floats) -> Floa
 
 
 def explain(
-    record: Record, training: range, start: int, lead: int, count: int = 5, *, keep: float = KEPT
+    record: Record,
+    training: range,
+    start: int,
+    lead: int,
+    count: int = 5,
+    *,
+    keep: float = KEPT,
+    delay: int = 0,
 ) -> Explanation:
     """The `count` training cases most relevant to one forecast, and how well the kept ones fit.
 
     `keep` is the share of cases kept. With all of them the forecast is that of least squares.
+    A value becomes known `delay` steps after its date.
     """
     if not 0 < keep <= 1 or count < 0 or lead < 0:
         raise InputError("Give a share to keep above 0 and up to 1, and no negative count or lead.")
-    past, date = record.within(training), record.clock.label(start)
-    steps = usable_steps(past)
+    past, date = record.within(known_by(training, start, delay)), record.clock.label(start)
+    steps = usable_steps(past) + delay
     steps = steps[complete(past.at(steps + lead))]
     if len(steps) < fewest_cases(record):
         raise InputError(
             f"{record.source} has {len(steps)} training cases at lead {lead}, too few to explain "
             "a forecast. Choose a shorter lead or a longer training period."
         )
-    if not complete(now := attributes(record, np.array([start]))).all():
+    climate = Climate.of_training(past)
+    anomalies = climate.removed_from(record)
+    if not complete(now := attributes(anomalies, np.array([start - delay]))).all():
         raise InputError(
-            f"{record.source} lacks {date} or the {record.clock.noun} before. Choose another start."
+            f"{record.source} lacks {record.clock.label(start - delay)} or the "
+            f"{record.clock.noun} before. Choose another start."
         )
-    whiten = Whitening.fit(before := attributes(past, steps))
-    z, here, outcomes = whiten(before), whiten(now)[0], past.at(steps + lead)
+    whiten = Whitening.fit(before := attributes(anomalies, steps - delay))
+    z, here, outcomes = whiten(before), whiten(now)[0], anomalies.at(steps + lead)
     relevance = z @ here
     order = np.argsort(-relevance, kind="stable")
     kept = np.isin(np.arange(len(z)), order[: _kept(len(z), keep)])
 
     tilt = _tilt(relevance, kept)
-    forecast = outcomes.mean(axis=0) + tilt @ outcomes
+    forecast = outcomes.mean(axis=0) + tilt @ outcomes + climate.variation(np.array(start + lead))
     shares = _correlation_shares(tilt, outcomes)
     correlation, outliers = shares.sum(axis=0), (shares**2).sum(axis=0)
     opposite = _correlation_shares(_tilt(relevance, ~kept), outcomes).sum(axis=0)
@@ -112,7 +130,7 @@ def explain(
             relevance=float(relevance[i]),
             similarity=float(-np.sum((z[i] - here) ** 2) / 2),
             informativeness=float(z[i] @ z[i]),
-            outcome=tuple(outcomes[i].tolist()),
+            outcome=tuple(record.at(steps[i] + lead).tolist()),
         )
         for i in order[:count]
     )

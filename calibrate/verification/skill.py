@@ -49,7 +49,7 @@ def _rows(cases: Cases, strong: float, detail: bool) -> pd.DataFrame:
     origin = _origin(cases, known)
     sums = _sums(cases, known, origin, by_start, by_end)
     scores = pathwise_scores(sums) | _means(sums) | _from_moments(sums, origin, cases.columns)
-    if cases.name == "climatology":  # constant, but for its refits in pooled folds
+    if cases.name == "climatology":  # it has no anomalies of its own
         varying = ["relative_entropy", "mutual_information", "criterion"]
         for name in (*varying, *(f"correlation_{column}" for column in cases.columns)):
             scores[name] = np.full_like(scores[name], np.nan)
@@ -71,8 +71,9 @@ def _rows(cases: Cases, strong: float, detail: bool) -> pd.DataFrame:
 def _origin(cases: Cases, known: Mask) -> Floats:
     """Each lead's first (observed, forecast), from which moments are measured without loss."""
     first, leads = known.argmax(axis=0), np.arange(len(cases.leads))
-    pair = cases.observed_at(cases.starts[first] + cases.leads), cases.mean[first, leads]
-    return np.hstack([cases.scaling.apply(values.astype(float)) for values in pair])
+    steps = cases.starts[first] + cases.leads
+    pair = cases.observed_at(steps), cases.mean[first, leads]
+    return np.hstack([(each - cases.centre_at(steps)) / cases.scaling.deviation for each in pair])
 
 
 def _sums(

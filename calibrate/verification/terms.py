@@ -1,7 +1,6 @@
 """What each case adds to the sums from which every score follows, in the units of the scores."""
 
 import numpy as np
-from scipy.special import chdtri
 
 from calibrate.arrays import Floats
 from calibrate.measures import amplitude
@@ -13,15 +12,14 @@ COVERAGES = {"coverage_50": 0.5, "coverage_90": 0.9}
 
 
 def scaled_pairs(cases: Cases) -> tuple[Floats, Floats]:
-    """Forecast and outcome, (starts, leads, columns).
+    """The anomalies of forecast and outcome, (starts, leads, columns).
 
     Here and in all terms, starts are adjacent in memory: NumPy is slow along a short last axis.
     """
     forecast = np.array(cases.mean, dtype=float, order="F")
-    forecast -= cases.scaling.mean
+    forecast -= cases.centre_at(cases.valid)
     forecast /= cases.scaling.deviation
-    outcomes = cases.scaling.apply(cases.observed_at(cases.record.steps).astype(float))
-    return forecast, outcomes.T.take(cases.valid.T - cases.record.first, axis=1).T
+    return forecast, cases.anomalies().T.take(cases.valid.T - cases.record.first, axis=1).T
 
 
 def pathwise_terms(forecast: Floats, observed: Floats) -> dict[str, Floats]:
@@ -55,13 +53,22 @@ def averaged_terms(cases: Cases, forecast: Floats, observed: Floats) -> dict[str
     if cases.crps is not None:
         terms["crps"] = (np.asfortranarray(cases.crps) / cases.scaling.deviation).mean(axis=-1)
     if (covariance := scaled_covariance(cases)) is not None:
-        terms["variance"] = np.einsum("...cc->...", covariance)
-        terms["log_score"] = log_score(forecast, covariance, observed)
+        sampling = cases.sampling
+        terms["variance"] = np.einsum("...cc->...", covariance) * (1 + sampling.mean_variance)
+        terms["log_score"] = log_score(forecast, covariance, observed, sampling)
         distance = mahalanobis_squared(forecast, covariance, observed)
         for name, probability in COVERAGES.items():
-            inside = distance <= chdtri(len(cases.columns), 1 - probability)
-            terms[name] = np.where(np.isfinite(distance), inside, np.nan)
+            edge = sampling.region(probability, len(cases.columns))
+            terms[name] = np.where(np.isfinite(distance + edge), distance <= edge, np.nan)
     return terms
+
+
+def sampling_error(cases: Cases) -> Floats | None:
+    """What sampling is expected to add to each case's squared error, if it adds anything."""
+    share = cases.sampling.mean_variance
+    if not share.any() or (covariance := scaled_covariance(cases)) is None:
+        return None
+    return np.nan_to_num(share * np.einsum("...cc->...", covariance))
 
 
 def scaled_covariance(cases: Cases) -> Floats | None:

@@ -37,16 +37,23 @@ def test_every_figure_says_synthetic_and_look_ahead_where_it_applies(page):
 def test_a_bare_forecast_worse_than_the_regression_is_called_so(results, publish):
     record, starts = results.record.to_frame(), results.record.clock.index(results.cases[0].starts)
     rows = [
-        (start, lead, record["RMM1"][start] * (1 if lead == 0 else -3))
-        for start in starts[::7]
-        for lead in range(3)
+        (start, lead, record["RMM1"].shift(9)[start]) for start in starts[::7] for lead in range(3)
     ]
-    forecast = {"mirror": pd.DataFrame(rows, columns=["start", "lead", "RMM1"])}
+    forecast = {"stale": pd.DataFrame(rows, columns=["start", "lead", "RMM1"])}
     with mpl.rc_context({"text.usetex": True}):  # a user's settings do not reach the page
         page = publish(calibrate.verify(forecast, record, lookahead=False))
-    assert "The plain regression is clearly better than mirror in horizon and RMSE." in page.text
+    assert "The plain regression is clearly better than stale in horizon and RMSE." in page.text
     assert not page.titles & {"Phases", "Paths", "Plumes", "Rank histograms", "Strategies"}
     assert "look-ahead" not in page.text and "cannot be shown" not in page.text
+
+
+def test_a_flipped_forecast_is_named_at_the_top_and_nothing_is_recommended(results, publish):
+    record = results.record.to_frame().set_axis(["a", "b"], axis=1)
+    flipped = (record["2004":] * [1, -1]).rename_axis("start").reset_index().assign(lead=1)
+    page = publish(calibrate.verify({"mirror": flipped}, record, lookahead=False))
+    assert '<p class="answer">No forecast is recommended' in page.html
+    assert '<p class="caution">mirror: b seems to have the wrong sign.' in page.html
+    assert "Against the best baseline" in page.titles and "cannot be shown" not in page.text
 
 
 @pytest.mark.slow

@@ -148,3 +148,30 @@ def test_reference_values_on_rmm(data):
     rows = regression.set_index("lead").loc[[5, 15, 25]]
     np.testing.assert_allclose(rows.rmse, [0.865, 1.350, 1.442], atol=5e-4)
     np.testing.assert_allclose(rows.log_score, [1.857, 2.752, 2.882], atol=1e-3)
+
+
+def test_with_a_delay_nothing_after_the_last_known_value_is_used(rotation):
+    record, training, leads = rotation().record, range(20, 300), np.array([0, 4])
+    blind = record.without(range(298, 1500))
+    seeing, unseeing = (
+        baselines(each, training, [300], leads, delay=3) for each in (record, blind)
+    )
+    earlier = baselines(record, range(20, 298), [297], leads + 3)
+    for one, other, same in zip(seeing, unseeing, earlier, strict=True):
+        assert one.valid.tolist() == [[300, 304]] and np.isfinite(one.mean).all()
+        for field in "mean", "covariance":
+            np.testing.assert_array_equal(getattr(one, field), getattr(other, field))
+            np.testing.assert_array_equal(getattr(one, field), getattr(same, field))
+    explained = explain(blind, training, 300, 4, keep=1, delay=3)
+    np.testing.assert_allclose([each.forecast for each in explained.columns], seeing[2].mean[0, 1])
+
+
+def test_an_explanation_carries_the_annual_cycle_as_the_regression_does(rotation):
+    record, training = rotation(2000).record, range(1500)
+    record = replace(record, values=record.values + 5 * np.sin(record.steps / 58.13)[:, None])
+    found = explain(record, training, 1700, 30, keep=1)
+    regression = by_name(record, [1700], [30], training)["regression"].mean[0, 0]
+    np.testing.assert_allclose([each.forecast for each in found.columns], regression)
+    np.testing.assert_allclose(regression, 5 * np.sin(1730 / 58.13), atol=0.5)
+    precedent = found.precedents[0]
+    assert precedent.outcome == tuple(record.values[record.clock.step(precedent.date) + 30])

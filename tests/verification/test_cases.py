@@ -6,7 +6,7 @@ import pytest
 
 from calibrate.errors import InputError
 from calibrate.record import Clock, Scaling
-from calibrate.verification import Cases, common, match, skill_table
+from calibrate.verification import Cases, centred, common, match, skill_table
 
 
 @pytest.mark.parametrize("kind", ["members", "covariance", "mean"])
@@ -15,12 +15,14 @@ def test_cases_survive_a_file(rotation, tmp_path, kind):
     forecasts = process.forecasts(range(5, 49), [0, 3], "é", members=4 * (kind == "members"))
     if kind == "mean":
         forecasts = replace(forecasts, covariance=None, lookahead=True, synthetic=True)
-    cases = match([forecasts], process.record, Scaling((0.1, 0.2), (0.3, 0.4)))
+    cases = match([forecasts], process.record, Scaling((0.1, 0.2), (0.3, 0.4)), delay=2)
+    if kind == "members":
+        (cases,) = centred([cases], process.record, range(4), "climatology")
     np.savez(tmp_path / "cases.npz", allow_pickle=False, **cases.to_arrays())
     with np.load(tmp_path / "cases.npz", allow_pickle=False) as arrays:
         loaded = Cases.from_arrays(arrays)
     assert (loaded.clock, loaded.members) == (cases.clock, cases.members)
-    for field in "mean", "covariance", "crps", "ranks", "observed", "initial":
+    for field in "mean", "covariance", "crps", "ranks", "observed", "initial", "ensemble_sizes":
         np.testing.assert_array_equal(getattr(loaded, field), getattr(cases, field))
     pd.testing.assert_frame_equal(skill_table([loaded]), skill_table([cases]))
 

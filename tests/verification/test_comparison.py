@@ -106,3 +106,16 @@ def test_mistakes_are_named(model):
         compare_forecasts([model("a")], lead=40)
     with pytest.raises(InputError, match="2 forecasts are named 'a'"):
         compare_forecasts([model("a"), model("a")])
+
+
+def test_an_unconverged_strategy_is_passed_over_in_plain_words(model, plain):
+    cases = [model("good"), model("fair", turn=0.02), *plain]
+    found = compare_forecasts(cases, unconverged=["good"])
+    assert (found.leader, found.recommended) == ("good", "fair")
+    assert (
+        "good would come first, but is not recommended: it comes from a search that has not "
+        "converged." in found.summary()
+    )
+    found = compare_forecasts(cases, unconverged=["good", "fair"])
+    assert found.recommended is None
+    assert found.summary()[0].startswith("No forecast is recommended: good comes from a search")

@@ -156,3 +156,13 @@ def test_columns_and_labels(rotation):
     )
     table = skill_table([real, replace(real, synthetic=True, lookahead=True)], detail=False)
     assert table.synthetic.tolist() == table.lookahead.tolist() == [False] * 3 + [True] * 3
+
+
+def test_with_a_delay_subsets_at_the_start_use_the_last_known_value(rotation):
+    process, starts = rotation(), np.arange(3, 900, 2)
+    cases = match([process.forecasts(starts, [1])], process.record, delay=3)
+    last_known, observed = process.record.at(starts - 3), process.record.at(starts + 1)
+    np.testing.assert_array_equal(cases.initial, last_known)
+    subsets = plain_subsets(pd.to_datetime(starts, unit="D"), last_known, observed, 1)
+    found = skill_table([cases]).set_index("subset").n.to_dict()
+    assert found == {name: mask.sum() for name, mask in subsets.items()}

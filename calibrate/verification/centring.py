@@ -1,0 +1,55 @@
+"""The choice of what anomalies, and so correlations and horizons, are measured from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from calibrate.errors import InputError, suggestion
+from calibrate.measures.information import NEGLIGIBLE
+from calibrate.record import Record
+from calibrate.verification.attributes import known_by
+from calibrate.verification.cases import Cases, Centre
+from calibrate.verification.climate import Climate
+
+Centring: TypeAlias = Literal["climatology", "none"]
+
+
+def centred(
+    cases: Sequence[Cases], record: Record, training: range, centring: Centring | None = None
+) -> list[Cases]:
+    """Forecasts of one period, with the same centre for their anomalies.
+
+    With "climatology" that is the climate of `training`, and whatever shift, trend or cycle is
+    clearly left in the outcomes, so that none of these earns correlation. With "none" the values
+    are anomalies already. That is the default only for an MJO index without a cycle or a trend.
+    """
+    if centring not in (None, *get_args(Centring)):
+        raise InputError(
+            f"Unknown centring {centring!r}. {suggestion(str(centring), get_args(Centring))}"
+        )
+    first = min(int(each.starts[0]) for each in cases)
+    last = max(int(each.starts[-1] + each.leads[-1]) for each in cases)
+    past = record.within(known_by(training, first, cases[0].delay))
+    climate = Climate.of_training(past)
+    if centring is None and record.is_mjo and not (climate.has_cycle or climate.has_trend):
+        centring = "none"
+    if centring == "none":
+        return [replace(each, centre=None) for each in cases]
+
+    span = range(first - cases[0].delay + min(int(cases[0].leads[0]), 0), last + 1)
+    steps = np.array(span)
+    outcomes = np.fmax.reduce([each.record.at(steps) for each in cases])
+    expected = climate.at(steps)
+    anomalies = replace(record, values=outcomes - expected, first=span.start)
+    departure = Climate.of_anomalies(anomalies.within(record.span))
+    description = climate.describe()
+    if departure.has_level or departure.has_cycle:
+        description += f", corrected for {departure.describe()}"
+    corrected = expected + departure.at(steps)
+    # A record that is nothing but its climate has no anomalies, not even those of rounding.
+    exact = np.nanvar(outcomes - corrected, axis=0) < NEGLIGIBLE * np.nanvar(outcomes, axis=0)
+    curves = np.stack([expected, np.where(exact, outcomes, corrected)])
+    centre = Centre(description, record.columns, span.start, curves)
+    return [replace(each, centre=centre) for each in cases]

@@ -1,0 +1,80 @@
+"""Paired differences between two forecasts' scores, in which the size of an ensemble has no say."""
+
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from calibrate.arrays import Floats, Integers
+from calibrate.verification.bootstrap import Bootstrap, Interval
+from calibrate.verification.cases import Cases
+from calibrate.verification.terms import averaged_terms, sampling_error, scaled_pairs
+
+Verdict: TypeAlias = Literal["better", "worse", "no clear difference"]
+Score: TypeAlias = Literal["log_score", "crps", "rmse"]
+# In order of preference. RMSE stands for the squared error, which is proper for a mean alone.
+PROPER: tuple[Score, ...] = ("log_score", "crps", "rmse")
+
+
+@dataclass(frozen=True)
+class Contrast(Interval):
+    """One forecast's score less another's, and what its interval says of the first."""
+
+    verdict: Verdict
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """A forecast's horizon (resamples,) and its proper scores (resamples, leads).
+
+    `unlimited` estimates the same for an ensemble of unlimited size. The mean of a few members
+    holds their sampling error, which lowers its correlation and raises its RMSE.
+    """
+
+    bootstrap: Bootstrap
+    leads: Integers
+    issued: dict[str, Floats]
+    unlimited: dict[str, Floats]
+
+    @classmethod
+    def of(cls, cases: Cases, bootstrap: Bootstrap) -> Self:
+        known = cases.known
+        with np.errstate(invalid="ignore", over="ignore"):
+            terms = averaged_terms(cases, *scaled_pairs(cases))
+        lacking = np.full(known.shape, np.nan)
+        fair = {key: bootstrap.mean(terms.get(key, lacking), known) for key in PROPER[:2]}
+        if (sizes := cases.ensemble_sizes) is not None:
+            few = (sizes > 0) & (sizes < cases.sampling.fewest_for_interval(len(cases.columns)))
+            fair["log_score"][1:, (few & known).any(axis=0)] = np.nan
+
+        def scores(noise: Floats | None) -> dict[str, Floats]:
+            pathwise = bootstrap.pathwise(cases, noise)
+            return fair | {key: pathwise[key] for key in ("horizon", "rmse")}
+
+        issued, noise = scores(None), sampling_error(cases)
+        return cls(bootstrap, cases.leads, issued, issued if noise is None else scores(noise))
+
+    def has(self, score: Score, index: int) -> bool:
+        """Whether a verdict can rest on this score at the lead with this index."""
+        return not np.isnan(self.issued[score][1:, index]).all()
+
+    def value(self, score: Score, index: int) -> float:
+        """The score of the cases themselves, at the lead with this index."""
+        return float(self.unlimited[score][0, index])
+
+    def against(self, other: "Resampled", score: str, index: int = 0) -> Contrast:
+        """The interval spans the differences as issued and with unlimited members."""
+
+        def samples(scores: dict[str, Floats]) -> Floats:
+            if score == "horizon":
+                return np.minimum(scores[score], self.leads[-1])
+            return np.minimum(scores[score][:, index], np.finfo(float).max)
+
+        issued = self.bootstrap.interval(samples(self.issued) - samples(other.issued))
+        unlimited = self.bootstrap.interval(samples(self.unlimited) - samples(other.unlimited))
+        low = float(np.fmin(issued.low, unlimited.low))
+        high = float(np.fmax(issued.high, unlimited.high))
+        verdict: Verdict = "no clear difference"
+        if low > 0 or high < 0:
+            verdict = "better" if (low > 0) == (score == "horizon") else "worse"
+        return Contrast(issued.value, low, high, verdict)

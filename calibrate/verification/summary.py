@@ -1,0 +1,181 @@
+"""A comparison in plain sentences."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from calibrate.verification.baselines import BASELINES, REFERENCE
+from calibrate.verification.cases import Cases
+from calibrate.verification.contrasts import Contrast
+
+if TYPE_CHECKING:
+    from calibrate.verification.comparison import Comparison, Standing
+
+SCORE_NAMES = {"log_score": "log score", "crps": "CRPS", "rmse": "RMSE"}
+
+
+def summary(found: "Comparison") -> list[str]:
+    """What to use, how far ahead, and whether it beats the baselines. The answer comes first."""
+    real_time = any(not each.lookahead for each in found.forecasts)
+    sentences = ["The data is synthetic."] if found.synthetic else []
+    if not real_time:
+        sentences.append(
+            "Every forecast here has seen later data, so none of this is real-time skill "
+            "and none is recommended."
+        )
+    # Of a name that is here twice, this keeps the real-time forecast.
+    named = {each.name: each for each in sorted(found.forecasts, key=lambda e: not e.lookahead)}
+    if name := found.recommended or found.leader:
+        sentences += _answer(found, named[name])
+        if found.basis == "proper score":
+            sentences += _against_baselines(found, name)
+        elif REFERENCE in named:
+            sentences += _against_regression(found, name, named[REFERENCE])
+        sentences += [
+            f"{other} would come first, but is not recommended: it {reason}."
+            if other == found.leader
+            else f"{other} is not recommended: it {reason}."
+            for other, reason in found.passed_over.items()
+            if other != name
+        ]
+    elif real_time:
+        sentences.append("No real-time forecast but the baselines can be recommended.")
+    if real_time:
+        sentences += _on_lookahead(found)
+    return [
+        *sentences,
+        f"The horizon is where correlation falls below 0.5, here for {', '.join(found.columns)} "
+        f"on {found.starts:,} start{'s' * (found.starts != 1)} from {found.first_start} to "
+        f"{found.last_start}.",
+        f"Correlation is measured about {found.centre}.",
+    ]
+
+
+def on_ensemble_size(cases: Cases) -> list[str]:
+    """What a reader should know of the scores of a small ensemble."""
+    if cases.ensemble_sizes is None or cases.covariance is None:
+        return []
+    sizes, sampling, d = cases.ensemble_sizes[cases.known], cases.sampling, len(cases.columns)
+    if not (sizes := sizes[sizes > 0]).size:
+        return []
+    count = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else sizes[0]
+    sentences = []
+    if not cases.antithetic:
+        sentences.append(
+            f"{cases.name} has {count} members. Its log score, CRPS, coverage and spread allow for "
+            "that ensemble size. Its RMSE and horizon are as issued, but a verdict on them must "
+            "also hold for unlimited members."
+        )
+    if sizes.min() < (fewest := sampling.fewest_for_log_score(d)):
+        lacking = "log score" + " or coverage" * int(sizes.min() < sampling.members_for(d))
+        sentences.append(
+            f"{cases.name} has no {lacking} where its members are too few: a fair log score of "
+            f"{d} column{'s' * (d != 1)} needs {fewest}."
+        )
+    elif sizes.min() < (fewest := sampling.fewest_for_interval(d)):
+        sentences.append(
+            f"No verdict rests on the log score of {cases.name}, which is too erratic with fewer "
+            f"than {fewest} members."
+        )
+    return sentences
+
+
+def _answer(found: "Comparison", chosen: "Standing") -> list[str]:
+    name, reach = chosen.name, found.describe_horizon(chosen.horizon)
+    reason = found.passed_over.get(name)
+    if chosen.lookahead:
+        caveat = [f"However, it {reason}."] if reason else []
+        return [f"With look-ahead, {name} comes first: its horizon is {reach}.", *caveat]
+    if reason:
+        return [
+            f"No forecast is recommended: {name} {reason}.",
+            f"In real time its horizon is {reach}.",
+        ]
+    beaten = found.basis == "horizon" and _loses_to_regression(found, name)
+    choice = f"Baselines aside, {name} comes first" if beaten else f"Use {name}"
+    return [f"{choice}: in real time its horizon is {reach}."]
+
+
+def _against_baselines(found: "Comparison", name: str) -> list[str]:
+    assessed = next(each for each in found.assessments if each.name == name)
+    difference, reach, sentences = assessed.difference, assessed.skilful_to, []
+    if reach is not None:
+        last = ", the last lead" * (reach == found.last_lead)
+        sentences.append(f"Its skill over climatology lasts to {_duration(found, reach)}{last}.")
+    if difference is not None:
+        at, score = _duration(found, found.lead), SCORE_NAMES[assessed.score]
+        against = f"At {at} the best baseline is {assessed.baseline}. Against that, its {score}"
+        if not assessed.has_intervals:
+            sentences.append(f"{against} differs by {difference.value:+.3g}.")
+        elif difference.verdict == "better" and (reach or 0) < found.lead:
+            sentences.append(
+                f"At {at} the climatology of the verified period itself does as well, so a lead "
+                "over the baselines there is not skill."
+            )
+        else:
+            sentences.append(
+                f"{against} is {_word(difference)}: {difference.value:+.3g} (95% interval "
+                f"{difference.low:+.3g} to {difference.high:+.3g})."
+            )
+    if not assessed.has_intervals:
+        sentences.append(
+            "The starts are too few, or the record changes too slowly, to tell any of this from "
+            "chance."
+        )
+    return sentences
+
+
+def _loses_to_regression(found: "Comparison", name: str) -> bool:
+    """By the first of horizon, RMSE and log score in which they clearly differ."""
+    clear = (
+        contrast.verdict
+        for each in found.differences
+        if (each.name, each.against) == (name, REFERENCE)
+        for contrast in (each.horizon, each.rmse, each.log_score)
+        if contrast.verdict != "no clear difference"
+    )
+    return next(clear, None) == "worse"
+
+
+def _against_regression(found: "Comparison", name: str, regression: "Standing") -> list[str]:
+    pair = next(d for d in found.differences if (d.name, d.against) == (name, REFERENCE))
+    verb = {"better": "beats", "worse": "falls short of"}.get(
+        pair.horizon.verdict, "is not clearly different from"
+    )
+    sentences = [
+        f"In horizon it {verb} the plain regression, which reaches "
+        f"{found.describe_horizon(regression.horizon)}."
+    ]
+    scores = {"RMSE": pair.rmse, "log score": pair.log_score}
+    verdicts = [
+        f"its {score} is {_word(each)}"
+        for score, each in scores.items()
+        if not math.isnan(each.low)
+    ]
+    if verdicts:
+        at = _duration(found, found.lead)
+        sentences.append(f"Against the regression at {at}, {' and '.join(verdicts)}.")
+    return sentences
+
+
+def _on_lookahead(found: "Comparison") -> list[str]:
+    sentences, ahead = [], [each for each in found.forecasts if each.lookahead]
+    if any(each.name in BASELINES for each in ahead):
+        sentences.append("The baselines have seen later data, so theirs is not real-time skill.")
+    ahead = [e for e in ahead if e.name not in BASELINES and not math.isnan(e.horizon.value)]
+    if ahead:
+        best = max(ahead, key=lambda each: each.horizon.value)
+        sentences.append(
+            f"With look-ahead, the horizon of {best.name} is "
+            f"{found.describe_horizon(best.horizon)}. That uses later data and is no forecast."
+        )
+    return sentences
+
+
+def _word(contrast: Contrast) -> str:
+    return contrast.verdict.replace("no clear difference", "not clearly different")
+
+
+def _duration(found: "Comparison", lead: int) -> str:
+    return f"{lead} {found.step}{'s' * (lead != 1)}"
