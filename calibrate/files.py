@@ -108,10 +108,19 @@ def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
     for name in cells:
         if pd.api.types.is_bool_dtype(cells[name]):
             cells[name] = cells[name].map({True: "true", False: "false"})
+        elif cells[name].dtype in ("float32", "float64"):
+            cells[name] = _shortest(cells[name])
         elif not pd.api.types.is_numeric_dtype(cells[name]):
             cells[name] = cells[name].map(_as_text)
     cells = cells.rename(columns=_as_text)
     return cells.to_csv(index=False, header=header, lineterminator="\n")
+
+
+def _shortest(numbers: pd.Series) -> pd.Series:
+    # Python's floats print faster than NumPy's, but have no single precision.
+    values = numbers.to_numpy() if numbers.dtype == "float32" else numbers.tolist()
+    texts = [str(value).removesuffix(".0") for value in values]
+    return pd.Series(texts, numbers.index, dtype=object).mask(numbers.isna())
 
 
 def _as_text(cell: Any) -> Any:

@@ -101,8 +101,8 @@ def test_numbers_read_back_exactly(double, single):
 
 
 def test_numbers_have_no_more_digits_than_they_need():
-    table = pd.DataFrame({"level": [1e9 + 0.01, -0.1], "member": np.float32([0.1, np.nan])})
-    assert csv_text(table) == "level,member\n1000000000.01,0.1\n-0.1,\n"
+    table = pd.DataFrame({"level": [1e9 + 0.01, -2], "member": np.float32([0.1, np.nan])})
+    assert csv_text(table) == "level,member\n1000000000.01,0.1\n-2,\n"
 
 
 @pytest.fixture
