@@ -5,6 +5,7 @@ can be stopped at any moment.
 """
 
 import asyncio
+import logging
 import operator
 import uuid
 from collections.abc import Callable, Coroutine, Sequence
@@ -15,6 +16,7 @@ from typing import Any
 
 from distributed import CancelledError, Client, KilledWorker, WorkerPlugin, get_worker
 from distributed.comm import CommClosedError
+from distributed.utils import silence_logging_cmgr
 from threadpoolctl import threadpool_limits
 
 from calibrate import limits
@@ -69,7 +71,8 @@ class Cluster(Workers):
         if self._client.status == "running":
             with suppress(OSError, CancelledError):
                 self._client.sync(self._withdraw, callback_timeout=_CONNECT_SECONDS)
-        self._client.close()
+        with silence_logging_cmgr(logging.CRITICAL):  # a lost scheduler would log a traceback
+            self._client.close()
 
     def _wait_for(self, work: Coroutine[Any, Any, Result]) -> Result:
         """There is no time limit, since a batch system may take long to start a worker."""
@@ -77,19 +80,16 @@ class Cluster(Workers):
             work.close()
             raise InputError(_LOST)
         answer = asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+        while not wait([answer], POLL_SECONDS).done and self._client.status == "running":
+            self._check()  # closing the client ends the work
+        if self._client.status != "running":
+            raise InputError(_LOST)
         try:
-            while not wait([answer], POLL_SECONDS).done and self._client.status == "running":
-                self._check()
-            if self._client.status != "running":
-                raise InputError(_LOST)
-            try:
-                return answer.result()
-            except KilledWorker as error:
-                raise InputError(_DYING) from error
-            except (CommClosedError, CancelledError) as error:
-                raise InputError(_LOST) from error
-        finally:
-            answer.cancel()
+            return answer.result()
+        except KilledWorker as error:
+            raise InputError(_DYING) from error
+        except (CommClosedError, CancelledError) as error:
+            raise InputError(_LOST) from error
 
     async def _map(
         self, function: Callable[..., Result], subject: Any, calls: Sequence[tuple[Any, ...]]
