@@ -30,6 +30,7 @@ class Outcome(NamedTuple):
     mean: Floats
     covariance: Floats | None
     members: Floats | None
+    sample_size: int = 0
 
 
 def integrate(
@@ -51,10 +52,10 @@ def integrate(
     """
     kept = equations.size if hidden else len(equations.observed)
     cases, substeps = (len(starts.steps), len(leads)), resolution.substeps
-    sampled = resolution.scheme != "moments"
+    sampled, precision = resolution.scheme != "moments", tempo.magnitudes.precision
     mean = np.empty((*cases, kept))
     covariance = np.empty((*cases, kept, 0 if sampled and needs == "mean" else kept))
-    members = np.empty((*cases, kept, resolution.members if needs == "members" else 0), np.float32)
+    members = np.empty((*cases, kept, resolution.members if needs == "members" else 0), precision)
     uncertainties = starts.hidden_covariance.reshape(cases[0], len(equations.hidden) ** 2)
     shared = (
         *(for_kernel(each) for each in (parameters, starts.mean, uncertainties)),
@@ -62,9 +63,9 @@ def integrate(
         *(substeps, tempo.dt / substeps, tempo.turn / substeps, mean, covariance),
     )
     if sampled:
-        pool = noise.pool(seed, max(equations.noises, len(equations.hidden)))
+        pool = noise.pool(seed, max(equations.noises, len(equations.hidden)), precision)
         dates = for_kernel(starts.steps, np.int64)
-        kernel = ensemble_kernel(equations, resolution.scheme)
+        kernel = ensemble_kernel(equations, resolution.scheme, precision)
         kernel(*shared, dates, seed, pool, resolution.members // 2, members)
     else:
         moments_kernel(equations)(*shared)
@@ -74,6 +75,7 @@ def integrate(
         mean,
         None if needs == "mean" else covariance,
         members.swapaxes(2, 3) if needs == "members" else None,
+        resolution.sample_size,
     )
 
 

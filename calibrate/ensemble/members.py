@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from calibrate.arrays import Floats, Integers
+from calibrate.ensemble.magnitudes import Precision
 from calibrate.ensemble.noise import pick, stream
 from calibrate.ensemble.season import direction, turned
 from calibrate.model import Equations
@@ -26,7 +27,7 @@ def pair_stepper(equations: Equations, scheme: str) -> int:
 
 
 @compiled
-def ensemble_kernel(equations: Equations, scheme: str) -> Kernel:
+def ensemble_kernel(equations: Equations, scheme: str, precision: Precision) -> Kernel:
     size, hidden, noises = equations.size, len(equations.hidden), equations.noises
     count, entries, observed_rows = len(equations.parameters), hidden**2, 2 * (size - hidden)
 
@@ -35,7 +36,7 @@ def ensemble_kernel(equations: Equations, scheme: str) -> Kernel:
         return np.column_stack([centre + offset, centre - offset]).ravel()
 
     draw, step = handle(draw_pair, size, entries, hidden), pair_stepper(equations, scheme)
-    width = max(hidden, 1)
+    width, real = max(hidden, 1), np.dtype(precision).type
 
     def kernel(
         parameters: Floats,
@@ -55,7 +56,7 @@ def ensemble_kernel(equations: Equations, scheme: str) -> Kernel:
         members: Floats,
     ) -> None:
         kept, blocks = mean.shape[2], -(-pairs // LANES)
-        paths = np.empty((len(leads), 2 * kept, blocks, LANES), np.float32)
+        paths = np.empty((len(leads), 2 * kept, blocks, LANES), real)
         by_member = paths.reshape(len(leads), kept, 2, blocks * LANES)
         p, rotation = load(parameters, count), direction(turn)
         for start in range(len(dates)):
@@ -89,7 +90,7 @@ def ensemble_kernel(equations: Equations, scheme: str) -> Kernel:
 
 @njit(fastmath={"reassoc", "contract"}, error_model="numpy")
 def sample_mean(values: Floats, pairs: int, mean: Floats) -> None:
-    """Reduce float32 (variables, 2, at least `pairs`) in float64."""
+    """Reduce (variables, 2, at least `pairs`) in float64."""
     for i in range(len(mean)):
         total = 0.0
         for pair in range(pairs):
@@ -101,7 +102,7 @@ def sample_mean(values: Floats, pairs: int, mean: Floats) -> None:
 def sample_covariance(values: Floats, pairs: int, mean: Floats, covariance: Floats) -> None:
     for i in range(len(mean)):
         for j in range(i + 1):
-            total, mean_i, mean_j = 0.0, np.float32(mean[i]), np.float32(mean[j])
+            total, mean_i, mean_j = 0.0, values.dtype.type(mean[i]), values.dtype.type(mean[j])
             for pair in range(pairs):
                 one = (values[i, 0, pair] - mean_i) * (values[j, 0, pair] - mean_j)
                 other = (values[i, 1, pair] - mean_i) * (values[j, 1, pair] - mean_j)

@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from calibrate.arrays import Floats
+from calibrate.ensemble.magnitudes import Precision
 from calibrate.symbolic.emit import LANES
 
 _ROW_BITS = 11
@@ -18,12 +19,12 @@ _CACHE_LINE = 64
 
 
 @lru_cache(maxsize=32)
-def pool(seed: int, width: int) -> Floats:
-    """Standard normal float32 (rows, width, lanes), small enough to stay in the cache."""
+def pool(seed: int, width: int, precision: Precision = "float32") -> Floats:
+    """Standard normal (rows, width, lanes), small enough to stay in the cache."""
     draws = np.random.default_rng([seed, width]).standard_normal((2**_ROW_BITS // 2, width * LANES))
     factor = np.linalg.cholesky(draws.T @ draws / len(draws))
     white = np.linalg.solve(factor, draws.T).T
-    memory = np.empty(2 * white.size + _CACHE_LINE, np.float32)
+    memory = np.empty(2 * white.size + _CACHE_LINE, precision)
     aligned = memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][: 2 * white.size]
     aligned[:] = np.concatenate([white, -white]).ravel()
     return aligned.reshape(-1, width, LANES)

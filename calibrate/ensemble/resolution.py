@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
+from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes
 from calibrate.errors import InputError
 from calibrate.model import Equations
 from calibrate.record import Clock
@@ -17,17 +18,22 @@ Scheme: TypeAlias = Literal["heun", "euler", "moments"]
 _DAYS = {"day": 1, "month": 30, "year": 360}
 _LONGEST_SUBSTEP = {"euler": 0.2, "heun": 0.2, "moments": 0.6}  # times the fastest rate
 _MOST_DEFAULT_SUBSTEPS = 64
-
-# Where a variable begins if nothing is known of it. Zero itself would trap a positive one.
-ORIGIN = 0.1
+_ROUNDING = 0.01  # so that a round rate gets the same substeps in any units
 
 
 @dataclass(frozen=True)
 class Tempo:
-    """A record's clock, and the length `dt` of its step in the model's unit of time."""
+    """A record's clock, and the length `dt` of its step in the model's unit of time.
+
+    The `magnitudes` of the variables tell where the model's rates are to be measured.
+    """
 
     clock: Clock
     dt: float
+    magnitudes: Magnitudes = Magnitudes()  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        vars(self).update(dt=float(self.dt))  # kernels take no whole numbers for it
 
     @classmethod
     def of(cls, equations: Equations, clock: Clock, dt: float | None = None) -> Self:
@@ -51,21 +57,23 @@ class Tempo:
         return 2 * math.pi * self.clock.years
 
     def substeps(self, equations: Equations, parameters: Floats, scheme: Scheme = "heun") -> int:
-        """Enough for the model's fastest rate, near the origin, to be followed within about 1%."""
-        pace = _fastest_rate(equations, parameters) * self.dt
+        """Enough to follow the model's fastest rate, at its usual states, within about 1%."""
+        pace = _fastest_rate(equations, parameters, self.magnitudes) * self.dt
         needed = min(pace / _LONGEST_SUBSTEP[scheme], _MOST_DEFAULT_SUBSTEPS)
-        return max(math.ceil(needed), 1) * (40 if scheme == "euler" else 1)
+        return max(math.ceil(needed - _ROUNDING), 1) * (40 if scheme == "euler" else 1)
 
 
-def _fastest_rate(equations: Equations, parameters: Floats) -> float:
-    """The largest eigenvalue of the drift's Jacobian, at a few states of order one."""
-    size, nudge = equations.size, 1e-5
-    states = np.array([ORIGIN, 1, -1])[:, None] + nudge * np.eye(size, size + 1)[:, None]
+def _fastest_rate(equations: Equations, parameters: Floats, magnitudes: Magnitudes) -> float:
+    """The largest eigenvalue of the drift's Jacobian, at a few usual states."""
+    size, nudge = equations.size, 1e-3
+    standard = np.array([ORIGIN, 1, -1])[:, None, None] + nudge * np.eye(size + 1, size)
+    states = np.moveaxis(magnitudes.states(standard), -1, 0)
     drift = np.array(
         np.broadcast_arrays(*equations.drift(states, parameters, (0.6, 0.8)), states[0])[:-1]
     )
     with np.errstate(all="ignore"):
-        jacobians = (drift[..., :-1] - drift[..., -1:]).swapaxes(0, 1) / nudge
+        nudges = (states[:, 0, :-1] - states[:, 0, -1:]).diagonal()
+        jacobians = (drift[..., :-1] - drift[..., -1:]).swapaxes(0, 1) / nudges
     return float(np.abs(np.linalg.eigvals(np.nan_to_num(jacobians, posinf=0, neginf=0))).max())
 
 

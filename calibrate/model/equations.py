@@ -10,7 +10,7 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.errors import InputError, suggestion
-from calibrate.symbolic import Program, Symbols
+from calibrate.symbolic import Program, Symbols, Value, apply, symbols
 
 TimeUnit: TypeAlias = Literal["day", "month", "year", "step"]
 
@@ -75,7 +75,13 @@ class Equations:
         return drift <= 1 and diffusion == 0
 
     def noise_matrix(self, x: Symbols, p: Symbols, season: Symbols) -> Symbols:
-        return self.diffusion(x, p, season).reshape(self.size, self.noises)
+        """The diffusion, in which a root of the state stops at zero.
+
+        A path of the equation never goes below zero there, but a finite step can overshoot.
+        """
+        inputs = [*((each, True) for each in x), *((each, False) for each in (*p, *season))]
+        entries = self.diffusion.interpret(inputs, _truncating, lambda value: (value, False))
+        return symbols(value for value, _ in entries).reshape(self.size, self.noises)
 
     def vector(self, parameters: Mapping[str, float]) -> Floats:
         """Parameter values in the order that kernels expect."""
@@ -85,6 +91,17 @@ class Equations:
         if missing := [name for name in self.parameters if name not in parameters]:
             raise InputError(f"Give a value for {', '.join(missing)}.")
         return np.array([parameters[name] for name in self.parameters], dtype=float)
+
+
+def _truncating(operation: str, *operands: tuple[Value, bool]) -> tuple[Value, bool]:
+    """Do an operation on values, each paired with whether it depends on the state."""
+    (first, *others), of_state = zip(*operands, strict=True)
+    if operation in ("sqrt", "power") and of_state[0]:
+        negative = apply("less", first, 0.0)
+        for exponent in others:
+            negative = negative * apply("less", apply("floor", exponent), exponent)
+        first = apply("where", negative, 0.0, first)
+    return apply(operation, first, *others), any(of_state)
 
 
 def _degree(operation: str, *degrees: int) -> int:

@@ -6,16 +6,18 @@ Each step is a discrete Kalman update, so the covariance stays positive. The coe
 taken at the step's midpoint, since a forward difference would read rotation as damping.
 """
 
+from functools import partial
+
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
 from calibrate.ensemble.season import direction
 from calibrate.model import Equations
 from calibrate.symbolic import Symbols, Value, apply, symbols
-from calibrate.symbolic.linalg import inverse, precision, square
+from calibrate.symbolic.linalg import inverse, pseudo_inverse, square
 from calibrate.symbolic.native import Kernel, compiled, evaluate, handle, load, store
 
-_NUDGE = 1e-4
+_NUDGE = 1e-3  # of a step's change
 _LONGEST_MEMORY = 100  # steps; bounds the prior variance of an undamped variable
 
 
@@ -50,14 +52,20 @@ def _noise_rate(equations: Equations, u: Symbols, p: Symbols, season: Symbols) -
     return noise @ noise.T
 
 
-def _prior(equations: Equations, u: Symbols, p: Symbols, season: Symbols, dt: Value) -> Symbols:
+def _prior(
+    equations: Equations, u: Symbols, centre: Symbols, p: Symbols, season: Symbols, dt: Value
+) -> Symbols:
     """The mean and variance that each variable's own forcing, damping and noise would give it."""
     d, least = len(u), 1 / (_LONGEST_MEMORY * dt)
-    own_damping = -_coefficients(equations, u, p, season)[d:, 1:].diagonal()
+    first, usual = (_coefficients(equations, each, p, season) for each in (u, centre))
+    own_damping = -first[d:, 1:].diagonal()
     damping = symbols(apply("where", each < least, least, each) for each in own_damping)
     # At the climate's centre, since the first value's pull on a slow variable will not last.
-    forcing = _coefficients(equations, u * 0, p, season)[d:, 0]
-    mean = [apply("where", abs(each) < np.inf, each, 0.0) for each in forcing / damping]
+    balanced = usual[d:, 0] / damping
+    # An undamped variable has no climate, so it begins where it leaves the observed ones at rest.
+    at_rest = (apply("divide", -(first[:d, 0] @ each), each @ each) for each in first[:d, 1:].T)
+    guesses = map(partial(apply, "where"), own_damping, balanced, at_rest)
+    mean = [apply("where", abs(each) < np.inf, each, 0.0) for each in guesses]
     variance = _noise_rate(equations, u, p, season).diagonal()[d:] / (damping * 2)
     return np.concatenate([symbols(mean), np.diag(variance).ravel()])
 
@@ -94,15 +102,17 @@ def _update(
     increment_variance = (
         A1 @ average_with_increment + shared_noise.T @ A1.T + bridge + noise[:d, :d]
     )
-    gain = end_with_increment @ precision(square(increment_variance))
+    gain = end_with_increment @ pseudo_inverse(square(increment_variance))
 
     # Midpoint coefficients make the integral Stratonovich; half their divergence makes it Itô.
     divergence = np.zeros(hidden)
-    for i, nudge in enumerate(np.eye(d) * _NUDGE):
+    for i, axis in enumerate(np.eye(d)):
+        change = abs(after[i] - before[i]) + apply("sqrt", noise[i, i])
+        nudge = apply("where", change, change, 1.0) * _NUDGE
         up, down = (
-            _coefficients(equations, midpoint + each, p, season) for each in (nudge, -nudge)
+            _coefficients(equations, midpoint + axis * each, p, season) for each in (nudge, -nudge)
         )
-        divergence = divergence + (up[i, 1:] - down[i, 1:]) * (dt / (2 * _NUDGE))
+        divergence = divergence + (up[i, 1:] - down[i, 1:]) * (dt / (2 * nudge))
     correction = (end_with_average - gain @ average_with_increment.T) @ divergence * 0.5
 
     mean = average * 2 - mean + gain @ (after - before - A0 - A1 @ average) - correction
@@ -113,7 +123,10 @@ def _update(
 def conditional_gaussian_kernel(equations: Equations) -> Kernel:
     d, count, hidden = len(equations.observed), len(equations.parameters), len(equations.hidden)
     length, seasonal = hidden + hidden**2, equations.seasonal
-    prior = handle(lambda u, p, season, dt: _prior(equations, u, p, season, dt[0]), d, count, 2, 1)
+    prior = handle(
+        lambda u, centre, p, season, dt: _prior(equations, u, centre, p, season, dt[0]),
+        *(d, d, count, 2, 1),
+    )
     update = handle(
         lambda moments, before, after, p, season, dt: _update(
             equations, moments, before, after, p, season, dt[0]
@@ -130,14 +143,14 @@ def conditional_gaussian_kernel(equations: Equations) -> Kernel:
         turn: float,
         moments: Floats,
         dt: float,
+        centre: Floats,
     ) -> None:
         p, state, row = load(parameters, count), np.empty(length), 0
         for start in range(len(rows)):
             if start == 0 or beginnings[start] != beginnings[start - 1]:
                 row = beginnings[start]
-                store(
-                    state, evaluate(prior, (load(series[row], d), p, direction(angles[row]), (dt,)))
-                )
+                first, usual = load(series[row], d), load(centre, d)
+                store(state, evaluate(prior, (first, usual, p, direction(angles[row]), (dt,))))
             while row < rows[start]:
                 season = direction(angles[row] + turn / 2 if seasonal else 0.0)
                 before, after = load(series[row], d), load(series[row + 1], d)

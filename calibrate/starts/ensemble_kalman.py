@@ -8,14 +8,14 @@ noise, so that chance correlations between members and noise cannot pass for inf
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
-from calibrate.ensemble import ORIGIN
+from calibrate.ensemble import ORIGIN, Precision
 from calibrate.ensemble.members import pair_stepper, sample_covariance, sample_mean
 from calibrate.ensemble.noise import pick, stream
 from calibrate.ensemble.season import direction, turned
 from calibrate.model import Equations
 from calibrate.symbolic import Symbols
 from calibrate.symbolic.emit import LANES
-from calibrate.symbolic.linalg import precision, square
+from calibrate.symbolic.linalg import pseudo_inverse, square
 from calibrate.symbolic.native import Kernel, compiled, evaluate, handle, load, store
 
 _BLOCKS = 32
@@ -23,21 +23,21 @@ _SETTLING = 50  # steps with the observed variables held, which spread the membe
 
 
 @compiled
-def ensemble_kalman_kernel(equations: Equations) -> Kernel:
+def ensemble_kalman_kernel(equations: Equations, precision: Precision) -> Kernel:
     size, d, hidden = equations.size, len(equations.observed), len(equations.hidden)
     count, noises = len(equations.parameters), equations.noises
     entries, gains, pair_size = size**2, hidden * d, 2 * size
 
     def regression(entries: Symbols) -> Symbols:
         covariance = square(entries)
-        return (covariance[d:, :d] @ precision(covariance[:d, :d])).ravel()
+        return (covariance[d:, :d] @ pseudo_inverse(covariance[:d, :d])).ravel()
 
     def correction(pair: Symbols, gain: Symbols, observed: Symbols) -> Symbols:
         x = pair[0::2]
         return np.repeat([*observed, *x[d:] + gain.reshape(hidden, d) @ (observed - x[:d])], 2)
 
     regress, correct = handle(regression, entries), handle(correction, pair_size, gains, d)
-    step = pair_stepper(equations, "heun")
+    step, real = pair_stepper(equations, "heun"), np.dtype(precision).type
 
     def kernel(
         parameters: Floats,
@@ -53,7 +53,7 @@ def ensemble_kalman_kernel(equations: Equations) -> Kernel:
         seed: int,
         pool: Floats,
     ) -> None:
-        pairs = np.empty((pair_size, _BLOCKS, LANES), np.float32)
+        pairs = np.empty((pair_size, _BLOCKS, LANES), real)
         members = pairs.reshape(size, 2, _BLOCKS * LANES)
         mean, covariance, gain = np.empty(size), np.empty((size, size)), np.empty(gains)
         p, rotation, row = load(parameters, count), direction(turn / substeps), 0

@@ -35,11 +35,12 @@ def filtered_starts(
         angles = tempo.angles(series.steps) if equations.seasonal else np.zeros(len(values))
         shared = p, values, rows, _beginnings(series, steps), angles, tempo.turn, moments
         if equations.conditionally_gaussian:
-            conditional_gaussian_kernel(equations)(*shared, tempo.dt)
+            centre = tempo.magnitudes.states(np.zeros(equations.size))
+            conditional_gaussian_kernel(equations)(*shared, tempo.dt, centre)
         else:
-            seed = noise.derived_seed(seed, "filter")
-            draws = series.first, seed, noise.pool(seed, equations.noises)
-            ensemble_kalman_kernel(equations)(
+            seed, precision = noise.derived_seed(seed, "filter"), tempo.magnitudes.precision
+            draws = series.first, seed, noise.pool(seed, equations.noises, precision)
+            ensemble_kalman_kernel(equations, precision)(
                 *shared, tempo.dt, tempo.substeps(equations, p), *draws
             )
     mean = np.hstack([series.values[rows], moments[:, :hidden]])

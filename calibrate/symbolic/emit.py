@@ -1,4 +1,4 @@
-"""A program as LLVM instructions, on float64 scalars and on vectors of float32 members.
+"""A program as LLVM instructions, on float64 scalars and on vectors of members.
 
 An operation is done on vectors if any operand is one. Constants and parameters are narrowed where
 they meet a vector, so a float literal in a model never widens the lanes.
@@ -14,7 +14,7 @@ from calibrate.symbolic.program import Program
 
 LANES = 8
 SCALAR = ir.DoubleType()
-VECTOR = ir.VectorType(ir.FloatType(), LANES)
+VECTORS = {32: ir.VectorType(ir.FloatType(), LANES), 64: ir.VectorType(SCALAR, LANES)}
 
 _INSTRUCTIONS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _INTRINSICS = {"sqrt": "sqrt", "absolute": "fabs", "floor": "floor"}
@@ -25,19 +25,19 @@ def emit(builder: Any, program: Program, inputs: list[Any]) -> list[Any]:
     return program.interpret(inputs, partial(_operate, builder), SCALAR)
 
 
-def widen(builder: Any, value: Any) -> Any:
-    """The same value in every lane."""
-    if value.type == VECTOR:
+def broadcast(builder: Any, value: Any, kind: Any) -> Any:
+    """The value as that kind: if it is a vector, the same value in every lane."""
+    if value.type == kind:
         return value
-    narrow = builder.fptrunc(value, VECTOR.element)
-    vector = builder.insert_element(VECTOR(ir.Undefined), narrow, _INDEX(0))
+    narrow = builder.fptrunc(value, kind.element)
+    vector = builder.insert_element(kind(ir.Undefined), narrow, _INDEX(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, LANES)(None))
 
 
 def _operate(builder: Any, operation: str, *operands: Any) -> Any:
-    wide = any(operand.type == VECTOR for operand in operands)
-    kind = VECTOR if wide else SCALAR
-    values = [widen(builder, operand) if wide else operand for operand in operands]
+    kind = next((operand.type for operand in operands if operand.type != SCALAR), SCALAR)
+    values = [broadcast(builder, operand, kind) for operand in operands]
+    single = kind == VECTORS[32]
     if operation in _INSTRUCTIONS:
         # Fused multiply-adds, but none of fastmath's licence to forget NaN.
         return getattr(builder, _INSTRUCTIONS[operation])(*values, flags=("contract",))
@@ -48,14 +48,14 @@ def _operate(builder: Any, operation: str, *operands: Any) -> Any:
     if operation == "where":
         return builder.select(builder.fcmp_unordered("!=", values[0], kind(None)), *values[1:])
     if operation in _INTRINSICS:
-        suffix = f"v{LANES}f32" if wide else "f64"
+        suffix = "f64" if kind == SCALAR else f"v{LANES}f{32 if single else 64}"
         return _call(builder, f"llvm.{_INTRINSICS[operation]}.{suffix}", values)
-    if not wide:
+    if kind == SCALAR:
         return _call(builder, TRANSCENDENTAL[operation], values)
-    result = VECTOR(ir.Undefined)
+    result = kind(ir.Undefined)
     for lane in map(_INDEX, range(LANES)):
         arguments = [builder.extract_element(value, lane) for value in values]
-        answer = _call(builder, f"{TRANSCENDENTAL[operation]}f", arguments)
+        answer = _call(builder, TRANSCENDENTAL[operation] + "f" * single, arguments)
         result = builder.insert_element(result, answer, lane)
     return result
 

@@ -25,7 +25,7 @@ def cholesky(covariance: Symbols) -> Symbols:
     return factor
 
 
-def precision(covariance: Symbols) -> Symbols:
+def pseudo_inverse(covariance: Symbols) -> Symbols:
     """The inverse of a covariance, ignoring directions with no variance."""
     matrix = covariance.copy()
     for k in range(len(matrix)):

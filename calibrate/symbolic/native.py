@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeAlias
 
 import numba
+from llvmlite import binding
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, is_jitted, models, register_model
 
-from calibrate.symbolic.emit import SCALAR, VECTOR, emit, widen
+from calibrate.symbolic.emit import VECTORS, broadcast, emit
 from calibrate.symbolic.program import Program
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -31,14 +33,15 @@ _building = threading.RLock()
 class _Lanes(types.Type):
     """One variable of several members, in a vector register."""
 
-
-_lanes = _Lanes("lanes")
+    def __init__(self, bits: int) -> None:
+        super().__init__(f"lanes of {bits} bits")
+        self.vector = VECTORS[bits]
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, VECTOR)
+        super().__init__(manager, kind, kind.vector)
 
 
 def handle(function: Callable[..., Any], *sizes: int) -> int:
@@ -54,6 +57,7 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
 
     numba's disk cache overlooks edits in other files. Here the cache file is named after the
     kernel's programs and the source of all it calls, so nothing stale can be found.
+    numba also numbers the entries of one name without a lock, so each processor gets its own name.
     """
 
     def build_and_compile(*arguments: Any, **keywords: Any) -> Kernel:
@@ -62,7 +66,8 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
         helpers = [helper.py_func for helper in closure.globals.values() if is_jitted(helper)]
         files = {Path(each.__code__.co_filename) for each in (kernel, emit, handle, *helpers)}
         sources = [file.read_bytes() for file in sorted(files)]
-        kernel.__qualname__ = f"{build.__name__}_{_digest(repr((closure.nonlocals, sources)))}"
+        identity = closure.nonlocals, sources, numba.__version__, _processor()
+        kernel.__qualname__ = f"{build.__name__}_{_digest(repr(identity))}"
         dispatcher = numba.njit(kernel, nogil=True, error_model="numpy")
         with suppress(RuntimeError):  # with no writable folder, each process compiles for itself
             dispatcher.enable_caching()
@@ -78,6 +83,16 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
     return locked
 
 
+def _processor() -> tuple[str, ...]:
+    """What numba compiles for, on a disk that different machines may share."""
+    name, features = numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    return (
+        binding.get_process_triple(),
+        binding.get_host_cpu_name() if name is None else name,
+        get_host_cpu_features() if features is None else features,
+    )
+
+
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:15]
 
@@ -88,8 +103,9 @@ def evaluate(typing: Any, name: Any, groups: Any) -> Any:
     if not isinstance(name, types.IntegerLiteral):
         return None
     program = _programs[name.literal_value]
-    wide = any(kind == _lanes for group in groups for kind in group)
-    result = types.Tuple([_lanes if wide else types.float64] * len(program.outputs))
+    kinds = [kind for group in groups for kind in group]
+    widest = next((kind for kind in kinds if isinstance(kind, _Lanes)), types.float64)
+    result = types.Tuple([widest] * len(program.outputs))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         inputs = [
@@ -100,8 +116,9 @@ def evaluate(typing: Any, name: Any, groups: Any) -> Any:
             for value in cgutils.unpack_tuple(builder, group, size)
         ]
         outputs = emit(builder, program, inputs)
+        kind = context.get_value_type(widest)
         return context.make_tuple(
-            builder, result, [widen(builder, each) if wide else each for each in outputs]
+            builder, result, [broadcast(builder, each, kind) for each in outputs]
         )
 
     return result(name, groups), generate
@@ -109,10 +126,10 @@ def evaluate(typing: Any, name: Any, groups: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load(typing: Any, array: Any, count: Any) -> Any:
-    """The first entries of a float64 array, or as lanes the first rows of a float32 matrix."""
+    """The first entries of a float64 array, or as lanes the first rows of a matrix."""
     if not isinstance(count, types.IntegerLiteral):
         return None
-    result = types.Tuple([_lanes if array.ndim == 2 else types.float64] * count.literal_value)
+    result = types.Tuple([_register(array)] * count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         places = _places(context, builder, array, arguments[0], len(result))
@@ -133,11 +150,17 @@ def store(typing: Any, array: Any, values: Any) -> Any:
     return types.void(array, values), generate
 
 
+def _register(array: Any) -> Any:
+    if array.ndim == 2 and isinstance(array.dtype, types.Float):
+        return _Lanes(array.dtype.bitwidth)
+    if (array.ndim, array.dtype) != (1, types.float64):
+        raise TypeError(f"cannot hold {array} in registers")
+    return types.float64
+
+
 def _places(context: Any, builder: Any, kind: Any, value: Any, count: int) -> list[Any]:
-    if (kind.ndim, kind.dtype) not in ((1, types.float64), (2, types.float32)):
-        raise TypeError(f"cannot hold {kind} in registers")
     array = context.make_array(kind)(context, builder, value)
-    pointer = (VECTOR if kind.ndim == 2 else SCALAR).as_pointer()
+    pointer = context.get_value_type(_register(kind)).as_pointer()
     if kind.layout == "C":
         first = builder.bitcast(array.data, pointer)
         return [builder.gep(first, [cgutils.intp_t(row)]) for row in range(count)]

@@ -73,7 +73,7 @@ def test_recorded_linear_algebra(rank):
     factor = recorded(linalg.cholesky, matrix)
     np.testing.assert_allclose(factor @ factor.T, matrix, atol=1e-10)
     np.testing.assert_allclose(
-        matrix @ recorded(linalg.precision, matrix) @ matrix, matrix, atol=1e-8
+        matrix @ recorded(linalg.pseudo_inverse, matrix) @ matrix, matrix, atol=1e-8
     )
     skewed = np.eye(4) + np.triu(matrix) / 10 - 0.05
     np.testing.assert_allclose(recorded(linalg.inverse, skewed), np.linalg.inv(skewed))
