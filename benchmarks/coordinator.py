@@ -11,6 +11,7 @@ from distributed import LocalCluster
 
 from benchmarks.common import reported
 from calibrate.search.cluster import Cluster
+from calibrate.search.convergence import Convergence
 from calibrate.search.storage import TrialStore
 from calibrate.search.trials import run_trials
 from calibrate.search.workers import Workers
@@ -32,11 +33,9 @@ def rate(workers):
             return workers.map(costless, 1.0, [(each,) for each in batch])
 
         def search(seed):
-            return list(
-                run_trials(
-                    str(seed), store, ranges, evaluate, budget=TRIALS, sampler="cma-es", seed=seed
-                )
-            )
+            endless = Convergence(len(ranges), tolerance=lambda _: 0)
+            settings = {"budget": TRIALS, "sampler": "cma-es", "seed": seed}
+            return list(run_trials(str(seed), store, ranges, evaluate, endless, **settings))
 
         evaluate([{}] * 8)  # the workers import the package
         begun = time.perf_counter()

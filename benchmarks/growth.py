@@ -32,7 +32,7 @@ def run(data):
 
         def note(progress):
             if progress.activity == "searching":
-                marks.append(time.perf_counter())
+                marks.append((time.perf_counter(), progress.done))
 
         with TemporaryDirectory() as folder:
             calibrate.tune(
@@ -44,9 +44,10 @@ def run(data):
                 report=False,
                 on_progress=note,
             )
-        return np.ptp(marks)
+        taken, done = np.ptp(marks, axis=0)
+        return taken / done * trials
 
     base = evaluation(STARTS, MEMBERS)
     yield at_most("time for 10x the members", evaluation(STARTS, 10 * MEMBERS) / base, 11)
     yield at_most("time for 10x the starts", evaluation(10 * STARTS, MEMBERS) / base, 11)
-    yield at_most("time for 10x the trials", search(6400) / search(640), 11)
+    yield at_most("time for 10x the trials", search(1200) / search(120), 11)

@@ -22,8 +22,8 @@ def run(data):
             )
     stuck = 0
     for name, best in BEST_KNOWN.items():
-        close = np.array([run[name].stages[0].scores for run in runs], dtype=float) <= 1.02 * best
-        needed = np.where(close.any(axis=1), close.argmax(axis=1) + 1, np.inf)
+        close = [np.array(run[name].stages[0].scores, dtype=float) <= 1.02 * best for run in runs]
+        needed = [each.argmax() + 1 if each.any() else np.inf for each in close]
         confirmed = np.array([run[name].calibration.score.confirmed for run in runs])
         stuck += np.sum(confirmed > OFF_THE_PLATEAU[name])
         detail = f"confirmed {confirmed.min():.3f} to {confirmed.max():.3f}"

@@ -12,7 +12,7 @@ from calibrate.errors import InputError, suggestion
 
 Checked = TypeVar("Checked", bound=BaseModel)
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Schema(BaseModel):

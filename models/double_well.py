@@ -23,4 +23,5 @@ model = Model(
     },
     drift=drift,
     diffusion=diffusion,
+    time_unit="month",
 )

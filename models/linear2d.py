@@ -22,4 +22,6 @@ model = Model(
     },
     drift=drift,
     diffusion=diffusion,
+    time_unit="month",
+    standardize=True,
 )

@@ -36,4 +36,6 @@ model = Model(
     },
     drift=drift,
     diffusion=diffusion,
+    time_unit="month",
+    standardize=True,
 )

@@ -33,4 +33,6 @@ model = Model(
     },
     drift=drift,
     diffusion=diffusion,
+    time_unit="month",
+    standardize=True,
 )

@@ -43,4 +43,6 @@ model = Model(
     },
     drift=drift,
     diffusion=diffusion,
+    time_unit="month",
+    standardize=True,
 )

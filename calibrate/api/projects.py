@@ -9,7 +9,7 @@ from calibrate.files import write_text
 from calibrate.model import Model
 from calibrate.study import bundled, load_model, load_study, make_plans
 from calibrate.study.catalogue import Kind, summary
-from calibrate.study.conformance import Finding, check_model
+from calibrate.study.conformance import Finding, check_model, on_its_own
 
 _STARTER = Path(__file__).with_name("starter")
 _STARTER_FILES = ("study.toml", "model.py", "score.py")
@@ -46,22 +46,16 @@ def check(
     if isinstance(subject, Model) or (
         isinstance(subject, str) and (subject in bundled("models") or subject.endswith(".py"))
     ):
-        findings = check_model(load_model(subject))
+        findings = check_model(on_its_own(load_model(subject)))
     else:
         findings = []
-        for strategy in make_plans(load_study(subject), data)[0].strategies:
+        for strategy in make_plans(load_study(subject), data, vetted=False)[0].strategies:
             objective, name = strategy.objective, f"strategy {strategy.name}"
             starts = (
                 f"{len(objective.steps):,} training starts, {strategy.left_out:,} left out for gaps"
             )
             findings.append(Finding(name, "data and score", "ok", starts))
-            found = check_model(
-                strategy.model,
-                objective.forecaster.tempo,
-                strategy.ranges,
-                strategy.fixed,
-                strategy.pinned.substeps,
-            )
+            found = check_model(strategy.subject, strategy.pinned.substeps)
             findings += [finding._replace(subject=name) for finding in found]
     failures = [
         f"{each.subject}, {each.test}: {each.detail}"

@@ -13,10 +13,10 @@ from calibrate import limits
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import from_dataset, from_frame, read_forecasts
-from calibrate.record import Moment, ReadOptions, Record, Scaling, as_record
+from calibrate.record import Moment, ReadOptions, Record, Scaling, as_record, holds_future
 from calibrate.schema import checked
 from calibrate.search import Results
-from calibrate.study.data import holds_future, period
+from calibrate.study.data import period
 from calibrate.verification import BASELINES, Centring, baselines, centred, common, match
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import scaling_of, shared
@@ -52,7 +52,7 @@ def verify(
     cases = [match(chunks, whole, delay=lag) for chunks in _sources(forecasts, whole)]
     columns, starts, leads = shared(cases)
     record, notes = _verified_part(whole, columns)
-    lookahead = holds_future(record, lookahead)
+    lookahead = holds_future(record, lookahead, delay)
     cases = [
         replace(
             each.select(columns=columns),

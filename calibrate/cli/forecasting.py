@@ -4,7 +4,7 @@ import math
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -20,6 +20,7 @@ from calibrate.cli.options import (
     Leads,
     Missing,
     Names,
+    Real,
     Rename,
     Report,
     Time,
@@ -72,6 +73,7 @@ def forecast(
     date_format: DateFormat = None,
     decimal: Decimal = None,
     missing: Missing = None,
+    real: Real = None,
 ) -> None:
     """Forecast in real time from an export and a data file."""
     options = data_options(locals())
@@ -81,9 +83,9 @@ def forecast(
     from calibrate.forecast import Calibration, Outlook, record_for, with_members
     from calibrate.forecast.formats import csv_parts, write_forecasts
 
-    check_output(output, [export, data], [".csv", ".nc"])
-    check_output(plot, [export, data], _PICTURES)
     calibration = with_members(Calibration.load(export), members)
+    check_output(output, [export, data], [".csv", ".nc"], record=calibration.data.name)
+    check_output(plot, [export, data], _PICTURES)
     record = record_for(calibration, data, **options)
     outlook = Outlook.of(calibration, record, date=date, first=first, last=last, leads=leads)
     single = first is None and last is None
@@ -96,17 +98,17 @@ def forecast(
     elif not single:
         sys.stdout.writelines(csv_parts(outlook.forecasts(members=bool(keep_members))))
     if single:
-        _show_forecast(outlook.latest())
-        if record.is_mjo and record.clock.unit == "day":
-            _show_phases(
-                replace(
-                    outlook, calibration=with_members(calibration, members or _PHASE_MEMBERS)
-                ).latest()
-            )
+        _show_forecast(latest := outlook.latest())
+        if record.is_mjo and record.clock.unit == "day" and latest.members is not None:
+            many = with_members(outlook.calibration, members or _PHASE_MEMBERS)
+            _show_phases(replace(outlook, calibration=many).latest())
     if explain is not None:
         training, start = calibration.training(record.clock), int(outlook.starts[-1])
         tables.show_explanation(
-            verification.explain(outlook.record, training, start, explain), record.columns
+            verification.explain(
+                outlook.record, training, start, explain, delay=calibration.data.delay
+            ),
+            record.columns,
         )
     if plot:
         from calibrate.report import forecast_figure, save_figure
@@ -137,6 +139,12 @@ def verify(
     lookahead: Annotated[
         bool | None, Option(help="Whether the index itself holds later days.", show_default=False)
     ] = None,
+    delay: Annotated[
+        int | None, Option(metavar="N", help="Steps after its date at which a value is known.")
+    ] = None,
+    centring: Annotated[
+        Literal["climatology", "none"] | None, Option(help="What anomalies are measured from.")
+    ] = None,
     as_json: Json = False,
     columns: Columns = None,
     names: Names = None,
@@ -145,6 +153,7 @@ def verify(
     date_format: DateFormat = None,
     decimal: Decimal = None,
     missing: Missing = None,
+    real: Real = None,
 ) -> None:
     """Verify anyone's forecasts against a record and baselines."""
     options = data_options(locals())
@@ -154,7 +163,15 @@ def verify(
     check_output(output, [*forecasts, data], [".csv"])
     check_output(report, [*forecasts, data], [".html"])
     results = calibrate.verify(
-        forecasts, data, training=training, lead=lead, strong=strong, lookahead=lookahead, **options
+        forecasts,
+        data,
+        training=training,
+        lead=lead,
+        strong=strong,
+        lookahead=lookahead,
+        delay=delay,
+        centring=centring,
+        **options,
     )
     present(results, as_json=as_json, report=report)
     if output:
@@ -174,14 +191,15 @@ def predictability(
     date_format: DateFormat = None,
     decimal: Decimal = None,
     missing: Missing = None,
+    real: Real = None,
 ) -> None:
     """Measure the model's own predictability, which is not skill."""
     options = data_options(locals())
     from calibrate.cli import tables
     from calibrate.files import check_output, csv_text, write_text
 
-    check_output(output, [export, data], [".csv"])
     calibration = calibrate.Calibration.load(export)
+    check_output(output, [export, data], [".csv"], record=calibration.data.name)
     table = calibrate.predictability_table(calibration, data, leads=leads, **options)
     shown = table.loc[_some_leads(len(table)), ~table.columns.str.startswith("weight_")]
     tables.show_table(
@@ -193,7 +211,7 @@ def predictability(
         f"This is the model's own predictability ({table.attrs['method']}), not verified skill."
     )
     tables.say("Information is in nats. A variance ratio near 0 marks a predictable component.")
-    for text in calibration.cautions:
+    for text in calibration.cautions_for_model:
         tables.say(text)
     if output:
         write_text(output, csv_text(table.reset_index().assign(**calibration.marks)))
@@ -215,9 +233,9 @@ def simulate(
     from calibrate.record.write import write_record
 
     inputs = [export, data] if data else [export]
-    check_output(output, inputs, [".csv", ".nc"])
-    check_output(plot, inputs, _PICTURES)
     calibration = calibrate.Calibration.load(export)
+    check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
+    check_output(plot, inputs, _PICTURES)
     record = forecast.record_for(calibration, data) if data else None
     run = forecast.simulate(calibration, steps, seed)
     rows = [
@@ -242,7 +260,7 @@ def simulate(
         ["", "mean", "deviation", "skewness", "excess\nkurtosis", "lag-1\ncorrelation"],
         sorted(rows),
     )
-    for text in calibration.cautions:
+    for text in calibration.cautions_for_model:
         tables.say(text)
     if output:
         write_record(run, output, calibration.marks)
@@ -257,23 +275,24 @@ def simulate(
 def _show_forecast(forecast: "Forecasts") -> None:
     from calibrate.cli import tables
 
-    assert forecast.covariance is not None
-    clock, start = forecast.clock, int(forecast.starts[0])
+    clock, start, mean = forecast.clock, int(forecast.starts[0]), forecast.mean[0]
     marks = ", with look-ahead" * forecast.lookahead + ", on synthetic data" * forecast.synthetic
     tables.say(f"Forecast from {clock.label(start)} by strategy {forecast.name}{marks}")
-    spreads = forecast.covariance[0].diagonal(axis1=1, axis2=2) ** 0.5
-    # Three digits of each column's widest spread.
-    decimals = [max(2 - math.floor(math.log10(each or 1)), 0) for each in spreads.max(axis=0)]
-    rows = []
-    for lead in _some_leads(len(forecast.leads)):
-        moments = zip(decimals, forecast.mean[0, lead - 1], spreads[lead - 1], strict=True)
-        cells = [f"{value:.{places}f}" for places, *pair in moments for value in pair]
-        rows.append([lead, clock.label(start + lead), *cells])
-    tables.show_table(
-        ["lead", "valid", *(text for column in forecast.columns for text in (column, "spread"))],
-        rows,
-        left=0,
-    )
+    columns = {}
+    for index, name in enumerate(forecast.columns):
+        parts = {name: mean[:, index]}
+        if forecast.covariance is not None:
+            parts["spread"] = forecast.covariance[0, :, index, index] ** 0.5
+        # Three digits of the widest spread or, without one, of the mean's own range.
+        size = max(parts["spread"]) if "spread" in parts else max(parts[name]) - min(parts[name])
+        places = max(2 - math.floor(math.log10(size or 1)), 0)
+        for heading, values in parts.items():
+            columns[index, heading] = ["" if math.isnan(v) else f"{v:.{places}f}" for v in values]
+    rows = [
+        [lead, clock.label(start + lead), *(cells[lead - 1] for cells in columns.values())]
+        for lead in _some_leads(len(forecast.leads))
+    ]
+    tables.show_table(["lead", "valid", *(heading for _, heading in columns)], rows, left=0)
 
 
 def _show_phases(forecast: "Forecasts") -> None:

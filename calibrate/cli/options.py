@@ -28,6 +28,7 @@ Decimal = Annotated[str | None, Option(metavar="MARK", help="Data: the decimal m
 Missing = Annotated[
     str | None, Option(metavar="CODE,...", help='Data: missing values, or "" for none.')
 ]
+Real = Annotated[str | None, Option(metavar="VALUE,...", help="Data: wild values that are real.")]
 
 
 def data_options(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def data_options(arguments: dict[str, Any]) -> dict[str, Any]:
     from calibrate.record import ReadOptions
 
     given = {key: arguments[key] for key in ReadOptions.model_fields if arguments[key] is not None}
-    for key in given.keys() & {"columns", "names", "rename", "missing"}:
+    for key in given.keys() & {"columns", "names", "rename", "missing", "real"}:
         given[key] = [item.strip() for item in given[key].split(",") if item.strip()]
     if "rename" in given:
         if not all("=" in pair for pair in given["rename"]):

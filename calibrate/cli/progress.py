@@ -11,6 +11,8 @@ from rich.console import Console
 if TYPE_CHECKING:
     from calibrate.search import OnProgress, Progress
 
+_FIRST_MILESTONE = 100  # trials; a log gets a line each time that they double
+
 
 @contextmanager
 def progress_display() -> Iterator["OnProgress"]:
@@ -18,7 +20,7 @@ def progress_display() -> Iterator["OnProgress"]:
     bars = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[count]:>11}"),
         progress.TextColumn("{task.fields[status]}", markup=False),
         console=console,
         transient=True,
@@ -29,16 +31,27 @@ def progress_display() -> Iterator["OnProgress"]:
 
     def show(state: "Progress") -> None:
         status = state.activity + ("" if math.isnan(state.best) else f", best {state.best:.4g}")
+        count = (
+            f"{state.done}/{state.total}" if state.total > state.done else f"{state.done} trials"
+        )
         if console.is_terminal:
             if state.label not in tasks:
-                tasks[state.label] = bars.add_task(state.label, status=status)
+                tasks[state.label] = bars.add_task(
+                    state.label, total=None, status=status, count=count
+                )
                 bars.start()
-            bars.update(tasks[state.label], completed=state.done, total=state.total, status=status)
+            bars.update(
+                tasks[state.label],
+                completed=state.done,
+                total=state.total or None,
+                status=status,
+                count=count,
+            )
             return
-        quarter = state.activity, 4 * state.done // max(state.total, 1)
-        if state.activity != "waiting" and logged.get(state.label) != quarter:
-            logged[state.label] = quarter
-            console.print(f"{state.label}: {state.done}/{state.total} {status}", soft_wrap=True)
+        milestone = state.activity, (state.done // _FIRST_MILESTONE).bit_length()
+        if state.activity != "waiting" and logged.get(state.label) != milestone:
+            logged[state.label] = milestone
+            console.print(f"{state.label}: {count}, {status}", soft_wrap=True)
 
     try:
         yield show

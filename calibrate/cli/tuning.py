@@ -20,7 +20,8 @@ def tune(
         Path | None, Option(metavar="DIR", help="The run folder; runs/<study> by default.")
     ] = None,
     trials: Annotated[
-        int | None, Option(metavar="N", help="For each strategy. More extend a run.")
+        int | None,
+        Option(metavar="N", help="The most for each strategy; by default until it converges."),
     ] = None,
     jobs: Annotated[int | None, Option(metavar="N", help="Cores to use; all by default.")] = None,
     seed: Annotated[

@@ -1,9 +1,10 @@
 """A calibration and a record give forecasts."""
 
-from calibrate.forecast.calibration import Calibration, ModelFile, Provenance, ScoreResult
-from calibrate.forecast.forecaster import Forecaster
+from calibrate.forecast.calibration import Calibration, Ending, ModelFile, Provenance, ScoreResult
+from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.forecasts import Forecasts
-from calibrate.forecast.hindcast import free_run, hindcast, simulate, with_members
+from calibrate.forecast.free_run import free_run, simulate
+from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
 from calibrate.forecast.outlook import (
     Outlook,
     default_leads,
@@ -14,6 +15,7 @@ from calibrate.forecast.outlook import (
 
 __all__ = [
     "Calibration",
+    "Ending",
     "Forecaster",
     "Forecasts",
     "ModelFile",
@@ -21,11 +23,14 @@ __all__ = [
     "Provenance",
     "ScoreResult",
     "default_leads",
+    "diverged",
     "free_run",
     "hindcast",
+    "in_months",
     "lead_range",
     "phase_probabilities",
     "record_for",
     "simulate",
     "with_members",
+    "with_past_errors",
 ]

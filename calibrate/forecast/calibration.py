@@ -3,8 +3,9 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import numpy as np
 from pydantic import (
     Field,
     SerializationInfo,
@@ -14,16 +15,23 @@ from pydantic import (
     model_validator,
 )
 
+from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.ensemble import Resolution, Tempo
+from calibrate.ensemble import Magnitudes, Resolution, Tempo
 from calibrate.errors import InputError
 from calibrate.files import write_text
 from calibrate.forecast.forecaster import Forecaster
-from calibrate.model import Equations, Parameter, TimeUnit
+from calibrate.forecast.migration import from_format_1
+from calibrate.forecast.spread import PastErrors
+from calibrate.model import Equations, Parameter
 from calibrate.record import Clock, ReadOptions, Record, Scaling
 from calibrate.schema import Schema, checked, read_json
 from calibrate.score import Direction
 from calibrate.starts import StartMethod
+
+# How a search ended: well; with its trials spent; against parameters whose forecasts diverge; or
+# with a score that the confirmation did not bear out.
+Ending: TypeAlias = Literal["converged", "trials", "divergence", "confirmation"]
 
 _BOUND_MARGIN = 0.02
 
@@ -60,6 +68,7 @@ class ScoreResult(Schema):
     search: float
     confirmed: float | None
     converged: bool
+    ending: Ending
     direction: Direction
     tolerance: float
     confirmed_with: Resolution
@@ -68,7 +77,11 @@ class ScoreResult(Schema):
 
 
 class Provenance(Schema):
-    """The data that the parameters were tuned on, and how to read it."""
+    """The data that the parameters were tuned on, and how to read it.
+
+    `smoothed` names the columns that look smoothed and that the study accounted for. It is null
+    in a calibration from before that was asked.
+    """
 
     name: str
     options: ReadOptions
@@ -81,28 +94,44 @@ class Provenance(Schema):
     training_mean: tuple[float, ...]
     lookahead: bool
     synthetic: bool
+    months: tuple[Annotated[int, Field(ge=1, le=12)], ...] | None = None
+    delay: Annotated[int, Field(ge=0, le=limits.LEAD)] = 0
+    smoothed: tuple[str, ...] | None = None
 
 
 class Calibration(Schema):
-    """It carries its equations as arithmetic, so opening or using one runs no code from it."""
+    """It carries its equations as arithmetic, so opening or using one runs no code from it.
 
-    format: Literal[1] = 1
+    A forecast's `spread` is the model's own if tuning tested that in real time. Otherwise it is
+    that of the calibration's real-time `errors` over the training period.
+    """
+
+    format: Literal[2] = 2
     strategy: str
     model: str
     parameters: dict[str, float]
     score: ScoreResult
     lookahead: bool
+    spread: Literal["model", "errors"]
     ranges: dict[str, Parameter]
-    time_unit: TimeUnit
+    time_unit: str
     dt: Annotated[float, Field(gt=0)]
     ensemble: Resolution
     seed: Annotated[int, Field(ge=0)]
     versions: dict[str, str]
     data: Provenance
     scaling: Scaling
+    magnitudes: Magnitudes = Magnitudes()
     model_file: ModelFile | None = None
     start: StartMethod
     equations: Equations
+    errors: PastErrors = PastErrors()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, content: Any) -> Any:
+        old = isinstance(content, dict) and content.get("format") == 1
+        return from_format_1(content) if old else content
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -114,6 +143,8 @@ class Calibration(Schema):
             self.data.training_mean,
         ]
         per_column += [self.start.weights] if self.start.method == "ssa" else []
+        per_column += filter(None, [self.start.centre, self.magnitudes.centre])
+        per_column += self.errors.covariance[:1]
         if any(len(each) != len(self.equations.observed) for each in per_column):
             raise ValueError("the columns do not match the model's observed variables")
         if min(self.scaling.deviation) <= 0 or self.data.clock.length < 1:
@@ -129,6 +160,11 @@ class Calibration(Schema):
     @property
     def vector(self) -> Floats:
         return self.equations.vector(self.parameters)
+
+    @property
+    def centre(self) -> Floats:
+        """The mean of the training data, in the model's units."""
+        return self.scaling.apply(np.array(self.data.training_mean))
 
     @property
     def on_bound(self) -> list[str]:
@@ -155,9 +191,18 @@ class Calibration(Schema):
                 "The parameters were tuned with look-ahead starts, unused here.",
             ),
             (self.data.synthetic, "The parameters were tuned on synthetic data."),
-            (not self.score.converged, "The search did not converge to its confirmed score."),
+            (not self.score.converged, "The search for these parameters did not converge."),
         ]
         return [caution for applies, caution in cautions if applies]
+
+    @property
+    def cautions_for_model(self) -> list[str]:
+        """What to say beside the model's own behaviour, as opposed to its forecasts."""
+        untested = "Tuning did not test the size of the model's noise in real time."
+        return self.cautions + [untested] * (self.spread == "errors")
+
+    def tempo(self, clock: Clock) -> Tempo:
+        return Tempo(clock, self.dt, self.magnitudes)
 
     def training(self, clock: Clock) -> range:
         first, last = map(clock.step, self.data.training)
@@ -166,7 +211,7 @@ class Calibration(Schema):
     def forecaster(self, record: Record, *, lookahead: bool = False) -> Forecaster:
         scaled = self.scaling.applied_to(record)
         series = self.start.looking_ahead(scaled) if lookahead else self.start.real_time(scaled)
-        return Forecaster(self.equations, Tempo(record.clock, self.dt), series)
+        return Forecaster(self.equations, self.tempo(record.clock), series, self.data.delay)
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.to_json(Path(path).parent))

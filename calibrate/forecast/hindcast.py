@@ -1,25 +1,23 @@
-"""A calibration's forecasts from many starts, and its free run."""
+"""A calibration's forecasts from many starts, with the uncertainty that it has earned."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 
-from calibrate import limits
-from calibrate.arrays import Floats, Integers
-from calibrate.ensemble import ORIGIN, Resolution, Starts, Tempo, integrate
+from calibrate.arrays import Floats, Integers, Mask, complete
+from calibrate.ensemble import Outcome
 from calibrate.ensemble.noise import derived_seed
-from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
-from calibrate.forecast.forecaster import Forecaster
+from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.forecasts import Forecasts
-from calibrate.model import Equations
+from calibrate.forecast.spread import PastErrors
 from calibrate.record import Record, Scaling
 from calibrate.score import Needs
 
-_BURN_IN = 2000
-_FREE_RUN_REFINEMENT = 4
+_MOST_ERROR_STARTS = 4_000
+_MEMBER_VALUES_AT_ONCE = 1_000_000
 
 
 def hindcast(
@@ -41,96 +39,67 @@ def hindcast(
         calibration.scaling.mean + (0.0,) * len(extra),
         calibration.scaling.deviation + (1.0,) * len(extra),
     )
-    seed = derived_seed(calibration.seed, "forecast")
-    needs: Needs = "members" if members else "covariance"
+    own = calibration.spread == "model"
+    needs: Needs = "members" if members and own else "covariance" if own or hidden else "mean"
+    seed, ensemble = derived_seed(calibration.seed, "forecast"), calibration.ensemble
     for some, outcome in forecaster.run(
-        calibration.vector, steps, leads, calibration.ensemble, seed, needs, hidden=hidden
+        calibration.vector, steps, leads, ensemble, seed, needs, hidden=hidden
     ):
-        assert outcome.covariance is not None
         with np.errstate(over="ignore", invalid="ignore"):
-            chunk = Forecasts(
-                name=calibration.strategy,
-                columns=series.columns + extra,
-                clock=series.clock,
-                starts=some,
-                leads=leads,
-                mean=scaling.undo(outcome.mean),
-                covariance=outcome.covariance * np.outer(scaling.deviation, scaling.deviation),
-                members=None
-                if outcome.members is None
-                else _in_data_units(outcome.members, scaling),
-                antithetic=True,
-                ensemble_size=calibration.ensemble.sample_size,
-                lookahead=lookahead,
-                tuned_with_lookahead=calibration.lookahead and not lookahead,
-                synthetic=series.synthetic,
-            )
-        yield chunk
-
-
-def _in_data_units(members: Floats, scaling: Scaling) -> Floats:
-    """In place, unless float32 is too coarse or too narrow for those units."""
-    mean, deviation = np.array([scaling.mean, scaling.deviation])
-    if (np.abs(mean) > 100 * deviation).any() or (np.abs(np.log10(deviation)) > 9).any():
-        members = members.astype(float)
-    members *= deviation.astype(members.dtype)
-    members += mean.astype(members.dtype)
-    return members
-
-
-def free_run(
-    equations: Equations,
-    parameters: Mapping[str, float],
-    tempo: Tempo,
-    period: range,
-    seed: int,
-    origin: Floats | None = None,
-) -> Floats:
-    """One path (steps, variables), begun long before the period at `origin` or else near zero."""
-    if not 1 <= period.stop - period.start <= limits.RECORD_STEPS:
-        raise InputError(f"Simulate from 1 to {limits.RECORD_STEPS:,} steps.")
-    state, hidden = np.full((1, equations.size), ORIGIN), len(equations.hidden)
-    vector = equations.vector(parameters)
-    state[0, : len(equations.observed)] = ORIGIN if origin is None else origin
-    outcome = integrate(
-        equations,
-        vector,
-        Starts(np.array([period.start - _BURN_IN]), state, np.zeros((1, hidden, hidden))),
-        _BURN_IN + np.arange(len(period)),
-        tempo=tempo,
-        resolution=Resolution(
-            "heun", _FREE_RUN_REFINEMENT * tempo.substeps(equations, vector), members=2
-        ),
-        seed=derived_seed(seed, "free run"),
-        needs="members",
-        hidden=True,
-    )
-    assert outcome.members is not None
-    if not np.isfinite(path := outcome.members[0, :, 0].astype(float)).all():
-        raise InputError(
-            "A free run of the model diverges with these parameters. Check that it is damped."
+            mean, covariance, paths, _ = _in_data_units(outcome, scaling)
+        chunk = Forecasts(
+            name=calibration.strategy,
+            columns=series.columns + extra,
+            clock=series.clock,
+            starts=some,
+            leads=leads,
+            mean=mean,
+            covariance=covariance,
+            members=paths,
+            antithetic=True,
+            ensemble_size=ensemble.sample_size if own else 0,
+            lookahead=lookahead,
+            tuned_with_lookahead=calibration.lookahead and not lookahead,
+            synthetic=series.synthetic,
         )
-    return path
+        if own:
+            yield chunk
+        else:
+            size = ensemble.members if members and not hidden else 0
+            yield from _with_errors_as_spread(chunk, calibration.errors, size, seed)
 
 
-def simulate(calibration: Calibration, steps: int, seed: int | None = None) -> Record:
-    """A synthetic record from a free run, in the data's units, dated from the start of training."""
-    if not isinstance(steps, Integral) or not (
-        seed is None or (isinstance(seed, Integral) and seed >= 0)
-    ):
-        raise InputError("Give the steps and the seed as whole numbers, and not below zero.")
-    clock, scaling = calibration.data.clock, calibration.scaling
-    first = calibration.training(clock).start
-    path = free_run(
-        calibration.equations,
-        calibration.parameters,
-        Tempo(clock, calibration.dt),
-        range(first, first + steps),
-        calibration.seed if seed is None else seed,
-        scaling.apply(np.array(calibration.data.training_mean)),
-    )
-    values = scaling.undo(path[:, : len(calibration.columns)])
-    return Record(values, calibration.columns, first, clock, "a free run", synthetic=True)
+def with_past_errors(
+    calibration: Calibration, record: Record, last_lead: int, *, lookahead: bool = False
+) -> Calibration:
+    """The calibration with the errors that its spread needs, measured on the training period.
+
+    Those that it holds already are kept. With `lookahead`, all are measured anew from look-ahead
+    starts. A record that lacks the training period adds none.
+    """
+    known = PastErrors() if lookahead else calibration.errors
+    if calibration.spread == "model" or len(known) >= last_lead:
+        return calibration
+    training = record.within(calibration.training(record.clock))
+    seen = record if lookahead else record.within(range(record.first, training.span.stop))
+    forecaster, leads = calibration.forecaster(seen, lookahead=lookahead), np.arange(last_lead) + 1
+    steps = in_months(training.steps, record.clock, calibration.data.months)
+    steps = steps[forecaster.can_start(steps)]
+    stride = max(math.ceil(len(steps) / _MOST_ERROR_STARTS), 1)
+    bare = calibration.model_copy(update={"errors": PastErrors()})
+    errors = [
+        training.at(chunk.valid) - chunk.mean
+        for chunk in hindcast(bare, forecaster, steps[::stride], leads, lookahead=lookahead)
+    ]
+    measured = PastErrors.of(np.concatenate(errors), stride) if errors else PastErrors()
+    return calibration.model_copy(update={"errors": known.followed_by(measured)})
+
+
+def diverged(calibration: Calibration, mean: Floats, covariance: Floats | None) -> Mask:
+    """The forecasts (starts, leads) whose mean, or whose spread from the model, is not finite."""
+    if calibration.spread == "model" and covariance is not None:
+        return ~(complete(mean) & np.isfinite(covariance).all(axis=(2, 3)))
+    return ~complete(mean)
 
 
 def with_members(calibration: Calibration, members: int | None) -> Calibration:
@@ -140,3 +109,38 @@ def with_members(calibration: Calibration, members: int | None) -> Calibration:
     return calibration.model_copy(
         update={"ensemble": replace(calibration.ensemble, members=members)}
     )
+
+
+def _in_data_units(outcome: Outcome, scaling: Scaling) -> Outcome:
+    mean, deviation = np.array([scaling.mean, scaling.deviation])
+    covariance, members = outcome.covariance, outcome.members
+    if covariance is not None:
+        covariance = covariance * np.outer(deviation, deviation)
+    if members is not None:
+        # In place, unless float32 is too coarse or too narrow for those units.
+        if (np.abs(mean) > 100 * deviation).any() or (np.abs(np.log10(deviation)) > 9).any():
+            members = members.astype(float)
+        members *= deviation.astype(members.dtype)
+        members += mean.astype(members.dtype)
+    return Outcome(scaling.undo(outcome.mean), covariance, members)
+
+
+def _with_errors_as_spread(
+    chunk: Forecasts, errors: PastErrors, members: int, seed: int
+) -> Iterator[Forecasts]:
+    """The same means, with the errors' covariance and members. With no errors, the means alone."""
+    if not errors:
+        yield replace(chunk, covariance=None)
+        return
+    leads = chunk.leads
+    covariance: Floats = (
+        np.tile(errors.at(leads), (len(chunk.starts), 1, 1, 1))
+        if chunk.covariance is None
+        else np.array([errors.imposed_on(joint, leads) for joint in chunk.covariance])
+    )
+    size = max(_MEMBER_VALUES_AT_ONCE // (chunk.mean[0].size * max(members, 1)), 1)
+    for first in range(0, len(chunk.starts), size):
+        rows = slice(first, first + size)
+        starts, mean = chunk.starts[rows], chunk.mean[rows]
+        paths = mean[:, :, None] + errors.draw(starts, leads, members, seed) if members else None
+        yield replace(chunk, starts=starts, mean=mean, covariance=covariance[rows], members=paths)

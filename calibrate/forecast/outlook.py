@@ -13,11 +13,11 @@ from calibrate import limits
 from calibrate.arrays import Integers
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
-from calibrate.forecast.forecaster import Forecaster
+from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.forecasts import Forecasts
-from calibrate.forecast.hindcast import hindcast
+from calibrate.forecast.hindcast import diverged, hindcast, with_past_errors
 from calibrate.measures import amplitude, mjo_phase
-from calibrate.record import Clock, Moment, ReadOptions, Record, as_record, looks_filtered
+from calibrate.record import Clock, Moment, ReadOptions, Record, as_record, smoothings
 from calibrate.schema import checked
 
 _STALE_DAYS = 7
@@ -50,7 +50,7 @@ def record_for(calibration: Calibration, data: Any, **options: Any) -> Record:
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """Real-time forecasts waiting to be drawn. `record` ends at the last start."""
+    """Real-time forecasts waiting to be drawn. `record` is what the last start knows."""
 
     calibration: Calibration
     record: Record
@@ -72,74 +72,117 @@ class Outlook:
         leads: int | None = None,
     ) -> Self:
         """For one date, for the dates from `first` to `last`, or else for the latest."""
-        ahead = lead_range(record.clock, leads)
-        period = _period(record, date, first, last)
-        notes = [*record.notes]
+        clock, data, ahead = record.clock, calibration.data, lead_range(record.clock, leads)
+        period, notes = _period(record, data.delay, date, first, last), [*record.notes]
         if date is first is last is None:
-            notes += _staleness(record, period[-1])
-        training, lookahead = calibration.training(record.clock), calibration.data.lookahead
-        differs = record.digest(training) != calibration.data.training_sha256
-        record = record.within(range(record.first, period.stop))
-        forecaster, steps = calibration.forecaster(record), np.array(period)
-        usable = np.isfinite(forecaster.series.at(steps)).all(axis=1)
-        window = calibration.start.window
-        cause = (
-            "is missing" if window == 1 else f"has a missing value among its last {window} steps"
-        )
-        if not usable.any():
-            raise InputError(
-                f"{record.source}: no forecast can start at {record.clock.label(period[-1])}, "
-                f"which {cause}. Choose another date."
-            )
-        if not usable.all():
-            notes.append(f"Left out {np.sum(~usable):,} starts, each of which {cause}.")
+            notes += _staleness(record, period[-1], data.delay)
+        training = calibration.training(clock)
+        differs = record.digest(training) != data.training_sha256
+        calibration = with_past_errors(calibration, record, int(ahead[-1]))
+        record = record.within(range(record.first, period.stop - data.delay))
+        forecaster = calibration.forecaster(record)
+        starts = _usable_starts(calibration, forecaster, period, notes)
 
-        if period.start < training[-1]:
-            notes.append("The parameters were tuned on data that is later than a start.")
-            if period[-1] + ahead[-1] >= training.start:
-                lookahead = True
-                notes.append("Look-ahead: these forecasts reach into the training period.")
         if differs:
             notes.append(
-                f"Over the training period, {record.clock.describe(training)}, this record differs "
-                f"from the one used for tuning ({calibration.data.name})."
+                f"Over the training period, {clock.describe(training)}, this record differs "
+                f"from the one used for tuning ({data.name})."
             )
-            if not lookahead and (lookahead := looks_filtered(record)):
-                notes.append("Look-ahead: this record looks filtered, so it holds later data.")
-        notes += calibration.cautions
-        return cls(calibration, record, forecaster, steps[usable], ahead, lookahead, tuple(notes))
+        leaks = _smoothed_columns(calibration, record, differs)
+        if starts[0] - data.delay < training[-1]:
+            leaks.append("the parameters were tuned on data that is later than a start")
+        notes += [f"Look-ahead: {leak}." for leak in leaks]
+        notes += _origin_of_spread(calibration, int(ahead[-1])) + calibration.cautions
+        lookahead = data.lookahead or bool(leaks)
+        return cls(calibration, record, forecaster, starts, ahead, lookahead, tuple(notes))
 
     def forecasts(self, *, members: bool = False) -> Iterator[Forecasts]:
-        return self._draw(self.starts, members=members)
+        return self._draw(self.starts, members)
 
-    def latest(self, *, hidden: bool = False) -> Forecasts:
+    def latest(self) -> Forecasts:
         """The forecast from the last start, with its members."""
-        return next(self._draw(self.starts[-1:], members=True, hidden=hidden))
+        return next(self._draw(self.starts[-1:], members=True))
 
-    def _draw(self, starts: Integers, **wanted: bool) -> Iterator[Forecasts]:
+    def _draw(self, starts: Integers, members: bool) -> Iterator[Forecasts]:
         for chunk in hindcast(
             self.calibration,
             self.forecaster,
             starts,
             self.leads,
             lookahead=self.lookahead,
-            **wanted,
+            members=members,
         ):
-            assert chunk.covariance is not None
-            if (diverged := ~np.isfinite(chunk.covariance).all(axis=(1, 2, 3))).any():
+            if (lost := diverged(self.calibration, chunk.mean, chunk.covariance)).any():
                 raise InputError(
-                    f"The forecast from {chunk.clock.label(chunk.starts[diverged][0])} diverges. "
-                    f"Check that {self.record.source} is in the units used for tuning."
+                    f"The forecast from {chunk.clock.label(chunk.starts[lost.any(axis=1)][0])} "
+                    f"diverges. Check that {self.record.source} is in the units used for tuning."
                 )
             yield chunk
+
+
+def _usable_starts(
+    calibration: Calibration, forecaster: Forecaster, period: range, notes: list[str]
+) -> Integers:
+    """The steps of a period from which a forecast can start. The others get a note."""
+    series, months, window = forecaster.series, calibration.data.months, calibration.start.window
+    gap = "is missing" if window == 1 else f"has a missing value among its last {window} steps"
+    if forecaster.delay:
+        gap = f"lacks a value that it needs from {forecaster.delay} or more steps before"
+    steps = np.array(period)
+    in_season = in_months(steps, series.clock, months)
+    stages = {
+        f"lies outside the months that were tuned on, {list(months or ())}": in_season,
+        gap: in_season[forecaster.can_start(in_season)],
+    }
+    for cause, kept in stages.items():
+        if not kept.size:
+            raise InputError(
+                f"{series.source}: no forecast can start at {series.clock.label(steps[-1])}, "
+                f"which {cause}. Choose another date."
+            )
+        if len(kept) < len(steps):
+            notes.append(f"Left out {len(steps) - len(kept):,} starts, each of which {cause}.")
+        steps = kept
+    return steps
+
+
+def _smoothed_columns(calibration: Calibration, record: Record, differs: bool) -> list[str]:
+    """What may hold later steps in this record, and was not accounted for in tuning."""
+    data = calibration.data
+    if data.lookahead or not (differs or data.smoothed is None):
+        return []
+    accounted = [column in (data.smoothed or ()) for column in calibration.columns]
+    return [
+        f"{each.column} looks smoothed in time, so it may hold later data"
+        for each in smoothings(record)
+        if each.outlasts(data.delay) and not accounted[record.columns.index(each.column)]
+        if each.width or differs  # format 1 did ask about filters, but not about running means
+    ]
+
+
+def _origin_of_spread(calibration: Calibration, last_lead: int) -> list[str]:
+    if calibration.spread == "model":
+        return []
+    known, period = len(calibration.errors), " to ".join(calibration.data.training)
+    if not known:
+        return [
+            "This is the mean alone. Tuning did not test the spread, and the record has too little "
+            f"of the training period, {period}, to measure the forecasts' errors there."
+        ]
+    beyond = f" Past lead {known} there are too few of them, so the mean stands alone."
+    return [
+        f"The spread is that of this calibration's real-time errors from {period}."
+        + beyond * (known < last_lead)
+    ]
 
 
 def phase_probabilities(forecast: Forecasts) -> pd.DataFrame:
     """For the first start of an MJO forecast, the share of member-days in each phase, by week."""
     assert forecast.members is not None
-    members = forecast.members[0]
+    known = np.isfinite(forecast.members[0]).all(axis=(1, 2))
+    members = forecast.members[0, known]
     states = np.where(amplitude(members) > 1, mjo_phase(members), 0)
-    weeks = (forecast.leads * forecast.clock.days - 1) // 7 + 1
+    weeks = (forecast.leads[known] * forecast.clock.days - 1) // 7 + 1
     shares = {
         week: np.bincount(states[weeks == week].ravel(), minlength=9) / states[weeks == week].size
         for week in np.unique(weeks).tolist()
@@ -149,7 +192,7 @@ def phase_probabilities(forecast: Forecasts) -> pd.DataFrame:
 
 
 def _period(
-    record: Record, date: Moment | None, first: Moment | None, last: Moment | None
+    record: Record, delay: int, date: Moment | None, first: Moment | None, last: Moment | None
 ) -> range:
     if date is not None:
         if first is not None or last is not None:
@@ -158,22 +201,26 @@ def _period(
     clock, known = record.clock, record.steps[np.isfinite(record.values).all(axis=1)]
     if not known.size:
         raise InputError(f"{record.source} has no step with a value in every column.")
-    stop = (int(known[-1]) if last is None else clock.step(last)) + 1
-    start = clock.step(first) if first is not None else stop - 1 if last is None else record.first
-    if start not in record.span or stop - 1 not in record.span:
+    possible, latest = range(record.first + delay, record.span.stop + delay), int(known[-1]) + delay
+    if clock.dated:  # a value may be published early, but no forecast is issued after today
+        latest = max(min(latest, clock.step(datetime.date.today())), int(known[-1]))
+    stop = (latest if last is None else clock.step(last)) + 1
+    start = clock.step(first) if first is not None else stop - 1 if last is None else possible[0]
+    if start not in possible or stop - 1 not in possible:
         raise InputError(
-            f"{record.source} runs from {clock.describe(record.span)}. Choose dates within it."
+            f"{record.source} allows starts from {clock.describe(possible)}. Choose among them."
         )
     if start >= stop:
         raise InputError("The range of dates ends before it begins. Swap its ends.")
     return range(start, stop)
 
 
-def _staleness(record: Record, latest: int) -> list[str]:
+def _staleness(record: Record, latest: int, delay: int) -> list[str]:
     clock = record.clock
     if not clock.dated:
         return []
     age = clock.step(datetime.date.today()) - latest
     if age <= max(_STALE_DAYS // clock.days, 2):
         return []
-    return [f"The record is stale: it ends on {clock.label(latest)}, {age:,} {clock.noun}s ago."]
+    end = clock.label(latest - delay)
+    return [f"The record is stale: it ends on {end}, {age + delay:,} {clock.noun}s ago."]

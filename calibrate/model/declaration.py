@@ -55,7 +55,11 @@ class Model:
 
     Both functions take (x, p, season). `drift` returns a value for each variable. `diffusion`
     returns a value for each variable (independent noises), or a row for each variable with an
-    entry for each noise. Rates are per `time_unit`.
+    entry for each noise. Rates are per `time_unit`: by default a month, or for a record
+    without dates its own unit.
+
+    The observed variables are in the data's own units. `standardize=True` says that the model is
+    written for columns with mean 0 and deviation 1 instead.
     """
 
     observed: Sequence[str]
@@ -63,7 +67,8 @@ class Model:
     parameters: Mapping[str, Parameter]
     drift: Callable[[State, Parameters, Season], Any]
     diffusion: Callable[[State, Parameters, Season], Any]
-    time_unit: TimeUnit = "month"
+    time_unit: TimeUnit | None = None
+    standardize: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.observed, str) or isinstance(self.hidden, str):
@@ -81,7 +86,7 @@ class Model:
                 raise InputError(
                     f"Declare {name} as Parameter(low, high). A study can fix its value."
                 )
-        if self.time_unit not in (units := get_args(TimeUnit)):
+        if self.time_unit not in (None, *(units := get_args(TimeUnit))):
             raise InputError(
                 f"Unknown time_unit {self.time_unit!r}. {suggestion(str(self.time_unit), units)}"
             )
@@ -116,7 +121,7 @@ class Model:
             observed=tuple(self.observed),
             hidden=tuple(self.hidden),
             parameters=names,
-            time_unit=self.time_unit,
+            time_unit=self.time_unit or "month",
             drift=record(self.drift, vector, size, names),
             diffusion=record(self.diffusion, matrix, size, names),
         )

@@ -48,15 +48,16 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     )
     own_steps = _SPIN_UP + _OWN_START_SPACING * np.arange(_STARTS)
     period = range(own_steps[-1] + 1 if exact else _CLIMATE_STEPS)
-    origin = calibration.scaling.apply(np.array(calibration.data.training_mean))
-    path = free_run(equations, calibration.parameters, tempo, period, seed, origin)[:, :d]
+    path = free_run(equations, calibration.parameters, tempo, period, seed, calibration.centre)[
+        :, :d
+    ]
     own = Forecaster(equations, tempo, Record(path, calibration.columns, clock=tempo.clock))
 
     def against_climate(starts: Starts) -> tuple[Gaussian, Gaussian]:
         if exact:
             return _closed_form(exact, starts, ahead * tempo.dt, d), _observed(exact.climate, d)
         resolution = replace(calibration.ensemble, members=_MEMBERS)
-        mean, covariance, _ = integrate(
+        mean, covariance, *_ = integrate(
             equations, parameters, starts, ahead, tempo=tempo, resolution=resolution, seed=seed
         )
         assert covariance is not None

@@ -1,7 +1,7 @@
 """Observed records and their readers."""
 
 from calibrate.record.clock import Clock, Moment
-from calibrate.record.future import Smoothing, holds_future, looks_filtered, smoothings
+from calibrate.record.future import Smoothing, holds_future, smoothings
 from calibrate.record.options import ReadOptions
 from calibrate.record.read import as_record, read_record
 from calibrate.record.record import Record, Scaling
@@ -15,7 +15,6 @@ __all__ = [
     "Smoothing",
     "as_record",
     "holds_future",
-    "looks_filtered",
     "read_record",
     "smoothings",
 ]

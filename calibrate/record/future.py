@@ -31,11 +31,6 @@ def smoothings(record: Record) -> list[Smoothing]:
     return found
 
 
-def looks_filtered(record: Record) -> bool:
-    """Whether some column has been through a filter that no delay makes up for."""
-    return any(each.width is None for each in smoothings(record))
-
-
 def holds_future(record: Record, stated: bool | None, delay: int | None) -> bool:
     """Whether the record holds later steps. Where that is in doubt, the user must say.
 

@@ -10,7 +10,7 @@ from calibrate.measures import amplitude
 from calibrate.record import Moment
 from calibrate.search import Results
 from calibrate.verification import BASELINES, Cases
-from calibrate.verification.comparison import REFERENCE
+from calibrate.verification.baselines import REFERENCE
 
 MOST_COLUMNS = 4
 _MOST_CURVES = 4
@@ -57,7 +57,11 @@ def featured(results: Results, strategy: str | None = None) -> str:
         for each in comparison.forecasts
         if each.lookahead and each.name in names
     }
-    return max(ranks, key=ranks.__getitem__) if ranks else comparison.recommended or names[0]
+    return (
+        max(ranks, key=ranks.__getitem__)
+        if ranks
+        else comparison.recommended or comparison.leader or names[0]
+    )
 
 
 def subject(results: Results, name: str) -> str:

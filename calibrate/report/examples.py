@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from calibrate.errors import InputError
-from calibrate.forecast import Forecasts, Outlook, hindcast
+from calibrate.forecast import Forecasts, Outlook, diverged, hindcast, with_past_errors
 from calibrate.record import Moment, Record
 from calibrate.report import curves
 from calibrate.report.choices import (
@@ -150,24 +150,27 @@ def one_forecast(
     """The forecast behind `cases` from one start, with its members."""
     calibration = calibration_of(results, cases.name)
     ahead = cases.lookahead and calibration.start.lookahead
+    calibration = with_past_errors(calibration, results.record, last, lookahead=ahead)
     forecaster, steps = calibration.forecaster(results.record, lookahead=ahead), np.array([start])
     date = results.record.clock.label(start)
-    if not np.isfinite(forecaster.series.at(steps)).all():
+    if not forecaster.can_start(steps).all():
         raise InputError(f"The record has no start value at {date}. Choose another date.")
     wanted = {"lookahead": cases.lookahead, "members": True, "hidden": hidden}
     (forecast,) = hindcast(calibration, forecaster, steps, np.arange(1, last + 1), **wanted)
-    assert forecast.covariance is not None
-    if not np.isfinite(forecast.covariance).all():
+    if diverged(calibration, forecast.mean, forecast.covariance).any():
         raise InputError(f"The forecast of {cases.name} from {date} diverges.")
+    if hidden and (forecast.covariance is None or np.isnan(forecast.covariance).any()):
+        raise InputError(f"The training period is too short to give {cases.name} a spread.")
     return forecast
 
 
 def _draw_plume(panel: Axes, forecast: Forecasts, column: int, look: Style, origin: int) -> None:
-    assert forecast.members is not None
-    steps, members = origin + forecast.leads, forecast.members[0, :, :, column]
-    for percent, alpha in _BANDS.items():
-        low, high = np.percentile(members, [50 - percent / 2, 50 + percent / 2], axis=1)
-        panel.fill_between(steps, low, high, color=look["color"], alpha=alpha, linewidth=0)
+    steps = origin + forecast.leads
+    if forecast.members is not None:
+        members = forecast.members[0, :, :, column]
+        for percent, alpha in _BANDS.items():
+            low, high = np.percentile(members, [50 - percent / 2, 50 + percent / 2], axis=1)
+            panel.fill_between(steps, low, high, color=look["color"], alpha=alpha, linewidth=0)
     dots: Style = {"marker": "o"} if len(steps) == 1 else {}
     panel.plot(steps, forecast.mean[0, :, column], label="mean", **look | dots)
 

@@ -29,15 +29,15 @@ def draw_plane(
     panel: Axes, forecast: Forecasts, record: Record, shown: range, look: Style, last: int
 ) -> None:
     """The first start's mean out to lead `last`, its 50% ellipses, and the steps `shown`."""
-    assert forecast.covariance is not None
     within, colour = forecast.leads <= last, look["color"]
     path, observed = forecast.mean[0, within, :2], record.at(shown)[:, :2]
     marked = _marked_leads(last)
     for index in np.flatnonzero(np.isin(forecast.leads, marked)):
-        mean, covariance = forecast.mean[0, index, :2], forecast.covariance[0, index, :2, :2]
-        outline = Ellipse.credible(mean, covariance).outline()
-        faces: Style = {"facecolor": (colour, ELLIPSE_ALPHA), "edgecolor": (colour, 0.5)}
-        panel.add_patch(Polygon(outline, linewidth=0.6, **faces))
+        mean = forecast.mean[0, index, :2]
+        if forecast.covariance is not None and np.isfinite(forecast.covariance[0, index]).all():
+            outline = Ellipse.credible(mean, forecast.covariance[0, index, :2, :2]).outline()
+            faces: Style = {"facecolor": (colour, ELLIPSE_ALPHA), "edgecolor": (colour, 0.5)}
+            panel.add_patch(Polygon(outline, linewidth=0.6, **faces))
         panel.plot(*mean, "o", color=colour, markersize=3.5)
     start = int(forecast.starts[0])
     panel.plot(*observed.T, **OBSERVED_PATH)

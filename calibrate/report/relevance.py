@@ -51,6 +51,7 @@ def _in_column(results: Results, index: int, value: float) -> str:
 
 def _explanation(results: Results) -> Explanation:
     # Merged runs have the baselines of the first, and so its training period.
-    training = calibration_of(results, contenders(results)[0]).training(results.record.clock)
+    first = calibration_of(results, contenders(results)[0])
+    training = first.training(results.record.clock)
     (start,) = example_starts(results, recommended(results), 1)
-    return explain(results.record, training, start, results.lead)
+    return explain(results.record, training, start, results.lead, delay=first.data.delay)

@@ -47,8 +47,8 @@ def record_figure(results: Results) -> Figure:
         time_axis(panel, record.clock, period, 5)
         calibration = calibration_of(results, rows[row])
         start, scaled = calibration.start, calibration.scaling.applied_to(record)
-        fitted = scaled.span if start.lookahead else calibration.training(record.clock)
-        share = Spectrum.fit(scaled.at(fitted)[:, column], start.window).share(start.modes)
+        fitted = scaled if start.lookahead else scaled.within(calibration.training(record.clock))
+        share = Spectrum.fit(start.anomalies(fitted)[:, column], start.window).share(start.modes)
         label(panel, f"{columns[column]}: {start.modes} SSA modes hold {share:.0%} of the variance")
         for each in versions(results, rows[row]):
             ahead = each.lookahead and start.lookahead

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrate.measures import amplitude, mjo_phase
+from calibrate.record import Scaling
 from calibrate.report.choices import (
     NotApplicable,
     featured,
@@ -16,8 +17,6 @@ from calibrate.report.choices import (
 from calibrate.report.sheet import figures
 from calibrate.search import Results
 from calibrate.search.profiles import Profile
-from calibrate.verification import Comparison, Contrast, Interval
-from calibrate.verification.comparison import REFERENCE
 
 
 class Row(NamedTuple):
@@ -49,77 +48,6 @@ def number(value: float | None, digits: int = 2) -> str:
 def decimals(size: float) -> int:
     """Enough of them for three figures in a number of this size, whatever the data's units."""
     return max(2 - math.floor(math.log10(size)), 0) if 0 < size < math.inf else 2
-
-
-def standings_table(comparison: Comparison | None) -> Table:
-    if comparison is None:
-        raise NotApplicable("There is no such comparison.")
-
-    def horizon(found: Interval) -> tuple[str, str]:
-        value, low, high = (
-            f">{comparison.last_lead}" if math.isinf(lead) else number(lead, 1)
-            for lead in (found.value, found.low, found.high)
-        )
-        return value, f"{low} to {high}" if low != high else ""
-
-    names = list(dict.fromkeys(each.name for each in comparison.forecasts))
-    scores = ("correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score")
-    digits = dict.fromkeys(scores, 2) | dict.fromkeys(
-        ["rmse", "spread"], _rmse_decimals(comparison)
-    )
-    rows = [
-        Row(
-            [
-                each.name,
-                *horizon(each.horizon),
-                *(number(getattr(each, k), digits[k]) for k in scores),
-            ],
-            each.name,
-            each.lookahead,
-        )
-        for each in sorted(comparison.forecasts, key=lambda e: (e.lookahead, names.index(e.name)))
-    ]
-    headings = ["Forecast", f"Horizon ({comparison.step}s)", "95% interval", "Correlation", "RMSE"]
-    headings += ["Amplitude ratio", "Relative entropy", "Spread", "Log score"]
-    return Table(headings, rows, note=f"Scores are at lead {comparison.lead}.")
-
-
-def differences_table(comparison: Comparison | None) -> Table:
-    if comparison is None:
-        raise NotApplicable("There is no such comparison.")
-
-    def verdict(found: Contrast, digits: int) -> str:
-        if math.isnan(found.value):
-            return ""
-        digits = max(digits - sum(abs(found.value) >= size for size in (1, 10)), 1)
-        value, low, high = (
-            "+" * (each > 0) + number(each, digits) for each in (found.value, found.low, found.high)
-        )
-        if not low:
-            return value
-        word = found.verdict.replace("no clear difference", "unclear")
-        return f"{word}: {value} " + f"({low} to {high})".replace(" ", "\N{NO-BREAK SPACE}")
-
-    rows = [
-        Row(
-            [
-                *(each.name, each.against),
-                *(
-                    verdict(each.horizon, 1),
-                    verdict(each.rmse, _rmse_decimals(comparison) + 1),
-                    verdict(each.log_score, 3),
-                ),
-            ],
-            each.name,
-            each.lookahead,
-        )
-        for each in sorted(comparison.differences, key=lambda each: each.against != REFERENCE)
-        if each.against == REFERENCE or comparison.recommended in (each.name, each.against, None)
-    ]
-    if not rows:
-        raise NotApplicable("A single forecast has nothing to differ from.")
-    scores = (f"{score} at lead {comparison.lead}" for score in ("RMSE", "Log score"))
-    return Table(["Forecast", "Against", f"Horizon ({comparison.step}s)", *scores], rows, left=5)
 
 
 def strategies_table(results: Results) -> Table:
@@ -164,6 +92,8 @@ def parameters_table(results: Results, name: str) -> Table:
         rows.append(Row(cells))
     headings = ["Parameter", "Finding", "Value", "About as good", "Searched"]
     note = f"Rates are per {calibration.time_unit}."
+    standardized = calibration.scaling != Scaling.identity(len(calibration.columns))
+    note += " The model sees standardized columns." if standardized else " Units are the data's."
     note += " Tuned with look-ahead." * calibration.lookahead
     return Table(headings + ["Across folds"] * bool(results.folds), rows, left=2, note=note)
 
@@ -198,13 +128,11 @@ def phases_table(results: Results) -> Table:
 
 
 def _finding(profile: Profile) -> str:
+    if profile.tied:
+        others = (name for name in profile.tied if name != profile.parameter)
+        return f"determined only together with {', '.join(others)}"
     if not profile.constrained:
         return "not constrained"
     if profile.low <= profile.values[0]:
         return "constrained from above"
     return "constrained from below" if profile.high >= profile.values[-1] else "constrained"
-
-
-def _rmse_decimals(comparison: Comparison) -> int:
-    errors = [each.rmse for each in comparison.forecasts if each.rmse > 0]
-    return decimals(3 * min(errors, default=1))

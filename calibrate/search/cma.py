@@ -1,8 +1,8 @@
-"""CMA-ES as an Optuna sampler, with a space-filling warm start and restarts.
+"""CMA-ES as an Optuna sampler, with a space-filling warm start.
 
 Optuna's own CmaEsSampler pickles its state into the storage at every trial, which is slow and
 would run code from a colleague's run folder. This one rebuilds its state from the seed and the
-losses alone.
+finished trials alone.
 """
 
 from collections.abc import Generator, Mapping
@@ -20,26 +20,32 @@ from calibrate.model import Parameter
 
 BATCH = 12
 
-# Yields batches of points in the unit cube, and is sent their losses.
+# Yields batches of points in the unit cube, which may be amended in place, and is sent losses.
 Proposals: TypeAlias = Generator[Floats, Floats, None]
 
 _WARM_START = 3 * BATCH
 _WARM_ELITE = 4
 _WIDE, _NARROW = 0.3, 0.05
 _LEAST_EARLY_WIDTH, _EARLY_GENERATIONS = 0.4, 30  # a share of the first width
-_CONVERGED = 1e-3  # of the range
 
 
 class CmaSampler(BaseSampler):
-    """Trials must be asked in batches of `BATCH`, and told before the next batch is asked."""
+    """Proposes the trials from number `first` on. With an `origin`, the search is a local one.
+
+    Trials must be asked in batches of `BATCH`, and told before the next batch is asked.
+    """
 
     def __init__(
-        self, ranges: Mapping[str, Parameter], seed: int, origin: Mapping[str, float] | None = None
+        self,
+        ranges: Mapping[str, Parameter],
+        seed: int,
+        origin: Mapping[str, float] | None = None,
+        first: int = 0,
     ) -> None:
-        self._ranges = ranges
-        centre = origin and np.array([ranges[name].position(origin[name]) for name in ranges])
+        self._ranges, self._first = ranges, first
+        centre = self._positions(origin) if origin else None
         self._proposals = _proposals(len(ranges), np.random.default_rng(seed), centre)
-        self._points = list(next(self._proposals))
+        self._batch = next(self._proposals)
 
     def sample_independent(
         self,
@@ -48,10 +54,13 @@ class CmaSampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> float:
-        while trial.number >= (known := len(self._points)):
-            batch = study.get_trials(deepcopy=False)[known - BATCH : known]
-            self._points.extend(self._proposals.send(np.array([each.value for each in batch])))
-        position = self._points[trial.number][list(self._ranges).index(param_name)]
+        while trial.number >= self._first + BATCH:
+            told = study.get_trials(deepcopy=False)[self._first : self._first + BATCH]
+            # What was tried, which another release or processor may have proposed differently.
+            self._batch[:, : len(self._ranges)] = [self._positions(each.params) for each in told]
+            self._batch = self._proposals.send(np.array([each.value for each in told]))
+            self._first += BATCH
+        position = self._batch[trial.number - self._first, list(self._ranges).index(param_name)]
         return self._ranges[param_name].value(position)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, Any]:
@@ -62,31 +71,29 @@ class CmaSampler(BaseSampler):
     ) -> dict[str, Any]:
         return {}
 
+    def _positions(self, parameters: Mapping[str, float]) -> Floats:
+        return np.array([each.position(parameters[name]) for name, each in self._ranges.items()])
 
-def _proposals(dimensions: int, random: np.random.Generator, centre: Any) -> Proposals:
-    dimensions = max(dimensions, 2)  # the least that CMA-ES takes; a spare one is ignored
+
+def _proposals(parameters: int, random: np.random.Generator, centre: Floats | None) -> Proposals:
+    dimensions = max(parameters, 2)  # the least that CMA-ES takes; a spare one is ignored
     if centre is not None:
-        yield from _evolve(np.resize(centre, dimensions), _NARROW, random)
-    while True:
+        centre, width, wide_generations = np.resize(centre, dimensions), _NARROW, 0
+    else:
         # A Latin hypercube. Starting from its best few keeps the search off wide plateaus.
         cells = random.permuted(np.tile(np.arange(_WARM_START), (dimensions, 1)), axis=1).T
         points = (cells + random.random(cells.shape)) / _WARM_START
         losses: list[float] = []
         for batch in points.reshape(-1, BATCH, dimensions):
             losses.extend((yield batch))
-        elite = points[np.argsort(losses, kind="stable")[:_WARM_ELITE]]
-        yield from _evolve(elite.mean(axis=0), _WIDE, random)
+        centre = points[np.argsort(losses, kind="stable")[:_WARM_ELITE]].mean(axis=0)
+        width, wide_generations = _WIDE, min(parameters**2 // 2, _EARLY_GENERATIONS)
 
-
-def _evolve(centre: Floats, width: float, random: np.random.Generator) -> Proposals:
-    bounds, seed = np.tile([0.0, 1.0], (len(centre), 1)), int(random.integers(2**31))
+    bounds, seed = np.tile([0.0, 1.0], (dimensions, 1)), int(random.integers(2**31))
     optimizer = CMA(centre.clip(0, 1), width, bounds=bounds, seed=seed, population_size=BATCH)
-    while not optimizer.should_stop():
+    while True:
         points = np.array([optimizer.ask() for _ in range(BATCH)])
-        losses = yield points
-        if points.std(axis=0).max() < _CONVERGED:
-            return
-        optimizer.tell(list(zip(points, losses, strict=True)))
-        if optimizer.generation <= _EARLY_GENERATIONS:
+        optimizer.tell(list(zip(points, (yield points), strict=True)))
+        if optimizer.generation <= wide_generations:
             # Steps that shrink early then crawl along a ridge. cmaes has no public way to say so.
             optimizer._sigma = max(optimizer._sigma, _LEAST_EARLY_WIDTH * width)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import optuna
 from threadpoolctl import threadpool_limits
 
+from calibrate import limits
 from calibrate.errors import InputError
 from calibrate.record import Record
-from calibrate.search.folder import JOURNAL, RunFolder, key_of
+from calibrate.search.folder import JOURNAL, RunFolder
 from calibrate.search.profiles import profiles
 from calibrate.search.results import Results, Tuned
 from calibrate.search.storage import TrialStore
@@ -19,7 +20,7 @@ from calibrate.search.tuning import OnProgress, Progress, Stage, Tuner
 from calibrate.search.validation import baseline_cases, calibration_of, validate
 from calibrate.search.workers import Workers
 from calibrate.study import Plan, Study
-from calibrate.verification import Cases, join
+from calibrate.verification import Cases, centred, join
 
 
 class _Finished(NamedTuple):
@@ -46,19 +47,20 @@ def conduct(
     }
     with closing(_workers(jobs, scheduler)) as workers, threadpool_limits(1), _quiet_optuna():
         fingerprints = {label: strategy.fingerprint for label, (_, strategy) in tasks.items()}
-        budget = folder.admit(fingerprints, settings.search.trials)
+        keys, asked = folder.admit(fingerprints), settings.search.trials or limits.TRIALS
+        budgets = {label: max(asked, folder.largest_budget(key)) for label, key in keys.items()}
         store = TrialStore(folder.path / JOURNAL, settings.search.storage)
 
         def finish(label: str) -> _Finished:
             plan, strategy = tasks[label]
-            key = key_of(label, strategy.fingerprint)
+            key, budget = keys[label], budgets[label]
             tuner = Tuner(strategy, label, key, settings, store, workers, on_progress)
             if not (stages := folder.stages(key, budget)):
                 folder.save_stages(key, budget, stages := tuner.run(budget))
             return _validated(tuner, stages, plan)
 
-        for label, (_, strategy) in tasks.items():
-            on_progress(Progress(label, "waiting", 0, budget if strategy.ranges else 0))
+        for label in tasks:
+            on_progress(Progress(label, "waiting"))
         try:
             outcomes = iter(workers.side_by_side(finish, list(tasks)))
         except InputError:
@@ -68,14 +70,20 @@ def conduct(
         for plan in plans:
             finished = {strategy.name: next(outcomes) for strategy in plan.strategies}
             tuned.append({name: each.tuned for name, each in finished.items()})
+            found = [one for each in finished.values() for one in each.cases]
+            split, centring = plan.split, settings.verification.centring
             cases.append(
-                [one for each in finished.values() for one in each.cases]
-                + baseline_cases(plan.split)
+                centred(found + baseline_cases(split), split.record, split.training, centring)
             )
 
     split, notes = plans[0].split, []
-    if budget > settings.search.trials:
-        notes.append(f"The folder was tuned with {budget} trials, and keeps them all.")
+    if any(
+        budgets[name] > asked and each.calibration.score.trials > asked
+        for name, each in tuned[0].items()
+    ):
+        notes.append(f"The folder was tuned with more than {asked} trials, and keeps them all.")
+    if split.validation.start < split.training.start:
+        notes.append("Validation precedes training, so the parameters have seen later data.")
     results = Results(
         name=study.name,
         folder=folder.path,
@@ -98,7 +106,7 @@ def conduct(
 
 def _validated(tuner: Tuner, stages: list[Stage], plan: Plan) -> _Finished:
     strategy, split = tuner.strategy, plan.split
-    calibration = calibration_of(strategy, stages, split, tuner.settings)
+    calibration = calibration_of(strategy, stages, tuner.ending(stages), split, tuner.settings)
     score = calibration.score
     progress = Progress(
         tuner.label, "validating", score.trials, score.trials, score.confirmed or score.search

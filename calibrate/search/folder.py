@@ -1,13 +1,15 @@
 """The run folder while it is being filled: one writer, and never a mix of two studies."""
 
+import errno
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
+from pydantic import Field
 
 from calibrate.errors import InputError
 from calibrate.files import write_text
@@ -21,18 +23,21 @@ OUTPUTS = (MANIFEST, JOURNAL, RESULTS, BEST, SKILL, REPORT, FOLDS, FOLD_SKILL)
 
 
 class _Manifest(Schema):
-    format: Literal[1] = 1
+    """For each strategy, what its trials depend on, and the key under which they are stored."""
+
+    format: Literal[1, 2] = 2
     fingerprints: dict[str, dict[str, Any]] = {}
+    keys: dict[str, Annotated[str, Field(pattern="^[0-9a-f]{16}$")]] = {}
+
+    def key(self, label: str) -> str:
+        """A name for files and storage, so that a user's own name never becomes a path."""
+        text = json.dumps([label, self.fingerprints[label]])
+        return self.keys.get(label) or hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class _Checkpoint(Schema):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     stages: list[Stage]
-
-
-def key_of(label: str, fingerprint: Mapping[str, Any]) -> str:
-    """A name for files and storage, so that a user's own name never becomes a path."""
-    return hashlib.sha256(json.dumps([label, fingerprint]).encode()).hexdigest()[:16]
 
 
 class RunFolder:
@@ -51,47 +56,73 @@ class RunFolder:
                 "Name another folder with --out."
             )
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another tune is using {self.path}. Wait for it, or name a new folder with --out."
-            ) from None
+        lock = self._acquired(FileLock(self.path / ".lock", blocking=False))
         try:
             yield
         finally:
             lock.release()
 
-    def admit(self, fingerprints: Mapping[str, dict[str, Any]], trials: int) -> int:
-        """Take in strategies that agree with those here. Returns the longest budget in sight."""
-        stored, wanted = self._manifest(), json.loads(json.dumps(fingerprints))
+    def _acquired(self, lock: BaseFileLock) -> BaseFileLock:
+        soft = isinstance(lock, SoftFileLock)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another tune is using {self.path}. Wait for it, or name a new folder with --out."
+                + f" If none is running, delete {lock.lock_file}." * soft
+            ) from None
+        except OSError as error:
+            if soft or error.errno not in (errno.ENOLCK, errno.ENOTSUP):
+                raise
+            # Some network disks have no locks. There, a file's existence is the lock.
+            return self._acquired(SoftFileLock(self.path / ".soft-lock", blocking=False))
+        return lock
+
+    def admit(self, fingerprints: Mapping[str, dict[str, Any]]) -> dict[str, str]:
+        """Take in strategies that agree with those already here, and return the key of each."""
+        stored, wanted = (
+            self._manifest(),
+            _Manifest(fingerprints=json.loads(json.dumps(fingerprints))),
+        )
         for label, before in stored.fingerprints.items():
-            if label not in wanted:
+            if stored.format == 1:  # which had no delay, and scored in the model's units
+                before = {"delay": 0, "units of the score": before.get("standardization")} | before
+            cure = ""
+            if (now := wanted.fingerprints.get(label)) is None:
                 change = "is no longer in the study"
-            elif parts := [part for part in before if before[part] != wanted[label].get(part)]:
+            elif parts := [part for part in before if before[part] != now.get(part)]:
                 change = f"was tuned with different {' and '.join(parts)}"
+                if parts == ["standardization"] and before["standardization"]:
+                    cure = "To resume it, set standardize = true in [data]. "
             else:
                 continue
             raise InputError(
-                f"In {self.path}, strategy {label} {change}. Nothing was changed. Name a new "
+                f"In {self.path}, strategy {label} {change}. Nothing was changed. {cure}Name a new "
                 "folder with --out, or delete this one to start afresh."
             )
-        write_text(self.path / MANIFEST, _Manifest(fingerprints=wanted).to_json())
-        finished = [budget for label in wanted for budget in self._budgets(label, wanted[label])]
-        return max([trials, *finished])
+        keys = {
+            label: (stored if label in stored.fingerprints else wanted).key(label)
+            for label in fingerprints
+        }
+        write_text(self.path / MANIFEST, wanted.model_copy(update={"keys": keys}).to_json())
+        return keys
 
     def withdraw_unfinished(self) -> None:
         """After a mistake, forget strategies with no finished search, so that it can be mended.
 
         Their trials stay in storage under their old keys, to be found again or never.
         """
-        kept = {
-            label: each
-            for label, each in self._manifest().fingerprints.items()
-            if self._budgets(label, each)
-        }
-        write_text(self.path / MANIFEST, _Manifest(fingerprints=kept).to_json())
+        stored = self._manifest()
+        keys = {label: key for label, key in stored.keys.items() if self.largest_budget(key)}
+        kept = _Manifest(
+            fingerprints={label: stored.fingerprints[label] for label in keys}, keys=keys
+        )
+        write_text(self.path / MANIFEST, kept.to_json())
+
+    def largest_budget(self, key: str) -> int:
+        """The most trials that a finished search of this strategy was allowed, or 0."""
+        budgets = (path.stem.partition("-")[2] for path in self.path.glob(f"stages/{key}-*.json"))
+        return max(map(int, filter(str.isdecimal, budgets)), default=0)
 
     def stages(self, key: str, budget: int) -> list[Stage] | None:
         if not (path := self._checkpoint(key, budget)).exists():
@@ -103,12 +134,6 @@ class RunFolder:
 
     def _checkpoint(self, key: str, budget: int) -> Path:
         return self.path / "stages" / f"{key}-{budget}.json"
-
-    def _budgets(self, label: str, fingerprint: Mapping[str, Any]) -> list[int]:
-        paths = self.path.glob(f"stages/{key_of(label, fingerprint)}-*.json")
-        return [
-            int(budget) for path in paths if (budget := path.stem.partition("-")[2]).isdecimal()
-        ]
 
     def _manifest(self) -> _Manifest:
         path = self.path / MANIFEST

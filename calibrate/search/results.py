@@ -32,7 +32,7 @@ class Tuned(Schema):
 
 
 class _Best(Schema):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     strategies: dict[str, Calibration]
 
 
@@ -50,7 +50,7 @@ class _RecordHeading(Schema):
 
 
 class _Contents(Schema):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str
     lead: int
     strong: float
@@ -95,26 +95,26 @@ class Results:
         """What a reader of the tables should also know."""
         remarks = list(self.notes)
         for name, tuned in self.strategies.items():
-            score = tuned.calibration.score
-            if not score.converged:
-                confirmed = "diverges" if score.confirmed is None else f"is {score.confirmed:.4g}"
-                cure = "Give [ensemble] more substeps or members."
-                if tuned.calibration.ensemble.scheme == "moments":
-                    cure = 'If the model is nonlinear, use scheme = "heun".'
+            if not tuned.calibration.score.converged:
+                remarks.append(f"{name} has not converged: {_shortfall(tuned.calibration)}")
+            for tied in dict.fromkeys(each.tied for each in tuned.profiles if each.tied):
                 remarks.append(
-                    f"{name} has not converged: the search saw {score.search:.4g}, and the "
-                    f"confirmed score {confirmed}. {cure}"
+                    f"{name} determines {' and '.join(tied)} only in combination, so their single "
+                    "values mean nothing. Fix one of them in the study."
                 )
             if on_bound := tuned.calibration.on_bound:
                 remarks.append(f"{name} ended on a bound in {', '.join(on_bound)}.")
+                remarks += _doubt_about_units(name, tuned.calibration)
             if tuned.training_left_out or tuned.validation_left_out:
                 remarks.append(
                     f"{name} left out {tuned.training_left_out:,} training and "
                     f"{tuned.validation_left_out:,} validation starts for missing data."
                 )
+        remarks += self.comparison.remarks
         return remarks + [
             f"{each.name} diverged from {each.diverged:,} validation starts"
-            f"{' with look-ahead' * each.lookahead}. Climatology is scored in their place."
+            f"{' with look-ahead' * each.lookahead}. Climatology is scored in their place. "
+            "`calibrate check` tries the model."
             for each in self.cases
             if each.diverged
         ]
@@ -142,11 +142,13 @@ class Results:
 
     @cached_property
     def comparison(self) -> Comparison:
-        return compare_forecasts(self.cases, self.lead)
+        return compare_forecasts(self.cases, self.lead, unconverged=_unconverged(self.strategies))
 
     @cached_property
     def fold_comparison(self) -> Comparison | None:
-        return compare_forecasts(self.fold_cases, self.lead) if self.folds else None
+        if not self.folds:
+            return None
+        return compare_forecasts(self.fold_cases, self.lead, unconverged=_unconverged(*self.folds))
 
     @cached_property
     def fold_table(self) -> pd.DataFrame:
@@ -230,6 +232,48 @@ class Results:
             raise InputError(
                 f"{path} is damaged. Run the same tune command to write it again."
             ) from None
+
+
+def _unconverged(*groups: dict[str, Tuned]) -> set[str]:
+    return {
+        name
+        for group in groups
+        for name, each in group.items()
+        if not each.calibration.score.converged
+    }
+
+
+def _doubt_about_units(name: str, calibration: Calibration) -> list[str]:
+    """For a fit on a bound, the likeliest cause if its data is far from standardized."""
+    centre, deviation = calibration.magnitudes.centre, calibration.magnitudes.deviation
+    for column, mean, size in zip(calibration.columns, centre, deviation, strict=False):
+        if abs(mean) > size or not 1 / 3 < size < 3:
+            return [
+                f"{name} sees {column} in the data's units, with mean {mean:.4g} and deviation "
+                f"{size:.4g}. If its model is written for standardized columns, give the Model "
+                "standardize=True."
+            ]
+    return []
+
+
+def _shortfall(calibration: Calibration) -> str:
+    """Why a search has not converged, and the cure."""
+    score = calibration.score
+    if score.ending == "trials":
+        return (
+            f"its score was still falling after {score.trials:,} trials. Allow more, or leave out "
+            "`trials` to search until it converges."
+        ).replace("falling", "falling" if score.direction == "minimize" else "rising")
+    if score.ending == "divergence":
+        return (
+            "it was stopped by parameters whose forecasts diverge. Try the model with `calibrate "
+            "check`, and guard its roots and logarithms with max(x, ...)."
+        )
+    confirmed = "diverges" if score.confirmed is None else f"is {score.confirmed:.4g}"
+    cure = "Give [ensemble] more substeps or members."
+    if calibration.ensemble.scheme == "moments":
+        cure = 'If the model is nonlinear, use scheme = "heun".'
+    return f"the search saw {score.search:.4g}, and the confirmed score {confirmed}. {cure}"
 
 
 def best_calibration(folder: str | Path, strategy: str | None = None) -> Calibration:

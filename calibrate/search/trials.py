@@ -10,6 +10,7 @@ from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from calibrate.ensemble.noise import derived_seed
 from calibrate.model import Parameter
 from calibrate.search.cma import BATCH, CmaSampler
+from calibrate.search.convergence import Convergence
 from calibrate.search.storage import TrialStore
 from calibrate.study.settings import Sampler
 
@@ -24,37 +25,42 @@ def run_trials(
     store: TrialStore,
     ranges: Mapping[str, Parameter],
     evaluate: Callable[[list[dict[str, float]]], list[float]],
+    convergence: Convergence,
     *,
     budget: int,
     sampler: Sampler,
     seed: int,
     origin: dict[str, float] | None = None,
 ) -> Iterator[list[Trial]]:
-    """Yield the stored trials, then each new batch once it is stored.
+    """Yield each batch once it is stored, until the search converges or the budget is spent.
 
-    A batch depends on the seed and the earlier losses alone, and not on the budget, so a resumed
+    A batch depends on the seed and the earlier trials alone, and not on the budget, so a resumed
     or extended search is the same as an unbroken one. With an `origin`, it is a local search.
     """
     space: dict[str, BaseDistribution] = {
         key: FloatDistribution(each.low, each.high, log=each.log) for key, each in ranges.items()
     }
     stored = store.finished(name)[:budget]
-    yield [Trial(trial.values[0], trial.params) for trial in stored]
-    if len(stored) == budget:
-        return
-
     study = optuna.create_study(sampler=CmaSampler(ranges, seed, origin))
-    resumed = len(stored) // BATCH * BATCH
-    study.add_trials(stored[:resumed])
-    for first in range(resumed, budget, BATCH):
-        if sampler != "cma-es" and not origin:
-            study.sampler = _stateless_sampler(sampler, derived_seed(seed, str(first)))
-        asked = [study.ask(space) for _ in range(min(BATCH, budget - first))]
-        known = [trial.values[0] for trial in stored[first:]]
-        losses = known + evaluate([trial.params for trial in asked[len(known) :]])
-        told = list(map(study.tell, asked, losses))[len(known) :]
-        store.add(name, told)
-        yield [Trial(trial.values[0], trial.params) for trial in told]
+    for first in range(0, budget, BATCH):
+        size, told = min(BATCH, budget - first), stored[first : first + BATCH]
+        if convergence.finished and not told:
+            return
+        if len(told) == size or convergence.finished:
+            study.add_trials(told)
+        else:
+            if sampler != "cma-es" and not origin:
+                study.sampler = _stateless_sampler(sampler, derived_seed(seed, str(first)))
+            asked = [study.ask(space) for _ in range(size)]
+            losses = [trial.values[0] for trial in told]
+            losses += evaluate([trial.params for trial in asked[len(told) :]])
+            store.add(name, new := list(map(study.tell, asked, losses))[len(told) :])
+            told += new
+        batch = [Trial(trial.values[0], trial.params) for trial in told]
+        if len(batch) == BATCH and convergence.add([trial.loss for trial in batch]):
+            origin = study.best_params
+            study.sampler = CmaSampler(ranges, derived_seed(seed, str(first)), origin, first + size)
+        yield batch
 
 
 def _stateless_sampler(sampler: Sampler, seed: int) -> BaseSampler:

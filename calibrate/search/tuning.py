@@ -10,8 +10,10 @@ from calibrate.arrays import Floats
 from calibrate.ensemble import Resolution
 from calibrate.ensemble.noise import derived_seed
 from calibrate.errors import InputError
+from calibrate.forecast import Ending
 from calibrate.schema import Schema
 from calibrate.search.cma import BATCH
+from calibrate.search.convergence import Convergence
 from calibrate.search.storage import TrialStore
 from calibrate.search.trials import Trial, run_trials
 from calibrate.search.workers import Workers
@@ -22,7 +24,7 @@ _CONFIRMING_MEMBERS = 1024
 
 
 class Progress(NamedTuple):
-    """What one strategy is doing, its trials so far, and its best score."""
+    """What one strategy is doing, its trials so far, the most if any is set, and its best score."""
 
     label: str
     activity: str
@@ -35,7 +37,11 @@ OnProgress: TypeAlias = Callable[[Progress], None]
 
 
 class Stage(Schema):
-    """One search and its confirmation. A score is null where the forecasts diverged."""
+    """One search and its confirmation. A score is null where the forecasts diverged.
+
+    `converged` says whether the confirmation bore out the search, and `ending` how the search
+    itself ended. Format 1 did not record that.
+    """
 
     resolution: Resolution
     parameters: dict[str, float]
@@ -43,6 +49,7 @@ class Stage(Schema):
     confirmed: float | None
     confirmed_with: Resolution
     converged: bool
+    ending: Ending | None = None
     scores: list[float | None]
 
 
@@ -59,13 +66,35 @@ class Tuner:
     on_progress: OnProgress
 
     def run(self, budget: int) -> list[Stage]:
+        """All stages together spend at most `budget` trials."""
         stages = [self._stage("search", self.strategy.resolution, budget, None)]
-        while not stages[-1].converged and len(stages) <= _REFINEMENTS:
-            if (finer := self._finer(stages[-1].resolution)) == stages[-1].resolution:
+        while len(stages) <= _REFINEMENTS:
+            last, spent = stages[-1], sum(len(stage.scores) for stage in stages)
+            finer = self._finer(last.resolution)
+            if spent >= budget or finer == last.resolution or not self._worth_refining(last):
                 break
-            name = f"refinement {len(stages)} after {budget} trials"
-            stages.append(self._stage(name, finer, max(budget // 4, BATCH), stages[-1].parameters))
+            name = f"refinement {len(stages)} from trial {spent}"
+            stages.append(self._stage(name, finer, budget - spent, last.parameters))
         return stages
+
+    def ending(self, stages: list[Stage]) -> Ending:
+        """How the tuning as a whole ended."""
+        ending = stages[-1].ending
+        if ending is None:
+            losses = list(map(self.strategy.objective.loss_of, stages[0].scores))
+            convergence = self._convergence()
+            for first in range(0, len(losses) - BATCH + 1, BATCH):
+                convergence.add(losses[first : first + BATCH])
+            ending = convergence.ending if losses else "converged"
+        return "confirmation" if ending == "converged" and not stages[-1].converged else ending
+
+    def _worth_refining(self, stage: Stage) -> bool:
+        objective = self.strategy.objective
+        hopeless = objective.attainable(stage.search) > objective.score.allowance(stage.search)
+        return not (stage.converged or stage.ending == "divergence" or hopeless)
+
+    def _convergence(self) -> Convergence:
+        return Convergence(len(self.strategy.ranges), self.strategy.objective.tolerance)
 
     def _stage(
         self, name: str, resolution: Resolution, budget: int, origin: dict[str, float] | None
@@ -81,12 +110,14 @@ class Tuner:
         start = origin if self.strategy.ranges else {}
         best = Trial(math.inf, {}) if start is None else Trial(evaluate([start])[0], start)
         scores: list[float | None] = []
+        convergence, limit = self._convergence(), budget if self.settings.search.trials else 0
         if self.strategy.ranges:
             for batch in run_trials(
                 f"{self.label}: {name} ({self.key})",
                 self.store,
                 self.strategy.ranges,
                 evaluate,
+                convergence,
                 budget=budget,
                 sampler=self.settings.search.sampler,
                 seed=derived_seed(self.settings.seed, name),
@@ -96,7 +127,7 @@ class Tuner:
                 scores += [finite(objective.value(trial.loss)) for trial in batch]
                 activity = "refining" if origin else "searching"
                 self.on_progress(
-                    Progress(self.label, activity, len(scores), budget, objective.value(best.loss))
+                    Progress(self.label, activity, len(scores), limit, objective.value(best.loss))
                 )
         if math.isnan(searched := objective.value(best.loss)):
             raise InputError(
@@ -115,6 +146,7 @@ class Tuner:
             confirmed=finite(confirmed),
             confirmed_with=confirmed_with,
             converged=settled and abs(searched - confirmed) <= objective.score.allowance(confirmed),
+            ending=convergence.ending if scores else "converged",
             scores=scores,
         )
 
@@ -128,14 +160,14 @@ class Tuner:
         """
         objective, seed = self.strategy.objective, derived_seed(self.settings.seed, "confirmation")
         members = min(max(_CONFIRMING_MEMBERS, 2 * searched.members), limits.MEMBERS)
-        needed = objective.forecaster.tempo.substeps(self.strategy.model.equations, parameters)
+        needed = objective.forecaster.tempo.substeps(self.strategy.subject.equations, parameters)
         substeps, scores = max(4 * needed, 8), [math.nan] * 2
         while True:
             self.on_progress(progress._replace(activity=f"confirming at {substeps} substeps"))
             resolution = Resolution("euler", substeps, members)
             (loss,) = self.workers.losses(objective, [parameters], resolution, seed)
             scores.append(objective.value(loss))
-            (older, old, new), allowed = scores[-3:], objective.score.allowance(scores[-1])
+            (older, old, new), allowed = scores[-3:], objective.attainable(scores[-1])
             settled = abs(new - old) <= allowed / 5 and abs(old - older) <= allowed / 2
             hopeless = len(scores) > 6 and all(map(math.isnan, scores))
             if settled or hopeless or len(scores) > 9 or 2 * substeps > limits.SUBSTEPS:
@@ -148,7 +180,7 @@ class Tuner:
         return replace(
             resolution,
             substeps=pinned.substeps or min(2 * resolution.substeps, limits.SUBSTEPS),
-            members=pinned.members or members,
+            members=pinned.members or min(members, limits.MEMBERS),
         )
 
 

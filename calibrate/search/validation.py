@@ -10,8 +10,18 @@ import numpy as np
 
 import calibrate
 from calibrate.arrays import Integers
-from calibrate.forecast import Calibration, Forecaster, Provenance, ScoreResult, hindcast
-from calibrate.record import Scaling
+from calibrate.forecast import (
+    Calibration,
+    Ending,
+    Forecaster,
+    Provenance,
+    ScoreResult,
+    default_leads,
+    diverged,
+    hindcast,
+    with_past_errors,
+)
+from calibrate.record import smoothings
 from calibrate.search.tuning import Stage
 from calibrate.search.workers import Workers
 from calibrate.study import Settings, Split, Strategy
@@ -21,17 +31,18 @@ _FORECAST_MEMBERS = 512
 
 
 def calibration_of(
-    strategy: Strategy, stages: list[Stage], split: Split, settings: Settings
+    strategy: Strategy, stages: list[Stage], ending: Ending, split: Split, settings: Settings
 ) -> Calibration:
     last, objective, record = stages[-1], strategy.objective, split.record
-    equations, pinned, clock = strategy.model.equations, strategy.pinned, record.clock
+    equations, pinned, clock = strategy.subject.equations, strategy.pinned, record.clock
+    lookahead = strategy.start.lookahead or split.lookahead
 
     def ends(period: range) -> tuple[str, str]:
         return clock.label(period[0]), clock.label(period[-1])
 
-    return Calibration(
+    calibration = Calibration(
         strategy=strategy.name,
-        model=strategy.model.name,
+        model=strategy.subject.model.name,
         parameters=dict(
             zip(equations.parameters, strategy.vector(last.parameters).tolist(), strict=True)
         ),
@@ -40,16 +51,18 @@ def calibration_of(
             leads=tuple(objective.leads.tolist()),
             search=last.search,
             confirmed=last.confirmed,
-            converged=last.converged,
+            converged=ending == "converged",
+            ending=ending,
             direction=objective.score.direction,
             tolerance=objective.score.allowance(last.search),
             confirmed_with=last.confirmed_with,
             trials=sum(len(stage.scores) for stage in stages),
             starts=len(objective.steps),
         ),
-        lookahead=strategy.start.lookahead or split.lookahead,
-        ranges=strategy.ranges,
-        time_unit=equations.time_unit,
+        lookahead=lookahead,
+        spread="model" if strategy.sees_spread and not lookahead else "errors",
+        ranges=dict(strategy.ranges),
+        time_unit=strategy.time_unit,
         dt=objective.forecaster.tempo.dt,
         ensemble=replace(
             last.resolution,
@@ -69,12 +82,18 @@ def calibration_of(
             training_mean=tuple(np.nanmean(record.at(split.training), axis=0).tolist()),
             lookahead=split.lookahead,
             synthetic=record.synthetic,
+            months=split.months,
+            delay=split.delay,
+            smoothed=tuple(each.column for each in smoothings(record)),
         ),
-        scaling=split.scaling,
-        model_file=strategy.model.file,
+        scaling=strategy.scaling,
+        magnitudes=strategy.subject.tempo.magnitudes,
+        model_file=strategy.subject.model.file,
         start=strategy.start,
         equations=equations,
     )
+    last_lead = max(default_leads(clock), int(split.leads[-1]))
+    return with_past_errors(calibration, split.before_validation, last_lead)
 
 
 class _Hindcast(NamedTuple):
@@ -90,22 +109,20 @@ class _Hindcast(NamedTuple):
             steps,
             self.split.leads,
             lookahead=self.lookahead,
-            members=True,
+            members=self.calibration.spread == "model",
         )
-        cases = match(chunks, self.split.outcomes, self.split.skill_scaling)
-        return _with_divergence_counted(cases, self.split)
+        cases = match(chunks, self.split.outcomes, self.split.skill_scaling, delay=self.split.delay)
+        return _with_divergence_counted(cases, self.calibration, self.split)
 
 
-def _with_divergence_counted(cases: Cases, split: Split) -> Cases:
+def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Split) -> Cases:
     """Dropping diverged forecasts would drop the hardest cases, so climatology stands in."""
-    assert cases.covariance is not None
-    lost = ~np.isfinite(cases.mean.sum(axis=2) + cases.covariance.sum(axis=(2, 3)))
+    lost = diverged(calibration, cases.mean, cases.covariance)
     if lost.any():
-        climate = Scaling.fit(split.record, split.training)
-        cases.mean[lost], cases.covariance[lost] = (
-            climate.mean,
-            np.diag(np.square(climate.deviation)),
-        )
+        climatology, *_ = baselines(split.record, split.training, cases.starts, cases.leads)
+        cases.mean[lost] = climatology.mean[lost]
+        if cases.covariance is not None and climatology.covariance is not None:
+            cases.covariance[lost] = climatology.covariance[lost]
     return replace(cases, diverged=int(lost.any(axis=1).sum()))
 
 
@@ -114,8 +131,10 @@ def validate(calibration: Calibration, split: Split, workers: Workers) -> list[C
     found, candidates = [], split.starts(split.validation)
     for ahead in [True, False] if calibration.start.lookahead else [False]:
         forecaster = calibration.forecaster(split.record, lookahead=ahead)
-        steps = candidates[np.isfinite(forecaster.series.at(candidates)).all(axis=1)]
-        job = _Hindcast(calibration, forecaster, split, ahead or split.lookahead)
+        steps, issuing = candidates[forecaster.can_start(candidates)], calibration
+        if ahead:
+            issuing = with_past_errors(calibration, split.record, split.leads[-1], lookahead=True)
+        job = _Hindcast(issuing, forecaster, split, ahead or split.hindsight)
         found.append(
             join(
                 workers.map(
@@ -123,17 +142,24 @@ def validate(calibration: Calibration, split: Split, workers: Workers) -> list[C
                 )
             )
         )
-        if split.lookahead:
-            break  # an index that holds the future has no real-time form
+        if split.hindsight:
+            break  # there is no real-time form
     return found
 
 
 def baseline_cases(split: Split) -> list[Cases]:
     starts = split.starts(split.validation)
     forecasts = baselines(
-        split.record, split.training, starts, split.leads, lookahead=split.lookahead
+        split.record,
+        split.training,
+        starts,
+        split.leads,
+        lookahead=split.hindsight,
+        delay=split.delay,
     )
-    return [match([each], split.outcomes, split.skill_scaling) for each in forecasts]
+    return [
+        match([each], split.outcomes, split.skill_scaling, delay=split.delay) for each in forecasts
+    ]
 
 
 @cache

@@ -1,7 +1,6 @@
 """Finding models, scores and studies, by bundled name or by path."""
 
 import ast
-import hashlib
 import inspect
 import os
 from pathlib import Path
@@ -14,6 +13,7 @@ from calibrate.errors import InputError, suggestion
 from calibrate.forecast import ModelFile
 from calibrate.model import Equations, Model, blame
 from calibrate.score import Prediction, Score
+from calibrate.study.fingerprint import inputs_digest, sha256
 from calibrate.study.loading import running
 
 Kind: TypeAlias = Literal["models", "scoring", "studies"]
@@ -35,6 +35,7 @@ class LoadedScore(NamedTuple):
     name: str
     score: Score
     source_sha256: str
+    inputs_sha256: str = ""
 
 
 def bundled(kind: Kind) -> dict[str, Path]:
@@ -80,28 +81,34 @@ def load_score(score: str | Score, folder: Path = Path()) -> LoadedScore:
             source = inspect.getsource(score.function)
         except (OSError, TypeError):
             source = ""
-        return LoadedScore(getattr(score.function, "__name__", "custom"), score, _sha256([source]))
+        name = getattr(score.function, "__name__", "custom")
+        return LoadedScore(name, score, sha256(source), inputs_digest(score.function))
     path = locate("scoring", score, folder)
     with running(path) as (namespace, files):
         declared = _declared(namespace, "score", Score, path)
     if score in bundled("scoring"):
         return LoadedScore(score, declared, "")
     code = [ast.unparse(ast.parse(file.read_bytes())) for file in files]
-    return LoadedScore(path.name, declared, _sha256(code))
+    return LoadedScore(path.name, declared, sha256("".join(code)), inputs_digest(declared.function))
 
 
-def probe(score: Score, observed: Floats) -> float:
-    """The score of synthetic forecasts of real outcomes. It tells if a score runs, or changed."""
+def probe(score: Score, observed: Floats, spread: float = 1.0) -> float:
+    """The score of synthetic forecasts of real outcomes, whose errors are `spread` too wide.
+
+    It tells whether a score runs, whether it has changed, and whether it sees the spread.
+    """
     (starts, columns), deviation, random = (
         observed.shape,
         observed.std(axis=0),
         np.random.default_rng(0),
     )
     mean = observed + deviation * random.standard_normal(observed.shape)
-    half = deviation * random.standard_normal((starts, 8, columns))
+    half = spread * deviation * random.standard_normal((starts, 8, columns))
     forecast = Prediction(
         mean,
-        None if score.needs == "mean" else np.tile(np.diag(deviation**2), (starts, 1, 1)),
+        None
+        if score.needs == "mean"
+        else np.tile(np.diag((spread * deviation) ** 2), (starts, 1, 1)),
         mean[:, None] + np.hstack([half, -half]) if score.needs == "members" else None,
         antithetic=True,
     )
@@ -120,7 +127,3 @@ def _declared(namespace: dict[str, Any], name: str, kind: type, path: Path) -> A
 
 def _suffix(kind: Kind) -> str:
     return ".toml" if kind == "studies" else ".py"
-
-
-def _sha256(texts: list[str]) -> str:
-    return hashlib.sha256("".join(texts).encode()).hexdigest()

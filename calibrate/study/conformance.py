@@ -8,19 +8,24 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.ensemble import Outcome, Resolution, Starts, Tempo, integrate
+from calibrate.ensemble import Resolution, Starts, Tempo, integrate
 from calibrate.errors import InputError
-from calibrate.forecast import default_leads, free_run
-from calibrate.model import Parameter, Parameters, Season, blame
-from calibrate.record import Clock, Record
-from calibrate.starts import filter_name, filtered_starts
+from calibrate.forecast import default_leads
+from calibrate.model import Parameters, Season, blame
+from calibrate.record import Clock
+from calibrate.starts import filter_name
 from calibrate.study.catalogue import LoadedModel
+from calibrate.study.vetting import (
+    Subject,
+    data_outside_domain,
+    describe_point,
+    difference_from_python,
+    unlearnable_variable,
+)
 
 Verdict: TypeAlias = tuple[Literal["ok", "warning", "failed"], str]
 
-_SAMPLES = 200
 _CLOSE = 0.05
-_TWIN_STEPS = 20_000
 
 
 class Finding(NamedTuple):
@@ -30,22 +35,17 @@ class Finding(NamedTuple):
     detail: str
 
 
-def check_model(
-    model: LoadedModel,
-    tempo: Tempo | None = None,
-    ranges: Mapping[str, Parameter] | None = None,
-    fixed: Mapping[str, float] | None = None,
-    substeps: int | None = None,
-) -> list[Finding]:
-    """Try a model on standardized values. By default steps are days, or months for yearly rates."""
+def on_its_own(model: LoadedModel) -> Subject:
+    """A model without data: values of order one, in steps of a day, or a month for yearly rates."""
     clock = Clock("month" if model.equations.time_unit == "year" else "day")
-    bench = _Bench(
-        model,
-        tempo or Tempo.of(model.equations, clock),
-        model.declared.parameters if ranges is None else ranges,
-        fixed or {},
-        substeps,
-    )
+    return Subject(model, Tempo.of(model.equations, clock), model.declared.parameters, {})
+
+
+def check_model(subject: Subject, substeps: int | None = None) -> list[Finding]:
+    """Try a model, at the `substeps` that a study pins or else at the default."""
+    equations = subject.equations
+    default = subject.tempo.substeps(equations, equations.vector(subject.middle))
+    bench = _Bench(subject, substeps or default)
     tests = {
         "shapes": bench.shapes,
         "compiles": bench.compiles,
@@ -55,26 +55,16 @@ def check_model(
         "filter": bench.filter,
     }
     with np.errstate(all="ignore"):
-        return [Finding(model.name, name, *test()) for name, test in tests.items()]
+        return [Finding(subject.model.name, name, *test()) for name, test in tests.items()]
 
 
 @dataclass(frozen=True)
 class _Bench:
-    model: LoadedModel
-    tempo: Tempo
-    ranges: Mapping[str, Parameter]
-    fixed: Mapping[str, float]
-    pinned_substeps: int | None
-
-    @property
-    def _substeps(self) -> int:
-        equations = self.model.equations
-        return self.pinned_substeps or self.tempo.substeps(
-            equations, equations.vector(self._centre())
-        )
+    subject: Subject
+    substeps: int
 
     def shapes(self) -> Verdict:
-        equations = self.model.equations
+        equations = self.subject.equations
         used = zip(
             equations.parameters,
             equations.drift.reads(1),
@@ -85,67 +75,55 @@ class _Bench:
             return "warning", f"nothing uses {', '.join(unused)}. Delete it from the parameters"
         return "ok", (
             f"{len(equations.observed)} observed, {len(equations.hidden)} hidden, "
-            f"{equations.noises} noises, {len(self.ranges)} parameters to search"
+            f"{equations.noises} noises, {len(self.subject.ranges)} parameters to search"
         )
 
     def compiles(self) -> Verdict:
-        """The compiled step against the author's own functions, run by Python on numbers."""
-        declared, random, dt = self.model.declared, np.random.default_rng(0), 0.25
-        for parameters, x in zip(self._samples()[:20], self._states(20), strict=True):
-            noise, season = random.standard_normal(self.model.equations.noises), random.random()
-            arguments = (
-                Parameters(parameters),
-                Season(np.cos(2 * np.pi * season), np.sin(2 * np.pi * season)),
-            )
+        subject, declared = self.subject, self.subject.model.declared
+        if problem := difference_from_python(subject):
+            return "failed", problem
+        for function in declared.drift, declared.diffusion:
             try:
-                drift, diffusion = (
-                    np.array(function(x.copy(), *arguments), dtype=float)
-                    for function in (declared.drift, declared.diffusion)
-                )
+                function(subject.states(1)[0], Parameters(subject.middle), Season(0.6, 0.8))
             except (ArithmeticError, ValueError):
                 continue  # outside a function's domain, which is the next test's business
             except Exception as error:
                 return "warning", f"it compiles, but plain Python cannot run it. {blame(error)}"
-            kick = diffusion @ noise if diffusion.ndim == 2 else diffusion * noise
-            stepped = declared.step(x[:, None], parameters, dt, noise[:, None], season)[:, 0]
-            if not np.allclose(stepped, x + drift.ravel() * dt + kick * dt**0.5, equal_nan=True):
-                return (
-                    "failed",
-                    f"the compiled step differs from Python's at {_point(x, parameters)}",
-                )
-        return "ok", "the compiled step agrees with plain Python"
+        return "ok", "the compiled arithmetic agrees with plain Python"
 
     def finite_values(self) -> Verdict:
-        equations = self.model.equations
-        for parameters, x in zip(self._samples(), self._states(_SAMPLES), strict=True):
-            for name, program in ("drift", equations.drift), ("diffusion", equations.diffusion):
-                values = program(x, equations.vector(parameters), (0.6, 0.8)).astype(float)
-                if not np.isfinite(values).all():
+        subject, equations = self.subject, self.subject.equations
+        if problem := data_outside_domain(subject):
+            return "failed", problem
+        samples = subject.samples()
+        for parameters, x in zip(samples, subject.states(), strict=True):
+            for name, function in ("drift", equations.drift), ("diffusion", equations.noise_matrix):
+                values = function(x, equations.vector(parameters), np.array([0.6, 0.8]))
+                if not np.isfinite(values.astype(float)).all():
                     return "failed", (
-                        f"{name} is not finite at {_point(x, parameters)}. Standardized values and "
-                        "noisy steps can be negative: guard roots and logarithms with max(x, ...)"
+                        f"{name} is not finite at {describe_point(x, parameters)}. Noisy steps can "
+                        "be negative: guard roots and logarithms with max(x, ...)"
                     )
-        return "ok", f"at {_SAMPLES} points across the ranges"
+        return "ok", f"at {len(samples)} points across the ranges"
 
     def stability(self) -> Verdict:
-        leads, substeps = default_leads(self.tempo.clock), self._substeps
-        outcomes = [self._forecast(each, leads, substeps, 32).mean for each in self._samples()]
-        share = np.mean([not np.all(np.abs(mean) < 1e6) for mean in outcomes])
-        detail = f"{share:.0%} of the ranges diverge within {leads} {self.tempo.clock.noun}s"
+        clock = self.subject.tempo.clock
+        leads, samples = default_leads(clock), self.subject.samples()
+        outcomes = [self._forecast(each, leads, self.substeps, 32) for each in samples]
+        share = np.mean([not np.all(np.abs(outcome) < 1e6) for outcome in outcomes])
+        detail = f"{share:.0%} of the ranges diverge within {leads} {clock.noun}s"
         if share > 0.9:
             return "failed", f"{detail}. Check the signs and the time unit, or narrow the ranges"
         return ("warning", f"{detail}; such trials rank last") if share else ("ok", detail)
 
     def step_size(self) -> Verdict:
-        leads, default = default_leads(self.tempo.clock) // 4, self._substeps
-        finest = self._forecast(self._centre(), leads, min(32 * default, limits.SUBSTEPS), 8192)
-        for substeps in (min(factor * default, limits.SUBSTEPS) for factor in (1, 4, 16)):
-            error = _distance(self._forecast(self._centre(), leads, substeps, 8192), finest)
-            if error < _CLOSE and substeps == default:
-                return (
-                    "ok",
-                    f"mid-range, the step errs by {error:.1%} of the forecast's size",
-                )
+        leads, middle = default_leads(self.subject.tempo.clock) // 4, self.subject.middle
+        finest = self._forecast(middle, leads, min(32 * self.substeps, limits.SUBSTEPS), 8192)
+        for substeps in (min(factor * self.substeps, limits.SUBSTEPS) for factor in (1, 4, 16)):
+            difference = self._forecast(middle, leads, substeps, 8192) - finest
+            error = np.linalg.norm(difference) / (np.linalg.norm(finest) + 1e-12)
+            if error < _CLOSE and substeps == self.substeps:
+                return "ok", f"mid-range, the step errs by {error:.1%} of the forecast's size"
             if error < _CLOSE:
                 return "warning", f"mid-range it needs {substeps} substeps. Set [ensemble] substeps"
         return (
@@ -154,12 +132,14 @@ class _Bench:
         )
 
     def filter(self) -> Verdict:
-        equations, d = self.model.equations, len(self.model.equations.observed)
+        equations = self.subject.equations
+        d, name = len(equations.observed), filter_name(equations)
         if not equations.hidden:
             return "ok", "none is needed"
-        name, steps = filter_name(equations), np.arange(_TWIN_STEPS)
+        if problem := unlearnable_variable(self.subject):
+            return "failed", problem
         try:
-            path = free_run(equations, self._centre(), self.tempo, range(_TWIN_STEPS), seed=0)
+            path, forecaster = self.subject.twin()
         except InputError:
             return "warning", f"{name}; untried, since a free run diverges mid-range"
         if (still := np.ptp(path[:, d:], axis=0) == 0).any():
@@ -167,63 +147,29 @@ class _Bench:
                 "warning",
                 f"{name}, but {equations.hidden[still.argmax()]} never moves in a free run",
             )
-        series = Record(path[:, :d], equations.observed, clock=self.tempo.clock)
-        starts = filtered_starts(
-            equations, equations.vector(self._centre()), series, steps, self.tempo, 0
-        )
+        starts = forecaster.starts(equations.vector(self.subject.middle), np.arange(len(path)), 0)
         deviation = np.sqrt(starts.hidden_covariance.diagonal(axis1=1, axis2=2))
-        coverage = np.mean(np.abs(starts.mean - path)[:, d:] <= 1.96 * deviation + 1e-3)
+        rounding = 1e-3 * path[:, d:].std(axis=0)
+        coverage = np.mean(np.abs(starts.mean - path)[:, d:] <= 1.96 * deviation + rounding)
         detail = f"{name}; its 95% interval holds {coverage:.0%} of a synthetic run"
         return "ok" if coverage > 0.85 else "warning", detail
 
-    def _centre(self) -> dict[str, float]:
-        return {**self.fixed, **{name: each.value(0.5) for name, each in self.ranges.items()}}
-
-    def _samples(self) -> list[dict[str, float]]:
-        """Points across the ranges, many of them on a bound."""
-        positions = np.random.default_rng(0).uniform(-0.1, 1.1, (_SAMPLES, len(self.ranges)))
-        return [
-            {
-                **self.fixed,
-                **{
-                    name: self.ranges[name].value(at)
-                    for name, at in zip(self.ranges, row, strict=True)
-                },
-            }
-            for row in positions.tolist()
-        ]
-
-    def _states(self, count: int) -> Floats:
-        return np.random.default_rng(1).standard_normal((count, self.model.equations.size))
-
     def _forecast(
         self, parameters: Mapping[str, float], lead: int, substeps: int, members: int
-    ) -> Outcome:
-        equations, count = self.model.equations, 8
-        hidden = len(equations.hidden)
-        starts = Starts(
-            47 * np.arange(count), self._states(count), np.zeros((count, hidden, hidden))
-        )
-        return integrate(
+    ) -> Floats:
+        """Means and deviations from a few states, as if the data were standardized."""
+        equations, tempo, count = self.subject.equations, self.subject.tempo, 8
+        d, hidden = len(equations.observed), len(equations.hidden)
+        uncertainty = np.zeros((count, hidden, hidden))
+        mean, covariance, *_ = integrate(
             equations,
             equations.vector(parameters),
-            starts,
+            Starts(47 * np.arange(count), self.subject.states(count), uncertainty),
             np.array([lead]),
-            tempo=self.tempo,
+            tempo=tempo,
             resolution=Resolution("heun", substeps, members),
             seed=0,
         )
-
-
-def _distance(outcome: Outcome, truth: Outcome) -> float:
-    """The difference in mean and deviation, as a share of their size."""
-    one, other = (
-        np.concatenate([each.mean, np.sqrt(np.diagonal(each.covariance, axis1=2, axis2=3))])  # type: ignore[arg-type]
-        for each in (outcome, truth)
-    )
-    return float(np.linalg.norm(one - other) / (np.linalg.norm(other) + 1e-12))
-
-
-def _point(x: Floats, parameters: Mapping[str, float]) -> str:
-    values = ", ".join(f"{name} = {value:.3g}" for name, value in parameters.items())
-    return f"x = ({', '.join(f'{value:.2g}' for value in x)}), {values}"
+        assert covariance is not None
+        centre, above = tempo.magnitudes.states(np.array([np.zeros(d), np.ones(d)]))
+        return np.array([mean - centre, np.sqrt(covariance.diagonal(0, 2, 3))]) / (above - centre)

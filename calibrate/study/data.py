@@ -8,9 +8,10 @@ from typing import Any
 from calibrate.ensemble import Tempo
 from calibrate.errors import InputError
 from calibrate.forecast import free_run
-from calibrate.record import Clock, Moment, Record, as_record, looks_filtered, read_record
+from calibrate.record import Clock, Moment, Record, as_record, read_record
 from calibrate.study.catalogue import load_model
 from calibrate.study.settings import CrossValidationSettings, DataSettings, Study, SyntheticSettings
+from calibrate.study.vetting import Subject, difference_from_python
 
 _CLOCKS = {
     "day": Clock(),
@@ -46,26 +47,6 @@ def outside_index(study: Study) -> Record | None:
     if len(index.columns) > 1 or not index.clock.dated:
         raise InputError("report.outside needs dates and one column: choose it with columns.")
     return index
-
-
-def holds_future(record: Record, stated: bool | None) -> bool:
-    """Whether the index itself holds later steps. Where that is in doubt, the user must say."""
-    if stated:
-        return True
-    # An observed MJO index is never that smooth by nature.
-    certain = record.is_mjo and not record.synthetic
-    if (stated is None or certain) and looks_filtered(record):
-        otherwise = "" if certain else " If it is smooth by nature, state lookahead = false."
-        raise InputError(
-            f"the spectrum of {record.source} looks filtered, so each value holds later ones and "
-            f"no skill on it is real-time skill. State lookahead = true.{otherwise}"
-        )
-    if record.headerless and stated is None:
-        raise InputError(
-            f"{record.source} has no header to say what it is. State lookahead = true if its "
-            "values hold later days, as band-passed OMI does, or else lookahead = false."
-        )
-    return False
 
 
 def period(record: Record, key: str, ends: tuple[Moment, Moment]) -> range:
@@ -113,12 +94,15 @@ def _steps(clock: Clock, key: str, ends: tuple[Moment, Moment]) -> range:
 def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) -> Record:
     if not data.record:
         raise InputError("[data.synthetic] needs data.record, the period to generate.")
-    equations, clock = load_model(settings.model, folder).equations, _CLOCKS[settings.step]
+    model, clock = load_model(settings.model, folder), _CLOCKS[settings.step]
+    equations = model.equations
     steps, columns = _steps(clock, "record", data.record), data.columns or equations.observed
     if not len(set(columns)) == len(columns) == len(equations.observed):
         raise InputError(f"data.columns must name each of {', '.join(equations.observed)} once.")
-    path = free_run(
-        equations, settings.parameters, Tempo.of(equations, clock, data.dt), steps, settings.seed
-    )
+    tempo = Tempo.of(equations, clock, data.dt)
+    path = free_run(equations, settings.parameters, tempo, steps, settings.seed)
+    subject = Subject(model, tempo, {}, settings.parameters, path[:, : len(columns)])
+    if problem := difference_from_python(subject):
+        raise InputError(f"{model.name}: {problem}.")
     values = path[:, : len(columns)]
     return Record(values, columns, steps.start, clock, "a synthetic record", synthetic=True)

@@ -11,12 +11,13 @@ import numpy as np
 from calibrate.arrays import Integers
 from calibrate.errors import InputError
 from calibrate.forecast import default_leads
-from calibrate.record import Record, Scaling
+from calibrate.record import Record, Scaling, holds_future
 from calibrate.study.catalogue import load_model, load_score
-from calibrate.study.data import folds, holds_future, period, study_record
+from calibrate.study.data import folds, period, study_record
 from calibrate.study.settings import Settings, Study
 from calibrate.study.split import Split
 from calibrate.study.strategy import Strategy, make_strategy
+from calibrate.study.vetting import vet
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +29,11 @@ class Plan:
     fold: int | None = None
 
 
-def make_plans(study: Study, data: Any = None) -> list[Plan]:
-    """The study's own plan, then one for each fold of its cross-validation."""
+def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[Plan]:
+    """The study's own plan, then one for each fold of its cross-validation.
+
+    If `vetted`, a model that would not be fitted as it was written is refused.
+    """
     settings = study.settings
     with _naming(study.source):
         record = study_record(study, data)
@@ -39,7 +43,7 @@ def make_plans(study: Study, data: Any = None) -> list[Plan]:
             raise InputError("data.training and data.validation overlap. Give them separate dates.")
         if settings.data.months and not record.clock.dated:
             raise InputError("data.months needs a record with dates.")
-        lookahead = holds_future(record, settings.data.lookahead)
+        lookahead = holds_future(record, settings.data.lookahead, settings.data.delay)
         leads, lead = _verification_leads(settings, record)
 
     plug_ins = {}
@@ -52,16 +56,20 @@ def make_plans(study: Study, data: Any = None) -> list[Plan]:
 
     def plan(record: Record, training: range, validation: range, fold: int | None = None) -> Plan:
         source = study.source + (f", fold {fold}" if fold else "")
+        months, delay = settings.data.months, settings.data.delay or 0
+        if validation.start > training.start:  # only what is known by the first start
+            training = range(training.start, min(training.stop, validation.start - delay + 1))
         with _naming(source):
-            fitted = Scaling.fit(record, training)
-        scaling = fitted if settings.data.standardize else Scaling.identity(len(record.columns))
-        split = Split(
-            record, training, validation, scaling, settings.data.months, lookahead, leads, lead
-        )
+            scaling = Scaling.fit(record, training)
+        if settings.data.standardize is False:
+            scaling = Scaling.identity(len(record.columns))
+        split = Split(record, training, validation, scaling, months, lookahead, delay, leads, lead)
         strategies = []
         for name, (model, score) in plug_ins.items():
             with _naming(f"{source}, strategy {name}"):
                 strategies.append(make_strategy(name, settings, split, model, score))
+                if vetted and not fold:
+                    vet(strategies[-1].subject)
         return Plan(split, tuple(strategies), fold)
 
     plans = [plan(record, training, validation)]

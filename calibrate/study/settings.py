@@ -25,7 +25,7 @@ from calibrate.record import Moment, ReadOptions
 from calibrate.schema import Schema, checked
 from calibrate.score import Score
 from calibrate.study.catalogue import bundled, locate
-from calibrate.verification import BASELINES
+from calibrate.verification import BASELINES, Centring
 
 _LONGEST_NAME = 60
 
@@ -98,7 +98,7 @@ class FileSettings(ReadOptions):
 class DataSettings(FileSettings):
     synthetic: SyntheticSettings | None = None
     obtain: str = ""
-    standardize: bool = True
+    standardize: bool | None = None
     record: Period | None = None
     training: Period
     validation: Period
@@ -106,6 +106,7 @@ class DataSettings(FileSettings):
         None
     )
     lookahead: bool | None = None
+    delay: Annotated[Whole, _whole(0, limits.LEAD)] | None = None
     dt: Annotated[float, Field(ge=1e-9, le=1e9)] | None = None
 
 
@@ -119,7 +120,7 @@ class EnsembleSettings(Schema):
 
 class SearchSettings(Schema):
     sampler: Sampler = "cma-es"
-    trials: Annotated[Whole, _whole(1, limits.TRIALS)] = 640
+    trials: Annotated[Whole, _whole(1, limits.TRIALS)] | None = None
     storage: SecretStr | None = None
 
 
@@ -127,6 +128,7 @@ class VerificationSettings(Schema):
     leads: Lead | None = None
     lead: Lead | None = None
     strong: Annotated[float, Field(ge=0)] = 1.0
+    centring: Centring | None = None
 
 
 class CrossValidationSettings(Schema):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.arrays import Integers
+from calibrate.forecast import in_months
 from calibrate.record import Record, Scaling
 
 
@@ -12,7 +13,8 @@ from calibrate.record import Record, Scaling
 class Split:
     """`validation` holds start dates, verified at `leads` and compared at `lead`.
 
-    `lookahead` says that the index itself holds later steps.
+    `scaling` gives the units of the scores. `lookahead` says that the index itself holds later
+    steps, and `delay` how many steps after its date a value becomes known.
     """
 
     record: Record
@@ -21,8 +23,14 @@ class Split:
     scaling: Scaling
     months: tuple[int, ...] | None
     lookahead: bool
+    delay: int
     leads: Integers
     lead: int
+
+    @property
+    def hindsight(self) -> bool:
+        """Whether every validation forecast has seen later data, in the index or in training."""
+        return self.lookahead or self.validation.start < self.training.start
 
     @property
     def before_validation(self) -> Record:
@@ -47,7 +55,4 @@ class Split:
 
     def starts(self, period: range) -> Integers:
         """The steps of a period that lie in the chosen months."""
-        steps = np.arange(period.start, period.stop)
-        if not self.months:
-            return steps
-        return steps[np.isin(self.record.clock.year_month_day(steps)[1], self.months)]
+        return in_months(np.arange(period.start, period.stop), self.record.clock, self.months)

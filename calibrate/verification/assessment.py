@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from calibrate.arrays import complete
 from calibrate.measures import gaussian_crps
 from calibrate.verification.bootstrap import Bootstrap
-from calibrate.verification.cases import Cases, complete
+from calibrate.verification.cases import Cases
 from calibrate.verification.contrasts import PROPER, Contrast, Resampled, Score
 
 

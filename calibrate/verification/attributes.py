@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, complete
 from calibrate.measures.information import NEGLIGIBLE
 from calibrate.record import Record
-from calibrate.verification.cases import complete
 
 
 def attributes(record: Record, steps: Integers) -> Floats:

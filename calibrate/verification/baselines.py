@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, complete
 from calibrate.forecast import Forecasts
 from calibrate.record import Record, Scaling
 from calibrate.verification.attributes import (
@@ -12,7 +12,6 @@ from calibrate.verification.attributes import (
     known_by,
     usable_steps,
 )
-from calibrate.verification.cases import complete
 from calibrate.verification.climate import Climate
 from calibrate.verification.relevance import partial_sample_forecasts
 

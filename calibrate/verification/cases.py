@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from calibrate.arrays import Floats, Integers, Mask
+from calibrate.arrays import Floats, Integers, Mask, complete
 from calibrate.errors import InputError
 from calibrate.measures import Sampling
 from calibrate.record import Clock, Record, Scaling
@@ -246,12 +246,6 @@ def common(cases: Sequence[Cases]) -> list[Cases]:
             replace(each, mean=np.where(known[..., None], each.mean, np.nan)) for each in cases
         ]
     return [replace(each, scaling=cases[0].scaling, centre=cases[0].centre) for each in cases]
-
-
-def complete(values: Floats) -> Mask:
-    """Where every column is finite."""
-    # Several times as fast as `all` over a short last axis.
-    return reduce(np.logical_and, np.moveaxis(np.isfinite(values), -1, 0))
 
 
 def scaling_of(scaling: Scaling, columns: Any) -> Scaling:

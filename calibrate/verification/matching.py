@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, complete
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import Forecasts
 from calibrate.measures import Sampling, ensemble_crps, gaussian_crps
 from calibrate.record import Record, Scaling
-from calibrate.verification.cases import NO_RANK, Cases, Centre, complete, scaling_of
+from calibrate.verification.cases import NO_RANK, Cases, Centre, scaling_of
 
 _MEMBER_VALUES_AT_ONCE = 250_000
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from calibrate.arrays import Floats
-from calibrate.verification.cases import NO_RANK, Cases, complete
+from calibrate.arrays import Floats, complete
+from calibrate.verification.cases import NO_RANK, Cases
 from calibrate.verification.terms import ratio
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrate.arrays import Floats, Mask
+from calibrate.arrays import Floats, Mask, complete
 from calibrate.errors import InputError
 from calibrate.record import Record
 from calibrate.verification.attributes import (
@@ -14,7 +14,6 @@ from calibrate.verification.attributes import (
     known_by,
     usable_steps,
 )
-from calibrate.verification.cases import complete
 from calibrate.verification.climate import Climate
 from calibrate.verification.terms import ratio
 

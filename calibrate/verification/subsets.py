@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrate.arrays import Mask
+from calibrate.arrays import Mask, complete
 from calibrate.measures import amplitude, mjo_phase
-from calibrate.verification.cases import Cases, complete
+from calibrate.verification.cases import Cases
 
 BASIC = ("all", "strong", "weak")
 _SEASONS = ("DJF", "MAM", "JJA", "SON")

@@ -103,7 +103,7 @@ def test_notes_tell_of_stale_and_revised_records(calibrations, frame):
         return calibrate.predict(calibrations["raw"], data, **options).attrs["notes"]
 
     assert "stale" in notes(frame)
-    assert notes(frame, date="2006-01-01") == ""
+    assert notes(frame, date="2006-01-01") == "The search for these parameters did not converge."
     assert "differs" in notes(frame * 1.01, date="2006-01-01")
     assert "later than a start" in notes(frame, date="2002-01-01")
     assert "stale" not in notes(
@@ -114,7 +114,7 @@ def test_notes_tell_of_stale_and_revised_records(calibrations, frame):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"date": "2031-01-01"}, "Choose dates within"),
+        ({"date": "2031-01-01"}, "allows starts from 2000-01-01 to 2007-12-31"),
         ({"date": "2006-06-01"}, "which is missing"),
         ({"date": "yesterday"}, "not a date"),
         ({"first": "2007-01-01", "last": "2006-01-01"}, "Swap"),

@@ -68,7 +68,7 @@ def test_two_runs_are_compared_on_common_starts(command, project, tune, small_st
 
 def test_export_prints_strict_json(command, project):
     content = strict(command("export", project / "run", "--strategy", "[ahead]")[1])
-    assert (content["format"], content["model"], content["lookahead"]) == (1, "linear4d", True)
+    assert (content["format"], content["model"], content["lookahead"]) == (2, "linear4d", True)
     assert {"name", "leads", "search", "confirmed"} <= set(content["score"])
     assert len(content["start"]["basis"][0][0]) == 50
 
@@ -157,6 +157,8 @@ def test_predictability_is_labelled_apart_from_skill(command, project):
         ("forecast {0}/one.json --data {0}/rmm.csv -o out.xlsx", ".csv or .nc"),
         ("forecast {0}/one.json --data {0}/rmm.csv -o {0}/rmm.csv/out.csv", "rmm.csv"),
         ("forecast {0}/one.json --data {0}/rmm.csv --rename x", "NEW=OLD"),
+        ("simulate {0}/one.json --steps 9 -o {0}/rmm.csv", "was tuned on"),
+        ("simulate {0}/one.json --steps 9 -o {0}/run/skill.csv", "belongs to the run"),
         ("simulate {}/one.json --steps 9999999999999999999999", "Simulate from"),
         ("verify {0}/rmm.csv --data {0}/rmm.csv", "start"),
     ],

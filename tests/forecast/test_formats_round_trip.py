@@ -163,6 +163,7 @@ def test_one_start_can_be_selected_from_a_dataset():
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("clock", [Clock(), Clock("month")], ids=str)
 @pytest.mark.parametrize("size", [0, 4])
+@pytest.mark.peer
 def test_climpred_verifies_our_netcdf(tmp_path, monkeypatch, clock, size):
     climpred = pytest.importorskip("climpred")
     # climpred would download the CF table of names, only to describe the coordinates.

@@ -9,6 +9,7 @@ import pytest
 
 import calibrate
 from calibrate.schema import FORMAT
+from calibrate.study import bundled
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -40,19 +41,42 @@ def test_the_run_extends_and_keeps_its_trials(sample):
 
 
 def test_the_export_forecasts_as_it_did(sample, command):
-    assert (
-        command(
-            "forecast",
-            sample / "export.json",
-            "--data",
-            sample / "synthetic.csv",
-            "--leads",
-            5,
-            "-o",
-            "new.csv",
-        )[0]
-        == 0
-    )
-    pd.testing.assert_frame_equal(
-        pd.read_csv("new.csv"), pd.read_csv(sample / "forecast.csv"), rtol=1e-3, atol=1e-5
-    )
+    words = sample / "export.json", "--data", sample / "synthetic.csv", "--leads", 5
+    assert command("forecast", *words, "-o", "new.csv")[0] == 0
+    new, stored = pd.read_csv("new.csv"), pd.read_csv(sample / "forecast.csv")
+    if json.loads((sample / "export.json").read_text())["format"] == 1:
+        stored = stored.filter(regex="^(?!spread|covariance)")  # which it had not earned
+    pd.testing.assert_frame_equal(new[list(stored)], stored, rtol=1e-3, atol=1e-5)
+
+
+def test_format_1_takes_its_spread_from_the_record_that_it_is_given(command):
+    export = Path(__file__).with_name("1") / "export.json"
+    record = pd.read_csv(export.with_name("synthetic.csv"), index_col="date", parse_dates=True)
+    record = record[["RMM1", "RMM2"]]
+    past = calibrate.predict(export, record, first="2001-01-01", last="2001-12-28", leads=3)
+    errors = record["RMM1"].shift(-3).loc[past["init"].to_numpy()] - past["RMM1"][:, 2].to_numpy()
+    spread = calibrate.predict(export, record, leads=3)["spread_RMM1"][0, 2]
+    assert spread == pytest.approx((errors**2).mean() ** 0.5)
+
+    record.loc["2002":].to_csv("recent.csv")
+    code, table, notes = command("forecast", export, "--data", "recent.csv", "--plot", "mean.png")
+    assert code == 0
+    assert "the mean alone" in notes
+    assert "spread" not in table
+    assert "%" not in table
+
+
+def test_format_1_keeps_its_scaling_and_names_the_step_to_resume(tmp_path):
+    sample = shutil.copytree(Path(__file__).with_name("1"), tmp_path / "sample")
+    source = bundled("models")["nonlinear4d"].read_text()
+    (sample / "mine.py").write_text(source.replace("standardize=True,", ""))
+    study = (sample / "study.toml").read_text().replace("nonlinear4d", "mine.py")
+    (sample / "study.toml").write_text(study)
+    with pytest.raises(calibrate.InputError, match="set standardize = true"):
+        calibrate.tune(sample / "study.toml", out=sample / "run", report=False)
+
+    before = calibrate.export(sample / "run")
+    (sample / "study.toml").write_text(study.replace("[data]", "[data]\nstandardize = true"))
+    after = calibrate.tune(sample / "study.toml", out=sample / "run", report=False).calibration()
+    assert (after.scaling, after.parameters) == (before.scaling, before.parameters)
+    assert after.score.ending == "trials"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import signal
 
-from calibrate.record import Record, looks_filtered, smoothings
+from calibrate.record import Record, smoothings
 
 WHITE, OTHER = np.random.default_rng(0).normal(size=(2, 4000))
 RED = signal.lfilter([1], [1, -0.9], WHITE)
@@ -50,7 +50,6 @@ def test_filtered_series_are_told_from_noise(name, form):
         series[::300] = np.nan
     if form == "rounded":
         series = (series / series.std()).round(2)
-    assert looks_filtered(Record(series[:, None], ("x",))) == (name in FILTERED)
     assert widths(series) == [None] * (name in FILTERED)
 
 

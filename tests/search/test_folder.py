@@ -115,6 +115,16 @@ def test_a_folder_in_use_is_refused(tune, small_study, tmp_path):
         tune(small_study(), out=tmp_path / "busy")
 
 
+def test_a_disk_without_locks_still_admits_one_tune(tune, small_study, tmp_path, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    with RunFolder(tmp_path).claimed(), pytest.raises(InputError, match=r"Another tune.*delete"):
+        tune(small_study(), out=tmp_path)
+    assert tune(small_study(), out=tmp_path).strategies
+
+
 def test_a_strangers_files_are_not_overwritten(tune, small_study, tmp_path):
     (tmp_path / "skill.csv").write_text("mine")
     with pytest.raises(InputError, match="not a run folder"):

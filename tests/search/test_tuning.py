@@ -82,7 +82,7 @@ def test_a_strategy_in_which_all_trials_diverge_can_be_mended_in_place(tune, sma
     with pytest.raises(InputError, match="no trial gave a finite score"):
         tune(small_study(hopeless), out=tmp_path / "run")
     mended = hopeless | {"parameters": {"growth": {"high": 0}}}
-    assert tune(small_study(mended), out=tmp_path / "run").calibration().score.converged
+    assert tune(small_study(mended, search={}), out=tmp_path / "run").calibration().score.converged
 
 
 def test_a_singular_forecast_covariance_is_no_score(tune, small_study):
@@ -94,7 +94,7 @@ def test_a_singular_forecast_covariance_is_no_score(tune, small_study):
 
 def test_a_coarse_search_is_refined_unless_it_is_pinned(tune, small_study):
     def drift(x, p, season):  # fast only away from the states that choose the default step
-        speed = 30 * (abs(x[0] - x[1]) > 0.01)
+        speed = 30 * (abs(x[0] - x[1]) > 0.3)
         return -p.damping * x[0] - speed * x[1], speed * x[0] - p.damping * x[1]
 
     parameters = {"damping": Parameter(0.5, 1)}
@@ -102,7 +102,7 @@ def test_a_coarse_search_is_refined_unless_it_is_pinned(tune, small_study):
         observed=("u1", "u2"), parameters=parameters, drift=drift, diffusion=lambda *_: (1, 1)
     )
     power = Score(lambda forecast, _: np.mean(forecast.mean**2), direction="maximize")
-    refined = tune(small_study({"model": model, "score": power, "leads": [2]}))
+    refined = tune(small_study({"model": model, "score": power, "leads": [2]}, search={}))
     stages = refined.strategies["one"].stages
     assert [(each.resolution.substeps, each.resolution.members) for each in stages[:2]] == [
         (1, 128),
@@ -111,9 +111,9 @@ def test_a_coarse_search_is_refined_unless_it_is_pinned(tune, small_study):
     assert not stages[0].converged
     assert stages[-1].converged
 
-    pinned = tune(small_study(ensemble={"members": 8, "substeps": 1}))
+    pinned = tune(small_study(ensemble={"members": 8, "substeps": 1}, search={}))
     assert len(pinned.strategies["one"].stages) == 1
-    assert not pinned.calibration().score.converged
+    assert pinned.calibration().score.ending == "confirmation"
     assert any("has not converged" in remark for remark in pinned.remarks)
 
 
@@ -207,7 +207,7 @@ def test_divergence_in_validation_is_told_and_costs_no_cases(tune, small_study, 
     wild.loc["2005-06"] *= 9
     study = small_study({"model": RUNAWAY, "parameters": {"growth": 0.1}, "leads": [1]})
     study["strategies"]["sound"] = small_study()["strategies"]["one"]
-    results = tune(study, wild)
+    results = tune(study, wild, trials=1000)
     assert set(results.skill.query("subset == 'all'")["n"]) == {365}
     assert any(remark.startswith("one diverged from") for remark in results.remarks)
     assert results.comparison.recommended == "sound"

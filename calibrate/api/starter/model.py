@@ -33,4 +33,5 @@ model = Model(
     drift=drift,
     diffusion=diffusion,
     time_unit="month",  # rates are per month; or "day", "year", "step"
+    standardize=True,  # x is each column less its mean, over its deviation; False keeps its units
 )
