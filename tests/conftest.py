@@ -14,6 +14,32 @@ from calibrate.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+ON_LIBRARIES = ("cli/", "formats/", "record/", "forecast/test_formats", "search/test_storage")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data" in item.fixturenames:
+            item.add_marker("published")
+        if item.nodeid.removeprefix("tests/").startswith(ON_LIBRARIES):
+            item.add_marker("versions")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"{report.longrepr[2]}, which --no-skips forbids",
+        )
+    return report
+
 
 @pytest.fixture(scope="session")
 def data():

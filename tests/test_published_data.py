@@ -20,8 +20,10 @@ def tables(name):
     return tomllib.loads(bundled("studies")[name].read_text())
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_chen_and_majda_are_reproduced(tune, rmm_2022, seed):
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.study) for n in range(1, 5))]
+)
+def test_chen_and_majda_are_reproduced_with_an_honest_spread(tune, rmm_2022, seed):
     results = tune("chen-majda-2015", rmm_2022, seed=seed)
     found = horizons(results.comparison)
     for name, most, days in ("1a", 1.04, 20), ("1b", 1.13, 30), ("2", 1.66, 30):
@@ -35,20 +37,31 @@ def test_chen_and_majda_are_reproduced(tune, rmm_2022, seed):
     assert results.comparison.lead == 25
     assert entropy["2"] < min(entropy["2-linear2d"], entropy["2-linear4d"])
 
-
-def test_the_papers_strategies_run_on_romi(tune, data):
-    study = tables("chen-majda-2015")
-    study["data"] |= {
-        "names": ["year", "month", "day", "hour", "PC1", "PC2", "amplitude"],
-        "rename": {"RMM1": "PC2", "RMM2": "-PC1"},
-        "record": ["1991-01-01", "2013-12-31"],
-        "lookahead": False,
-    }
-    found = horizons(tune(study, data / "mjo" / "romi.cpcolr.1x.txt", trials=120).comparison)
-    assert all(
-        found[name, True] > found[name, False] > found["persistence", False]
+    starts = {"first": "2005-08-01", "last": "2008-12-31", "leads": 25}
+    issued = {
+        name: calibrate.predict(results.calibration(name), rmm_2022, **starts)
         for name in ("1a", "1b", "2")
-    )
+    }
+    rows = "forecast in @issued and not lookahead and subset == 'all' and lead in (1, 5, 15, 25)"
+    for skill in results.skill, calibrate.verify(issued, rmm_2022).skill:
+        assert skill.query(rows)["coverage_90"].between(0.85, 0.95).tolist() == [True] * 12
+
+
+def test_romi_is_real_time_only_with_its_delay(tune, data):
+    def regression(**stated):
+        study = tables("chen-majda-2015")
+        study["strategies"] = {"2": study["strategies"]["2-linear2d"]}
+        study["data"] |= stated | {
+            "names": ["year", "month", "day", "hour", "PC1", "PC2", "amplitude"],
+            "rename": {"RMM1": "PC2", "RMM2": "-PC1"},
+            "record": ["1991-01-01", "2013-12-31"],
+        }
+        found = horizons(tune(study, data / "mjo" / "romi.cpcolr.1x.txt", trials=12).comparison)
+        return found["regression", stated.get("lookahead", False)]
+
+    with pytest.raises(calibrate.InputError, match="running mean of 9 days"):
+        regression(lookahead=False)
+    assert regression(lookahead=True) - regression(delay=4) == pytest.approx(4, abs=0.3)
 
 
 def test_omi_is_never_real_time(tune, data):
@@ -69,6 +82,7 @@ def test_enso(tune, data):
     assert nino["persistence"] == pytest.approx(0.35, abs=0.005)
 
 
+@pytest.mark.study
 def test_the_real_time_model_beats_the_regression_in_cross_validation(tune, data):
     study = tables("mjo-realtime")
     study["strategies"] = {"best": study["strategies"]["best"]}

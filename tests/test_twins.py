@@ -78,7 +78,7 @@ def test_every_bundled_model_has_a_twin():
     assert set(TWINS) == set(bundled("models"))
 
 
-@pytest.mark.slow
+@pytest.mark.study
 @pytest.mark.parametrize("name", TWINS)
 def test_a_proper_score_recovers_the_parameters(tune, name):
     twin = TWINS[name]
@@ -92,7 +92,6 @@ def test_a_proper_score_recovers_the_parameters(tune, name):
             "validation": [f"{end}-01-01", f"{end + 4}-12-31"],
         },
         "ensemble": {"scheme": "moments"} if name in ("linear2d", "linear4d", "seasonal4d") else {},
-        "search": {"trials": 120 * len(twin["truth"])},
         "strategies": {"twin": {"model": name, "score": "log_score", "leads": twin["leads"]}},
     }
     found = tune(study, None).calibration().parameters

@@ -71,6 +71,7 @@ def test_ensemble_scores_are_unbiased(size, antithetic):
 
 
 @pytest.mark.parametrize("size", [2, 3, 11, 50, 51, 400])
+@pytest.mark.peer
 def test_ensemble_scores_match_scoringrules(size):
     peer = pytest.importorskip("scoringrules")
     members, observed = standard_members(20, size, False), standard_members(20, 1, False)[:, 0]

@@ -44,7 +44,7 @@ def test_intervals_cover_the_truth(rotation):
     assert 0.88 <= coverage(rotation, "twice weekly", 100).mean() <= 0.98
 
 
-@pytest.mark.slow
+@pytest.mark.study
 @pytest.mark.parametrize("design", DESIGNS)
 def test_intervals_cover_the_truth_for_any_spacing_of_starts(rotation, design):
     shares = coverage(rotation, design, 400)
