@@ -7,8 +7,8 @@ import tomllib
 
 import numpy as np
 
+from calibrate.data import Clock
 from calibrate.ensemble import Resolution, Starts, Tempo, integrate
-from calibrate.record import Clock
 from calibrate.study import bundled, load_model
 
 STARTS, DAYS, MEMBERS, DT = 1050, 45, 256, 1 / 30

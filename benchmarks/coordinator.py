@@ -10,11 +10,11 @@ import optuna
 from distributed import LocalCluster
 
 from benchmarks.common import reported
-from calibrate.search.cluster import Cluster
-from calibrate.search.convergence import Convergence
-from calibrate.search.storage import TrialStore
-from calibrate.search.trials import run_trials
-from calibrate.search.workers import Workers
+from calibrate.inference.cluster import Cluster
+from calibrate.inference.convergence import Convergence
+from calibrate.inference.storage import TrialStore
+from calibrate.inference.trials import run_trials
+from calibrate.inference.workers import Workers
 from calibrate.study import load_model
 
 STREAMS, TRIALS = 8, 360

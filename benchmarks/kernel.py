@@ -15,9 +15,9 @@ from benchmarks.common import (
     start_values,
 )
 from calibrate import Model
+from calibrate.compiler.emit import LANES
+from calibrate.compiler.native import compiled, evaluate, handle, load, store
 from calibrate.study import load_model
-from calibrate.symbolic.emit import LANES
-from calibrate.symbolic.native import compiled, evaluate, handle, load, store
 
 # Of one member's step: 16 multiplications and 17 additions, counted from models/nonlinear4d.py.
 OPERATIONS = 33

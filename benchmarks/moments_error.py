@@ -3,8 +3,8 @@
 import numpy as np
 
 from benchmarks.common import DT, NONLINEAR, PARAMETERS, reported, start_values
+from calibrate.data import Clock
 from calibrate.ensemble import Resolution, Starts, Tempo, integrate
-from calibrate.record import Clock
 
 LEADS = np.array([5, 15, 25, 45])
 

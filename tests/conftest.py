@@ -14,7 +14,7 @@ from calibrate.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-ON_LIBRARIES = ("cli/", "formats/", "record/", "forecast/test_formats", "search/test_storage")
+ON_LIBRARIES = ("cli/", "formats/", "data/", "forecast/test_formats", "inference/test_storage")
 
 
 def pytest_addoption(parser):

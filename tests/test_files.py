@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import calibrate
 from calibrate import InputError
 from calibrate.files import check_output, csv_text, replacing, write_text
-from calibrate.search.folder import OUTPUTS, REPORT
+from calibrate.study.folder import OUTPUTS, REPORT
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, links or signals")
 

@@ -5,7 +5,7 @@ from calibrate.api.projects import catalogue, check, init
 from calibrate.api.tuning import compare, export, tune
 from calibrate.api.verifying import verify
 from calibrate.forecast import Calibration
-from calibrate.search import Results
+from calibrate.study.results import Results
 
 __all__ = [
     "Calibration",

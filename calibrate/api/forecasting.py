@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from calibrate import forecast, predictability
+from calibrate.data import Moment
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Outlook, record_for, with_members
 from calibrate.forecast.formats import to_dataset
-from calibrate.record import Moment
 
 if TYPE_CHECKING:
     import xarray as xr

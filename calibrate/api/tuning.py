@@ -9,10 +9,11 @@ from typing import Any
 from calibrate.errors import InputError
 from calibrate.files import check_output
 from calibrate.forecast import Calibration
-from calibrate.search import OnProgress, Results, Tuned, best_calibration
-from calibrate.search.folder import BEST, REPORT, RunFolder
+from calibrate.inference import OnProgress
 from calibrate.study import load_study, make_plans
 from calibrate.study.data import outside_index
+from calibrate.study.folder import BEST, REPORT, RunFolder
+from calibrate.study.results import Results, Tuned, best_calibration
 from calibrate.verification import BASELINES, common
 
 
@@ -33,15 +34,15 @@ def tune(
     `study` is a path, a bundled name, or a study's tables as a mapping, in which a model or score
     may be the object itself. `data` takes the place of the study's data file.
     """
-    from calibrate.search.conduct import conduct
-    from calibrate.search.workers import check_jobs
+    from calibrate.inference.workers import check_jobs
+    from calibrate.study.running import run_study
 
     check_jobs(jobs)
     loaded = load_study(study, trials=trials, seed=seed)
     plans, outside = make_plans(loaded, data), outside_index(loaded)
     folder = RunFolder(Path("runs", loaded.name) if out is None else Path(out))
     with folder.claimed():
-        results = conduct(
+        results = run_study(
             loaded,
             plans,
             folder,

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from calibrate import limits
+from calibrate.data import Moment, ReadOptions, Record, Scaling, as_record, holds_future
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import from_dataset, from_frame, read_forecasts
-from calibrate.record import Moment, ReadOptions, Record, Scaling, as_record, holds_future
 from calibrate.schema import checked
-from calibrate.search import Results
 from calibrate.study.data import period
+from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Centring, baselines, centred, common, match
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import scaling_of, shared

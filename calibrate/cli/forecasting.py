@@ -229,8 +229,8 @@ def simulate(
     """Draw a synthetic record from a free run of the model."""
     from calibrate import forecast
     from calibrate.cli import tables
+    from calibrate.data.write import write_record
     from calibrate.files import check_output
-    from calibrate.record.write import write_record
 
     inputs = [export, data] if data else [export]
     calibration = calibrate.Calibration.load(export)

@@ -33,7 +33,7 @@ Real = Annotated[str | None, Option(metavar="VALUE,...", help="Data: wild values
 
 def data_options(arguments: dict[str, Any]) -> dict[str, Any]:
     """The data options among a command's arguments, in the form that a study gives them."""
-    from calibrate.record import ReadOptions
+    from calibrate.data import ReadOptions
 
     given = {key: arguments[key] for key in ReadOptions.model_fields if arguments[key] is not None}
     for key in given.keys() & {"columns", "names", "rename", "missing", "real"}:

@@ -12,7 +12,7 @@ from rich.table import Table
 from calibrate.files import strict_json
 
 if TYPE_CHECKING:
-    from calibrate.search import Results
+    from calibrate.study.results import Results
     from calibrate.verification import Comparison, Contrast, Explanation, Standing
 
 

@@ -4,15 +4,15 @@ import numpy as np
 from numba import njit
 
 from calibrate.arrays import Floats, Integers
+from calibrate.compiler import Symbols
+from calibrate.compiler.emit import LANES
+from calibrate.compiler.linalg import cholesky, square
+from calibrate.compiler.native import Kernel, compiled, evaluate, handle, load, store
 from calibrate.ensemble.magnitudes import Precision
 from calibrate.ensemble.noise import pick, stream
 from calibrate.ensemble.season import direction, turned
 from calibrate.model import Equations
 from calibrate.model.schemes import advance
-from calibrate.symbolic import Symbols
-from calibrate.symbolic.emit import LANES
-from calibrate.symbolic.linalg import cholesky, square
-from calibrate.symbolic.native import Kernel, compiled, evaluate, handle, load, store
 
 
 def pair_stepper(equations: Equations, scheme: str) -> int:

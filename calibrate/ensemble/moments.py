@@ -9,12 +9,12 @@ import math
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
+from calibrate.compiler import Symbols
+from calibrate.compiler.linalg import cholesky, square
+from calibrate.compiler.native import Kernel, compiled, evaluate, handle, load, store
 from calibrate.ensemble.season import direction
 from calibrate.model import Equations
 from calibrate.model.schemes import runge_kutta
-from calibrate.symbolic import Symbols
-from calibrate.symbolic.linalg import cholesky, square
-from calibrate.symbolic.native import Kernel, compiled, evaluate, handle, load, store
 
 
 def _flow(

@@ -11,8 +11,8 @@ import numpy as np
 from numba import njit
 
 from calibrate.arrays import Floats
+from calibrate.compiler.emit import LANES
 from calibrate.ensemble.magnitudes import Precision
-from calibrate.symbolic.emit import LANES
 
 _ROW_BITS = 11
 _CACHE_LINE = 64

@@ -8,10 +8,10 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Clock
 from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes
 from calibrate.errors import InputError
 from calibrate.model import Equations
-from calibrate.record import Clock
 
 Scheme: TypeAlias = Literal["heun", "euler", "moments"]
 

@@ -17,17 +17,17 @@ from pydantic import (
 
 from calibrate import limits
 from calibrate.arrays import Floats
+from calibrate.data import Clock, ReadOptions, Record, Scaling
 from calibrate.ensemble import Magnitudes, Resolution, Tempo
 from calibrate.errors import InputError
 from calibrate.files import write_text
+from calibrate.filters import StartMethod
 from calibrate.forecast.forecaster import Forecaster
 from calibrate.forecast.migration import from_format_1
 from calibrate.forecast.spread import PastErrors
 from calibrate.model import Equations, Parameter
-from calibrate.record import Clock, ReadOptions, Record, Scaling
 from calibrate.schema import Schema, checked, read_json
 from calibrate.score import Direction
-from calibrate.starts import StartMethod
 
 # How a search ended: well; with its trials spent; against parameters whose forecasts diverge; or
 # with a score that the confirmation did not bear out.

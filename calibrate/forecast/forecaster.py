@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask, complete
+from calibrate.data import Clock, Record
 from calibrate.ensemble import Outcome, Resolution, Starts, Tempo, integrate
+from calibrate.filters import filtered_starts
 from calibrate.model import Equations
-from calibrate.record import Clock, Record
 from calibrate.score import Needs
-from calibrate.starts import filtered_starts
 
 # A chunk of starts stays small in memory, and short enough in time for a stop to be prompt.
 _VALUES_AT_ONCE = 2_000_000

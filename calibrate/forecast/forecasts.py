@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from calibrate.arrays import Floats, Integers
-from calibrate.record import Clock
+from calibrate.data import Clock
 
 
 @dataclass(frozen=True, eq=False)

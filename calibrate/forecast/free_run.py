@@ -8,12 +8,12 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
+from calibrate.data import Record
 from calibrate.ensemble import ORIGIN, Resolution, Starts, Tempo, integrate, precision_for
 from calibrate.ensemble.noise import derived_seed
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.model import Equations
-from calibrate.record import Record
 
 _BURN_IN = 2000
 _REFINEMENT = 4

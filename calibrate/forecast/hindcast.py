@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask, complete
+from calibrate.data import Record, Scaling
 from calibrate.ensemble import Outcome
 from calibrate.ensemble.noise import derived_seed
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.spread import PastErrors
-from calibrate.record import Record, Scaling
 from calibrate.score import Needs
 
 _MOST_ERROR_STARTS = 4_000

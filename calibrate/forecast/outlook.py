@@ -11,13 +11,13 @@ import pandas as pd
 
 from calibrate import limits
 from calibrate.arrays import Integers
+from calibrate.data import Clock, Moment, ReadOptions, Record, as_record, smoothings
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.hindcast import diverged, hindcast, with_past_errors
 from calibrate.measures import amplitude, mjo_phase
-from calibrate.record import Clock, Moment, ReadOptions, Record, as_record, smoothings
 from calibrate.schema import checked
 
 _STALE_DAYS = 7

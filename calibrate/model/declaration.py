@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from calibrate import limits
 from calibrate.arrays import Floats
+from calibrate.compiler import Symbols
 from calibrate.errors import InputError, suggestion
 from calibrate.model.equations import Equations, TimeUnit
 from calibrate.model.recording import Parameters, Season, State, record
-from calibrate.symbolic import Symbols
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
+from calibrate.compiler import Program, Symbols, Value, apply, symbols
 from calibrate.errors import InputError, suggestion
-from calibrate.symbolic import Program, Symbols, Value, apply, symbols
 
 TimeUnit: TypeAlias = Literal["day", "month", "year", "step"]
 

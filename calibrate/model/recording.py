@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from calibrate.compiler import Expression, Program, Symbols, Value, apply, symbols
+from calibrate.compiler.expression import decide
 from calibrate.errors import InputError, suggestion
 from calibrate.model.copying import Copier, DeepCopier, is_library
-from calibrate.symbolic import Expression, Program, Symbols, Value, apply, symbols
-from calibrate.symbolic.expression import decide
 
 State: TypeAlias = Symbols
 

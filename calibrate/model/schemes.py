@@ -7,8 +7,8 @@ the diffusion taken at the start of the step as Itô requires.
 from collections.abc import Callable
 from typing import TypeAlias
 
+from calibrate.compiler import Symbols, Value
 from calibrate.model.equations import Equations
-from calibrate.symbolic import Symbols, Value
 
 Drift: TypeAlias = Callable[[Symbols], Symbols]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.symbolic import apply
-from calibrate.symbolic.expression import TRANSCENDENTAL
+from calibrate.compiler import apply
+from calibrate.compiler.expression import TRANSCENDENTAL
 
 _C_NAMES = TRANSCENDENTAL | {"sqrt": "sqrt", "absolute": "fabs"}
 ELEMENTWISE: dict[Any, Any] = {

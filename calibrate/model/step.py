@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrate.arrays import Floats, for_kernel
+from calibrate.compiler.native import Kernel, compiled, evaluate, handle, load, store
 from calibrate.errors import InputError
 from calibrate.model.equations import Equations
 from calibrate.model.schemes import advance
-from calibrate.symbolic.native import Kernel, compiled, evaluate, handle, load, store
 
 
 def stepper(equations: Equations) -> Callable[..., Floats]:

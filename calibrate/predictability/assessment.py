@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Clock, Record
 from calibrate.ensemble import Starts, integrate
 from calibrate.ensemble.noise import derived_seed
 from calibrate.errors import InputError
@@ -18,7 +19,6 @@ from calibrate.predictability.gaussian import (
     signal,
 )
 from calibrate.predictability.linear import LinearSystem
-from calibrate.record import Clock, Record
 
 _STARTS = 400
 _MEMBERS = 1024

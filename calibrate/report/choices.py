@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from calibrate.data import Moment
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import Calibration
 from calibrate.measures import amplitude
-from calibrate.record import Moment
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Cases
 from calibrate.verification.baselines import REFERENCE
 

@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
 from calibrate.arrays import Floats
+from calibrate.data import Record
 from calibrate.forecast import Calibration, default_leads, simulate
 from calibrate.predictability import assess
-from calibrate.record import Record
 from calibrate.report.choices import MOST_COLUMNS, calibration_of, featured, recommended
 from calibrate.report.colours import OBSERVED, PALETTE, colours
 from calibrate.report.sheet import (
@@ -21,7 +21,7 @@ from calibrate.report.sheet import (
     sheet,
 )
 from calibrate.report.uncertainty import draw_variables
-from calibrate.search import Results
+from calibrate.study.results import Results
 
 _FREE_RUN = 50_000  # steps
 

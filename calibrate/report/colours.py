@@ -3,7 +3,7 @@
 from itertools import cycle
 
 from calibrate.report.choices import contenders
-from calibrate.search import Results
+from calibrate.study.results import Results
 
 INK, MUTED, FAINT, CAUTION = "#1f2328", "#59636e", "#d8dde3", "#8a4008"
 OBSERVED = "#1f2328"

@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from calibrate.data import Record
 from calibrate.measures.pathwise import USEFUL_CORRELATION
-from calibrate.record import Record
 from calibrate.report import curves
 from calibrate.report.choices import NotApplicable, chosen_lead, few
 from calibrate.report.colours import MUTED
 from calibrate.report.sheet import Style, duration, guide, label, lead_axis, lead_label, sheet
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification import BASELINES, skill_bands
 from calibrate.verification.baselines import REFERENCE
 

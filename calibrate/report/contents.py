@@ -21,7 +21,7 @@ from calibrate.report import (
     uncertainty,
 )
 from calibrate.report.choices import featured, recommended
-from calibrate.search import Results
+from calibrate.study.results import Results
 
 
 class Part(NamedTuple):

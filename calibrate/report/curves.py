@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from calibrate.arrays import Floats, Integers
 from calibrate.report.colours import colours
 from calibrate.report.sheet import Style, shorten
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Cases
 
 DASHES = (0, (3.5, 1.5))

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from calibrate.data import Moment, Record
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts, Outlook, diverged, hindcast, with_past_errors
-from calibrate.record import Moment, Record
 from calibrate.report import curves
 from calibrate.report.choices import (
     MOST_COLUMNS,
@@ -34,7 +34,7 @@ from calibrate.report.sheet import (
     sheet,
     time_axis,
 )
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification import Cases
 
 _HALF_A_YEAR = 180  # days

@@ -16,7 +16,7 @@ from calibrate.report.sheet import (
     sheet,
     shorten,
 )
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification import Interval
 from calibrate.verification.baselines import REFERENCE
 

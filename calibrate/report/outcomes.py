@@ -23,7 +23,7 @@ from calibrate.report.choices import (
 )
 from calibrate.report.colours import FAINT, INK, colours
 from calibrate.report.sheet import Style, duration, label, resize, sheet, time_axis
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification import Cases, rank_histogram
 
 _MOST_ROWS = 6

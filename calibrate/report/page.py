@@ -20,7 +20,7 @@ from calibrate.report import contents
 from calibrate.report.choices import NotApplicable
 from calibrate.report.colours import colours
 from calibrate.report.tables import Table
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification.baselines import REFERENCE
 
 # The browser sets the text, which is quicker and knows every script. The salt fixes the SVG's ids.

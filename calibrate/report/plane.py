@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Polygon
 
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Record
 from calibrate.forecast import Forecasts
 from calibrate.measures.ellipses import Ellipse
-from calibrate.record import Record
 from calibrate.report.colours import FAINT, INK, MUTED, OBSERVED
 from calibrate.report.sheet import FONT, Style, label
 

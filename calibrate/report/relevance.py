@@ -4,7 +4,7 @@ import numpy as np
 
 from calibrate.report.choices import calibration_of, contenders, example_starts, recommended
 from calibrate.report.tables import Row, Table, decimals, number
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification import Explanation, explain
 
 

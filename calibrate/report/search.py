@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from calibrate.report.choices import NotApplicable, recommended
 from calibrate.report.colours import FAINT, INK, MUTED, colours
 from calibrate.report.sheet import Style, guide, label, logarithmic, sheet
-from calibrate.search import Results
+from calibrate.study.results import Results
 
 _MOST_DOTS = 400
 _TOLERANCES_SHOWN = 8

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from calibrate.data import Clock
 from calibrate.files import check_output, replacing
-from calibrate.record import Clock
 from calibrate.report.colours import CAUTION, FAINT, INK, MUTED
 
 Style: TypeAlias = dict[str, Any]

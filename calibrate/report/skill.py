@@ -24,7 +24,7 @@ from calibrate.report.sheet import (
     sheet,
     shorten,
 )
-from calibrate.search import Results
+from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Cases, skill_bands
 from calibrate.verification.baselines import REFERENCE
 

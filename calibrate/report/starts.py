@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from calibrate.errors import InputError
+from calibrate.filters import Spectrum, filter_name
 from calibrate.report import curves
 from calibrate.report.choices import (
     MOST_COLUMNS,
@@ -15,8 +16,7 @@ from calibrate.report.choices import (
     versions,
 )
 from calibrate.report.sheet import label, share_height, sheet, time_axis
-from calibrate.search import Results
-from calibrate.starts import Spectrum, filter_name
+from calibrate.study.results import Results
 
 
 def record_figure(results: Results) -> Figure:

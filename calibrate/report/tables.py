@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibrate.data import Scaling
+from calibrate.inference.profiles import Profile
 from calibrate.measures import amplitude, mjo_phase
-from calibrate.record import Scaling
 from calibrate.report.choices import (
     NotApplicable,
     featured,
@@ -15,8 +16,7 @@ from calibrate.report.choices import (
     versions,
 )
 from calibrate.report.sheet import figures
-from calibrate.search import Results
-from calibrate.search.profiles import Profile
+from calibrate.study.results import Results
 
 
 class Row(NamedTuple):

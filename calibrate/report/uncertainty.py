@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Moment
 from calibrate.forecast import Forecasts
 from calibrate.measures.ellipses import pair_ellipses, standardized
-from calibrate.record import Moment
 from calibrate.report import curves
 from calibrate.report.choices import (
     NotApplicable,
@@ -37,7 +37,7 @@ from calibrate.report.sheet import (
     sheet,
     shorten,
 )
-from calibrate.search import Results
+from calibrate.study.results import Results
 
 _MOST_CURVES = 4
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
+from calibrate.data import Clock
 from calibrate.ensemble import Resolution, Starts, Tempo, integrate
 from calibrate.errors import InputError
+from calibrate.filters import filter_name
 from calibrate.forecast import default_leads
 from calibrate.model import Parameters, Season, blame
-from calibrate.record import Clock
-from calibrate.starts import filter_name
 from calibrate.study.catalogue import LoadedModel
 from calibrate.study.vetting import (
     Subject,

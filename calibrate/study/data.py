@@ -5,10 +5,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from calibrate.data import Clock, Moment, Record, as_record, read_record
 from calibrate.ensemble import Tempo
 from calibrate.errors import InputError
 from calibrate.forecast import free_run
-from calibrate.record import Clock, Moment, Record, as_record, read_record
 from calibrate.study.catalogue import load_model
 from calibrate.study.settings import CrossValidationSettings, DataSettings, Study, SyntheticSettings
 from calibrate.study.vetting import Subject, difference_from_python

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from calibrate.compiler import Program
 from calibrate.model import Equations
-from calibrate.symbolic import Program
 
 _LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from calibrate.arrays import Integers
+from calibrate.data import Record, Scaling, holds_future
 from calibrate.errors import InputError
 from calibrate.forecast import default_leads
-from calibrate.record import Record, Scaling, holds_future
 from calibrate.study.catalogue import load_model, load_score
 from calibrate.study.data import folds, period, study_record
 from calibrate.study.settings import Settings, Study

@@ -18,10 +18,10 @@ from pydantic import (
 )
 
 from calibrate import limits
+from calibrate.data import Moment, ReadOptions
 from calibrate.ensemble import Scheme
 from calibrate.errors import InputError
 from calibrate.model import Model
-from calibrate.record import Moment, ReadOptions
 from calibrate.schema import Schema, checked
 from calibrate.score import Score
 from calibrate.study.catalogue import bundled, locate

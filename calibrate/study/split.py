@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.arrays import Integers
+from calibrate.data import Record, Scaling
 from calibrate.forecast import in_months
-from calibrate.record import Record, Scaling
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Record, Scaling
 from calibrate.ensemble import Magnitudes, Resolution, Tempo, precision_for
 from calibrate.errors import InputError, suggestion
+from calibrate.filters import StartMethod
 from calibrate.forecast import Forecaster
 from calibrate.model import Parameter
-from calibrate.record import Record, Scaling
-from calibrate.starts import StartMethod
+from calibrate.objectives.forecast_score import Objective
 from calibrate.study.catalogue import LoadedModel, LoadedScore, probe
 from calibrate.study.fingerprint import model_digest
-from calibrate.study.objective import Objective
 from calibrate.study.settings import EnsembleSettings, ParameterSettings, Settings
 from calibrate.study.split import Split
 from calibrate.study.vetting import Subject

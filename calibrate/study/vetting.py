@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.arrays import Floats
+from calibrate.compiler import Program
+from calibrate.data import Record
 from calibrate.ensemble import ORIGIN, Resolution, Tempo
 from calibrate.errors import InputError
 from calibrate.forecast import Forecaster, free_run
 from calibrate.model import Equations, Parameter, Parameters, Season
-from calibrate.record import Record
 from calibrate.study.catalogue import LoadedModel
-from calibrate.symbolic import Program
 
 _POINTS = 200
 _TWIN_STEPS, _TWIN_MEMBERS = 20_000, 64

@@ -3,8 +3,8 @@
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, complete
+from calibrate.data import Record, Scaling
 from calibrate.forecast import Forecasts
-from calibrate.record import Record, Scaling
 from calibrate.verification.attributes import (
     Whitening,
     attributes,

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from calibrate.arrays import Floats, Integers, Mask, complete
+from calibrate.data import Clock, Record, Scaling
 from calibrate.errors import InputError
 from calibrate.measures import Sampling
-from calibrate.record import Clock, Record, Scaling
 
 NO_RANK = -1
 

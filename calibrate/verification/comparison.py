@@ -22,7 +22,6 @@ from calibrate.verification.cases import Cases, common
 from calibrate.verification.contrasts import Contrast, Resampled
 from calibrate.verification.faults import faults
 from calibrate.verification.skill import skill_table
-from calibrate.verification.summary import on_ensemble_size, summary
 
 _SCORES = ("correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score")
 _PAIRED = ("horizon", "rmse", "log_score")
@@ -91,6 +90,8 @@ class Comparison:
 
     def summary(self) -> list[str]:
         """A few plain sentences: what to use, how far ahead, and whether it beats the baselines."""
+        from calibrate.report.summary import summary
+
         return summary(self)
 
     def describe_horizon(self, horizon: Interval) -> str:
@@ -119,6 +120,8 @@ def compare_forecasts(
 
     A forecast that is named in `unconverged` is never recommended.
     """
+    from calibrate.report.summary import on_ensemble_size
+
     for (name, _), count in Counter((each.name, each.lookahead) for each in cases).items():
         if count > 1:
             raise InputError(f"{count} forecasts are named {name!r}. Give each its own name.")

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, complete
+from calibrate.data import Record, Scaling
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import Forecasts
 from calibrate.measures import Sampling, ensemble_crps, gaussian_crps
-from calibrate.record import Record, Scaling
 from calibrate.verification.cases import NO_RANK, Cases, Centre, scaling_of
 
 _MEMBER_VALUES_AT_ONCE = 250_000

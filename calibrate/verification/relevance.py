@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.arrays import Floats, Mask, complete
+from calibrate.data import Record
 from calibrate.errors import InputError
-from calibrate.record import Record
 from calibrate.verification.attributes import (
     Whitening,
     attributes,

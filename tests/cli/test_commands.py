@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import calibrate
-from calibrate.record import read_record
+from calibrate.data import read_record
 
 
 def strict(text):

@@ -3,8 +3,8 @@ import pytest
 from scipy.linalg import expm
 
 from calibrate import Model, Parameter
+from calibrate.data import Clock
 from calibrate.ensemble import Resolution, Starts, Tempo, integrate, noise
-from calibrate.record import Clock
 from calibrate.study import load_model
 
 START = np.array([1.5, -0.5, 0.4, -0.3])

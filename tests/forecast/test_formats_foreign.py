@@ -8,9 +8,9 @@ import pytest
 import xarray as xr
 
 from calibrate import InputError
+from calibrate.data import Clock, Record, read_record
 from calibrate.forecast.formats import from_dataset, from_frame, read_forecasts
 from calibrate.measures import horizon, rmse
-from calibrate.record import Clock, Record, read_record
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:calibrate")
 RECORD = Record(np.random.default_rng(0).normal(size=(500, 2)), ("RMM1", "RMM2"))

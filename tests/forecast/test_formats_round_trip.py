@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calibrate import InputError
+from calibrate.data import Clock, Record
 from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import (
     from_dataset,
@@ -21,7 +22,6 @@ from calibrate.forecast.formats import (
     write_forecasts,
 )
 from calibrate.measures import rmse
-from calibrate.record import Clock, Record
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:calibrate")
 CLOCKS = [

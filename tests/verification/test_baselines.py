@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from calibrate.data import ReadOptions, read_record
 from calibrate.errors import InputError
 from calibrate.measures import horizon
-from calibrate.record import ReadOptions, read_record
 from calibrate.verification import baselines, explain, match, skill_table
 
 TRAINING = range(20, 220)

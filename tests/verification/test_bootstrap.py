@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from calibrate.data import Clock
 from calibrate.measures import horizon
-from calibrate.record import Clock
 from calibrate.verification import compare_forecasts, match, skill_bands, skill_table
 from calibrate.verification.bootstrap import block_length
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from calibrate.data import Clock, Scaling
 from calibrate.errors import InputError
-from calibrate.record import Clock, Scaling
 from calibrate.verification import Cases, centred, common, match, skill_table
 
 

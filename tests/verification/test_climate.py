@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from calibrate.record import Clock, ReadOptions, Record, read_record
+from calibrate.data import Clock, ReadOptions, Record, read_record
 from calibrate.verification.climate import Climate
 
 

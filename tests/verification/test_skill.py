@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from calibrate import measures
-from calibrate.record import Clock, Scaling
+from calibrate.data import Clock, Scaling
 from calibrate.verification import baselines, match, skill, skill_table
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Clock
+from calibrate.data.dates import Place, parse_dates
+from calibrate.data.numerals import to_number
+from calibrate.data.table import whole_numbers
 from calibrate.errors import InputError
-from calibrate.record import Clock
-from calibrate.record.dates import Place, parse_dates
-from calibrate.record.numerals import to_number
-from calibrate.record.table import whole_numbers
 
 SPELLINGS = {
     "start": ("start", "init", "s", "forecast_reference_time"),

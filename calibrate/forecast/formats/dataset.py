@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Clock, Record
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps, times_of_day
@@ -21,7 +22,6 @@ from calibrate.forecast.formats.fields import (
     to_marks,
 )
 from calibrate.forecast.formats.stored import Stored
-from calibrate.record import Clock, Record
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -140,7 +140,7 @@ def _axis(variable: xr.DataArray, key: str, source: str) -> str:
 
 def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> tuple[Integers, Floats]:
     """The step of each start, and its time of day."""
-    from calibrate.record.netcdf import decoded_times  # xarray is slow to import
+    from calibrate.data.netcdf import decoded_times  # xarray is slow to import
 
     times = decoded_times(coordinate, source)
     stated = getattr(

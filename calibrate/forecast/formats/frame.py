@@ -9,6 +9,11 @@ import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Clock, Record
+from calibrate.data.cells import read_cells
+from calibrate.data.dates import Place
+from calibrate.data.numerals import is_blank
+from calibrate.data.table import find_column
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.axes import (
@@ -29,11 +34,6 @@ from calibrate.forecast.formats.fields import (
     to_marks,
 )
 from calibrate.forecast.formats.stored import Stored
-from calibrate.record import Clock, Record
-from calibrate.record.cells import read_cells
-from calibrate.record.dates import Place
-from calibrate.record.numerals import is_blank
-from calibrate.record.table import find_column
 
 _MEAN_LABELS = r"em|(ens|ensemble)?[ _]?(mean|avg|average)"
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from calibrate.arrays import Floats
+from calibrate.data import Record
 from calibrate.forecast.formats.dataset import stored_dataset
 from calibrate.forecast.formats.stored import Stored
-from calibrate.record import Record
 
 
 def open_netcdf(path: Path, record: Record) -> Stored:
-    from calibrate.record.netcdf import open_checked, reading  # xarray is slow to import
+    from calibrate.data.netcdf import open_checked, reading  # xarray is slow to import
 
     with reading(path), open_checked(path) as dataset:
         stored = stored_dataset(dataset, record, path.stem, str(path))

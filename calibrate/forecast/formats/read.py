@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from calibrate.data import Record
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.frame import open_table
 from calibrate.forecast.formats.netcdf import open_netcdf
 from calibrate.forecast.formats.s2s import Header, open_s2s, read_header
 from calibrate.forecast.formats.stored import Stored
-from calibrate.record import Record
 
 T = TypeVar("T")
 _ARCHIVE_SUFFIXES = (".xz", ".gz", ".bz2", ".tar", ".tgz", ".zip")

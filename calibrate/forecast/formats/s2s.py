@@ -16,12 +16,12 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
+from calibrate.data import Record
+from calibrate.data.cells import check_file
 from calibrate.errors import InputError
 from calibrate.forecast.formats.axes import lead_steps, time_steps
 from calibrate.forecast.formats.fields import find_fields
 from calibrate.forecast.formats.stored import Stored
-from calibrate.record import Record
-from calibrate.record.cells import check_file
 
 _HEADER = re.compile(
     rb"\s*(\w+)\s+\w+\s+[a-z]{2}\s+(\d{8})\d\d(?:\s+\d{8})?\s+(\d{1,6})\s+(\d{1,6})[ \t]*[\r\n]",

@@ -7,13 +7,13 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
+from calibrate.data import Record
+from calibrate.data.dates import Place
+from calibrate.data.missing import without_codes
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.axes import advising
 from calibrate.forecast.formats.fields import covariance_names, mean_name
-from calibrate.record import Record
-from calibrate.record.dates import Place
-from calibrate.record.missing import without_codes
 
 _CHUNK_VALUES = 2_000_000
 _START_VALUES = 50_000_000

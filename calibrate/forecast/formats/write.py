@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from calibrate.arrays import Integers
+from calibrate.data.write import check_netcdf_names
 from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.dataset import encoded_dataset
 from calibrate.forecast.formats.frame import frame_with
-from calibrate.record.write import check_netcdf_names
 
 _ROWS_AT_ONCE = 100_000
 _STORAGE_VALUES = 4_096  # in each block that NetCDF adds as the starts grow

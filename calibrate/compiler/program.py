@@ -1,0 +1,96 @@
+"""Straight-line arithmetic as plain data."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
+
+from calibrate.compiler.expression import OPERATIONS, Expression, Symbols, Value, apply, symbols
+
+
+@dataclass(frozen=True)
+class Program:
+    """Values are numbered: first the inputs, then one for each line.
+
+    `inputs` gives the size of each group of inputs. A line is "constant 0.5", or an operation and
+    the numbers of its operands, such as "multiply 3 7". Nothing else can be said, so a program
+    from a file is safe to run.
+    """
+
+    inputs: tuple[int, ...]
+    lines: tuple[str, ...]
+    outputs: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        known = sum(self.inputs)
+        for number, line in enumerate(self.lines, start=known):
+            operation, *operands = line.split(" ")
+            if operation == "constant" and len(operands) == 1:
+                float(operands[0])
+            elif not (
+                operation in OPERATIONS
+                and len(operands) == getattr(OPERATIONS[operation], "nin", 3)
+                and all(0 <= int(operand) < number for operand in operands)
+            ):
+                raise ValueError(f"{line!r} is not arithmetic on earlier values")
+        if not all(0 <= output < known + len(self.lines) for output in self.outputs):
+            raise ValueError("an output is not among the values")
+
+    @classmethod
+    def record(cls, function: Callable[..., Iterable[Value]], *sizes: int) -> Self:
+        """Record what a function does to arrays of the given sizes."""
+        groups = [symbols(Expression("input") for _ in range(size)) for size in sizes]
+        results = list(function(*groups))
+        numbers = {_identity(value): number for number, value in enumerate(chain(*groups))}
+        lines = []
+        pending = results[::-1]
+        while pending:
+            value = pending.pop()
+            if _identity(value) in numbers:
+                continue
+            if not isinstance(value, Expression):
+                lines.append(f"constant {float(value)!r}")
+            elif unseen := [each for each in value.operands if _identity(each) not in numbers]:
+                pending += [value, *reversed(unseen)]
+                continue
+            else:
+                operands = (str(numbers[_identity(each)]) for each in value.operands)
+                lines.append(" ".join([value.operation, *operands]))
+            numbers[_identity(value)] = len(numbers)
+        return cls(sizes, tuple(lines), tuple(numbers[_identity(value)] for value in results))
+
+    def interpret(
+        self,
+        inputs: Iterable[Any],
+        operate: Callable[..., Any],
+        constant: Callable[[float], Any] = float,
+    ) -> list[Any]:
+        """Run on any kind of value, with `operate(operation, *operands)` doing each line."""
+        values = list(inputs)
+        for line in self.lines:
+            operation, *operands = line.split(" ")
+            if operation == "constant":
+                values.append(constant(float(operands[0])))
+            else:
+                values.append(operate(operation, *(values[int(each)] for each in operands)))
+        return [values[output] for output in self.outputs]
+
+    def __call__(self, *groups: Sequence[Value] | Symbols) -> Symbols:
+        """Run on numbers, arrays or expressions."""
+        if tuple(map(len, groups)) != self.inputs:
+            raise ValueError(f"expected groups of {self.inputs} values")
+        return symbols(self.interpret(chain(*groups), apply))
+
+    def reads(self, group: int) -> list[bool]:
+        """For each input of a group, whether any output depends on it."""
+        sources = self.interpret(
+            ({number} for number in range(sum(self.inputs))),
+            lambda _, *operands: set().union(*operands),
+            lambda _: set(),
+        )
+        used, first = set().union(*sources), sum(self.inputs[:group])
+        return [number in used for number in range(first, first + self.inputs[group])]
+
+
+def _identity(value: Value) -> int | str:
+    return id(value) if isinstance(value, Expression) else repr(float(value))

@@ -1,0 +1,135 @@
+"""Opening NetCDF files, and reading records from them."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cftime
+import netCDF4
+import numpy as np
+import xarray as xr
+from xarray.core import indexing
+
+from calibrate import limits
+from calibrate.data.labelled import bounds_name, dataset_table, time_dimension
+from calibrate.data.options import ReadOptions
+from calibrate.data.table import Table
+from calibrate.errors import InputError
+
+
+def read_netcdf_table(path: Path, options: ReadOptions) -> Table:
+    with reading(path), open_checked(path) as data:
+        time = time_dimension(data, str(path), options.time)
+        return dataset_table(_dated(data, time, str(path)), str(path), options)
+
+
+def _dated(data: xr.Dataset, time: str, source: str) -> xr.Dataset:
+    """The data with its times decoded, and without the rows that have neither time nor values."""
+    # No time is written as NaN, as the default fill value, or by xarray as the lowest integer.
+    if (
+        data[time].dtype.kind in "iuf"
+        and (blank := ~(abs(data[time].to_numpy() * 1.0) < 9e18)).any()
+    ):
+        rows = data.isel({time: blank}).data_vars.values()
+        if any(time in each.dims and each.notnull().any() for each in rows):
+            raise InputError(
+                f"{source}, row {blank.argmax() + 1}: {time} is missing, and not every such row is "
+                "empty. Give those rows a time, or drop them."
+            )
+        data = data.isel({time: ~blank})
+    stamps = data[time]
+    if (name := bounds_name(data, time)) and np.isfinite(data[name]).all():
+        bounds = decoded_times(data[name].assign_attrs(stamps.attrs), source)
+        data = data.assign({name: (data[name].dims, bounds)})
+    return data.assign_coords({time: (time, decoded_times(stamps, source), {"bounds": name})})
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the libraries' many ways to fail on a damaged file into one message."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError, TypeError, OverflowError, AttributeError) as error:
+        raise InputError(
+            f"{path} is cut short, damaged or not NetCDF ({error}). Download or write it again."
+        ) from None
+
+
+def open_checked(path: Path) -> xr.Dataset:
+    """A whole file of a sane size, with its times still numbers and its values still on disk."""
+    with netCDF4.Dataset(path) as file:
+        for name, dimension in file.dimensions.items():
+            if len(dimension) > limits.RECORD_STEPS:
+                raise InputError(
+                    f"{path}: {name} is longer than {limits.RECORD_STEPS:,}. Save less of it."
+                )
+        if file.data_model.startswith("NETCDF3") and _is_cut_short(file, path):
+            raise ValueError("its last values are absent")
+    store = xr.backends.NetCDF4DataStore.open(str(path.absolute()))
+    data = xr.open_dataset(store, decode_times=False, decode_timedelta=False, cache=False)
+    for key, variable in list(data.data_vars.items()):
+        if variable.ndim and variable.dtype.kind in "iuf":
+            values = indexing.LazilyIndexedArray(_Masked(store, str(key), variable))
+            data[key] = xr.Variable(variable.dims, values, variable.attrs)
+    return data
+
+
+class _Masked(xr.backends.BackendArray):
+    """Values read on demand by netCDF4, which unlike xarray masks default fills and valid_range."""
+
+    def __init__(self, store: xr.backends.NetCDF4DataStore, name: str, like: xr.DataArray) -> None:
+        self.store, self.name = store, name
+        self.shape, self.dtype = like.shape, np.promote_types(like.dtype, np.float32)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        variable = self.store.ds[self.name]
+        variable.set_auto_maskandscale(True)
+        return np.ma.asarray(variable[key], self.dtype).filled(np.nan)
+
+
+def decoded_times(coordinate: xr.DataArray, source: str) -> np.ndarray:
+    """Dates of any calendar where the units say "since", and otherwise the values as they are."""
+    times, units = np.atleast_1d(coordinate.to_numpy()), str(coordinate.attrs.get("units"))
+    if " since " not in units:
+        return times
+    if not np.isfinite(times).all():
+        raise InputError(f"{source}: {coordinate.name} has missing values. Drop those steps.")
+    calendar = coordinate.attrs.get("calendar", "standard")
+    unit, _, origin = units.partition(" since ")
+    origin = re.sub(r"^\d+-\d+$", r"\g<0>-01", re.sub(r"^\d+$", r"\g<0>-01", origin.strip()))
+    if unit == "years":
+        unit, times = "months", times * 12.0
+    # Months have one length only in the calendar of 360 days, which the IRI library calls "360".
+    if unit == "months" or calendar == "360":
+        calendar = "360_day"
+    try:
+        return cftime.num2date(times, f"{unit} since {origin}", calendar)
+    except (ValueError, OverflowError, TypeError) as error:
+        raise InputError(
+            f"{source}: {coordinate.name}, in {units!r}, cannot be read as dates ({error}). "
+            "Give it units such as 'days since 1970-01-01'."
+        ) from None
+
+
+def _is_cut_short(file: netCDF4.Dataset, path: Path) -> bool:
+    """The library reads zeros past the end of a classic file. Padding shows whether it has."""
+    if (size := path.stat().st_size) > limits.FILE_BYTES:  # too large to pad in memory
+        return sum(each.size * each.dtype.itemsize for each in file.variables.values()) > size
+    with netCDF4.Dataset(path.name, memory=path.read_bytes() + b"?" * 8192) as padded:
+        return _last_bytes(file) != _last_bytes(padded)
+
+
+def _last_bytes(file: netCDF4.Dataset) -> list[bytes]:
+    file.set_auto_maskandscale(False)
+    variables = file.variables.values()
+    return [np.asarray(each[(-1,) * each.ndim]).tobytes() for each in variables if each.size]

@@ -1,0 +1,113 @@
+"""Spreading work with joblib. How it is spread never changes the answer."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from itertools import pairwise
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+
+from calibrate import limits
+from calibrate.arrays import Floats
+from calibrate.ensemble import Outcome, Resolution
+from calibrate.errors import InputError
+from calibrate.objectives.forecast_score import Objective
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.2  # the longest that a wait goes without noticing an interrupt
+_MOST_STREAMS = 64
+_LEAST_BLOCK = 32  # starts
+
+
+def check_jobs(jobs: int | None) -> None:
+    if jobs not in (None, -1) and not (isinstance(jobs, Integral) and 1 <= jobs <= limits.JOBS):
+        raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs!r}.")
+
+
+class Workers:
+    """Threads on this machine. The kernels release the GIL, so one compilation serves them all.
+
+    Each strategy is a stream with a coordinating thread of its own, so that its bookkeeping
+    overlaps the others' evaluations.
+    """
+
+    def __init__(self, jobs: int | None = None) -> None:
+        self.size: int = joblib.cpu_count() if jobs in (None, -1) else jobs
+        # Given the whole machine, one task more fills the time that others wait for the GIL.
+        self._cores = threading.Semaphore(self.size + (self.size >= joblib.cpu_count() > 1))
+        self._stopping = threading.Event()
+        self._streams: set[int] = set()
+
+    def side_by_side(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Run a stream for each item. A failure or an interrupt stops them all."""
+
+        def stream(item: Item) -> Result:
+            self._streams.add(threading.get_ident())
+            try:
+                return work(item)
+            finally:
+                self._streams.remove(threading.get_ident())
+
+        with ThreadPoolExecutor(1 if self.size == 1 else _MOST_STREAMS) as threads:
+            try:
+                futures = [threads.submit(stream, item) for item in items]
+                # With a timeout, since Windows does not interrupt a bare wait.
+                while (state := wait(futures, POLL_SECONDS, FIRST_EXCEPTION)).not_done:
+                    for future in state.done:
+                        future.result()
+                return [future.result() for future in futures]
+            except BaseException:
+                self._stopping.set()
+                threads.shutdown(cancel_futures=True)
+                raise
+
+    def losses(
+        self, objective: Objective, vectors: Sequence[Floats], resolution: Resolution, seed: int
+    ) -> list[float]:
+        """Evaluate a batch. If it is too small to busy the workers, split its starts as well."""
+        blocks = self.blocks(len(objective.steps), max(len(vectors), 1))
+        if len(blocks) == 1:
+            return self.map(
+                Objective.loss, objective, [(each, resolution, seed) for each in vectors]
+            )
+        results: list[list[Any]] = [[] for _ in vectors]
+        for leads in objective.lead_groups(resolution):
+            calls = [(each, resolution, seed, leads, block) for each in vectors for block in blocks]
+            parts = iter(self.map(Objective.predict, objective, calls))
+            for result in results:
+                chunks: list[Outcome] = [chunk for _ in blocks for chunk in next(parts)]
+                result.append(objective.judge(leads, chunks))
+        return list(map(objective.combine, results))
+
+    def blocks(self, starts: int, tasks: int = 1) -> list[slice]:
+        """Runs of starts, enough for `tasks` of them in each stream to fill the workers."""
+        wanted = math.ceil(self.size / (tasks * max(len(self._streams), 1)))
+        count = max(min(wanted, starts // _LEAST_BLOCK), 1)
+        return [slice(*ends) for ends in pairwise(starts * k // count for k in range(count + 1))]
+
+    def map(
+        self, function: Callable[..., Result], subject: Any, calls: Sequence[tuple[Any, ...]]
+    ) -> list[Result]:
+        """`function(subject, *call)` for each call, in order."""
+
+        def task(*call: Any) -> Result:
+            with self._cores:
+                self._check()
+                return function(subject, *call)
+
+        jobs = min(math.ceil(self.size / max(len(self._streams), 1)), len(calls)) or 1
+        return joblib.Parallel(jobs, backend="threading")(
+            joblib.delayed(task)(*call) for call in calls
+        )
+
+    def close(self) -> None:
+        """Threads leave nothing behind."""
+
+    def _check(self) -> None:
+        if self._stopping.is_set():
+            raise CancelledError

@@ -1,0 +1,1 @@
+"""All that is special to the Madden-Julian oscillation and its index."""

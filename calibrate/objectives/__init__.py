@@ -1,0 +1,1 @@
+"""What a search minimizes, as a function of the parameters."""

@@ -1,0 +1,140 @@
+"""The run folder while it is being filled: one writer, and never a mix of two studies."""
+
+import errno
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
+from pydantic import Field
+
+from calibrate.errors import InputError
+from calibrate.files import write_text
+from calibrate.inference.tuning import Stage
+from calibrate.schema import Schema, checked, read_json
+
+MANIFEST, JOURNAL, RESULTS = "run.json", "trials.journal", "results.npz"
+BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
+FOLDS, FOLD_SKILL = "cross_validation.csv", "cross_validation_skill.csv"
+OUTPUTS = (MANIFEST, JOURNAL, RESULTS, BEST, SKILL, REPORT, FOLDS, FOLD_SKILL)
+
+
+class _Manifest(Schema):
+    """For each strategy, what its trials depend on, and the key under which they are stored."""
+
+    format: Literal[1, 2] = 2
+    fingerprints: dict[str, dict[str, Any]] = {}
+    keys: dict[str, Annotated[str, Field(pattern="^[0-9a-f]{16}$")]] = {}
+
+    def key(self, label: str) -> str:
+        """A name for files and storage, so that a user's own name never becomes a path."""
+        text = json.dumps([label, self.fingerprints[label]])
+        return self.keys.get(label) or hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+class _Checkpoint(Schema):
+    format: Literal[1, 2] = 2
+    stages: list[Stage]
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder. The operating system lets go of the lock if the process is killed."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Name a folder with --out.")
+        strangers = [name for name in OUTPUTS if (self.path / name).exists()]
+        if strangers and not (self.path / MANIFEST).exists():
+            raise InputError(
+                f"{self.path} is not a run folder, and its {strangers[0]} would be overwritten. "
+                "Name another folder with --out."
+            )
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = self._acquired(FileLock(self.path / ".lock", blocking=False))
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _acquired(self, lock: BaseFileLock) -> BaseFileLock:
+        soft = isinstance(lock, SoftFileLock)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another tune is using {self.path}. Wait for it, or name a new folder with --out."
+                + f" If none is running, delete {lock.lock_file}." * soft
+            ) from None
+        except OSError as error:
+            if soft or error.errno not in (errno.ENOLCK, errno.ENOTSUP):
+                raise
+            # Some network disks have no locks. There, a file's existence is the lock.
+            return self._acquired(SoftFileLock(self.path / ".soft-lock", blocking=False))
+        return lock
+
+    def admit(self, fingerprints: Mapping[str, dict[str, Any]]) -> dict[str, str]:
+        """Take in strategies that agree with those already here, and return the key of each."""
+        stored, wanted = (
+            self._manifest(),
+            _Manifest(fingerprints=json.loads(json.dumps(fingerprints))),
+        )
+        for label, before in stored.fingerprints.items():
+            if stored.format == 1:  # which had no delay, and scored in the model's units
+                before = {"delay": 0, "units of the score": before.get("standardization")} | before
+            cure = ""
+            if (now := wanted.fingerprints.get(label)) is None:
+                change = "is no longer in the study"
+            elif parts := [part for part in before if before[part] != now.get(part)]:
+                change = f"was tuned with different {' and '.join(parts)}"
+                if parts == ["standardization"] and before["standardization"]:
+                    cure = "To resume it, set standardize = true in [data]. "
+            else:
+                continue
+            raise InputError(
+                f"In {self.path}, strategy {label} {change}. Nothing was changed. {cure}Name a new "
+                "folder with --out, or delete this one to start afresh."
+            )
+        keys = {
+            label: (stored if label in stored.fingerprints else wanted).key(label)
+            for label in fingerprints
+        }
+        write_text(self.path / MANIFEST, wanted.model_copy(update={"keys": keys}).to_json())
+        return keys
+
+    def withdraw_unfinished(self) -> None:
+        """After a mistake, forget strategies with no finished search, so that it can be mended.
+
+        Their trials stay in storage under their old keys, to be found again or never.
+        """
+        stored = self._manifest()
+        keys = {label: key for label, key in stored.keys.items() if self.largest_budget(key)}
+        kept = _Manifest(
+            fingerprints={label: stored.fingerprints[label] for label in keys}, keys=keys
+        )
+        write_text(self.path / MANIFEST, kept.to_json())
+
+    def largest_budget(self, key: str) -> int:
+        """The most trials that a finished search of this strategy was allowed, or 0."""
+        budgets = (path.stem.partition("-")[2] for path in self.path.glob(f"stages/{key}-*.json"))
+        return max(map(int, filter(str.isdecimal, budgets)), default=0)
+
+    def stages(self, key: str, budget: int) -> list[Stage] | None:
+        if not (path := self._checkpoint(key, budget)).exists():
+            return None
+        return checked(_Checkpoint, read_json(path), str(path)).stages
+
+    def save_stages(self, key: str, budget: int, stages: list[Stage]) -> None:
+        write_text(self._checkpoint(key, budget), _Checkpoint(stages=stages).to_json())
+
+    def _checkpoint(self, key: str, budget: int) -> Path:
+        return self.path / "stages" / f"{key}-{budget}.json"
+
+    def _manifest(self) -> _Manifest:
+        path = self.path / MANIFEST
+        return checked(_Manifest, read_json(path), str(path)) if path.exists() else _Manifest()

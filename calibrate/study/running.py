@@ -1,0 +1,149 @@
+"""A whole study, from its plans to saved results."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+import optuna
+from threadpoolctl import threadpool_limits
+
+from calibrate import limits
+from calibrate.data import Record
+from calibrate.errors import InputError
+from calibrate.inference.profiles import profiles
+from calibrate.inference.storage import TrialStore
+from calibrate.inference.tuning import OnProgress, Progress, Stage, Tuner
+from calibrate.inference.workers import Workers
+from calibrate.study import Plan, Study
+from calibrate.study.folder import JOURNAL, RunFolder
+from calibrate.study.results import Results, Tuned
+from calibrate.study.validation import baseline_cases, calibration_of, validate
+from calibrate.verification import Cases, centred, join
+
+
+class _Finished(NamedTuple):
+    tuned: Tuned
+    cases: list[Cases]
+
+
+def run_study(
+    study: Study,
+    plans: list[Plan],
+    folder: RunFolder,
+    *,
+    outside: Record | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    on_progress: OnProgress = lambda _: None,
+) -> Results:
+    """Tune what the folder lacks, validate everything, and save. The caller holds the folder."""
+    settings = study.settings
+    tasks = {
+        strategy.name + (f" (fold {plan.fold})" if plan.fold else ""): (plan, strategy)
+        for plan in plans
+        for strategy in plan.strategies
+    }
+    with closing(_workers(jobs, scheduler)) as workers, threadpool_limits(1), _quiet_optuna():
+        fingerprints = {label: strategy.fingerprint for label, (_, strategy) in tasks.items()}
+        keys, asked = folder.admit(fingerprints), settings.search.trials or limits.TRIALS
+        budgets = {label: max(asked, folder.largest_budget(key)) for label, key in keys.items()}
+        store = TrialStore(folder.path / JOURNAL, settings.search.storage)
+
+        def finish(label: str) -> _Finished:
+            plan, strategy = tasks[label]
+            key, budget = keys[label], budgets[label]
+            tuner = Tuner(strategy, label, key, settings, store, workers, on_progress)
+            if not (stages := folder.stages(key, budget)):
+                folder.save_stages(key, budget, stages := tuner.run(budget))
+            return _validated(tuner, stages, plan)
+
+        for label in tasks:
+            on_progress(Progress(label, "waiting"))
+        try:
+            outcomes = iter(workers.side_by_side(finish, list(tasks)))
+        except InputError:
+            folder.withdraw_unfinished()
+            raise
+        tuned, cases = [], []
+        for plan in plans:
+            finished = {strategy.name: next(outcomes) for strategy in plan.strategies}
+            tuned.append({name: each.tuned for name, each in finished.items()})
+            found = [one for each in finished.values() for one in each.cases]
+            split, centring = plan.split, settings.verification.centring
+            cases.append(
+                centred(found + baseline_cases(split), split.record, split.training, centring)
+            )
+
+    split, notes = plans[0].split, []
+    if any(
+        budgets[name] > asked and each.calibration.score.trials > asked
+        for name, each in tuned[0].items()
+    ):
+        notes.append(f"The folder was tuned with more than {asked} trials, and keeps them all.")
+    if split.validation.start < split.training.start:
+        notes.append("Validation precedes training, so the parameters have seen later data.")
+    results = Results(
+        name=study.name,
+        folder=folder.path,
+        record=split.record,
+        strategies=tuned[0],
+        cases=tuple(cases[0]),
+        lead=split.lead,
+        strong=settings.verification.strong,
+        notes=(*split.record.notes, *notes),
+        outside=outside,
+        folds=tuple(tuned[1:]),
+        fold_cases=tuple(
+            replace(join(each), scaling=split.skill_scaling)
+            for each in zip(*cases[1:], strict=True)
+        ),
+    )
+    results.save(folder.path)
+    return results
+
+
+def _validated(tuner: Tuner, stages: list[Stage], plan: Plan) -> _Finished:
+    strategy, split = tuner.strategy, plan.split
+    calibration = calibration_of(strategy, stages, tuner.ending(stages), split, tuner.settings)
+    score = calibration.score
+    progress = Progress(
+        tuner.label, "validating", score.trials, score.trials, score.confirmed or score.search
+    )
+    tuner.on_progress(progress)
+    cases = validate(calibration, split, tuner.workers)
+    tuned = Tuned(
+        calibration=calibration,
+        stages=stages,
+        profiles=[] if plan.fold else profiles(strategy, calibration, tuner.workers),
+        training_left_out=strategy.left_out,
+        validation_left_out=len(split.starts(split.validation)) - len(cases[-1].starts),
+    )
+    tuner.on_progress(progress._replace(activity="done"))
+    return _Finished(tuned, cases)
+
+
+def _workers(jobs: int | None, scheduler: str | None) -> Workers:
+    if scheduler is None:
+        return Workers(jobs)
+    try:
+        from calibrate.inference.cluster import Cluster
+    except ImportError:
+        raise InputError(
+            'A scheduler needs Dask. Install it with pip install ".[cluster]".'
+        ) from None
+    return Cluster(scheduler)
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
+            yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)

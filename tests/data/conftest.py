@@ -1,0 +1,15 @@
+import pytest
+
+from calibrate.data import ReadOptions, read_record
+
+
+@pytest.fixture(scope="session")
+def read(tmp_path_factory):
+    """Read text or bytes as the file record.csv."""
+    path = tmp_path_factory.mktemp("record") / "record.csv"
+
+    def read(content, **options):
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_record(path, ReadOptions(**options))
+
+    return read

@@ -1,0 +1,120 @@
+"""What a NetCDF file says through its attributes. All values are synthetic."""
+
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose, assert_array_equal
+
+from calibrate.data import ReadOptions, as_record
+from calibrate.data.netcdf import open_checked
+from calibrate.errors import InputError
+
+VALUES = np.random.default_rng(0).normal(size=24).round(2)
+DAYS = {"units": "days since 2001-01-01"}
+MONTH_EDGES = np.cumsum([0, *[31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31] * 2])
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "x.nc"
+
+
+@pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF3_CLASSIC"])
+@pytest.mark.parametrize(
+    ("dtype", "attributes", "bad"),
+    [
+        ("f4", {}, None),
+        ("i2", {"scale_factor": 0.01, "add_offset": 1.0}, None),
+        ("f4", {"valid_range": np.float32([-4, 4])}, 5),
+        ("f8", {"valid_min": -4.0}, -5),
+        ("i2", {"scale_factor": 0.01, "valid_max": np.int16(400)}, 5),
+    ],
+)
+def test_unwritten_and_invalid_values_are_missing(path, kind, dtype, attributes, bad):
+    with netCDF4.Dataset(path, "w", format=kind) as file:
+        file.createDimension("time", 24)
+        variable = file.createVariable("x", dtype, "time")
+        variable.setncatts(attributes)
+        variable[:5], variable[6:] = VALUES[:5], VALUES[6:]
+        if bad:
+            variable[5] = bad
+    expected = np.where(np.arange(24) == 5, np.nan, VALUES)
+    assert_allclose(as_record(path).values[:, 0], expected, atol=1e-6)
+    with open_checked(path) as data:
+        assert_allclose(data["x"][[7, 5, 2]], expected[[7, 5, 2]], atol=1e-6)
+
+
+def test_values_stay_on_disk_until_they_are_asked_for(path):
+    with netCDF4.Dataset(path, "w") as file:
+        for name in "ab":
+            file.createDimension(name, 10**6)
+        file.createVariable("x", "f8", ("a", "b"), chunksizes=(1, 10))[3, 4] = 1.5
+    with open_checked(path) as data:
+        assert_array_equal(data["x"].transpose()[4:6, 3], [1.5, np.nan])
+
+
+def bounded(stamps, begins, ends, calendar="standard"):
+    time = ("time", stamps, DAYS | {"bounds": "edges", "calendar": calendar})
+    edges = (("time", "side"), np.column_stack([begins, ends]))
+    return xr.Dataset({"x": ("time", VALUES), "edges": edges}, {"time": time})
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap"])
+@pytest.mark.parametrize("place", [0, 0.5, 1])
+@pytest.mark.parametrize("edges", [MONTH_EDGES, np.arange(25)], ids=["months", "days"])
+def test_a_mean_is_dated_by_its_bounds(path, edges, place, calendar):
+    bounded(edges[:-1] + place * np.diff(edges), edges[:-1], edges[1:], calendar).to_netcdf(path)
+    for record in (as_record(path), as_record(xr.load_dataset(path))):
+        assert (record.columns, record.clock.label(record.first)) == (("x",), "2001-01-01")
+        assert_array_equal(record.values[:, 0], VALUES)
+
+
+def test_a_mean_over_several_steps_stays_at_its_end(path):
+    ends = np.arange(24) + 5
+    bounded(ends, ends - 5, ends).to_netcdf(path)
+    record = as_record(path)
+    assert record.clock.label(record.first) == "2001-01-06"
+
+
+def test_a_variable_with_levels_is_never_passed_over_in_silence(path):
+    wind = (("time", "level"), np.column_stack([VALUES, -VALUES]))
+    xr.Dataset({"wind": wind, "x": ("time", VALUES)}, {"level": [30, 50]}).to_netcdf(path)
+    for options in ({}, {"columns": ["wind"]}, {"rename": {"u": "wind"}}):
+        with pytest.raises(InputError, match=r"wind has a level dimension .* Choose one level"):
+            as_record(path, ReadOptions(**options))
+    assert_array_equal(as_record(path, ReadOptions(columns=["x"])).values[:, 0], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("units", "span"),
+    [
+        ("years since 1900-01-01", "1900-01-01 to 1923-01-01"),
+        ("years since 1900", "1900-01-01 to 1923-01-01"),
+        ("months since 1960-01", "1960-01-01 to 1961-12-01"),
+    ],
+)
+def test_times_in_years_and_months(path, units, span):
+    xr.Dataset({"x": ("t", VALUES)}, {"t": ("t", np.arange(24), {"units": units})}).to_netcdf(path)
+    record = as_record(path)
+    assert record.clock.describe(record.span) == span
+
+
+def test_unknown_time_units_are_not_called_damage(path):
+    xr.Dataset({"x": ("t", VALUES)}, {"t": ("t", range(24), {"units": "ages since 1"})}).to_netcdf(
+        path
+    )
+    with pytest.raises(InputError, match="'ages since 1', cannot be read as dates"):
+        as_record(path)
+
+
+@pytest.mark.parametrize("blank", [np.nan, np.iinfo(np.int64).min])
+def test_rows_without_a_time_must_be_empty(path, blank):
+    unstamped = np.arange(24) == 3
+    time = {"time": ("time", np.where(unstamped, blank, np.arange(24)), DAYS)}
+    values = np.where(unstamped, np.nan, VALUES)
+    xr.Dataset({"x": ("time", values)}, time).to_netcdf(path)
+    assert_array_equal(as_record(path).values[:, 0], values)
+    xr.Dataset({"x": ("time", VALUES)}, time).to_netcdf(path)
+    with pytest.raises(InputError, match="row 4: time is missing"):
+        as_record(path)

@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+from scipy.linalg import expm
+
+from calibrate import Model
+from calibrate.data import Clock, Record
+from calibrate.ensemble import Tempo
+from calibrate.filters import filter_name, filtered_starts
+from calibrate.forecast import free_run
+from calibrate.study import load_model
+
+TEMPO = Tempo(Clock(), 1 / 30)
+
+
+def run_filter(equations, parameters, observed, steps):
+    series = Record(observed, equations.observed)
+    return filtered_starts(
+        equations, equations.vector(parameters), series, np.asarray(steps), TEMPO, 0
+    )
+
+
+def exact_kalman(matrix, noise, observed):
+    n, d = len(matrix), observed.shape[1]
+    blocks = expm(np.block([[-matrix, noise @ noise.T], [0 * matrix, matrix.T]]) * TEMPO.dt)
+    flow = blocks[n:, n:].T
+    mean, covariance, means = np.zeros(n), np.eye(n), []
+    for u in observed:
+        mean, covariance = flow @ mean, flow @ covariance @ flow.T + flow @ blocks[:n, n:]
+        gain = covariance[:, :d] @ np.linalg.inv(covariance[:d, :d])
+        mean, covariance = mean + gain @ (u - mean[:d]), covariance - gain @ covariance[:d]
+        means.append(mean[d:])
+    return np.array(means), covariance[d:, d:]
+
+
+def assert_is_the_kalman_filter(equations, parameters, matrix, noise, tolerance):
+    observed = free_run(equations, parameters, TEMPO, range(1000), 1)[:, : len(equations.observed)]
+    means, covariance = exact_kalman(matrix, noise, observed)
+    starts = run_filter(equations, parameters, observed, range(400, 1000))
+    error = starts.mean[:, observed.shape[1] :] - means[400:]
+    assert np.sqrt(np.mean(error**2 / covariance.diagonal())) < tolerance
+    np.testing.assert_allclose(
+        starts.hidden_covariance.mean(axis=0), covariance, atol=tolerance * covariance.max() / 2
+    )
+
+
+@pytest.mark.parametrize("sigma_u", [0.6, 0.05, 1e-4])
+def test_linear4d_gives_the_exact_kalman_filter(truth, sigma_u):
+    p = truth["linear4d"] | {"sigma_u": sigma_u}
+    matrix = np.array(
+        [
+            [-p["d_u"], -p["a"], 1, 0],
+            [p["a"], -p["d_u"], 0, 1],
+            [0, 0, -p["d_v"], 0],
+            [0, 0, 0, -p["d_omega"]],
+        ]
+    )
+    noise = np.diag([sigma_u, sigma_u, p["sigma_v"], p["sigma_omega"]])
+    assert_is_the_kalman_filter(
+        load_model("linear4d").equations, p, matrix, noise, 0.1 if sigma_u < 0.1 else 0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("bend", "name", "tolerance"),
+    [(0, "conditional Gaussian", 0.02), (1e-9, "ensemble Kalman", 0.2)],
+)
+def test_both_filters_handle_correlated_noise_and_feedback(bend, name, tolerance):
+    matrix, noise = (
+        np.array([[-1, 2, 1], [-1.5, -2, 1], [0, -1, -1]]),
+        np.array([[0.5, 0], [0.8, 1], [-0.3, 0.6]]),
+    )
+    equations = Model(
+        observed=("u",),
+        hidden=("g", "h"),
+        parameters={},
+        drift=lambda x, p, season: matrix @ x - bend * x**3,
+        diffusion=lambda x, p, season: noise,
+    ).equations()
+    assert filter_name(equations) == name
+    assert_is_the_kalman_filter(equations, {}, matrix, noise, tolerance)
+
+
+@pytest.mark.parametrize("name", ["nonlinear4d", "double_well"])
+def test_twin_experiment_has_no_bias_and_honest_intervals(truth, name):
+    wells = {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1}
+    equations, p = load_model(name).equations, truth.get(name, wells)
+    path, d = free_run(equations, p, TEMPO, range(200_000), 2), len(equations.observed)
+    starts = run_filter(equations, p, path[:, :d], range(len(path)))
+    errors = (path - starts.mean)[:, d:] / np.sqrt(starts.hidden_covariance.diagonal(0, 1, 2))
+    assert errors.mean(axis=0) == pytest.approx(0, abs=0.05)
+    assert np.mean(np.abs(errors) < 1.96, axis=0) == pytest.approx(0.95, abs=0.012)
+
+
+@pytest.mark.parametrize("name", ["nonlinear4d", "double_well"])
+def test_the_filter_begins_again_after_a_gap(frame, name):
+    model = load_model(name)
+    p = {key: bounds.value(0.5) for key, bounds in model.declared.parameters.items()}
+    observed = frame.to_numpy()[:900, : len(model.equations.observed)].copy()
+    observed[500, -1] = np.nan
+    changed = observed.copy()
+    changed[:500] *= 2
+    one, other = (
+        run_filter(model.equations, p, each, [499, 501, 800]) for each in (observed, changed)
+    )
+    assert not np.array_equal(one.mean[0], other.mean[0])
+    assert np.array_equal(one.mean[1:], other.mean[1:])
+    assert (one.hidden_covariance[1].diagonal() > one.hidden_covariance[2].diagonal()).all()
+
+
+def with_hidden(drift, diffusion=lambda u, h: (0.5, 1)):
+    functions = {"drift": lambda x, *_: drift(*x), "diffusion": lambda x, *_: diffusion(*x)}
+    return Model(observed=("u",), hidden=("h",), parameters={}, **functions).equations()
+
+
+def test_shifting_a_hidden_variable_only_shifts_its_estimate(frame):
+    observed = frame.to_numpy()[:60, :1].copy()
+    observed[50] = np.nan
+    plain, shifted = (
+        run_filter(with_hidden(lambda u, h, c=c: (h - c - u, 2 * (c - h))), {}, observed, [51, 55])
+        for c in (0, 3)
+    )
+    np.testing.assert_allclose(shifted.mean - plain.mean, [[0, 3], [0, 3]], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("equations", "mean"),
+    [
+        (with_hidden(lambda u, h: (h - u, h * (5 - abs(h))), lambda u, h: (0.5, 0.3 * h)), 5),
+        (with_hidden(lambda u, h: (h - u, 300 * (2 - h) - 1e-6 * h**3)), 2),
+    ],
+    ids=["positive", "stiff"],
+)
+def test_the_ensemble_filter_finds_awkward_hidden_variables(equations, mean):
+    path = free_run(equations, {}, TEMPO, range(900), 0)
+    starts = run_filter(equations, {}, path[:, :1], range(400, 900))
+    assert path[:, 1].mean() == pytest.approx(mean, rel=0.05)
+    assert starts.mean[:, 1].mean() == pytest.approx(mean, rel=0.05)
+
+
+def test_the_ensemble_filter_recovers_from_a_wild_value(frame):
+    equations, observed = (
+        with_hidden(lambda u, h: (h - u**3, -h - h**3)),
+        frame.to_numpy()[:900, :1] / 3,
+    )
+    wild = observed.copy()
+    wild[500] = 1e4
+    clean, recovered = (run_filter(equations, {}, each, [800]) for each in (observed, wild))
+    np.testing.assert_allclose(recovered.mean, clean.mean, atol=0.01)

@@ -1,0 +1,194 @@
+import errno
+import json
+import os
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import calibrate
+from calibrate import InputError, Results, Score
+from calibrate.inference.workers import Workers
+from calibrate.study.folder import RunFolder
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """The size of each batch of trials that is evaluated."""
+    sizes, losses = [], Workers.losses
+
+    def counted(self, objective, vectors, resolution, seed):
+        if len(vectors) not in (1, 9):  # a confirmation, or a profile
+            sizes.append(len(vectors))
+        return losses(self, objective, vectors, resolution, seed)
+
+    monkeypatch.setattr(Workers, "losses", counted)
+    return sizes
+
+
+def contents(folder):
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != ".lock"
+    }
+
+
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [
+        ({"strategy": {"model": "linear4d"}}, "model"),
+        ({"strategy": {"score": "crps"}}, "score"),
+        ({"strategy": {"leads": [2]}}, "leads"),
+        ({"strategy": {"parameters": {"a": {"high": 7}}}}, "parameter ranges"),
+        ({"strategy": {"start": {"method": "ssa"}}}, "start"),
+        ({"data": {"months": [1]}}, "training period"),
+        ({"data": {"rename": {"RMM1": "-RMM1"}}}, "data"),
+        ({"seed": 5}, "seed"),
+        (
+            {"strategies": {"two": {"model": "linear2d", "score": "rmse", "leads": [1]}}},
+            "no longer",
+        ),
+    ],
+)
+def test_another_study_is_refused_and_nothing_changes(tune, small_study, change, part):
+    folder = tune(small_study()).folder
+    before = contents(folder)
+    with pytest.raises(InputError, match=f"strategy one .*{part}"):
+        tune(small_study(**change), out=folder)
+    assert contents(folder) == before
+
+
+def test_a_notebook_score_that_changed_through_a_global_is_refused(tune, small_study):
+    power = [2]
+    study = small_study({"score": Score(lambda f, x: np.mean(abs(f.mean - x) ** power[0]))})
+    folder = tune(study).folder
+    power[0] = 1
+    with pytest.raises(InputError, match="different score"):
+        tune(study, out=folder)
+
+
+def test_new_days_and_a_new_strategy_keep_the_finished_trials(tune, small_study, frame, batches):
+    first = tune(small_study(), frame.loc[:"2006"])
+    study = small_study(data={"validation": ["2005-01-01", "2007-12-31"]})
+    study["strategies"]["two"] = study["strategies"]["one"] | {"leads": [3]}
+    batches.clear()
+    second = tune(study, out=first.folder)
+    assert sum(batches) == 24
+    assert second.calibration("one").parameters == first.calibration().parameters
+    assert second.comparison.last_start == "2007-12-30"
+
+
+@pytest.mark.parametrize("tail", [b"", b"\0\0\0\n"])
+def test_a_torn_journal_loses_only_the_torn_trial(tune, small_study, batches, tail):
+    whole = tune(small_study(), trials=48)
+    folder = tune(small_study()).folder
+    journal = folder / "trials.journal"
+    journal.write_bytes(journal.read_bytes()[:-40] + tail)
+    batches.clear()
+    assert tune(small_study(), out=folder, trials=48).strategies == whole.strategies
+    assert batches == [12, 12]  # and the one torn trial
+    assert sum("params" in json.loads(line) for line in journal.read_text().splitlines()) == 48
+
+
+@pytest.mark.parametrize("writes", range(7))
+def test_a_full_disk_loses_nothing_finished(tune, small_study, monkeypatch, writes):
+    whole, folder = tune(small_study(), trials=48), tune(small_study()).folder
+    allowed = iter(range(writes))
+
+    def fsync(descriptor):
+        if next(allowed, None) is None:
+            os.ftruncate(descriptor, os.fstat(descriptor).st_size - 30)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", fsync)
+        tune(small_study(), out=folder, trials=48)
+    assert calibrate.export(folder).score.trials in (24, 48)
+    assert Results.open(folder).calibration().score.trials == 24
+    assert tune(small_study(), out=folder, trials=48).strategies == whole.strategies
+
+
+def test_a_folder_in_use_is_refused(tune, small_study, tmp_path):
+    with RunFolder(tmp_path / "busy").claimed(), pytest.raises(InputError, match="Another tune"):
+        tune(small_study(), out=tmp_path / "busy")
+
+
+def test_a_disk_without_locks_still_admits_one_tune(tune, small_study, tmp_path, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    with RunFolder(tmp_path).claimed(), pytest.raises(InputError, match=r"Another tune.*delete"):
+        tune(small_study(), out=tmp_path)
+    assert tune(small_study(), out=tmp_path).strategies
+
+
+def test_a_strangers_files_are_not_overwritten(tune, small_study, tmp_path):
+    (tmp_path / "skill.csv").write_text("mine")
+    with pytest.raises(InputError, match="not a run folder"):
+        tune(small_study(), out=tmp_path)
+    assert (tmp_path / "skill.csv").read_text() == "mine"
+
+
+def test_names_are_neither_paths_nor_formulas(tune, small_study, tmp_path):
+    study = small_study()
+    study["strategies"] = dict.fromkeys(["../../out", "=1+1"], study["strategies"]["one"])
+    folder = tune(study, out=tmp_path / "a" / "b" / "run").folder
+    assert all(folder in path.parents for path in contents(tmp_path))
+    assert set(pd.read_csv(folder / "skill.csv")["forecast"]) >= {"../../out", "'=1+1"}
+
+
+def test_opening_a_run_executes_nothing(tune, small_study, tmp_path, monkeypatch):
+    calibrate.init(tmp_path)
+    results = tune(small_study({"model": tmp_path / "model.py"}))
+    (tmp_path / "model.py").write_text("raise SystemExit('it ran')")
+    monkeypatch.setattr(pickle, "loads", None)
+    monkeypatch.setattr(pickle, "load", None)
+    opened = calibrate.compare(results.folder)
+    assert opened.to_dict() == results.to_dict()
+    assert calibrate.export(results.folder) == results.calibration()
+    pd.testing.assert_frame_equal(opened.skill, results.skill)
+
+
+def test_damage_and_later_formats_get_a_message(tune, small_study):
+    folder = tune(small_study()).folder
+    (folder / "results.npz").write_bytes((folder / "results.npz").read_bytes()[:999])
+    with pytest.raises(InputError, match="damaged"):
+        calibrate.compare(folder)
+    (folder / "best.json").write_text('{"format": 99}')
+    with pytest.raises(InputError, match="Upgrade"):
+        calibrate.export(folder)
+
+
+def test_an_abandoned_budget_does_not_bind_the_folder(tune, small_study, tmp_path):
+    def interrupt(progress):
+        if progress.done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tune(small_study(), out=tmp_path / "run", trials=9000, on_progress=interrupt)
+    assert tune(small_study(), out=tmp_path / "run").calibration().score.trials == 24
+
+
+def test_a_score_that_failed_can_be_mended_in_place(tune, small_study, tmp_path):
+    def gain(forecast, observed):
+        return -np.mean(forecast.mean * observed)
+
+    with pytest.raises(InputError, match="needs a positive one"):
+        tune(small_study({"score": Score(gain, log=True)}), out=tmp_path / "run")
+    assert (
+        tune(small_study({"score": Score(gain)}), out=tmp_path / "run").calibration().score.search
+        < 0
+    )
+
+
+def test_a_scores_threshold_in_the_datas_own_units_is_part_of_it(tune, small_study, frame):
+    limit = [10]
+    score = Score(lambda f, x: np.mean((f.mean - x) ** 2 * (x > limit[0])))
+    study = small_study({"score": score}, {"standardize": False})
+    folder = tune(study, frame + 11).folder
+    limit[0] = 12.5
+    with pytest.raises(InputError, match="different score"):
+        tune(study, frame + 11, out=folder)
