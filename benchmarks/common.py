@@ -8,7 +8,7 @@ import tomllib
 import numpy as np
 
 from calibrate.data import Clock
-from calibrate.ensemble import Resolution, Starts, Tempo, integrate
+from calibrate.ensemble import Dynamics, Resolution, States, integrate
 from calibrate.study import bundled, load_model
 
 STARTS, DAYS, MEMBERS, DT = 1050, 45, 256, 1 / 30
@@ -26,14 +26,15 @@ def start_values(count=STARTS):
 
 def ours(starts, scheme="euler", substeps=1, members=MEMBERS, equations=NONLINEAR):
     """A function that gives the ensemble means (starts, 2) on the last day. So do the peers."""
-    known = Starts(np.arange(len(starts)), starts, np.zeros((len(starts), 2, 2)))
-    settings = {
-        "tempo": Tempo(Clock(), DT),
-        "resolution": Resolution(scheme, substeps, members),
-        "seed": 0,
-    }
-    vector, leads = equations.vector(PARAMETERS), np.array([DAYS])
-    return lambda: integrate(equations, vector, known, leads, needs="mean", **settings).mean[:, 0]
+    known = States.exactly(equations, np.arange(len(starts)), starts)
+    problem = (
+        Dynamics(equations, Clock(), DT),
+        equations.vector(PARAMETERS),
+        known,
+        np.array([DAYS]),
+    )
+    resolution = Resolution(scheme, substeps, members)
+    return lambda: integrate(*problem, resolution=resolution, seed=0, needs="mean").mean[:, 0]
 
 
 def seconds(work, repeats=5):

@@ -10,11 +10,12 @@ import optuna
 from distributed import LocalCluster
 
 from benchmarks.common import reported
-from calibrate.inference.cluster import Cluster
 from calibrate.inference.convergence import Convergence
 from calibrate.inference.storage import TrialStore
 from calibrate.inference.trials import run_trials
-from calibrate.inference.workers import Workers
+from calibrate.model import ParameterSpace
+from calibrate.parallel.cluster import Cluster
+from calibrate.parallel.workers import Workers
 from calibrate.study import load_model
 
 STREAMS, TRIALS = 8, 360
@@ -26,6 +27,7 @@ def costless(centre, parameters):
 
 def rate(workers):
     ranges = load_model("nonlinear4d").declared.parameters
+    space = ParameterSpace(tuple(ranges), ranges)
     with TemporaryDirectory() as folder, closing(workers):
         store = TrialStore(Path(folder, "journal"), None)
 
@@ -35,7 +37,7 @@ def rate(workers):
         def search(seed):
             endless = Convergence(len(ranges), tolerance=lambda _: 0)
             settings = {"budget": TRIALS, "sampler": "cma-es", "seed": seed}
-            return list(run_trials(str(seed), store, ranges, evaluate, endless, **settings))
+            return list(run_trials(str(seed), store, space, evaluate, endless, **settings))
 
         evaluate([{}] * 8)  # the workers import the package
         begun = time.perf_counter()

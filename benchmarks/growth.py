@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import calibrate
-from benchmarks.common import MEMBERS, NONLINEAR, PARAMETERS, STARTS, at_most, paper_study, seconds
+from benchmarks.common import MEMBERS, PARAMETERS, STARTS, at_most, paper_study, seconds
 from calibrate.ensemble import Resolution
 from calibrate.study import load_study, make_plans
 
@@ -21,11 +21,8 @@ def run(data):
     long = make_plans(load_study(study), data)[0].strategies[0].objective
 
     def evaluation(starts, members):
-        objective, resolution = (
-            replace(long, steps=long.steps[:starts]),
-            Resolution(members=members),
-        )
-        return seconds(lambda: objective.loss(NONLINEAR.vector(PARAMETERS), resolution, 0), 30)
+        objective = replace(long, steps=long.steps[:starts], resolution=Resolution(members=members))
+        return seconds(lambda: objective.losses_over(PARAMETERS), 30)
 
     def search(trials):
         marks = []

@@ -16,7 +16,7 @@ from benchmarks.common import (
 )
 from calibrate import Model
 from calibrate.compiler.emit import LANES
-from calibrate.compiler.native import compiled, evaluate, handle, load, store
+from calibrate.compiler.native import compiled, evaluate, load, store, traced
 from calibrate.study import load_model
 
 # Of one member's step: 16 multiplications and 17 additions, counted from models/nonlinear4d.py.
@@ -26,7 +26,7 @@ CHAINS = 12  # enough independent sums to hide the latency of a multiply-add
 
 @compiled
 def multiply_add_loop():
-    step = handle(lambda x: x * 0.5 + 1, CHAINS)
+    step = traced(lambda x: x * 0.5 + 1, CHAINS)
 
     def kernel(values, repeats):
         x = load(values, CHAINS)

@@ -4,22 +4,25 @@ import numpy as np
 
 from benchmarks.common import DT, NONLINEAR, PARAMETERS, reported, start_values
 from calibrate.data import Clock
-from calibrate.ensemble import Resolution, Starts, Tempo, integrate
+from calibrate.ensemble import Dynamics, Resolution, States, integrate
 
 LEADS = np.array([5, 15, 25, 45])
 
 
 def run(data):
-    starts = Starts(np.arange(200), start_values(200), np.tile(0.25 * np.eye(2), (200, 1, 1)))
-    problem = NONLINEAR, NONLINEAR.vector(PARAMETERS), starts, LEADS
+    starts = States(np.arange(200), start_values(200), np.tile(0.25 * np.eye(2), (200, 1, 1)))
+    problem = Dynamics(NONLINEAR, Clock(), DT), NONLINEAR.vector(PARAMETERS), starts, LEADS
     moments, members = (
-        integrate(*problem, tempo=Tempo(Clock(), DT), resolution=resolution, seed=0)
+        integrate(*problem, resolution=resolution, seed=0)
         for resolution in (Resolution("moments"), Resolution("heun", 4, 16384))
     )
     for index, lead in enumerate(LEADS):
         mean, covariance = (
             100 * np.linalg.norm((one - other)[:, index]) / np.linalg.norm(other[:, index])
-            for one, other in zip(moments[:2], members[:2], strict=True)
+            for one, other in (
+                (moments.mean, members.mean),
+                (moments.covariance, members.covariance),
+            )
         )
         yield reported(
             f"error of the moments' mean at {lead} days", mean, "%", f"covariance {covariance:.1f}%"

@@ -1,6 +1,7 @@
 """The time of a trial whose score is within 1% of converged, against the plain script's."""
 
 import time
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 import calibrate
@@ -29,7 +30,8 @@ def run(data):
 
     (strategy,) = make_plans(load_study(study), data)[0].strategies
     objective = strategy.objective
-    converged = objective.value(objective.loss(best.vector, Resolution("heun", 8, 8192), seed=1))
+    exact = replace(objective, resolution=Resolution("heun", 8, 8192), seed=1)
+    converged = exact.value(*exact.losses_over(best.parameters))
     assert abs(best.score.search / converged - 1) < 0.01
 
     period = range(objective.steps[0] - 365, objective.truth.span.stop)
@@ -45,7 +47,7 @@ def run(data):
         if abs(plain_script.score(best.parameters, *problem, count) / converged - 1) < 0.01
     )
     begun = time.perf_counter()
-    plain_script.tune(strategy.ranges, SCRIPT_TRIALS, *problem, substeps)
+    plain_script.tune(objective.space.ranges, SCRIPT_TRIALS, *problem, substeps)
     theirs = (time.perf_counter() - begun) / SCRIPT_TRIALS
     detail = f"{1000 * ours:.0f} ms against {theirs:.1f} s at {substeps} substeps"
     yield at_least(

@@ -25,6 +25,7 @@ _RUN_FILES = (
     "trials.journal",
     "results.npz",
     "best.json",
+    "study-as-run.toml",
     "skill.csv",
     "cross_validation.csv",
     "cross_validation_skill.csv",

@@ -55,7 +55,7 @@ def check(
                 f"{len(objective.steps):,} training starts, {strategy.left_out:,} left out for gaps"
             )
             findings.append(Finding(name, "data and score", "ok", starts))
-            found = check_model(strategy.subject, strategy.pinned.substeps)
+            found = check_model(strategy.setup, objective.resolution.substeps)
             findings += [finding._replace(subject=name) for finding in found]
     failures = [
         f"{each.subject}, {each.test}: {each.detail}"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from calibrate.errors import InputError
 from calibrate.files import check_output
 from calibrate.forecast import Calibration
 from calibrate.inference import OnProgress
+from calibrate.parallel import start_workers
 from calibrate.study import load_study, make_plans
 from calibrate.study.data import outside_index
 from calibrate.study.folder import BEST, REPORT, RunFolder
@@ -34,22 +36,14 @@ def tune(
     `study` is a path, a bundled name, or a study's tables as a mapping, in which a model or score
     may be the object itself. `data` takes the place of the study's data file.
     """
-    from calibrate.inference.workers import check_jobs
     from calibrate.study.running import run_study
 
-    check_jobs(jobs)
     loaded = load_study(study, trials=trials, seed=seed)
     plans, outside = make_plans(loaded, data), outside_index(loaded)
     folder = RunFolder(Path("runs", loaded.name) if out is None else Path(out))
-    with folder.claimed():
+    with closing(start_workers(jobs, scheduler)) as workers, folder.claimed():
         results = run_study(
-            loaded,
-            plans,
-            folder,
-            outside=outside,
-            jobs=jobs,
-            scheduler=scheduler,
-            on_progress=on_progress,
+            loaded, plans, folder, workers, outside=outside, on_progress=on_progress
         )
         if report:
             from calibrate.report import write_report

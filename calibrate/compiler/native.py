@@ -1,6 +1,6 @@
 """Running programs inside numba kernels.
 
-A kernel is an ordinary numba function that closes over the `handle`s of its programs. It moves
+A kernel is an ordinary numba function that closes over the names of its `traced` programs. It moves
 values between arrays and registers with `load` and `store`, and computes with `evaluate`.
 """
 
@@ -44,9 +44,9 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, kind.vector)
 
 
-def handle(function: Callable[..., Any], *sizes: int) -> int:
+def traced(function: Callable[..., Any], *sizes: int) -> int:
     """Record a function of arrays of the given sizes, and name it by its content for `evaluate`."""
-    program = Program.record(function, *sizes)
+    program = Program.trace(function, *sizes)
     name = int(_digest(repr(program)), 16)
     _programs[name] = program
     return name
@@ -64,7 +64,7 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
         kernel = build(*arguments, **keywords)
         closure = inspect.getclosurevars(kernel)
         helpers = [helper.py_func for helper in closure.globals.values() if is_jitted(helper)]
-        files = {Path(each.__code__.co_filename) for each in (kernel, emit, handle, *helpers)}
+        files = {Path(each.__code__.co_filename) for each in (kernel, emit, traced, *helpers)}
         sources = [file.read_bytes() for file in sorted(files)]
         identity = closure.nonlocals, sources, numba.__version__, _processor()
         kernel.__qualname__ = f"{build.__name__}_{_digest(repr(identity))}"

@@ -37,7 +37,7 @@ class Program:
             raise ValueError("an output is not among the values")
 
     @classmethod
-    def record(cls, function: Callable[..., Iterable[Value]], *sizes: int) -> Self:
+    def trace(cls, function: Callable[..., Iterable[Value]], *sizes: int) -> Self:
         """Record what a function does to arrays of the given sizes."""
         groups = [symbols(Expression("input") for _ in range(size)) for size in sizes]
         results = list(function(*groups))

@@ -1,18 +1,22 @@
-"""Advancing a model from many starts: kernels, noise and moments."""
+"""Advancing a model from many starts: schemes, kernels and noise."""
 
-from calibrate.ensemble.integrate import Outcome, Starts, integrate
+from calibrate.ensemble.dynamics import Dynamics, States
+from calibrate.ensemble.integration import Resolution, default_substeps, integrate
 from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes, Precision, precision_for
-from calibrate.ensemble.resolution import Resolution, Scheme, Tempo
+from calibrate.ensemble.noise import derived_seed
+from calibrate.ensemble.schemes import SCHEMES, SchemeName
 
 __all__ = [
     "ORIGIN",
+    "SCHEMES",
+    "Dynamics",
     "Magnitudes",
-    "Outcome",
     "Precision",
     "Resolution",
-    "Scheme",
-    "Starts",
-    "Tempo",
+    "SchemeName",
+    "States",
+    "default_substeps",
+    "derived_seed",
     "integrate",
     "precision_for",
 ]

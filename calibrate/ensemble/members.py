@@ -1,75 +1,79 @@
 """The ensemble kernel. A block of antithetic pairs stays in registers for its whole path."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 from numba import njit
 
-from calibrate.arrays import Floats, Integers
-from calibrate.compiler import Symbols
+from calibrate.arrays import Floats
+from calibrate.compiler import Symbols, Value
 from calibrate.compiler.emit import LANES
 from calibrate.compiler.linalg import cholesky, square
-from calibrate.compiler.native import Kernel, compiled, evaluate, handle, load, store
+from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
+from calibrate.ensemble import noise
+from calibrate.ensemble.dynamics import Dynamics, turned, unit_vector
 from calibrate.ensemble.magnitudes import Precision
 from calibrate.ensemble.noise import pick, stream
-from calibrate.ensemble.season import direction, turned
+from calibrate.ensemble.scheme import Task
 from calibrate.model import Equations
-from calibrate.model.schemes import advance
+
+Drift: TypeAlias = Callable[[Symbols], Symbols]
+# One substep from (drift, state, dt, kick), written once for numbers, arrays and expressions.
+Step: TypeAlias = Callable[[Drift, Symbols, Value, Symbols], Symbols]
 
 
-def pair_stepper(equations: Equations, scheme: str) -> int:
+def run_members(step: Step, dynamics: Dynamics, task: Task) -> None:
+    """Do a task with an ensemble whose members take this step."""
+    equations, precision = dynamics.equations, dynamics.magnitudes.precision
+    pool = noise.pool(task.seed, max(equations.noises, len(equations.hidden)), precision)
+    _ensemble_kernel(equations, step, precision)(task, pool)
+
+
+def pair_stepper(equations: Equations, step: Step) -> int:
     """The program that steps an antithetic pair, whose variables are interleaved."""
 
-    def step(pair: Symbols, p: Symbols, season: Symbols, dt: Symbols, noise: Symbols) -> Symbols:
-        one = advance(equations, scheme, pair[0::2], p, season, dt[0], noise)
-        other = advance(equations, scheme, pair[1::2], p, season, dt[0], -noise)
-        return np.column_stack([one, other]).ravel()
+    def both(pair: Symbols, p: Symbols, season: Symbols, dt: Symbols, draws: Symbols) -> Symbols:
+        def moved(x: Symbols, draws: Symbols) -> Symbols:
+            kick = equations.kick(x, p, season, dt[0], draws)
+            return step(lambda state: equations.drift(state, p, season), x, dt[0], kick)
 
-    return handle(step, 2 * equations.size, len(equations.parameters), 2, 1, equations.noises)
+        return np.column_stack([moved(pair[0::2], draws), moved(pair[1::2], -draws)]).ravel()
+
+    return traced(both, 2 * equations.size, len(equations.parameters), 2, 1, equations.noises)
 
 
 @compiled
-def ensemble_kernel(equations: Equations, scheme: str, precision: Precision) -> Kernel:
+def _ensemble_kernel(equations: Equations, step: Step, precision: Precision) -> Kernel:
     size, hidden, noises = equations.size, len(equations.hidden), equations.noises
     count, entries, observed_rows = len(equations.parameters), hidden**2, 2 * (size - hidden)
 
-    def draw_pair(centre: Symbols, uncertainty: Symbols, noise: Symbols) -> Symbols:
-        offset = np.concatenate([np.zeros(size - hidden), cholesky(square(uncertainty)) @ noise])
+    def draw_pair(centre: Symbols, uncertainty: Symbols, draws: Symbols) -> Symbols:
+        offset = np.concatenate([np.zeros(size - hidden), cholesky(square(uncertainty)) @ draws])
         return np.column_stack([centre + offset, centre - offset]).ravel()
 
-    draw, step = handle(draw_pair, size, entries, hidden), pair_stepper(equations, scheme)
+    draw, advance = traced(draw_pair, size, entries, hidden), pair_stepper(equations, step)
     width, real = max(hidden, 1), np.dtype(precision).type
 
-    def kernel(
-        parameters: Floats,
-        centres: Floats,
-        uncertainties: Floats,
-        angles: Floats,
-        leads: Integers,
-        substeps: int,
-        dt: float,
-        turn: float,
-        mean: Floats,
-        covariance: Floats,
-        dates: Integers,
-        seed: int,
-        pool: Floats,
-        pairs: int,
-        members: Floats,
-    ) -> None:
-        kept, blocks = mean.shape[2], -(-pairs // LANES)
+    def kernel(task: Task, pool: Floats) -> None:
+        (dates, centres, covariances), (angles, substeps, dt, turn) = task.starts, task.grid
+        leads, kept, pairs = task.leads, task.mean.shape[2], task.size // 2
+        blocks = -(-pairs // LANES)
         paths = np.empty((len(leads), 2 * kept, blocks, LANES), real)
         by_member = paths.reshape(len(leads), kept, 2, blocks * LANES)
-        p, rotation = load(parameters, count), direction(turn)
+        uncertainties = covariances.reshape(len(dates), entries)
+        p, rotation = load(task.parameters, count), unit_vector(turn)
         for start in range(len(dates)):
             centre, uncertainty = load(centres[start], size), load(uncertainties[start], entries)
-            first_season = direction(angles[start] + turn / 2)
+            first_season = unit_vector(angles[start] + turn / 2)
             for block in range(blocks):
-                generator, row = pick(stream(seed, dates[start], block))
+                generator, row = pick(stream(task.seed, dates[start], block))
                 pair = evaluate(draw, (centre, uncertainty, load(pool[row], width)))
                 season, reached = first_season, 0
                 for lead in range(len(leads)):
                     for _ in range((leads[lead] - reached) * substeps):
                         generator, row = pick(generator)
-                        pair = evaluate(step, (pair, p, season, (dt,), load(pool[row], noises)))
+                        pair = evaluate(advance, (pair, p, season, (dt,), load(pool[row], noises)))
                         season = turned(season, rotation)
                     reached = leads[lead]
                     if kept == size:
@@ -77,13 +81,12 @@ def ensemble_kernel(equations: Equations, scheme: str, precision: Precision) -> 
                     else:
                         store(paths[lead, :, block], pair[:observed_rows])
             for lead in range(len(leads)):
-                sample_mean(by_member[lead], pairs, mean[start, lead])
-                if covariance.size:
-                    sample_covariance(
-                        by_member[lead], pairs, mean[start, lead], covariance[start, lead]
-                    )
-                if members.size:
-                    _keep(by_member[lead], pairs, members[start, lead])
+                values, mean = by_member[lead], task.mean[start, lead]
+                sample_mean(values, pairs, mean)
+                if task.covariance.size:
+                    sample_covariance(values, pairs, mean, task.covariance[start, lead])
+                if task.members.size:
+                    _keep(values, pairs, task.members[start, lead])
 
     return kernel
 

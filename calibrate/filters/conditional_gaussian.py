@@ -10,15 +10,29 @@ from functools import partial
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats
 from calibrate.compiler import Symbols, Value, apply, symbols
 from calibrate.compiler.linalg import inverse, pseudo_inverse, square
-from calibrate.compiler.native import Kernel, compiled, evaluate, handle, load, store
-from calibrate.ensemble.season import direction
+from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
+from calibrate.ensemble.dynamics import TimeGrid, unit_vector
+from calibrate.filters.base import Filter, Pass
 from calibrate.model import Equations
 
 _NUDGE = 1e-3  # of a step's change
 _LONGEST_MEMORY = 100  # steps; bounds the prior variance of an undamped variable
+
+
+class ConditionalGaussian(Filter):
+    name = "conditional Gaussian"
+
+    @staticmethod
+    def applies(equations: Equations) -> bool:
+        return equations.conditionally_gaussian
+
+    def run(self, task: Pass) -> None:
+        equations, grid = self.dynamics.equations, self.dynamics.grid(self.record.steps)
+        centre = self.dynamics.magnitudes.states(np.zeros(equations.size))
+        _conditional_gaussian_kernel(equations)(task, grid, centre)
 
 
 def _coefficients(equations: Equations, u: Symbols, p: Symbols, season: Symbols) -> Symbols:
@@ -120,39 +134,30 @@ def _update(
 
 
 @compiled
-def conditional_gaussian_kernel(equations: Equations) -> Kernel:
+def _conditional_gaussian_kernel(equations: Equations) -> Kernel:
     d, count, hidden = len(equations.observed), len(equations.parameters), len(equations.hidden)
     length, seasonal = hidden + hidden**2, equations.seasonal
-    prior = handle(
+    prior = traced(
         lambda u, centre, p, season, dt: _prior(equations, u, centre, p, season, dt[0]),
         *(d, d, count, 2, 1),
     )
-    update = handle(
+    update = traced(
         lambda moments, before, after, p, season, dt: _update(
             equations, moments, before, after, p, season, dt[0]
         ),
         *(length, d, d, count, 2, 1),
     )
 
-    def kernel(
-        parameters: Floats,
-        series: Floats,
-        rows: Integers,
-        beginnings: Integers,
-        angles: Floats,
-        turn: float,
-        moments: Floats,
-        dt: float,
-        centre: Floats,
-    ) -> None:
+    def kernel(task: Pass, grid: TimeGrid, centre: Floats) -> None:
+        (parameters, series, rows, beginnings, moments), (angles, _, dt, turn) = task, grid
         p, state, row = load(parameters, count), np.empty(length), 0
         for start in range(len(rows)):
             if start == 0 or beginnings[start] != beginnings[start - 1]:
                 row = beginnings[start]
                 first, usual = load(series[row], d), load(centre, d)
-                store(state, evaluate(prior, (first, usual, p, direction(angles[row]), (dt,))))
+                store(state, evaluate(prior, (first, usual, p, unit_vector(angles[row]), (dt,))))
             while row < rows[start]:
-                season = direction(angles[row] + turn / 2 if seasonal else 0.0)
+                season = unit_vector(angles[row] + turn / 2 if seasonal else 0.0)
                 before, after = load(series[row], d), load(series[row + 1], d)
                 store(
                     state, evaluate(update, (load(state, length), before, after, p, season, (dt,)))

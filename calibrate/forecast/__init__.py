@@ -1,8 +1,8 @@
 """A calibration and a record give forecasts."""
 
+from calibrate.data.forecasts import Forecasts
 from calibrate.forecast.calibration import Calibration, Ending, ModelFile, Provenance, ScoreResult
 from calibrate.forecast.forecaster import Forecaster, in_months
-from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.free_run import free_run, simulate
 from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
 from calibrate.forecast.outlook import (

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-import numpy as np
 from pydantic import (
     Field,
     SerializationInfo,
@@ -18,7 +17,7 @@ from pydantic import (
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.data import Clock, ReadOptions, Record, Scaling
-from calibrate.ensemble import Magnitudes, Resolution, Tempo
+from calibrate.ensemble import Dynamics, Magnitudes, Resolution
 from calibrate.errors import InputError
 from calibrate.files import write_text
 from calibrate.filters import StartMethod
@@ -91,7 +90,6 @@ class Provenance(Schema):
     validation: tuple[str, str]
     sha256: str
     training_sha256: str
-    training_mean: tuple[float, ...]
     lookahead: bool
     synthetic: bool
     months: tuple[Annotated[int, Field(ge=1, le=12)], ...] | None = None
@@ -121,7 +119,7 @@ class Calibration(Schema):
     versions: dict[str, str]
     data: Provenance
     scaling: Scaling
-    magnitudes: Magnitudes = Magnitudes()
+    magnitudes: Magnitudes
     model_file: ModelFile | None = None
     start: StartMethod
     equations: Equations
@@ -140,10 +138,10 @@ class Calibration(Schema):
             self.columns,
             self.scaling.mean,
             self.scaling.deviation,
-            self.data.training_mean,
+            self.magnitudes.centre,
         ]
         per_column += [self.start.weights] if self.start.method == "ssa" else []
-        per_column += filter(None, [self.start.centre, self.magnitudes.centre])
+        per_column += [self.start.centre] if self.start.centre else []
         per_column += self.errors.covariance[:1]
         if any(len(each) != len(self.equations.observed) for each in per_column):
             raise ValueError("the columns do not match the model's observed variables")
@@ -160,11 +158,6 @@ class Calibration(Schema):
     @property
     def vector(self) -> Floats:
         return self.equations.vector(self.parameters)
-
-    @property
-    def centre(self) -> Floats:
-        """The mean of the training data, in the model's units."""
-        return self.scaling.apply(np.array(self.data.training_mean))
 
     @property
     def on_bound(self) -> list[str]:
@@ -201,17 +194,18 @@ class Calibration(Schema):
         untested = "Tuning did not test the size of the model's noise in real time."
         return self.cautions + [untested] * (self.spread == "errors")
 
-    def tempo(self, clock: Clock) -> Tempo:
-        return Tempo(clock, self.dt, self.magnitudes)
+    def dynamics(self, clock: Clock) -> Dynamics:
+        return Dynamics(self.equations, clock, self.dt, self.magnitudes)
 
     def training(self, clock: Clock) -> range:
         first, last = map(clock.step, self.data.training)
         return range(first, last + 1)
 
-    def forecaster(self, record: Record, *, lookahead: bool = False) -> Forecaster:
+    def forecaster(self, record: Record, *, future_starts: bool = False) -> Forecaster:
+        """It gives forecasts in the data's units: in real time, unless from `future_starts`."""
         scaled = self.scaling.applied_to(record)
-        series = self.start.looking_ahead(scaled) if lookahead else self.start.real_time(scaled)
-        return Forecaster(self.equations, self.tempo(record.clock), series, self.data.delay)
+        series = self.start.with_future(scaled) if future_starts else self.start.real_time(scaled)
+        return Forecaster(self.dynamics(record.clock), series, self.scaling, self.data.delay)
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.to_json(Path(path).parent))

@@ -1,15 +1,15 @@
 """A model set up on a series, ready to forecast with any parameters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask, complete
-from calibrate.data import Clock, Record
-from calibrate.ensemble import Outcome, Resolution, Starts, Tempo, integrate
-from calibrate.filters import filtered_starts
-from calibrate.model import Equations
+from calibrate.data import Clock, Record, Scaling
+from calibrate.data.forecasts import Forecasts
+from calibrate.ensemble import Dynamics, Resolution, States, integrate
+from calibrate.filters import filter_for
 from calibrate.score import Needs
 
 # A chunk of starts stays small in memory, and short enough in time for a stop to be prompt.
@@ -26,52 +26,80 @@ def in_months(steps: Integers, clock: Clock, months: Sequence[int] | None) -> In
 class Forecaster:
     """`series` supplies the observed variables' start values, in the model's units.
 
-    A value becomes known `delay` steps after its date, so a forecast runs from that far back.
+    `scaling` takes the units in which forecasts are wanted to those of the model. A value becomes
+    known `delay` steps after its date, so a forecast runs from that far back.
     """
 
-    equations: Equations
-    tempo: Tempo
+    dynamics: Dynamics
     series: Record
+    scaling: Scaling | None = None
     delay: int = 0
 
     def can_start(self, steps: Integers) -> Mask:
         """Where the last value that is known at each step is not missing."""
         return complete(self.series.at(steps - self.delay))
 
-    def starts(self, parameters: Floats, steps: Integers, seed: int) -> Starts:
+    def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
         """The state at each step, given the series up to it."""
-        return filtered_starts(self.equations, parameters, self.series, steps, self.tempo, seed)
+        kind = filter_for(self.dynamics.equations)
+        return kind(self.dynamics, parameters, self.series, seed).states(steps)
 
     def run(
         self,
         parameters: Floats,
         steps: Integers,
         leads: Integers,
+        *,
         resolution: Resolution,
         seed: int,
-        needs: Needs,
-        *,
+        needs: Needs = "covariance",
         hidden: bool = False,
-    ) -> Iterator[tuple[Integers, Outcome]]:
-        """Forecasts from the steps, a chunk of them at a time."""
-        starts, size = self.starts(parameters, steps - self.delay, seed), self.equations.size
-        leads = leads + self.delay
+    ) -> Iterator[Forecasts]:
+        """Forecasts from the steps, a chunk of them at a time.
+
+        With `hidden`, the hidden variables follow the data's columns, in the model's units.
+        """
+        starts, ahead = self.states(parameters, steps - self.delay, seed), leads + self.delay
+        size = self.dynamics.equations.size
         values = len(leads) * size * (resolution.members if needs == "members" else size)
-        member_steps = max(int(leads[-1]), 1) * resolution.substeps * resolution.members
+        member_steps = max(int(ahead[-1]), 1) * resolution.substeps * resolution.members
         chunk = max(min(_VALUES_AT_ONCE // values, _MEMBER_STEPS_AT_ONCE // member_steps), 1)
         for first in range(0, len(steps), chunk):
-            some = starts.part(slice(first, first + chunk))
-            yield (
-                some.steps + self.delay,
-                integrate(
-                    self.equations,
-                    parameters,
-                    some,
-                    leads,
-                    tempo=self.tempo,
-                    resolution=resolution,
-                    seed=seed,
-                    needs=needs,
-                    hidden=hidden,
-                ),
+            rows = slice(first, first + chunk)
+            found = integrate(
+                self.dynamics,
+                parameters,
+                starts.part(rows),
+                ahead,
+                resolution=resolution,
+                seed=seed,
+                needs=needs,
+                hidden=hidden,
             )
+            yield replace(
+                _unscaled(found, self.scaling) if self.scaling else found,
+                columns=self.series.columns + found.columns[len(self.series.columns) :],
+                starts=steps[rows],
+                leads=leads,
+                synthetic=self.series.synthetic,
+            )
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _unscaled(forecasts: Forecasts, scaling: Scaling) -> Forecasts:
+    """Forecasts with a scaling undone in their leading columns."""
+    if scaling == Scaling.identity(d := len(scaling.mean)):
+        return forecasts
+    shift, factor = np.zeros(len(forecasts.columns)), np.ones(len(forecasts.columns))
+    shift[:d], factor[:d] = scaling.mean, scaling.deviation
+    covariance, members = forecasts.covariance, forecasts.members
+    if covariance is not None:
+        covariance = covariance * np.outer(factor, factor)
+    if members is not None:
+        # In place, unless float32 is too coarse or too narrow for those units.
+        if (np.abs(shift) > 100 * factor).any() or (np.abs(np.log10(factor)) > 9).any():
+            members = members.astype(float)
+        members *= factor.astype(members.dtype)
+        members += shift.astype(members.dtype)
+    mean = forecasts.mean * factor + shift
+    return replace(forecasts, mean=mean, covariance=covariance, members=members)

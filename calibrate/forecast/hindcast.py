@@ -7,12 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask, complete
-from calibrate.data import Record, Scaling
-from calibrate.ensemble import Outcome
+from calibrate.data import Record
+from calibrate.data.forecasts import Forecasts
 from calibrate.ensemble.noise import derived_seed
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months
-from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.spread import PastErrors
 from calibrate.score import Needs
 
@@ -34,33 +33,18 @@ def hindcast(
 
     With `hidden`, the hidden variables follow the data's columns, in the model's units.
     """
-    series, extra = forecaster.series, calibration.equations.hidden if hidden else ()
-    scaling = Scaling(
-        calibration.scaling.mean + (0.0,) * len(extra),
-        calibration.scaling.deviation + (1.0,) * len(extra),
-    )
     own = calibration.spread == "model"
     needs: Needs = "members" if members and own else "covariance" if own or hidden else "mean"
     seed, ensemble = derived_seed(calibration.seed, "forecast"), calibration.ensemble
-    for some, outcome in forecaster.run(
-        calibration.vector, steps, leads, ensemble, seed, needs, hidden=hidden
+    for chunk in forecaster.run(
+        calibration.vector, steps, leads, resolution=ensemble, seed=seed, needs=needs, hidden=hidden
     ):
-        with np.errstate(over="ignore", invalid="ignore"):
-            mean, covariance, paths, _ = _in_data_units(outcome, scaling)
-        chunk = Forecasts(
+        chunk = replace(
+            chunk,
             name=calibration.strategy,
-            columns=series.columns + extra,
-            clock=series.clock,
-            starts=some,
-            leads=leads,
-            mean=mean,
-            covariance=covariance,
-            members=paths,
-            antithetic=True,
-            ensemble_size=ensemble.sample_size if own else 0,
+            ensemble_size=chunk.ensemble_size if own else 0,
             lookahead=lookahead,
             tuned_with_lookahead=calibration.lookahead and not lookahead,
-            synthetic=series.synthetic,
         )
         if own:
             yield chunk
@@ -70,26 +54,26 @@ def hindcast(
 
 
 def with_past_errors(
-    calibration: Calibration, record: Record, last_lead: int, *, lookahead: bool = False
+    calibration: Calibration, record: Record, last_lead: int, *, future_starts: bool = False
 ) -> Calibration:
     """The calibration with the errors that its spread needs, measured on the training period.
 
-    Those that it holds already are kept. With `lookahead`, all are measured anew from look-ahead
-    starts. A record that lacks the training period adds none.
+    Those that it holds already are kept. With `future_starts`, all are measured anew from
+    those. A record that lacks the training period adds none.
     """
-    known = PastErrors() if lookahead else calibration.errors
+    known = PastErrors() if future_starts else calibration.errors
     if calibration.spread == "model" or len(known) >= last_lead:
         return calibration
     training = record.within(calibration.training(record.clock))
-    seen = record if lookahead else record.within(range(record.first, training.span.stop))
-    forecaster, leads = calibration.forecaster(seen, lookahead=lookahead), np.arange(last_lead) + 1
+    seen = record if future_starts else record.within(range(record.first, training.span.stop))
+    forecaster = calibration.forecaster(seen, future_starts=future_starts)
     steps = in_months(training.steps, record.clock, calibration.data.months)
     steps = steps[forecaster.can_start(steps)]
     stride = max(math.ceil(len(steps) / _MOST_ERROR_STARTS), 1)
-    bare = calibration.model_copy(update={"errors": PastErrors()})
+    bare, leads = calibration.model_copy(update={"errors": PastErrors()}), np.arange(last_lead) + 1
     errors = [
         training.at(chunk.valid) - chunk.mean
-        for chunk in hindcast(bare, forecaster, steps[::stride], leads, lookahead=lookahead)
+        for chunk in hindcast(bare, forecaster, steps[::stride], leads, lookahead=False)
     ]
     measured = PastErrors.of(np.concatenate(errors), stride) if errors else PastErrors()
     return calibration.model_copy(update={"errors": known.followed_by(measured)})
@@ -109,20 +93,6 @@ def with_members(calibration: Calibration, members: int | None) -> Calibration:
     return calibration.model_copy(
         update={"ensemble": replace(calibration.ensemble, members=members)}
     )
-
-
-def _in_data_units(outcome: Outcome, scaling: Scaling) -> Outcome:
-    mean, deviation = np.array([scaling.mean, scaling.deviation])
-    covariance, members = outcome.covariance, outcome.members
-    if covariance is not None:
-        covariance = covariance * np.outer(deviation, deviation)
-    if members is not None:
-        # In place, unless float32 is too coarse or too narrow for those units.
-        if (np.abs(mean) > 100 * deviation).any() or (np.abs(np.log10(deviation)) > 9).any():
-            members = members.astype(float)
-        members *= deviation.astype(members.dtype)
-        members += mean.astype(members.dtype)
-    return Outcome(scaling.undo(outcome.mean), covariance, members)
 
 
 def _with_errors_as_spread(

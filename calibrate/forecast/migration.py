@@ -8,17 +8,21 @@ _PROPER_SCORES = ("crps", "energy_score", "log_score")
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     """Format 1 held no past errors, so a forecast measures them on the record that it is given."""
     try:
-        score, data = content["score"], content["data"]
+        score, data, scaling = content["score"], dict(content["data"]), content["scaling"]
         earned = score["name"] in _PROPER_SCORES and not content["lookahead"]
         ending = "converged" if score["converged"] else "confirmation"
         # "month" was the default, and was stated also for steps that are only numbered.
         numbered = data["clock"]["unit"] == "number" and content["dt"] == 1
         unit = "step" if numbered and content["time_unit"] == "month" else content["time_unit"]
+        columns = zip(data.pop("training_mean"), scaling["mean"], scaling["deviation"], strict=True)
+        centre = [(value - mean) / deviation for value, mean, deviation in columns]
         return content | {
+            "magnitudes": {"centre": centre, "deviation": [1] * len(centre)},
             "format": 2,
+            "data": data,
             "score": score | {"ending": ending},
             "spread": "model" if earned else "errors",
             "time_unit": unit,
         }
-    except (KeyError, TypeError):
+    except (ArithmeticError, KeyError, TypeError):
         raise ValueError("a part of this calibration is missing or damaged") from None

@@ -12,10 +12,10 @@ import pandas as pd
 from calibrate import limits
 from calibrate.arrays import Integers
 from calibrate.data import Clock, Moment, ReadOptions, Record, as_record, smoothings
+from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months
-from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.hindcast import diverged, hindcast, with_past_errors
 from calibrate.measures import amplitude, mjo_phase
 from calibrate.schema import checked

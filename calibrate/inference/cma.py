@@ -16,7 +16,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
 from calibrate.arrays import Floats
-from calibrate.model import Parameter
+from calibrate.model import ParameterSpace
 
 BATCH = 12
 
@@ -37,14 +37,14 @@ class CmaSampler(BaseSampler):
 
     def __init__(
         self,
-        ranges: Mapping[str, Parameter],
+        space: ParameterSpace,
         seed: int,
         origin: Mapping[str, float] | None = None,
         first: int = 0,
     ) -> None:
-        self._ranges, self._first = ranges, first
-        centre = self._positions(origin) if origin else None
-        self._proposals = _proposals(len(ranges), np.random.default_rng(seed), centre)
+        self._space, self._first = space, first
+        centre = space.positions(origin) if origin else None
+        self._proposals = _proposals(len(space.ranges), np.random.default_rng(seed), centre)
         self._batch = next(self._proposals)
 
     def sample_independent(
@@ -54,14 +54,15 @@ class CmaSampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> float:
+        ranges = self._space.ranges
         while trial.number >= self._first + BATCH:
             told = study.get_trials(deepcopy=False)[self._first : self._first + BATCH]
             # What was tried, which another release or processor may have proposed differently.
-            self._batch[:, : len(self._ranges)] = [self._positions(each.params) for each in told]
+            self._batch[:, : len(ranges)] = [self._space.positions(each.params) for each in told]
             self._batch = self._proposals.send(np.array([each.value for each in told]))
             self._first += BATCH
-        position = self._batch[trial.number - self._first, list(self._ranges).index(param_name)]
-        return self._ranges[param_name].value(position)
+        position = self._batch[trial.number - self._first, list(ranges).index(param_name)]
+        return ranges[param_name].value(position)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, Any]:
         return {}
@@ -70,9 +71,6 @@ class CmaSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, search_space: Any
     ) -> dict[str, Any]:
         return {}
-
-    def _positions(self, parameters: Mapping[str, float]) -> Floats:
-        return np.array([each.position(parameters[name]) for name, each in self._ranges.items()])
 
 
 def _proposals(parameters: int, random: np.random.Generator, centre: Floats | None) -> Proposals:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from calibrate.forecast import Ending
-from calibrate.objectives.forecast_score import DIVERGED
+from calibrate.objectives import DIVERGED
 
 # Shares of the score's tolerance. A search goes on until its gains are negligible. If it is cut
 # short, it still counts as converged when they had become small.

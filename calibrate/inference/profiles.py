@@ -5,14 +5,10 @@ import math
 import numpy as np
 
 from calibrate.arrays import Floats
-from calibrate.ensemble import Resolution
-from calibrate.ensemble.noise import derived_seed
-from calibrate.forecast import Calibration
-from calibrate.inference.tuning import finite
-from calibrate.inference.workers import Workers
-from calibrate.objectives.forecast_score import DIVERGED
+from calibrate.inference.search import finite
+from calibrate.objectives import DIVERGED, ForecastScore, Point
+from calibrate.parallel import Workers
 from calibrate.schema import Schema
-from calibrate.study import Objective, Strategy
 
 # Shares of the way from the best value to each end of the range: finest where it matters.
 _OFFSETS = np.array([0.05, 0.2, 0.5, 1.0])
@@ -40,34 +36,35 @@ class Profile(Schema):
     tied: tuple[str, ...] = ()
 
 
-def profiles(strategy: Strategy, calibration: Calibration, workers: Workers) -> list[Profile]:
-    training, validation, score = strategy.objective, strategy.validation, calibration.score
-    settings = strategy.resolution, derived_seed(calibration.seed, "search")
+def profiles(
+    training: ForecastScore,
+    validation: ForecastScore | None,
+    best: Point,
+    tolerance: float,
+    workers: Workers,
+) -> list[Profile]:
+    """A profile along each searched parameter. `tolerance` is that of the best score."""
     blocks = np.arange(len(training.steps)) * _BLOCKS // len(training.steps)
     subsets = [slice(None), *(blocks != block for block in range(_BLOCKS))]
 
-    found, middle, ties = [], len(_OFFSETS), _ties(strategy, calibration, workers)
-    for name, bounds in strategy.ranges.items():
-        centre = bounds.position(calibration.parameters[name])
+    found, middle, ties = [], len(_OFFSETS), _ties(training, best, workers)
+    for name, bounds in training.space.ranges.items():
+        centre = bounds.position(best[name])
         positions = np.concatenate(
             [centre * (1 - _OFFSETS[::-1]), [centre], centre + (1 - centre) * _OFFSETS]
         )
         values = list(map(bounds.value, positions))
-        vectors = [strategy.vector(calibration.parameters | {name: value}) for value in values]
-        losses = workers.map(
-            Objective.losses_over, training, [(subsets, each, *settings) for each in vectors]
-        )
+        points = [{**best, name: value} for value in values]
+        losses = workers.map(ForecastScore.losses_over, training, [(p, subsets) for p in points])
         scores = np.vectorize(training.value)(losses)
         with np.errstate(all="ignore"):
-            worse = (scores - scores[middle]) * (1 if score.direction == "minimize" else -1)
+            worse = (scores - scores[middle]) * (
+                1 if training.score.direction == "minimize" else -1
+            )
             chance = worse[:, 1:].std(axis=1) * math.sqrt(_BLOCKS - 1)
-            clarity = worse[:, 0] / chance.clip(score.tolerance / 100, score.tolerance * 5)
+            clarity = worse[:, 0] / chance.clip(tolerance / 100, tolerance * 5)
         low, high = (_edge(positions[middle::way], clarity[middle::way]) for way in (-1, 1))
-        later = (
-            workers.losses(validation, vectors, *settings)
-            if validation
-            else [DIVERGED] * len(values)
-        )
+        later = validation.losses(points, workers) if validation else [DIVERGED] * len(values)
         found.append(
             Profile(
                 parameter=name,
@@ -83,28 +80,20 @@ def profiles(strategy: Strategy, calibration: Calibration, workers: Workers) -> 
     return found
 
 
-def _ties(
-    strategy: Strategy, calibration: Calibration, workers: Workers
-) -> dict[str, tuple[str, ...]]:
+def _ties(objective: ForecastScore, best: Point, workers: Workers) -> dict[str, tuple[str, ...]]:
     """For each parameter that has any, those with which it can move and change no forecast."""
-    objective, vectors = strategy.objective, []
-    for name, bounds in strategy.ranges.items():
-        value = calibration.parameters[name]
-        nudge = _NUDGE * (
-            value * math.log(bounds.high / bounds.low) if bounds.log else bounds.high - bounds.low
-        )
-        vectors += [
-            strategy.vector(calibration.parameters | {name: value + way * nudge}) for way in (1, -1)
-        ]
-    moments = np.array(
-        workers.map(_moments, objective, [(each, strategy.resolution) for each in vectors])
-    )
+    ranges, points = objective.space.ranges, []
+    for name, bounds in ranges.items():
+        ends = bounds.low, bounds.high
+        width = best[name] * math.log(ends[1] / ends[0]) if bounds.log else ends[1] - ends[0]
+        points += [({**best, name: best[name] + way * _NUDGE * width},) for way in (1, -1)]
+    moments = np.array(workers.map(_moments, objective, points))
     effects = np.nan_to_num(moments[0::2] - moments[1::2], nan=0, posinf=0, neginf=0)
     sizes = np.linalg.norm(effects, axis=-1)
     felt = sizes > _NO_EFFECT * sizes.max(initial=0)
     if felt.sum() < 2:
         return {}
-    names, unit = np.array(list(strategy.ranges))[felt], effects[felt] / sizes[felt, None]
+    names, unit = np.array(list(ranges))[felt], effects[felt] / sizes[felt, None]
     strengths, directions = np.linalg.eigh(unit @ unit.T)
     idle = directions[:, strengths < _NO_EFFECT**2]
     linked = np.abs(idle @ idle.T) > _IN_TIE
@@ -115,17 +104,19 @@ def _ties(
     }
 
 
-def _moments(objective: Objective, parameters: Floats, resolution: Resolution) -> Floats:
+def _moments(objective: ForecastScore, point: Point) -> Floats:
     """The means and covariances of a few forecasts, as if the data were standardized."""
-    forecaster = objective.forecaster
     steps = objective.steps[:: math.ceil(len(objective.steps) / _TIE_STARTS)]
-    deviation = np.array(forecaster.tempo.magnitudes.deviation)
-    parts = []
-    for _, outcome in forecaster.run(
-        parameters, steps, objective.leads, resolution, 0, "covariance"
+    deviation, parts = np.nanstd(objective.truth.values, axis=0), []
+    for each in objective.forecaster.run(
+        objective.space.vector(point),
+        steps,
+        objective.leads,
+        resolution=objective.resolution,
+        seed=0,
     ):
-        assert outcome.covariance is not None
-        parts += [outcome.mean / deviation, outcome.covariance / np.outer(deviation, deviation)]
+        assert each.covariance is not None
+        parts += [each.mean / deviation, each.covariance / np.outer(deviation, deviation)]
     return np.concatenate([part.ravel() for part in parts])
 
 

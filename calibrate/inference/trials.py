@@ -1,7 +1,7 @@
 """One stage of a search: ask Optuna for a batch, have it evaluated, and tell it in order."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple, TypeAlias
 
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution
@@ -11,8 +11,9 @@ from calibrate.ensemble.noise import derived_seed
 from calibrate.inference.cma import BATCH, CmaSampler
 from calibrate.inference.convergence import Convergence
 from calibrate.inference.storage import TrialStore
-from calibrate.model import Parameter
-from calibrate.study.settings import Sampler
+from calibrate.model import ParameterSpace
+
+Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
 
 
 class Trial(NamedTuple):
@@ -23,7 +24,7 @@ class Trial(NamedTuple):
 def run_trials(
     name: str,
     store: TrialStore,
-    ranges: Mapping[str, Parameter],
+    space: ParameterSpace,
     evaluate: Callable[[list[dict[str, float]]], list[float]],
     convergence: Convergence,
     *,
@@ -37,11 +38,14 @@ def run_trials(
     A batch depends on the seed and the earlier trials alone, and not on the budget, so a resumed
     or extended search is the same as an unbroken one. With an `origin`, it is a local search.
     """
-    space: dict[str, BaseDistribution] = {
-        key: FloatDistribution(each.low, each.high, log=each.log) for key, each in ranges.items()
+    distributions: dict[str, BaseDistribution] = {
+        key: FloatDistribution(each.low, each.high, log=each.log)
+        for key, each in space.ranges.items()
     }
+    if not distributions:
+        return
     stored = store.finished(name)[:budget]
-    study = optuna.create_study(sampler=CmaSampler(ranges, seed, origin))
+    study = optuna.create_study(sampler=CmaSampler(space, seed, origin))
     for first in range(0, budget, BATCH):
         size, told = min(BATCH, budget - first), stored[first : first + BATCH]
         if convergence.finished and not told:
@@ -51,7 +55,7 @@ def run_trials(
         else:
             if sampler != "cma-es" and not origin:
                 study.sampler = _stateless_sampler(sampler, derived_seed(seed, str(first)))
-            asked = [study.ask(space) for _ in range(size)]
+            asked = [study.ask(distributions) for _ in range(size)]
             losses = [trial.values[0] for trial in told]
             losses += evaluate([trial.params for trial in asked[len(told) :]])
             store.add(name, new := list(map(study.tell, asked, losses))[len(told) :])
@@ -59,7 +63,7 @@ def run_trials(
         batch = [Trial(trial.values[0], trial.params) for trial in told]
         if len(batch) == BATCH and convergence.add([trial.loss for trial in batch]):
             origin = study.best_params
-            study.sampler = CmaSampler(ranges, derived_seed(seed, str(first)), origin, first + size)
+            study.sampler = CmaSampler(space, derived_seed(seed, str(first)), origin, first + size)
         yield batch
 
 

@@ -1,8 +1,7 @@
 """What a model's author writes."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args
 
@@ -14,39 +13,8 @@ from calibrate.arrays import Floats
 from calibrate.compiler import Symbols
 from calibrate.errors import InputError, suggestion
 from calibrate.model.equations import Equations, TimeUnit
-from calibrate.model.recording import Parameters, Season, State, record
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """The range in which a parameter is sought, on a linear or a logarithmic scale."""
-
-    low: float
-    high: float
-    _: KW_ONLY
-    log: bool = False
-
-    def __post_init__(self) -> None:
-        vars(self).update(low=float(self.low), high=float(self.high))
-        if not (self.low < self.high and math.isfinite(self.high - self.low)):
-            raise InputError(
-                f"The range {self.low} to {self.high} is empty or endless: give low < high."
-            )
-        if self.log and self.low <= 0:
-            raise InputError(f"A log range must be positive, and this one begins at {self.low}.")
-
-    def value(self, position: float) -> float:
-        """The value at a position from 0 to 1 along the range."""
-        if self.log:
-            value = self.low * (self.high / self.low) ** position
-        else:
-            value = self.low + (self.high - self.low) * position
-        return float(min(max(value, self.low), self.high))
-
-    def position(self, value: float) -> float:
-        if self.log:
-            return math.log(value / self.low) / math.log(self.high / self.low)
-        return (value - self.low) / (self.high - self.low)
+from calibrate.model.parameters import Parameter
+from calibrate.model.tracing import Parameters, Season, State, trace
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -122,8 +90,8 @@ class Model:
             hidden=tuple(self.hidden),
             parameters=names,
             time_unit=self.time_unit or "month",
-            drift=record(self.drift, vector, size, names),
-            diffusion=record(self.diffusion, matrix, size, names),
+            drift=trace(self.drift, vector, size, names),
+            diffusion=trace(self.diffusion, matrix, size, names),
         )
 
     def step(

@@ -83,6 +83,10 @@ class Equations:
         entries = self.diffusion.interpret(inputs, _truncating, lambda value: (value, False))
         return symbols(value for value, _ in entries).reshape(self.size, self.noises)
 
+    def kick(self, x: Symbols, p: Symbols, season: Symbols, dt: Value, noise: Symbols) -> Symbols:
+        """A step's diffusion times dW, taken at the start of the step as Itô requires."""
+        return (self.noise_matrix(x, p, season) * dt**0.5) @ noise
+
     def vector(self, parameters: Mapping[str, float]) -> Floats:
         """Parameter values in the order that kernels expect."""
         for name in parameters:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrate.arrays import Floats, for_kernel
-from calibrate.compiler.native import Kernel, compiled, evaluate, handle, load, store
+from calibrate.compiler import Symbols
+from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
 from calibrate.errors import InputError
 from calibrate.model.equations import Equations
-from calibrate.model.schemes import advance
 
 
 def stepper(equations: Equations) -> Callable[..., Floats]:
@@ -43,10 +43,11 @@ def stepper(equations: Equations) -> Callable[..., Floats]:
 @compiled
 def _step_kernel(equations: Equations) -> Kernel:
     size, count, noises = equations.size, len(equations.parameters), equations.noises
-    step = handle(
-        lambda x, p, season, dt, noise: advance(equations, "euler", x, p, season, dt[0], noise),
-        *(size, count, 2, 1, noises),
-    )
+
+    def euler(x: Symbols, p: Symbols, season: Symbols, dt: Symbols, noise: Symbols) -> Symbols:
+        return x + equations.kick(x, p, season, dt[0], noise) + equations.drift(x, p, season) * dt
+
+    step = traced(euler, size, count, 2, 1, noises)
 
     def kernel(
         state: Floats, parameters: Floats, season: tuple[float, float], dt: float, noise: Floats

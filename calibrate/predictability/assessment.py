@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, complete
 from calibrate.data import Clock, Record
-from calibrate.ensemble import Starts, integrate
+from calibrate.ensemble import States, integrate
 from calibrate.ensemble.noise import derived_seed
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Forecaster, free_run, lead_range
@@ -35,8 +35,8 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     """
     equations, parameters, d = calibration.equations, calibration.vector, len(calibration.columns)
     forecaster, ahead = calibration.forecaster(record), lead_range(record.clock, leads)
-    tempo, seed = forecaster.tempo, derived_seed(calibration.seed, "predictability")
-    steps = record.steps[np.isfinite(forecaster.series.values).all(axis=1)]
+    dynamics, seed = forecaster.dynamics, derived_seed(calibration.seed, "predictability")
+    steps = record.steps[complete(forecaster.series.values)]
     if not steps.size:
         raise InputError(f"{record.source} has no start without a missing value.")
     steps = np.unique(np.random.default_rng(0).choice(steps[len(steps) // 10 :], _STARTS))
@@ -48,26 +48,20 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     )
     own_steps = _SPIN_UP + _OWN_START_SPACING * np.arange(_STARTS)
     period = range(own_steps[-1] + 1 if exact else _CLIMATE_STEPS)
-    path = free_run(equations, calibration.parameters, tempo, period, seed, calibration.centre)[
-        :, :d
-    ]
-    own = Forecaster(equations, tempo, Record(path, calibration.columns, clock=tempo.clock))
+    path = free_run(dynamics, parameters, period, seed)[:, :d]
+    own = Forecaster(dynamics, Record(path, calibration.columns, clock=dynamics.clock))
 
-    def against_climate(starts: Starts) -> tuple[Gaussian, Gaussian]:
+    def against_climate(starts: States) -> tuple[Gaussian, Gaussian]:
         if exact:
-            return _closed_form(exact, starts, ahead * tempo.dt, d), _observed(exact.climate, d)
+            return _closed_form(exact, starts, ahead * dynamics.dt, d), _observed(exact.climate, d)
         resolution = replace(calibration.ensemble, members=_MEMBERS)
-        mean, covariance, *_ = integrate(
-            equations, parameters, starts, ahead, tempo=tempo, resolution=resolution, seed=seed
-        )
-        assert covariance is not None
-        valid = starts.steps[:, None] + ahead
-        return Gaussian(mean, covariance), _sampled_climate(
-            path, tempo.clock, valid, equations.seasonal
-        )
+        found = integrate(dynamics, parameters, starts, ahead, resolution=resolution, seed=seed)
+        assert found.covariance is not None
+        climate = _sampled_climate(path, dynamics.clock, found.valid, equations.seasonal)
+        return Gaussian(found.mean, found.covariance), climate
 
-    real = against_climate(forecaster.starts(parameters, steps, seed))
-    forecast, climate = against_climate(own.starts(parameters, own_steps, seed))
+    real = against_climate(forecaster.states(parameters, steps, seed))
+    forecast, climate = against_climate(own.states(parameters, own_steps, seed))
     try:
         with np.errstate(all="ignore"):
             table = {
@@ -92,8 +86,8 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     return frame
 
 
-def _closed_form(system: LinearSystem, starts: Starts, times: Floats, d: int) -> Gaussian:
-    start = Gaussian(starts.mean, np.pad(starts.hidden_covariance, ((0, 0), (d, 0), (d, 0))))
+def _closed_form(system: LinearSystem, starts: States, times: Floats, d: int) -> Gaussian:
+    start = Gaussian(starts.mean, np.pad(starts.covariance, ((0, 0), (d, 0), (d, 0))))
     by_lead = [_observed(system.forecast(start, time), d) for time in times]
     return Gaussian(*(np.stack(values, axis=1) for values in zip(*by_lead, strict=True)))
 

@@ -150,8 +150,11 @@ def one_forecast(
     """The forecast behind `cases` from one start, with its members."""
     calibration = calibration_of(results, cases.name)
     ahead = cases.lookahead and calibration.start.lookahead
-    calibration = with_past_errors(calibration, results.record, last, lookahead=ahead)
-    forecaster, steps = calibration.forecaster(results.record, lookahead=ahead), np.array([start])
+    calibration = with_past_errors(calibration, results.record, last, future_starts=ahead)
+    forecaster, steps = (
+        calibration.forecaster(results.record, future_starts=ahead),
+        np.array([start]),
+    )
     date = results.record.clock.label(start)
     if not forecaster.can_start(steps).all():
         raise InputError(f"The record has no start value at {date}. Choose another date.")

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from calibrate.errors import InputError
-from calibrate.filters import Spectrum, filter_name
+from calibrate.filters import Spectrum, filter_for
 from calibrate.report import curves
 from calibrate.report.choices import (
     MOST_COLUMNS,
@@ -52,7 +52,7 @@ def record_figure(results: Results) -> Figure:
         label(panel, f"{columns[column]}: {start.modes} SSA modes hold {share:.0%} of the variance")
         for each in versions(results, rows[row]):
             ahead = each.lookahead and start.lookahead
-            series = calibration.forecaster(record, lookahead=ahead).series.at(period)
+            series = calibration.forecaster(record, future_starts=ahead).series.at(period)
             look = curves.plain(results, each)
             panel.plot(period, calibration.scaling.undo(series)[:, column], **look)
     return figure
@@ -68,18 +68,18 @@ def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
     figure, panels = sheet(
         len(hidden) * len(shown),
         len(shown),
-        f"{subject(results, name)}: {filter_name(equations)} filter, in the model's units",
+        f"{subject(results, name)}: {filter_for(equations).name} filter, in the model's units",
         height=1.2,
         **curves.marks(shown),
     )
     for column, each in enumerate(shown):
         ahead = each.lookahead and calibration.start.lookahead
-        forecaster = calibration.forecaster(results.record, lookahead=ahead)
+        forecaster = calibration.forecaster(results.record, future_starts=ahead)
         known = np.isfinite(forecaster.series.at(period)).all(axis=1)
-        starts = forecaster.starts(calibration.vector, np.array(period)[known], calibration.seed)
+        starts = forecaster.states(calibration.vector, np.array(period)[known], calibration.seed)
         mean, variance = np.full((2, len(period), len(equations.hidden)), np.nan)
         mean[known] = starts.mean[:, len(equations.observed) :]
-        variance[known] = starts.hidden_covariance.diagonal(0, 1, 2).clip(0)
+        variance[known] = starts.covariance.diagonal(0, 1, 2).clip(0)
         if not np.isfinite(mean[known] + variance[known]).all():
             raise InputError(f"The filter of {name} diverges.")
         look = curves.plain(results, each)

@@ -11,7 +11,7 @@ import numpy as np
 from calibrate.arrays import Floats
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import ModelFile
-from calibrate.model import Equations, Model, blame
+from calibrate.model import Equations, Model, locate_error
 from calibrate.score import Prediction, Score
 from calibrate.study.fingerprint import inputs_digest, sha256
 from calibrate.study.loading import running
@@ -116,7 +116,7 @@ def probe(score: Score, observed: Floats, spread: float = 1.0) -> float:
         with np.errstate(all="ignore"):
             return score(forecast, observed)
     except Exception as error:
-        raise InputError(blame(error, score.function)) from error
+        raise InputError(locate_error(error, score.function)) from error
 
 
 def _declared(namespace: dict[str, Any], name: str, kind: type, path: Path) -> Any:

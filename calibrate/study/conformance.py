@@ -1,6 +1,5 @@
 """The conformance kit: what a model must get right before it is worth tuning."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -9,21 +8,21 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.data import Clock
-from calibrate.ensemble import Resolution, Starts, Tempo, integrate
+from calibrate.ensemble import Dynamics, Resolution, States, default_substeps, integrate
 from calibrate.errors import InputError
-from calibrate.filters import filter_name
+from calibrate.filters import filter_for
 from calibrate.forecast import default_leads
-from calibrate.model import Parameters, Season, blame
+from calibrate.model import ParameterSpace, Season, locate_error
 from calibrate.study.catalogue import LoadedModel
 from calibrate.study.vetting import (
-    Subject,
+    POINTS,
+    Setup,
     data_outside_domain,
-    describe_point,
     difference_from_python,
     unlearnable_variable,
 )
 
-Verdict: TypeAlias = tuple[Literal["ok", "warning", "failed"], str]
+Judgement: TypeAlias = tuple[Literal["ok", "warning", "failed"], str]
 
 _CLOSE = 0.05
 
@@ -35,17 +34,16 @@ class Finding(NamedTuple):
     detail: str
 
 
-def on_its_own(model: LoadedModel) -> Subject:
+def on_its_own(model: LoadedModel) -> Setup:
     """A model without data: values of order one, in steps of a day, or a month for yearly rates."""
     clock = Clock("month" if model.equations.time_unit == "year" else "day")
-    return Subject(model, Tempo.of(model.equations, clock), model.declared.parameters, {})
+    space = ParameterSpace(model.equations.parameters, model.declared.parameters)
+    return Setup(model, Dynamics.of(model.equations, clock), space)
 
 
-def check_model(subject: Subject, substeps: int | None = None) -> list[Finding]:
+def check_model(setup: Setup, substeps: int | None = None) -> list[Finding]:
     """Try a model, at the `substeps` that a study pins or else at the default."""
-    equations = subject.equations
-    default = subject.tempo.substeps(equations, equations.vector(subject.middle))
-    bench = _Bench(subject, substeps or default)
+    bench = _Bench(setup, substeps or default_substeps(setup.dynamics, setup.space.middle))
     tests = {
         "shapes": bench.shapes,
         "compiles": bench.compiles,
@@ -55,16 +53,16 @@ def check_model(subject: Subject, substeps: int | None = None) -> list[Finding]:
         "filter": bench.filter,
     }
     with np.errstate(all="ignore"):
-        return [Finding(subject.model.name, name, *test()) for name, test in tests.items()]
+        return [Finding(setup.model.name, name, *test()) for name, test in tests.items()]
 
 
 @dataclass(frozen=True)
 class _Bench:
-    subject: Subject
+    setup: Setup
     substeps: int
 
-    def shapes(self) -> Verdict:
-        equations = self.subject.equations
+    def shapes(self) -> Judgement:
+        equations = self.setup.equations
         used = zip(
             equations.parameters,
             equations.drift.reads(1),
@@ -75,40 +73,42 @@ class _Bench:
             return "warning", f"nothing uses {', '.join(unused)}. Delete it from the parameters"
         return "ok", (
             f"{len(equations.observed)} observed, {len(equations.hidden)} hidden, "
-            f"{equations.noises} noises, {len(self.subject.ranges)} parameters to search"
+            f"{equations.noises} noises, {len(self.setup.space.ranges)} parameters to search"
         )
 
-    def compiles(self) -> Verdict:
-        subject, declared = self.subject, self.subject.model.declared
-        if problem := difference_from_python(subject):
+    def compiles(self) -> Judgement:
+        setup, declared = self.setup, self.setup.model.declared
+        if problem := difference_from_python(setup):
             return "failed", problem
         for function in declared.drift, declared.diffusion:
             try:
-                function(subject.states(1)[0], Parameters(subject.middle), Season(0.6, 0.8))
+                function(setup.states(1)[0], setup.named(setup.space.middle), Season(0.6, 0.8))
             except (ArithmeticError, ValueError):
                 continue  # outside a function's domain, which is the next test's business
             except Exception as error:
-                return "warning", f"it compiles, but plain Python cannot run it. {blame(error)}"
+                return (
+                    "warning",
+                    f"it compiles, but plain Python cannot run it. {locate_error(error)}",
+                )
         return "ok", "the compiled arithmetic agrees with plain Python"
 
-    def finite_values(self) -> Verdict:
-        subject, equations = self.subject, self.subject.equations
-        if problem := data_outside_domain(subject):
+    def finite_values(self) -> Judgement:
+        setup, equations = self.setup, self.setup.equations
+        if problem := data_outside_domain(setup):
             return "failed", problem
-        samples = subject.samples()
-        for parameters, x in zip(samples, subject.states(), strict=True):
+        for p, x in zip(setup.space.sample(POINTS), setup.states(), strict=True):
             for name, function in ("drift", equations.drift), ("diffusion", equations.noise_matrix):
-                values = function(x, equations.vector(parameters), np.array([0.6, 0.8]))
+                values = function(x, p, np.array([0.6, 0.8]))
                 if not np.isfinite(values.astype(float)).all():
                     return "failed", (
-                        f"{name} is not finite at {describe_point(x, parameters)}. Noisy steps can "
+                        f"{name} is not finite at {setup.describe(x, p)}. Noisy steps can "
                         "be negative: guard roots and logarithms with max(x, ...)"
                     )
-        return "ok", f"at {len(samples)} points across the ranges"
+        return "ok", f"at {POINTS} points across the ranges"
 
-    def stability(self) -> Verdict:
-        clock = self.subject.tempo.clock
-        leads, samples = default_leads(clock), self.subject.samples()
+    def stability(self) -> Judgement:
+        clock = self.setup.dynamics.clock
+        leads, samples = default_leads(clock), self.setup.space.sample(POINTS)
         outcomes = [self._forecast(each, leads, self.substeps, 32) for each in samples]
         share = np.mean([not np.all(np.abs(outcome) < 1e6) for outcome in outcomes])
         detail = f"{share:.0%} of the ranges diverge within {leads} {clock.noun}s"
@@ -116,8 +116,8 @@ class _Bench:
             return "failed", f"{detail}. Check the signs and the time unit, or narrow the ranges"
         return ("warning", f"{detail}; such trials rank last") if share else ("ok", detail)
 
-    def step_size(self) -> Verdict:
-        leads, middle = default_leads(self.subject.tempo.clock) // 4, self.subject.middle
+    def step_size(self) -> Judgement:
+        leads, middle = default_leads(self.setup.dynamics.clock) // 4, self.setup.space.middle
         finest = self._forecast(middle, leads, min(32 * self.substeps, limits.SUBSTEPS), 8192)
         for substeps in (min(factor * self.substeps, limits.SUBSTEPS) for factor in (1, 4, 16)):
             difference = self._forecast(middle, leads, substeps, 8192) - finest
@@ -131,15 +131,15 @@ class _Bench:
             "mid-range, forecasts do not settle as the step shrinks. Check the time unit",
         )
 
-    def filter(self) -> Verdict:
-        equations = self.subject.equations
-        d, name = len(equations.observed), filter_name(equations)
+    def filter(self) -> Judgement:
+        equations = self.setup.equations
+        d, name = len(equations.observed), filter_for(equations).name
         if not equations.hidden:
             return "ok", "none is needed"
-        if problem := unlearnable_variable(self.subject):
+        if problem := unlearnable_variable(self.setup):
             return "failed", problem
         try:
-            path, forecaster = self.subject.twin()
+            path, twin = self.setup.twin()
         except InputError:
             return "warning", f"{name}; untried, since a free run diverges mid-range"
         if (still := np.ptp(path[:, d:], axis=0) == 0).any():
@@ -147,29 +147,22 @@ class _Bench:
                 "warning",
                 f"{name}, but {equations.hidden[still.argmax()]} never moves in a free run",
             )
-        starts = forecaster.starts(equations.vector(self.subject.middle), np.arange(len(path)), 0)
-        deviation = np.sqrt(starts.hidden_covariance.diagonal(axis1=1, axis2=2))
+        starts = twin.states(twin.record.steps)
+        deviation = np.sqrt(starts.covariance.diagonal(axis1=1, axis2=2))
         rounding = 1e-3 * path[:, d:].std(axis=0)
         coverage = np.mean(np.abs(starts.mean - path)[:, d:] <= 1.96 * deviation + rounding)
         detail = f"{name}; its 95% interval holds {coverage:.0%} of a synthetic run"
         return "ok" if coverage > 0.85 else "warning", detail
 
-    def _forecast(
-        self, parameters: Mapping[str, float], lead: int, substeps: int, members: int
-    ) -> Floats:
+    def _forecast(self, parameters: Floats, lead: int, substeps: int, members: int) -> Floats:
         """Means and deviations from a few states, as if the data were standardized."""
-        equations, tempo, count = self.subject.equations, self.subject.tempo, 8
-        d, hidden = len(equations.observed), len(equations.hidden)
-        uncertainty = np.zeros((count, hidden, hidden))
-        mean, covariance, *_ = integrate(
-            equations,
-            equations.vector(parameters),
-            Starts(47 * np.arange(count), self.subject.states(count), uncertainty),
-            np.array([lead]),
-            tempo=tempo,
-            resolution=Resolution("heun", substeps, members),
-            seed=0,
+        dynamics, count, d = self.setup.dynamics, 8, len(self.setup.equations.observed)
+        starts = States.exactly(dynamics.equations, 47 * np.arange(count), self.setup.states(count))
+        resolution = Resolution("heun", substeps, members)
+        found = integrate(
+            dynamics, parameters, starts, np.array([lead]), resolution=resolution, seed=0
         )
+        mean, covariance = found.mean, found.covariance
         assert covariance is not None
-        centre, above = tempo.magnitudes.states(np.array([np.zeros(d), np.ones(d)]))
+        centre, above = dynamics.magnitudes.states(np.array([np.zeros(d), np.ones(d)]))
         return np.array([mean - centre, np.sqrt(covariance.diagonal(0, 2, 3))]) / (above - centre)

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.data import Clock, Moment, Record, as_record, read_record
-from calibrate.ensemble import Tempo
+from calibrate.ensemble import Dynamics
 from calibrate.errors import InputError
 from calibrate.forecast import free_run
+from calibrate.model import ParameterSpace
 from calibrate.study.catalogue import load_model
 from calibrate.study.settings import CrossValidationSettings, DataSettings, Study, SyntheticSettings
-from calibrate.study.vetting import Subject, difference_from_python
+from calibrate.study.vetting import Setup, difference_from_python
 
 _CLOCKS = {
     "day": Clock(),
@@ -99,10 +100,10 @@ def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) ->
     steps, columns = _steps(clock, "record", data.record), data.columns or equations.observed
     if not len(set(columns)) == len(columns) == len(equations.observed):
         raise InputError(f"data.columns must name each of {', '.join(equations.observed)} once.")
-    tempo = Tempo.of(equations, clock, data.dt)
-    path = free_run(equations, settings.parameters, tempo, steps, settings.seed)
-    subject = Subject(model, tempo, {}, settings.parameters, path[:, : len(columns)])
-    if problem := difference_from_python(subject):
-        raise InputError(f"{model.name}: {problem}.")
+    dynamics = Dynamics.of(equations, clock, data.dt)
+    path = free_run(dynamics, equations.vector(settings.parameters), steps, settings.seed)
+    space = ParameterSpace(equations.parameters, {}, settings.parameters)
     values = path[:, : len(columns)]
+    if problem := difference_from_python(Setup(model, dynamics, space, values)):
+        raise InputError(f"{model.name}: {problem}.")
     return Record(values, columns, steps.start, clock, "a synthetic record", synthetic=True)

@@ -13,13 +13,14 @@ from pydantic import Field
 
 from calibrate.errors import InputError
 from calibrate.files import write_text
-from calibrate.inference.tuning import Stage
+from calibrate.inference.search import Stage
 from calibrate.schema import Schema, checked, read_json
 
 MANIFEST, JOURNAL, RESULTS = "run.json", "trials.journal", "results.npz"
 BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
+STUDY = "study-as-run.toml"  # not study.toml, which may be the user's own
 FOLDS, FOLD_SKILL = "cross_validation.csv", "cross_validation_skill.csv"
-OUTPUTS = (MANIFEST, JOURNAL, RESULTS, BEST, SKILL, REPORT, FOLDS, FOLD_SKILL)
+OUTPUTS = (MANIFEST, STUDY, JOURNAL, RESULTS, BEST, SKILL, REPORT, FOLDS, FOLD_SKILL)
 
 
 class _Manifest(Schema):
@@ -118,6 +119,9 @@ class RunFolder:
             fingerprints={label: stored.fingerprints[label] for label in keys}, keys=keys
         )
         write_text(self.path / MANIFEST, kept.to_json())
+
+    def keep_study(self, text: str) -> None:
+        write_text(self.path / STUDY, text)
 
     def largest_budget(self, key: str) -> int:
         """The most trials that a finished search of this strategy was allowed, or 0."""

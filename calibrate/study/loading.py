@@ -12,7 +12,7 @@ from types import CodeType
 from typing import Any
 
 from calibrate.errors import InputError
-from calibrate.model import blame
+from calibrate.model import locate_error
 
 _importing = threading.RLock()
 
@@ -73,7 +73,7 @@ def running(path: Path) -> Iterator[tuple[dict[str, Any], list[Path]]]:
             except SyntaxError as error:
                 raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
             except Exception as error:
-                raise InputError(blame(error)) from error
+                raise InputError(locate_error(error)) from error
             yield namespace, [path, *neighbours.files]
         finally:
             sys.path.remove(str(neighbours.folder))

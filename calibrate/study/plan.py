@@ -43,7 +43,7 @@ def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[P
             raise InputError("data.training and data.validation overlap. Give them separate dates.")
         if settings.data.months and not record.clock.dated:
             raise InputError("data.months needs a record with dates.")
-        lookahead = holds_future(record, settings.data.lookahead, settings.data.delay)
+        index_holds_future = holds_future(record, settings.data.lookahead, settings.data.delay)
         leads, lead = _verification_leads(settings, record)
 
     plug_ins = {}
@@ -63,13 +63,15 @@ def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[P
             scaling = Scaling.fit(record, training)
         if settings.data.standardize is False:
             scaling = Scaling.identity(len(record.columns))
-        split = Split(record, training, validation, scaling, months, lookahead, delay, leads, lead)
+        split = Split(
+            record, training, validation, scaling, months, index_holds_future, delay, leads, lead
+        )
         strategies = []
         for name, (model, score) in plug_ins.items():
             with _naming(f"{source}, strategy {name}"):
                 strategies.append(make_strategy(name, settings, split, model, score))
                 if vetted and not fold:
-                    vet(strategies[-1].subject)
+                    vet(strategies[-1].setup)
         return Plan(split, tuple(strategies), fold)
 
     plans = [plan(record, training, validation)]

@@ -14,7 +14,7 @@ from calibrate.errors import InputError, suggestion
 from calibrate.files import csv_text, replacing, write_text
 from calibrate.forecast import Calibration
 from calibrate.inference.profiles import Profile
-from calibrate.inference.tuning import Stage
+from calibrate.inference.search import Stage
 from calibrate.schema import Schema, checked, parse_json, read_json
 from calibrate.study.folder import BEST, FOLD_SKILL, FOLDS, MANIFEST, RESULTS, SKILL
 from calibrate.study.folds import fold_row

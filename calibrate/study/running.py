@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,11 +12,10 @@ from threadpoolctl import threadpool_limits
 from calibrate import limits
 from calibrate.data import Record
 from calibrate.errors import InputError
-from calibrate.inference.profiles import profiles
+from calibrate.inference import OnProgress, Progress, Search, Stage, profiles
 from calibrate.inference.storage import TrialStore
-from calibrate.inference.tuning import OnProgress, Progress, Stage, Tuner
-from calibrate.inference.workers import Workers
-from calibrate.study import Plan, Study
+from calibrate.parallel import Workers
+from calibrate.study import Plan, Settings, Strategy, Study
 from calibrate.study.folder import JOURNAL, RunFolder
 from calibrate.study.results import Results, Tuned
 from calibrate.study.validation import baseline_cases, calibration_of, validate
@@ -32,10 +31,9 @@ def run_study(
     study: Study,
     plans: list[Plan],
     folder: RunFolder,
+    workers: Workers,
     *,
     outside: Record | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
     on_progress: OnProgress = lambda _: None,
 ) -> Results:
     """Tune what the folder lacks, validate everything, and save. The caller holds the folder."""
@@ -45,19 +43,29 @@ def run_study(
         for plan in plans
         for strategy in plan.strategies
     }
-    with closing(_workers(jobs, scheduler)) as workers, threadpool_limits(1), _quiet_optuna():
+    with threadpool_limits(1), _quiet_optuna():
         fingerprints = {label: strategy.fingerprint for label, (_, strategy) in tasks.items()}
         keys, asked = folder.admit(fingerprints), settings.search.trials or limits.TRIALS
         budgets = {label: max(asked, folder.largest_budget(key)) for label, key in keys.items()}
+        folder.keep_study(study.as_toml())
         store = TrialStore(folder.path / JOURNAL, settings.search.storage)
 
         def finish(label: str) -> _Finished:
             plan, strategy = tasks[label]
             key, budget = keys[label], budgets[label]
-            tuner = Tuner(strategy, label, key, settings, store, workers, on_progress)
+            search = Search(
+                label=label,
+                key=key,
+                sampler=settings.search.sampler,
+                limited=budget < limits.TRIALS,
+                seed=settings.seed,
+                store=store,
+                workers=workers,
+                on_progress=on_progress,
+            )
             if not (stages := folder.stages(key, budget)):
-                folder.save_stages(key, budget, stages := tuner.run(budget))
-            return _validated(tuner, stages, plan)
+                folder.save_stages(key, budget, stages := search.run(strategy.objective, budget))
+            return _finish(strategy, plan, stages, search, settings)
 
         for label in tasks:
             on_progress(Progress(label, "waiting"))
@@ -104,36 +112,28 @@ def run_study(
     return results
 
 
-def _validated(tuner: Tuner, stages: list[Stage], plan: Plan) -> _Finished:
-    strategy, split = tuner.strategy, plan.split
-    calibration = calibration_of(strategy, stages, tuner.ending(stages), split, tuner.settings)
+def _finish(
+    strategy: Strategy, plan: Plan, stages: list[Stage], search: Search, settings: Settings
+) -> _Finished:
+    """Turn a search's winner into a calibration, and validate it."""
+    split, workers = plan.split, search.workers
+    calibration = calibration_of(strategy, stages, split, settings)
     score = calibration.score
     progress = Progress(
-        tuner.label, "validating", score.trials, score.trials, score.confirmed or score.search
+        search.label, "validating", score.trials, 0, score.confirmed or score.search
     )
-    tuner.on_progress(progress)
-    cases = validate(calibration, split, tuner.workers)
+    search.on_progress(progress)
+    cases, best = validate(calibration, split, workers), stages[-1].parameters
+    objectives = strategy.objective, strategy.validation
     tuned = Tuned(
         calibration=calibration,
         stages=stages,
-        profiles=[] if plan.fold else profiles(strategy, calibration, tuner.workers),
+        profiles=[] if plan.fold else profiles(*objectives, best, score.tolerance, workers),
         training_left_out=strategy.left_out,
         validation_left_out=len(split.starts(split.validation)) - len(cases[-1].starts),
     )
-    tuner.on_progress(progress._replace(activity="done"))
+    search.on_progress(progress._replace(activity="done"))
     return _Finished(tuned, cases)
-
-
-def _workers(jobs: int | None, scheduler: str | None) -> Workers:
-    if scheduler is None:
-        return Workers(jobs)
-    try:
-        from calibrate.inference.cluster import Cluster
-    except ImportError:
-        raise InputError(
-            'A scheduler needs Dask. Install it with pip install ".[cluster]".'
-        ) from None
-    return Cluster(scheduler)
 
 
 @contextmanager

@@ -8,10 +8,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import tomli_w
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PlainSerializer,
     PlainValidator,
     SecretStr,
     model_validator,
@@ -19,8 +21,9 @@ from pydantic import (
 
 from calibrate import limits
 from calibrate.data import Moment, ReadOptions
-from calibrate.ensemble import Scheme
+from calibrate.ensemble import SchemeName
 from calibrate.errors import InputError
+from calibrate.inference.trials import Sampler
 from calibrate.model import Model
 from calibrate.schema import Schema, checked
 from calibrate.score import Score
@@ -70,12 +73,12 @@ def _not_a_flag(value: Any) -> Any:
     return int(value) if isinstance(value, Integral) else value
 
 
+_AS_NAME = PlainSerializer(lambda given: given if isinstance(given, str) else "(a Python object)")
 Whole: TypeAlias = Annotated[int, BeforeValidator(_not_a_flag)]
-Period: TypeAlias = Annotated[tuple[Moment, Moment], PlainValidator(_period)]
+Period: TypeAlias = Annotated[tuple[Moment, Moment], PlainValidator(_period), PlainSerializer(list)]
 Lead: TypeAlias = Annotated[Whole, _whole(1, limits.LEAD)]
 Seed: TypeAlias = Annotated[Whole, _whole(0, 2**63 - 1)]
-ModelName: TypeAlias = Annotated[str | Model, _name_or(Model)]
-Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
+ModelName: TypeAlias = Annotated[str | Model, _name_or(Model), _AS_NAME]
 
 
 class SyntheticSettings(Schema):
@@ -113,7 +116,7 @@ class DataSettings(FileSettings):
 class EnsembleSettings(Schema):
     """What is given here is pinned: it is never refined."""
 
-    scheme: Scheme = "heun"
+    scheme: SchemeName = "heun"
     members: Annotated[Whole, _whole(2, limits.MEMBERS, multiple_of=2)] | None = None
     substeps: Annotated[Whole, _whole(1, limits.SUBSTEPS)] | None = None
 
@@ -173,7 +176,7 @@ class ParameterSettings(Schema):
 
 class StrategySettings(Schema):
     model: ModelName
-    score: Annotated[str | Score, _name_or(Score)]
+    score: Annotated[str | Score, _name_or(Score), _AS_NAME]
     leads: Annotated[
         tuple[Lead, ...],
         Field(min_length=1),
@@ -213,6 +216,15 @@ class Study:
     source: str
     folder: Path
     settings: Settings
+
+    def as_toml(self) -> str:
+        """What was set, with the options of the command. The storage URL may hold a password."""
+        content = self.settings.model_dump(exclude_unset=True, exclude_none=True)
+        content.get("search", {}).pop("storage", None)
+        return (
+            f"# The study {self.name!r} as it was run, without any storage URL.\n"
+            "# Its paths start from the folder of the original.\n\n" + tomli_w.dumps(content)
+        )
 
 
 def load_study(

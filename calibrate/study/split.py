@@ -13,8 +13,7 @@ from calibrate.forecast import in_months
 class Split:
     """`validation` holds start dates, verified at `leads` and compared at `lead`.
 
-    `scaling` gives the units of the scores. `lookahead` says that the index itself holds later
-    steps, and `delay` how many steps after its date a value becomes known.
+    `scaling` gives the units of the scores. A value becomes known `delay` steps after its date.
     """
 
     record: Record
@@ -22,7 +21,7 @@ class Split:
     validation: range
     scaling: Scaling
     months: tuple[int, ...] | None
-    lookahead: bool
+    index_holds_future: bool
     delay: int
     leads: Integers
     lead: int
@@ -30,7 +29,7 @@ class Split:
     @property
     def hindsight(self) -> bool:
         """Whether every validation forecast has seen later data, in the index or in training."""
-        return self.lookahead or self.validation.start < self.training.start
+        return self.index_holds_future or self.validation.start < self.training.start
 
     @property
     def before_validation(self) -> Record:

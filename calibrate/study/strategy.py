@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Integers, complete
 from calibrate.data import Record, Scaling
-from calibrate.ensemble import Magnitudes, Resolution, Tempo, precision_for
+from calibrate.ensemble import Dynamics, Magnitudes, Resolution, default_substeps, precision_for
 from calibrate.errors import InputError, suggestion
 from calibrate.filters import StartMethod
 from calibrate.forecast import Forecaster
-from calibrate.model import Parameter
-from calibrate.objectives.forecast_score import Objective
+from calibrate.model import ParameterSpace
+from calibrate.objectives import ForecastScore
 from calibrate.study.catalogue import LoadedModel, LoadedScore, probe
 from calibrate.study.fingerprint import model_digest
-from calibrate.study.settings import EnsembleSettings, ParameterSettings, Settings
+from calibrate.study.settings import ParameterSettings, Settings
 from calibrate.study.split import Split
-from calibrate.study.vetting import Subject
+from calibrate.study.vetting import Setup
 
 _FEWEST_MEMBERS, _MOST_MEMBERS = 128, 2048
 _CHEAP_TRIAL = 600_000  # member-steps, which take less time than the bookkeeping of a trial
@@ -37,25 +37,16 @@ class Strategy:
     """
 
     name: str
-    subject: Subject
+    setup: Setup
     score_name: str
     sees_spread: bool
     scaling: Scaling
     time_unit: str
     start: StartMethod
-    resolution: Resolution
-    pinned: EnsembleSettings
-    objective: Objective
-    validation: Objective | None
+    objective: ForecastScore
+    validation: ForecastScore | None
     left_out: int
     fingerprint: dict[str, Any]
-
-    @property
-    def ranges(self) -> Mapping[str, Parameter]:
-        return self.subject.ranges
-
-    def vector(self, searched: Mapping[str, float]) -> Floats:
-        return self.subject.equations.vector({**self.subject.fixed, **searched})
 
 
 def make_strategy(
@@ -67,56 +58,53 @@ def make_strategy(
             f"{model.name} observes {', '.join(equations.observed)}, but the data's columns are "
             f"{', '.join(columns)}. List one column for each in data.columns."
         )
-    ranges, fixed = _ranges(model.declared.parameters, settings.parameters)
     standardize = study.data.standardize
     standardize = model.declared.standardize if standardize is None else standardize
-    scaling = split.scaling if standardize else Scaling.identity(len(columns))
-    rescaling = Scaling.identity(len(columns)) if standardize else split.scaling
-    scaled = scaling.applied_to(split.record)
-    tempo = Tempo.of(equations, split.record.clock, study.data.dt)
-    subject = _with_magnitudes(Subject(model, tempo, ranges, fixed), scaled.within(split.training))
-    tempo, ensemble = subject.tempo, settings.ensemble or study.ensemble
+    identity = Scaling.identity(len(columns))
+    scaling, to_score = (split.scaling, identity) if standardize else (identity, split.scaling)
+    scaled, space = scaling.applied_to(split.record), _space(model, settings.parameters)
+    dynamics = Dynamics.of(equations, split.record.clock, study.data.dt)
+    setup = _with_data(Setup(model, dynamics, space), scaled.within(split.training))
 
     start, asked = StartMethod(), settings.start
     if asked.method == "ssa":
         start = StartMethod.ssa(
-            scaled, split.training, asked.window, asked.modes, asked.lookahead, rescaling.mean
+            scaled, split.training, asked.window, asked.modes, asked.lookahead, to_score.mean
         )
     seen = split.record if start.lookahead else split.before_validation
-    whole = start.looking_ahead(scaled) if start.lookahead else start.real_time(scaled)
+    whole = start.with_future(scaled) if start.lookahead else start.real_time(scaled)
     series = whole if start.lookahead else start.real_time(scaling.applied_to(seen))
     leads, least = np.array(settings.leads), _STARTS_PER_COLUMN * len(columns)
 
-    def objective(series: Record, truth: Record, candidates: Integers) -> Objective:
-        forecaster = Forecaster(equations, tempo, series, split.delay)
-        truth, usable = split.scaling.applied_to(truth), forecaster.can_start(candidates)
-        for lead in leads:
-            usable &= np.isfinite(truth.at(candidates + lead)).all(axis=1)
-        return Objective(forecaster, truth, candidates[usable], leads, score.score, rescaling)
+    def cases(series: Record, truth: Record, starts: Integers) -> dict[str, Any]:
+        forecaster = Forecaster(setup.dynamics, series, _inverse(to_score), split.delay)
+        usable = forecaster.can_start(starts) & complete(truth.at(starts + leads[:, None])).all(0)
+        truth = split.scaling.applied_to(truth)
+        return {"forecaster": forecaster, "truth": truth, "steps": starts[usable]}
 
-    candidates = split.starts(split.training[: -leads[-1]])
-    training = objective(series, split.record.within(split.training), candidates)
-    validation = objective(whole, split.outcomes, split.starts(split.validation))
-    if not validation.forecaster.can_start(split.starts(split.validation)).any():
+    candidates, later = split.starts(split.training[: -leads[-1]]), split.starts(split.validation)
+    training = cases(series, split.record.within(split.training), candidates)
+    validation = cases(whole, split.outcomes, later)
+    if not validation["forecaster"].can_start(later).any():
         raise InputError(
             "gaps or data.months leave no start in data.validation. Choose another period."
         )
-    if len(training.steps) < least:
-        cure = "Lengthen the period, or shorten the leads."
-        if len(candidates) >= least:
-            cure = (
-                "Gaps take the others. If the record skips days by nature, as trading days do, "
-                "number its rows in a column named step instead of dating them."
-            )
-        raise InputError(
-            f"only {len(training.steps)} starts have their start value and every lead within "
-            f"data.training, and {least} are needed. {cure}"
-        )
+    if (count := len(training["steps"])) < least:
+        raise InputError(_too_few_starts(count, len(candidates), least))
 
-    middle = equations.vector(subject.middle)
-    substeps = ensemble.substeps or tempo.substeps(equations, middle, ensemble.scheme)
-    members = ensemble.members or _members(len(training.steps) * int(leads[-1]) * substeps)
-    outcomes = training.truth.at(training.steps + leads[0])
+    ensemble = settings.ensemble or study.ensemble
+    substeps = ensemble.substeps or default_substeps(setup.dynamics, space.middle, ensemble.scheme)
+    members = ensemble.members or _members(count * int(leads[-1]) * substeps)
+    objective = ForecastScore(
+        space=space,
+        **training,
+        leads=leads,
+        score=score.score,
+        resolution=Resolution(ensemble.scheme, substeps, members),
+        seed=study.seed,
+        pinned=frozenset(ensemble.model_dump(exclude_none=True)),
+    )
+    outcomes = objective.truth.at(objective.steps + leads[0])
     probed, widened = (probe(score.score, outcomes, spread) for spread in (1, 3))
     fingerprint = {
         "data": [seen.digest(seen.span), seen.first, asdict(seen.clock)],
@@ -124,8 +112,11 @@ def make_strategy(
         "delay": split.delay,
         "standardization": standardize,
         "units of the score": study.data.standardize is not False,
-        "model": [model_digest(equations), tempo.dt],
-        "parameter ranges": [{key: asdict(each) for key, each in ranges.items()}, fixed],
+        "model": [model_digest(equations), dynamics.dt],
+        "parameter ranges": [
+            {key: asdict(each) for key, each in space.ranges.items()},
+            space.fixed,
+        ],
         "score": [
             score.source_sha256 or score.name,
             f"{probed:.4g}",
@@ -140,18 +131,34 @@ def make_strategy(
     }
     return Strategy(
         name=name,
-        subject=subject,
+        setup=setup,
         score_name=score.name,
         sees_spread=score.score.needs != "mean" and not math.isclose(probed, widened),
         scaling=scaling,
         time_unit=_time_unit(model, split.record, study.data.dt),
         start=start,
-        resolution=Resolution(ensemble.scheme, substeps, members),
-        pinned=ensemble,
-        objective=training,
-        validation=validation if len(validation.steps) >= least else None,
-        left_out=len(candidates) - len(training.steps),
+        objective=objective,
+        validation=replace(objective, **validation) if len(validation["steps"]) >= least else None,
+        left_out=len(candidates) - count,
         fingerprint=fingerprint,
+    )
+
+
+def _inverse(scaling: Scaling) -> Scaling:
+    mean, deviation = np.array([scaling.mean, scaling.deviation])
+    return Scaling(tuple(-mean / deviation), tuple(1 / deviation))
+
+
+def _too_few_starts(count: int, candidates: int, least: int) -> str:
+    cure = "Lengthen the period, or shorten the leads."
+    if candidates >= least:
+        cure = (
+            "Gaps take the others. If the record skips days by nature, as trading days do, "
+            "number its rows in a column named step instead of dating them."
+        )
+    return (
+        f"only {count} starts have their start value and every lead within data.training, and "
+        f"{least} are needed. {cure}"
     )
 
 
@@ -161,18 +168,17 @@ def _members(steps_per_member: int) -> int:
     return max(2 ** (affordable.bit_length() - 1), _FEWEST_MEMBERS)
 
 
-def _with_magnitudes(subject: Subject, training: Record) -> Subject:
-    """The subject with the training data, and the sizes of the variables that follow from it."""
-    equations, magnitudes = subject.equations, Magnitudes.of(training.values)
-    tempo = replace(subject.tempo, magnitudes=magnitudes)
-    if equations.hidden and magnitudes.precision == "float32":
-        forecaster, d = Forecaster(equations, tempo, training), len(equations.observed)
-        steps = training.steps[forecaster.can_start(training.steps)][:_STEPS_FOR_PRECISION]
-        starts = forecaster.starts(equations.vector(subject.middle), steps, seed=0)
-        uncertainty = np.sqrt(np.median(starts.hidden_covariance, axis=0).diagonal().clip(0))
-        precision = precision_for(starts.mean[:, d:], uncertainty)
-        tempo = replace(tempo, magnitudes=replace(magnitudes, precision=precision))
-    return replace(subject, tempo=tempo, values=training.values)
+def _with_data(setup: Setup, training: Record) -> Setup:
+    """The setup with the training data, and the sizes of the variables that follow from it."""
+    magnitudes = Magnitudes.of(training.values)
+    dynamics = replace(setup.dynamics, magnitudes=magnitudes)
+    if setup.equations.hidden and magnitudes.precision == "float32":
+        steps = training.steps[complete(training.values)][:_STEPS_FOR_PRECISION]
+        states = Forecaster(dynamics, training).states(setup.space.middle, steps, seed=0)
+        uncertainty = np.sqrt(np.median(states.covariance, axis=0).diagonal().clip(0))
+        precision = precision_for(states.mean[:, len(training.columns) :], uncertainty)
+        dynamics = replace(dynamics, magnitudes=replace(magnitudes, precision=precision))
+    return replace(setup, dynamics=dynamics, values=training.values)
 
 
 def _time_unit(model: LoadedModel, record: Record, dt: float | None) -> str:
@@ -185,9 +191,8 @@ def _time_unit(model: LoadedModel, record: Record, dt: float | None) -> str:
     )
 
 
-def _ranges(
-    declared: Mapping[str, Parameter], settings: Mapping[str, ParameterSettings]
-) -> tuple[dict[str, Parameter], dict[str, float]]:
+def _space(model: LoadedModel, settings: Mapping[str, ParameterSettings]) -> ParameterSpace:
+    declared = model.declared.parameters
     ranges, fixed = dict(declared), {}
     for name, setting in settings.items():
         if name not in declared:
@@ -200,4 +205,4 @@ def _ranges(
             ranges[name] = replace(declared[name], **setting.model_dump(exclude_none=True))
         except InputError as error:
             raise InputError(f"parameter {name}: {error}") from None
-    return ranges, fixed
+    return ParameterSpace(model.equations.parameters, ranges, fixed)

@@ -6,14 +6,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 import calibrate
 from calibrate.arrays import Integers
 from calibrate.data import smoothings
 from calibrate.forecast import (
     Calibration,
-    Ending,
     Forecaster,
     Provenance,
     ScoreResult,
@@ -22,8 +19,8 @@ from calibrate.forecast import (
     hindcast,
     with_past_errors,
 )
-from calibrate.inference.tuning import Stage
-from calibrate.inference.workers import Workers
+from calibrate.inference import Stage, ending_of
+from calibrate.parallel import Workers
 from calibrate.study import Settings, Split, Strategy
 from calibrate.verification import Cases, baselines, join, match
 
@@ -31,21 +28,20 @@ _FORECAST_MEMBERS = 512
 
 
 def calibration_of(
-    strategy: Strategy, stages: list[Stage], ending: Ending, split: Split, settings: Settings
+    strategy: Strategy, stages: list[Stage], split: Split, settings: Settings
 ) -> Calibration:
-    last, objective, record = stages[-1], strategy.objective, split.record
-    equations, pinned, clock = strategy.subject.equations, strategy.pinned, record.clock
-    lookahead = strategy.start.lookahead or split.lookahead
+    last, objective, model = stages[-1], strategy.objective, strategy.setup.model
+    record, clock, dynamics = split.record, split.record.clock, strategy.setup.dynamics
+    ending, members = ending_of(stages, objective), last.resolution.members
+    tuned_with_lookahead = strategy.start.lookahead or split.index_holds_future
 
     def ends(period: range) -> tuple[str, str]:
         return clock.label(period[0]), clock.label(period[-1])
 
     calibration = Calibration(
         strategy=strategy.name,
-        model=strategy.subject.model.name,
-        parameters=dict(
-            zip(equations.parameters, strategy.vector(last.parameters).tolist(), strict=True)
-        ),
+        model=model.name,
+        parameters=objective.space.values(last.parameters),
         score=ScoreResult(
             name=strategy.score_name,
             leads=tuple(objective.leads.tolist()),
@@ -59,14 +55,14 @@ def calibration_of(
             trials=sum(len(stage.scores) for stage in stages),
             starts=len(objective.steps),
         ),
-        lookahead=lookahead,
-        spread="model" if strategy.sees_spread and not lookahead else "errors",
-        ranges=dict(strategy.ranges),
+        lookahead=tuned_with_lookahead,
+        spread="model" if strategy.sees_spread and not tuned_with_lookahead else "errors",
+        ranges=dict(objective.space.ranges),
         time_unit=strategy.time_unit,
-        dt=objective.forecaster.tempo.dt,
+        dt=dynamics.dt,
         ensemble=replace(
             last.resolution,
-            members=pinned.members or max(last.resolution.members, _FORECAST_MEMBERS),
+            members=members if "members" in objective.pinned else max(members, _FORECAST_MEMBERS),
         ),
         seed=settings.seed,
         versions=_versions(),
@@ -79,18 +75,17 @@ def calibration_of(
             validation=ends(split.validation),
             sha256=record.digest(record.span),
             training_sha256=record.digest(split.training),
-            training_mean=tuple(np.nanmean(record.at(split.training), axis=0).tolist()),
-            lookahead=split.lookahead,
+            lookahead=split.index_holds_future,
             synthetic=record.synthetic,
             months=split.months,
             delay=split.delay,
             smoothed=tuple(each.column for each in smoothings(record)),
         ),
         scaling=strategy.scaling,
-        magnitudes=strategy.subject.tempo.magnitudes,
-        model_file=strategy.subject.model.file,
+        magnitudes=dynamics.magnitudes,
+        model_file=model.file,
         start=strategy.start,
-        equations=equations,
+        equations=model.equations,
     )
     last_lead = max(default_leads(clock), int(split.leads[-1]))
     return with_past_errors(calibration, split.before_validation, last_lead)
@@ -130,18 +125,15 @@ def validate(calibration: Calibration, split: Split, workers: Workers) -> list[C
     """The forecasts as they were tuned, and after those that look ahead, the same in real time."""
     found, candidates = [], split.starts(split.validation)
     for ahead in [True, False] if calibration.start.lookahead else [False]:
-        forecaster = calibration.forecaster(split.record, lookahead=ahead)
+        forecaster = calibration.forecaster(split.record, future_starts=ahead)
         steps, issuing = candidates[forecaster.can_start(candidates)], calibration
         if ahead:
-            issuing = with_past_errors(calibration, split.record, split.leads[-1], lookahead=True)
-        job = _Hindcast(issuing, forecaster, split, ahead or split.hindsight)
-        found.append(
-            join(
-                workers.map(
-                    _Hindcast.cases, job, [(steps[block],) for block in workers.blocks(len(steps))]
-                )
+            issuing = with_past_errors(
+                calibration, split.record, split.leads[-1], future_starts=True
             )
-        )
+        job = _Hindcast(issuing, forecaster, split, ahead or split.hindsight)
+        calls = [(steps[block],) for block in workers.blocks(len(steps))]
+        found.append(join(workers.map(_Hindcast.cases, job, calls)))
         if split.hindsight:
             break  # there is no real-time form
     return found

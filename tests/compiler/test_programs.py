@@ -3,7 +3,7 @@ import pytest
 
 from calibrate.compiler import Program, apply, linalg
 from calibrate.compiler.expression import OPERATIONS
-from calibrate.compiler.native import compiled, evaluate, handle, load, store
+from calibrate.compiler.native import compiled, evaluate, load, store, traced
 
 A = np.array([0.3, -0.7, 0.0, 0.9, 2.0, -3.0, np.nan, 0.5])
 B = np.array([0.3, 0.4, 1.0, -0.2, 0.5, 2.0, 1.0, 0.0])
@@ -16,7 +16,7 @@ def every_operation(x):
 
 @compiled
 def kernel_of_every_operation():
-    program = handle(every_operation, 2)
+    program = traced(every_operation, 2)
 
     def kernel(inputs, outputs):
         store(outputs, evaluate(program, (load(inputs, 2),)))
@@ -45,13 +45,13 @@ def test_machine_code_agrees_with_numpy_on_scalars_and_lanes():
     ],
 )
 def test_simplifying_changes_no_value(formula):
-    program = Program.record(lambda x: [formula(*x)], 2)
+    program = Program.trace(lambda x: [formula(*x)], 2)
     for a, b in (-0.7, 0.4), (1.5, 2.0), (2.0, 2.0):
         assert program([a, b])[0] == pytest.approx(formula(a, b))
 
 
 def test_repeated_work_is_recorded_once():
-    program = Program.record(lambda x: [x[0] * x[1] + 1, x[0] * x[1] + 1], 2)
+    program = Program.trace(lambda x: [x[0] * x[1] + 1, x[0] * x[1] + 1], 2)
     assert program.lines == ("multiply 0 1", "constant 1.0", "add 2 3")
 
 
@@ -67,7 +67,7 @@ def test_recorded_linear_algebra(rank):
     matrix = root @ root.T
 
     def recorded(function, values):
-        program = Program.record(lambda x: function(x.reshape(4, 4)).ravel(), 16)
+        program = Program.trace(lambda x: function(x.reshape(4, 4)).ravel(), 16)
         return program(values.ravel()).astype(float).reshape(4, 4)
 
     factor = recorded(linalg.cholesky, matrix)

@@ -4,7 +4,15 @@ from scipy.linalg import expm
 
 from calibrate import Model, Parameter
 from calibrate.data import Clock
-from calibrate.ensemble import Resolution, Starts, Tempo, integrate, noise
+from calibrate.ensemble import (
+    SCHEMES,
+    Dynamics,
+    Resolution,
+    States,
+    default_substeps,
+    integrate,
+    noise,
+)
 from calibrate.study import load_model
 
 START = np.array([1.5, -0.5, 0.4, -0.3])
@@ -21,17 +29,18 @@ def forecast(
     dt=None,
     doubt=0.0,
     first=0,
+    clock=Clock(),  # noqa: B008
     **options,
 ):
     hidden = len(equations.hidden)
-    starts = Starts(
+    starts = States(
         first + np.arange(count),
         np.tile(start[: equations.size], (count, 1)),
         np.tile(doubt * np.eye(hidden), (count, 1, 1)),
     )
-    options = {"seed": 3, "hidden": True, "tempo": Tempo.of(equations, Clock(), dt)} | options
+    options = {"seed": 3, "hidden": True} | options
     return integrate(
-        equations,
+        Dynamics.of(equations, clock, dt),
         equations.vector(parameters),
         starts,
         np.array(leads),
@@ -54,7 +63,9 @@ def closed_form(name, p, time, doubt=0.0):
     return flow @ START[:n], flow @ blocks[:n, n:] + flow @ start @ flow.T
 
 
-@pytest.mark.parametrize(("scheme", "order"), [("euler", 1), ("heun", 2), ("moments", 4)])
+@pytest.mark.parametrize(
+    ("scheme", "order"), [(name, each.order) for name, each in SCHEMES.items()]
+)
 def test_weak_order_of_the_mean(truth, scheme, order):
     equations, p = load_model("linear4d").equations, truth["linear4d"]
     exact = closed_form("linear4d", p, 1)[0]
@@ -66,7 +77,9 @@ def test_weak_order_of_the_mean(truth, scheme, order):
     assert np.log2(coarse / fine) == pytest.approx(order, abs=0.15)
 
 
-@pytest.mark.parametrize(("scheme", "order"), [("euler", 1), ("heun", 2), ("moments", 4)])
+@pytest.mark.parametrize(
+    ("scheme", "order"), [(name, each.order) for name, each in SCHEMES.items()]
+)
 def test_weak_order_of_the_variance(scheme, order):
     equations, p = load_model("linear2d").equations, {"d_u": 1.0, "a": 0.0, "sigma_u": 1.0}
     exact = closed_form("linear2d", p, 1)[1].trace()
@@ -197,7 +210,7 @@ def test_the_season_follows_the_calendar(scheme, clock):
         diffusion=lambda x, p, season: 0,
         time_unit="year",
     )
-    tempo, april = Tempo(clock, clock.years), clock.step("2011-04-01")
+    april = clock.step("2011-04-01")
     outcome = forecast(
         model.equations(),
         {"rate": 2 * np.pi},
@@ -205,7 +218,8 @@ def test_the_season_follows_the_calendar(scheme, clock):
         [round(0.5 / clock.years)],
         start=np.ones(1),
         first=april,
-        tempo=tempo,
+        clock=clock,
+        dt=clock.years,
     )
     assert outcome.mean.item() == pytest.approx(
         -1, abs=0.005
@@ -217,4 +231,4 @@ def test_the_season_follows_the_calendar(scheme, clock):
 def test_the_default_step_follows_the_physics_and_not_its_unit(unit, days, rate, substeps):
     functions = {"drift": lambda x, *_: -rate * days * x, "diffusion": lambda *_: 1}
     equations = Model(observed=("x",), parameters={}, time_unit=unit, **functions).equations()
-    assert Tempo.of(equations, Clock()).substeps(equations, np.empty(0)) == substeps
+    assert default_substeps(Dynamics.of(equations, Clock()), np.empty(0)) == substeps

@@ -4,24 +4,30 @@ from scipy.linalg import expm
 
 from calibrate import Model
 from calibrate.data import Clock, Record
-from calibrate.ensemble import Tempo
-from calibrate.filters import filter_name, filtered_starts
-from calibrate.forecast import free_run
+from calibrate.ensemble import Dynamics
+from calibrate.filters import filter_for
+from calibrate.forecast import free_run as run_freely
 from calibrate.study import load_model
 
-TEMPO = Tempo(Clock(), 1 / 30)
+DT = 1 / 30
+
+
+def free_run(equations, parameters, period, seed):
+    return run_freely(Dynamics(equations, Clock(), DT), equations.vector(parameters), period, seed)
+
+
+def filter_on(equations, parameters, observed):
+    dynamics, series = Dynamics(equations, Clock(), DT), Record(observed, equations.observed)
+    return filter_for(equations)(dynamics, equations.vector(parameters), series)
 
 
 def run_filter(equations, parameters, observed, steps):
-    series = Record(observed, equations.observed)
-    return filtered_starts(
-        equations, equations.vector(parameters), series, np.asarray(steps), TEMPO, 0
-    )
+    return filter_on(equations, parameters, observed).states(np.asarray(steps))
 
 
 def exact_kalman(matrix, noise, observed):
     n, d = len(matrix), observed.shape[1]
-    blocks = expm(np.block([[-matrix, noise @ noise.T], [0 * matrix, matrix.T]]) * TEMPO.dt)
+    blocks = expm(np.block([[-matrix, noise @ noise.T], [0 * matrix, matrix.T]]) * DT)
     flow = blocks[n:, n:].T
     mean, covariance, means = np.zeros(n), np.eye(n), []
     for u in observed:
@@ -33,13 +39,13 @@ def exact_kalman(matrix, noise, observed):
 
 
 def assert_is_the_kalman_filter(equations, parameters, matrix, noise, tolerance):
-    observed = free_run(equations, parameters, TEMPO, range(1000), 1)[:, : len(equations.observed)]
+    observed = free_run(equations, parameters, range(1000), 1)[:, : len(equations.observed)]
     means, covariance = exact_kalman(matrix, noise, observed)
     starts = run_filter(equations, parameters, observed, range(400, 1000))
     error = starts.mean[:, observed.shape[1] :] - means[400:]
     assert np.sqrt(np.mean(error**2 / covariance.diagonal())) < tolerance
     np.testing.assert_allclose(
-        starts.hidden_covariance.mean(axis=0), covariance, atol=tolerance * covariance.max() / 2
+        starts.covariance.mean(axis=0), covariance, atol=tolerance * covariance.max() / 2
     )
 
 
@@ -76,7 +82,7 @@ def test_both_filters_handle_correlated_noise_and_feedback(bend, name, tolerance
         drift=lambda x, p, season: matrix @ x - bend * x**3,
         diffusion=lambda x, p, season: noise,
     ).equations()
-    assert filter_name(equations) == name
+    assert filter_for(equations).name == name
     assert_is_the_kalman_filter(equations, {}, matrix, noise, tolerance)
 
 
@@ -84,11 +90,22 @@ def test_both_filters_handle_correlated_noise_and_feedback(bend, name, tolerance
 def test_twin_experiment_has_no_bias_and_honest_intervals(truth, name):
     wells = {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1}
     equations, p = load_model(name).equations, truth.get(name, wells)
-    path, d = free_run(equations, p, TEMPO, range(200_000), 2), len(equations.observed)
+    path, d = free_run(equations, p, range(200_000), 2), len(equations.observed)
     starts = run_filter(equations, p, path[:, :d], range(len(path)))
-    errors = (path - starts.mean)[:, d:] / np.sqrt(starts.hidden_covariance.diagonal(0, 1, 2))
+    errors = (path - starts.mean)[:, d:] / np.sqrt(starts.covariance.diagonal(0, 1, 2))
     assert errors.mean(axis=0) == pytest.approx(0, abs=0.05)
     assert np.mean(np.abs(errors) < 1.96, axis=0) == pytest.approx(0.95, abs=0.012)
+
+
+@pytest.mark.parametrize("name", ["linear2d", "nonlinear4d", "double_well"])
+def test_innovations_are_white_and_as_large_as_they_say(truth, name):
+    wells = {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1}
+    equations, p = load_model(name).equations, truth.get(name, wells)
+    observed = free_run(equations, p, range(20_000), 3)[:, : len(equations.observed)]
+    errors, covariance = filter_on(equations, p, observed).innovations(np.arange(1, 20_000), 512)
+    standard = errors[:, 0] / np.sqrt(covariance[:, 0, 0])
+    assert standard.std() == pytest.approx(1, abs=0.03)
+    assert abs(np.corrcoef(standard[1:], standard[:-1])[0, 1]) < 0.03
 
 
 @pytest.mark.parametrize("name", ["nonlinear4d", "double_well"])
@@ -104,7 +121,7 @@ def test_the_filter_begins_again_after_a_gap(frame, name):
     )
     assert not np.array_equal(one.mean[0], other.mean[0])
     assert np.array_equal(one.mean[1:], other.mean[1:])
-    assert (one.hidden_covariance[1].diagonal() > one.hidden_covariance[2].diagonal()).all()
+    assert (one.covariance[1].diagonal() > one.covariance[2].diagonal()).all()
 
 
 def with_hidden(drift, diffusion=lambda u, h: (0.5, 1)):
@@ -131,7 +148,7 @@ def test_shifting_a_hidden_variable_only_shifts_its_estimate(frame):
     ids=["positive", "stiff"],
 )
 def test_the_ensemble_filter_finds_awkward_hidden_variables(equations, mean):
-    path = free_run(equations, {}, TEMPO, range(900), 0)
+    path = free_run(equations, {}, range(900), 0)
     starts = run_filter(equations, {}, path[:, :1], range(400, 900))
     assert path[:, 1].mean() == pytest.approx(mean, rel=0.05)
     assert starts.mean[:, 1].mean() == pytest.approx(mean, rel=0.05)

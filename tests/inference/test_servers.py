@@ -70,7 +70,7 @@ def cluster(start):
 
 
 def connected(client):
-    from calibrate.inference.cluster import Cluster
+    from calibrate.parallel.cluster import Cluster
 
     return closing(Cluster(client.scheduler.address))
 

@@ -9,21 +9,21 @@ import pytest
 
 import calibrate
 from calibrate import InputError, Results, Score
-from calibrate.inference.workers import Workers
+from calibrate.objectives import ForecastScore
 from calibrate.study.folder import RunFolder
 
 
 @pytest.fixture
 def batches(monkeypatch):
     """The size of each batch of trials that is evaluated."""
-    sizes, losses = [], Workers.losses
+    sizes, losses = [], ForecastScore.losses
 
-    def counted(self, objective, vectors, resolution, seed):
-        if len(vectors) not in (1, 9):  # a confirmation, or a profile
-            sizes.append(len(vectors))
-        return losses(self, objective, vectors, resolution, seed)
+    def counted(self, points, workers):
+        if len(points) not in (1, 9):  # a confirmation, or a profile
+            sizes.append(len(points))
+        return losses(self, points, workers)
 
-    monkeypatch.setattr(Workers, "losses", counted)
+    monkeypatch.setattr(ForecastScore, "losses", counted)
     return sizes
 
 
@@ -192,3 +192,12 @@ def test_a_scores_threshold_in_the_datas_own_units_is_part_of_it(tune, small_stu
     limit[0] = 12.5
     with pytest.raises(InputError, match="different score"):
         tune(study, frame + 11, out=folder)
+
+
+def test_the_study_is_kept_without_its_password_and_runs_again(tune, small_study, tmp_path):
+    study = small_study({"parameters": {"a": 4}}, {"months": [1, 2]})
+    study["search"]["storage"] = f"sqlite:///{tmp_path}/secret.sqlite"
+    first = tune(study, seed=3)
+    kept = first.folder / "study-as-run.toml"
+    assert "secret" not in kept.read_text()
+    assert tune(kept).strategies == first.strategies

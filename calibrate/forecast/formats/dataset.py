@@ -9,8 +9,8 @@ import numpy as np
 
 from calibrate.arrays import Floats, Integers
 from calibrate.data import Clock, Record
+from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
-from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps, times_of_day
 from calibrate.forecast.formats.fields import (
     MARKS,

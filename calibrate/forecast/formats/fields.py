@@ -9,8 +9,8 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.data import Record
+from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
-from calibrate.forecast.forecasts import Forecasts
 
 MARKS = ("lookahead", "tuned_with_lookahead", "synthetic", "antithetic")
 SIZE = "ensemble_size"

@@ -12,10 +12,10 @@ from calibrate.arrays import Floats, Integers
 from calibrate.data import Clock, Record
 from calibrate.data.cells import read_cells
 from calibrate.data.dates import Place
+from calibrate.data.forecasts import Forecasts
 from calibrate.data.numerals import is_blank
 from calibrate.data.table import find_column
 from calibrate.errors import InputError
-from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.axes import (
     SPELLINGS,
     advising,

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from calibrate.data import Record
+from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
-from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.frame import open_table
 from calibrate.forecast.formats.netcdf import open_netcdf
 from calibrate.forecast.formats.s2s import Header, open_s2s, read_header

@@ -9,9 +9,9 @@ from calibrate import limits
 from calibrate.arrays import Floats, Integers
 from calibrate.data import Record
 from calibrate.data.dates import Place
+from calibrate.data.forecasts import Forecasts
 from calibrate.data.missing import without_codes
 from calibrate.errors import InputError
-from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.axes import advising
 from calibrate.forecast.formats.fields import covariance_names, mean_name
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from calibrate.arrays import Integers
+from calibrate.data.forecasts import Forecasts
 from calibrate.data.write import check_netcdf_names
 from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing
-from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.dataset import encoded_dataset
 from calibrate.forecast.formats.frame import frame_with
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.compiler import apply
-from calibrate.compiler.expression import TRANSCENDENTAL
+from calibrate.compiler.expression import TRANSCENDENTAL, apply
 
 _C_NAMES = TRANSCENDENTAL | {"sqrt": "sqrt", "absolute": "fabs"}
 ELEMENTWISE: dict[Any, Any] = {

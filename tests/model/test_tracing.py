@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from calibrate import InputError
-from calibrate.model.recording import record
+from calibrate.model.tracing import record
 
 LEVELS = np.linspace(-1, 1, 24)
 MATRIX = np.random.default_rng(0).normal(size=(24, 24))

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from calibrate.compiler import Expression, Program, Symbols, Value, apply, symbols
+from calibrate.compiler.copying import Copier, DeepCopier, is_library
 from calibrate.compiler.expression import decide
 from calibrate.errors import InputError, suggestion
-from calibrate.model.copying import Copier, DeepCopier, is_library
 
 State: TypeAlias = Symbols
 
@@ -42,7 +42,7 @@ class Parameters:
         raise AttributeError(f"there is no parameter {name!r}. {suggestion(name, vars(self))}")
 
 
-def record(
+def trace(
     function: Callable[..., Any],
     arrange: Callable[[Symbols], Symbols],
     size: int,
@@ -57,7 +57,7 @@ def record(
             x, p = copier(x), Parameters(dict(zip(names, values, strict=True)))
             return _explore(lambda: arrange(_tidy(author(x.copy(), p, Season(*season)))))
 
-        return tuple(Program.record(all_paths, size, len(names), 2) for _ in range(2))
+        return tuple(Program.trace(all_paths, size, len(names), 2) for _ in range(2))
 
     try:
         # The deep copy spells some arithmetic differently. Stored runs know a model by its
@@ -69,11 +69,11 @@ def record(
         if first != second:
             raise InputError("it gives a new result each time. Randomness belongs in diffusion")
     except Exception as error:
-        raise InputError(blame(error, getattr(function, "py_func", function))) from error
+        raise InputError(locate_error(error, getattr(function, "py_func", function))) from error
     return first
 
 
-def blame(error: BaseException, function: Any = None) -> str:
+def locate_error(error: BaseException, function: Any = None) -> str:
     """A short message that points at the author's own line."""
     frames = [
         (frame, line)

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from calibrate import limits
 from calibrate.errors import InputError
-from calibrate.inference.workers import POLL_SECONDS, Result, Workers
+from calibrate.parallel.workers import POLL_SECONDS, Result, Workers
 
 _CONNECT_SECONDS = 10
 _DELIVERY_ATTEMPTS = 3

@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.model.masks import recording, select
-from calibrate.model.stand_ins import STAND_INS
+from calibrate.compiler.masks import recording, select
+from calibrate.compiler.stand_ins import STAND_INS
 
 _LIBRARIES = {"calibrate", "importlib", "numba", "numpy", "pandas", "runpy", "scipy", "xarray"}
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque, SimpleNamespace, partial, np.vectorize)

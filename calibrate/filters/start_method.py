@@ -48,7 +48,7 @@ class StartMethod:
         columns = map(smooth_causally, self.anomalies(record).T, np.array(self.weights))
         return replace(record, values=np.column_stack(list(columns)) + (self.centre or 0))
 
-    def looking_ahead(self, record: Record) -> Record:
+    def with_future(self, record: Record) -> Record:
         """The whole record's own reconstruction, in which each value holds later ones."""
         columns = [
             Spectrum.fit(column, self.window).reconstruct(column, self.modes)

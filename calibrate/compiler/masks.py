@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.compiler import apply
-from calibrate.model.stand_ins import ELEMENTWISE, STAND_INS, clip
+from calibrate.compiler.expression import apply
+from calibrate.compiler.stand_ins import ELEMENTWISE, STAND_INS, clip
 
 _LOGIC: dict[str, Any] = {
     "less": lambda a, b: apply("less", a, b),

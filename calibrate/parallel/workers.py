@@ -1,4 +1,4 @@
-"""Spreading work with joblib. How it is spread never changes the answer."""
+"""Workers on this machine, through joblib."""
 
 import math
 import threading
@@ -11,10 +11,7 @@ from typing import Any, TypeVar
 import joblib
 
 from calibrate import limits
-from calibrate.arrays import Floats
-from calibrate.ensemble import Outcome, Resolution
 from calibrate.errors import InputError
-from calibrate.objectives.forecast_score import Objective
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,11 +19,6 @@ Result = TypeVar("Result")
 POLL_SECONDS = 0.2  # the longest that a wait goes without noticing an interrupt
 _MOST_STREAMS = 64
 _LEAST_BLOCK = 32  # starts
-
-
-def check_jobs(jobs: int | None) -> None:
-    if jobs not in (None, -1) and not (isinstance(jobs, Integral) and 1 <= jobs <= limits.JOBS):
-        raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs!r}.")
 
 
 class Workers:
@@ -37,6 +29,8 @@ class Workers:
     """
 
     def __init__(self, jobs: int | None = None) -> None:
+        if jobs not in (None, -1) and not (isinstance(jobs, Integral) and 1 <= jobs <= limits.JOBS):
+            raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs!r}.")
         self.size: int = joblib.cpu_count() if jobs in (None, -1) else jobs
         # Given the whole machine, one task more fills the time that others wait for the GIL.
         self._cores = threading.Semaphore(self.size + (self.size >= joblib.cpu_count() > 1))
@@ -65,24 +59,6 @@ class Workers:
                 self._stopping.set()
                 threads.shutdown(cancel_futures=True)
                 raise
-
-    def losses(
-        self, objective: Objective, vectors: Sequence[Floats], resolution: Resolution, seed: int
-    ) -> list[float]:
-        """Evaluate a batch. If it is too small to busy the workers, split its starts as well."""
-        blocks = self.blocks(len(objective.steps), max(len(vectors), 1))
-        if len(blocks) == 1:
-            return self.map(
-                Objective.loss, objective, [(each, resolution, seed) for each in vectors]
-            )
-        results: list[list[Any]] = [[] for _ in vectors]
-        for leads in objective.lead_groups(resolution):
-            calls = [(each, resolution, seed, leads, block) for each in vectors for block in blocks]
-            parts = iter(self.map(Objective.predict, objective, calls))
-            for result in results:
-                chunks: list[Outcome] = [chunk for _ in blocks for chunk in next(parts)]
-                result.append(objective.judge(leads, chunks))
-        return list(map(objective.combine, results))
 
     def blocks(self, starts: int, tasks: int = 1) -> list[slice]:
         """Runs of starts, enough for `tasks` of them in each stream to fill the workers."""

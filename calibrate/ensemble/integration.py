@@ -1,0 +1,93 @@
+"""From start values to forecasts, by any scheme."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrate import limits
+from calibrate.arrays import Floats, Integers, for_kernel
+from calibrate.data.forecasts import Forecasts
+from calibrate.ensemble.dynamics import Dynamics, States
+from calibrate.ensemble.scheme import Task
+from calibrate.ensemble.schemes import SCHEMES, SchemeName
+from calibrate.errors import InputError
+from calibrate.score import Needs
+
+_MOST_DEFAULT_SUBSTEPS = 64
+_ROUNDING = 0.01  # so that a round rate gets the same substeps in any units
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """A scheme, its substeps in each step of the record, and an even number of members."""
+
+    scheme: SchemeName = "heun"
+    substeps: int = 1
+    members: int = 128
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.substeps <= limits.SUBSTEPS:
+            raise InputError(f"substeps must be from 1 to {limits.SUBSTEPS}, not {self.substeps}.")
+        if self.members % 2 or not 2 <= self.members <= limits.MEMBERS:
+            raise InputError(
+                f"Members come in antithetic pairs: give an even number from 2 to "
+                f"{limits.MEMBERS}, not {self.members}."
+            )
+
+    @property
+    def sample_size(self) -> int:
+        """The members behind a forecast's mean and covariance, or 0 if those are computed."""
+        return self.members if SCHEMES[self.scheme].sampled else 0
+
+
+def default_substeps(dynamics: Dynamics, parameters: Floats, scheme: SchemeName = "heun") -> int:
+    """Enough to follow the model's fastest rate within about 1%."""
+    needed = min(
+        dynamics.pace(parameters) / SCHEMES[scheme].longest_substep, _MOST_DEFAULT_SUBSTEPS
+    )
+    return max(math.ceil(needed - _ROUNDING), 1) * SCHEMES[scheme].divisions
+
+
+def integrate(
+    dynamics: Dynamics,
+    parameters: Floats,
+    starts: States,
+    leads: Integers,
+    *,
+    resolution: Resolution,
+    seed: int,
+    needs: Needs = "covariance",
+    hidden: bool = False,
+) -> Forecasts:
+    """Forecast the observed variables, and the hidden ones if asked, at increasing leads.
+
+    Noise depends on the seed, the date and the member alone: every trial meets the same noise,
+    and a forecast is the same whichever other starts and leads go with it.
+    """
+    names = dynamics.equations.variables if hidden else dynamics.equations.observed
+    shape, size = (len(starts.steps), len(leads), len(names)), resolution.members
+    task = Task(
+        parameters=for_kernel(parameters),
+        starts=States(for_kernel(starts.steps, np.int64), *map(for_kernel, starts[1:])),
+        grid=dynamics.grid(starts.steps, resolution.substeps),
+        leads=for_kernel(leads, np.int64),
+        size=size,
+        seed=seed,
+        mean=np.empty(shape),
+        covariance=np.empty((*shape, 0 if needs == "mean" else len(names))),
+        members=np.empty((*shape, size * (needs == "members")), dynamics.magnitudes.precision),
+    )
+    SCHEMES[resolution.scheme].run(dynamics, task)
+    return Forecasts(
+        name="",
+        columns=names,
+        clock=dynamics.clock,
+        starts=starts.steps,
+        leads=leads,
+        mean=task.mean,
+        covariance=None if needs == "mean" else task.covariance,
+        members=task.members.swapaxes(2, 3) if needs == "members" else None,
+        antithetic=True,
+        ensemble_size=resolution.sample_size,
+    )

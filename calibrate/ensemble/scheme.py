@@ -1,0 +1,39 @@
+"""What a scheme declares, and the work that it is given."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from calibrate.arrays import Floats, Integers
+from calibrate.ensemble.dynamics import Dynamics, States, TimeGrid
+
+
+class Task(NamedTuple):
+    """Forecasts to make, and the arrays over (starts, leads, variables) that they are to fill.
+
+    The last axis of `covariance`, or of `members`, is empty if those are not wanted.
+    """
+
+    parameters: Floats
+    starts: States
+    grid: TimeGrid
+    leads: Integers
+    size: int  # of the ensemble
+    seed: int
+    mean: Floats
+    covariance: Floats
+    members: Floats
+
+
+class Scheme(NamedTuple):
+    """A way to carry states forward in time.
+
+    `order` is its weak order for additive noise. A substep may span `longest_substep` of the
+    model's fastest time scale, and is then cut into `divisions`. The mean and covariance of a
+    `sampled` scheme are estimated from its members.
+    """
+
+    run: Callable[[Dynamics, Task], None]
+    order: int
+    longest_substep: float
+    divisions: int = 1
+    sampled: bool = True

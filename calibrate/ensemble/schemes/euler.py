@@ -1,0 +1,15 @@
+"""The Euler-Maruyama scheme."""
+
+from functools import partial
+
+from calibrate.compiler import Symbols, Value
+from calibrate.ensemble.members import Drift, run_members
+from calibrate.ensemble.scheme import Scheme
+
+
+def step(drift: Drift, x: Symbols, dt: Value, kick: Symbols) -> Symbols:
+    return x + kick + drift(x) * dt
+
+
+# It inflates a rotation, by 1% only at 40 times the substeps that Heun's scheme needs.
+scheme = Scheme(partial(run_members, step), order=1, longest_substep=0.2, divisions=40)

@@ -1,0 +1,15 @@
+"""Heun's scheme: Euler-Maruyama with the drift averaged over both ends of the step."""
+
+from functools import partial
+
+from calibrate.compiler import Symbols, Value
+from calibrate.ensemble.members import Drift, run_members
+from calibrate.ensemble.scheme import Scheme
+
+
+def step(drift: Drift, x: Symbols, dt: Value, kick: Symbols) -> Symbols:
+    slope, kicked = drift(x), x + kick
+    return kicked + slope * (dt / 2) + drift(kicked + slope * dt) * (dt / 2)
+
+
+scheme = Scheme(partial(run_members, step), order=2, longest_substep=0.2)
