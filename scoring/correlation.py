@@ -3,12 +3,13 @@
 It is blind to amplitude, so it leaves both the damping and the spread arbitrary.
 """
 
+import numpy as np
+
 from calibrate import Prediction, Score
-from calibrate.arrays import Floats
 from calibrate.measures import correlation
 
 
-def ensemble_mean_correlation(forecast: Prediction, observed: Floats) -> float:
+def ensemble_mean_correlation(forecast: Prediction, observed: np.ndarray) -> float:
     return correlation(forecast.mean, observed)
 
 

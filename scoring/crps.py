@@ -3,12 +3,13 @@
 It assumes no shape of distribution, but does not see how the columns vary together.
 """
 
+import numpy as np
+
 from calibrate import Prediction, Score
-from calibrate.arrays import Floats
 from calibrate.measures import ensemble_crps
 
 
-def crps(forecast: Prediction, observed: Floats) -> float:
+def crps(forecast: Prediction, observed: np.ndarray) -> float:
     return ensemble_crps(forecast.members, observed, antithetic=forecast.antithetic).mean()
 
 

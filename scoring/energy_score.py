@@ -1,11 +1,12 @@
 """The fair energy score of the members: the CRPS for all columns at once."""
 
+import numpy as np
+
 from calibrate import Prediction, Score
-from calibrate.arrays import Floats
 from calibrate.measures import energy_score
 
 
-def mean_energy_score(forecast: Prediction, observed: Floats) -> float:
+def mean_energy_score(forecast: Prediction, observed: np.ndarray) -> float:
     return energy_score(forecast.members, observed, antithetic=forecast.antithetic).mean()
 
 

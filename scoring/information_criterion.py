@@ -3,12 +3,13 @@
 It sees only the ensemble mean, so it leaves the spread arbitrary.
 """
 
+import numpy as np
+
 from calibrate import Prediction, Score
-from calibrate.arrays import Floats
 from calibrate.measures import information
 
 
-def information_criterion(forecast: Prediction, observed: Floats) -> float:
+def information_criterion(forecast: Prediction, observed: np.ndarray) -> float:
     return information(forecast.mean, observed).criterion
 
 

@@ -4,12 +4,13 @@ It is the mean of -ln N(observed; forecast mean, forecast covariance), made fair
 ensemble: on average it equals the score that unlimited members would get.
 """
 
+import numpy as np
+
 from calibrate import InputError, Prediction, Score
-from calibrate.arrays import Floats
 from calibrate.measures import Sampling, log_score
 
 
-def mean_log_score(forecast: Prediction, observed: Floats) -> float:
+def mean_log_score(forecast: Prediction, observed: np.ndarray) -> float:
     sampling = Sampling(forecast.ensemble_size, forecast.antithetic)
     if 0 < forecast.ensemble_size < (fewest := sampling.fewest_for_log_score(observed.shape[-1])):
         raise InputError(

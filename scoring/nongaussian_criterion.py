@@ -3,12 +3,13 @@
 It is noisier and slower than the Gaussian form, and like it sees only the ensemble mean.
 """
 
+import numpy as np
+
 from calibrate import Prediction, Score
-from calibrate.arrays import Floats
 from calibrate.measures import nongaussian_information
 
 
-def nongaussian_criterion(forecast: Prediction, observed: Floats) -> float:
+def nongaussian_criterion(forecast: Prediction, observed: np.ndarray) -> float:
     return nongaussian_information(forecast.mean, observed).criterion
 
 

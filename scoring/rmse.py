@@ -3,12 +3,13 @@
 It favours forecasts that fade to climatology, and leaves the spread arbitrary.
 """
 
+import numpy as np
+
 from calibrate import Prediction, Score
-from calibrate.arrays import Floats
 from calibrate.measures import rmse
 
 
-def ensemble_mean_rmse(forecast: Prediction, observed: Floats) -> float:
+def ensemble_mean_rmse(forecast: Prediction, observed: np.ndarray) -> float:
     return rmse(forecast.mean, observed)
 
 

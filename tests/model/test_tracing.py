@@ -14,14 +14,14 @@ import numpy as np
 import pytest
 
 from calibrate import InputError
-from calibrate.model.tracing import record
+from calibrate.model.tracing import trace
 
 LEVELS = np.linspace(-1, 1, 24)
 MATRIX = np.random.default_rng(0).normal(size=(24, 24))
 
 
 def recorded(function, size=24):
-    return record(function, np.ravel, size, ["rate"])
+    return trace(function, np.ravel, size, ["rate"])
 
 
 def assert_faithful(function, size=24):
@@ -244,7 +244,7 @@ def test_a_long_chain_of_ifs_is_not_too_many():
     ],
 )
 def test_too_many_separate_branches_are_refused_with_the_cure(function):
-    with pytest.raises(InputError, match=r"test_recording.py, line .*too many.*np\.where"):
+    with pytest.raises(InputError, match=r"test_tracing.py, line .*too many.*np\.where"):
         recorded(function, 13)
 
 
