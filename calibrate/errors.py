@@ -1,11 +1,28 @@
 """How a user's mistake is reported."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """A mistake that the user can mend. The message names the file, the place and the cure."""
+    """A mistake that the user can mend. The message names the file, the place and the cure.
+
+    A `cure` that is given apart from the `problem` can be exchanged by `with_cure`.
+    """
+
+    def __init__(self, problem: str, cure: str = "") -> None:
+        super().__init__(f"{problem} {cure}" if cure else problem)
+        self.problem, self.cure = problem, cure
+
+
+@contextmanager
+def with_cure(cure: str) -> Iterator[None]:
+    """Give another cure where the usual one names options that the caller does not offer."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.problem, error.cure and cure) from None
 
 
 def suggestion(unknown: str, known: Iterable[str]) -> str:

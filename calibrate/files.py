@@ -2,11 +2,8 @@
 
 import json
 import os
-import platform
-import re
 import secrets
 import time
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,10 +16,12 @@ from calibrate.errors import InputError
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 # What `tune` keeps in a run folder. Its report is not among them, since it can be made again.
-_MANIFEST, _CHECKPOINTS = "run.json", "stages"
-_RUN_FILES = (
-    _MANIFEST,
+MANIFEST, CHECKPOINTS = "run.json", "stages"
+RUN_FILES = (
+    MANIFEST,
+    "study.toml",
     "trials.journal",
+    "results.nc",
     "results.npz",
     "best.json",
     "skill.csv",
@@ -30,10 +29,7 @@ _RUN_FILES = (
     "cross_validation_skill.csv",
 )
 
-# Where a process number means the same process: this host and, on Linux, this container.
-_HOST = platform.node() + Path(os.path.realpath("/proc/self/ns/pid")).name
-_MACHINE = f"{zlib.crc32(_HOST.encode()):08x}"
-_DRAFT = re.compile(r"\..*\.draft-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{8}\b.*")
+_DRAFTS = ".*.draft-" + "[0-9a-f]" * 8 + "*"
 _DRAFT_SECONDS = 24 * 3600  # untouched for so long, a draft is abandoned whoever wrote it
 
 
@@ -44,9 +40,8 @@ def replacing(path: Path) -> Iterator[Path]:
     Each writer has a draft of its own, so of several at once, the last to finish wins.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned_drafts(path.parent)
-    writer = f"{_MACHINE}-{os.getpid()}-{secrets.token_hex(4)}"
-    draft = path.with_name(f".{path.stem[:40]}.draft-{writer}{path.suffix}")
+    remove_drafts(path.parent, older_than=_DRAFT_SECONDS)
+    draft = path.with_name(f".{path.stem[:40]}.draft-{secrets.token_hex(8)}{path.suffix}")
     try:
         yield draft
         with draft.open("rb+") as written:
@@ -70,24 +65,12 @@ def _move(draft: Path, path: Path) -> None:
     draft.replace(path)
 
 
-def _remove_abandoned_drafts(folder: Path) -> None:
-    """A killed command cannot remove its draft, which may be large."""
-    for draft in folder.glob(".*.draft-*"):
-        if not (writer := _DRAFT.fullmatch(draft.name)):
-            continue
+def remove_drafts(folder: Path, older_than: float) -> None:
+    """Remove the drafts that killed commands have left, if untouched for so many seconds."""
+    for draft in folder.glob(_DRAFTS):
         with suppress(OSError):
-            ended = writer["machine"] == _MACHINE and _has_ended(int(writer["process"]))
-            if ended or time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+            if time.time() - draft.stat().st_mtime > older_than:
                 draft.unlink()
-
-
-def _has_ended(process: int) -> bool:
-    try:
-        if os.name == "posix":  # on Windows, signal 0 is Ctrl-C and not a harmless question
-            os.kill(process, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False
 
 
 def write_text(path: Path, text: str) -> None:
@@ -157,13 +140,13 @@ def check_output(
 
 def _run_that_keeps(path: Path) -> Path | None:
     """The run folder in which `tune` writes, or may later write, a file of this name."""
-    if path.parent.name.casefold() == _CHECKPOINTS and _is_run(path.parent.parent):
+    if path.parent.name.casefold() == CHECKPOINTS and _is_run(path.parent.parent):
         return path.parent.parent
-    return path.parent if path.name.casefold() in _RUN_FILES and _is_run(path.parent) else None
+    return path.parent if path.name.casefold() in RUN_FILES and _is_run(path.parent) else None
 
 
 def _is_run(folder: Path) -> bool:
     """The manifest's name is not enough, since a user may call an export run.json."""
     with suppress(OSError, ValueError, TypeError):
-        return "fingerprints" in json.loads((folder / _MANIFEST).read_bytes())
+        return "fingerprints" in json.loads((folder / MANIFEST).read_bytes())
     return False

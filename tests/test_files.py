@@ -2,8 +2,6 @@ import errno
 import os
 import shutil
 import stat
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -48,24 +46,10 @@ def test_the_longest_name_can_be_written(tmp_path):
     assert path.read_text() == "text"
 
 
-@posix
-def test_a_draft_stays_while_its_writer_lives_and_goes_once_it_is_killed(tmp_path):
-    script = (
-        "import pathlib; from calibrate.files import replacing\n"
-        "with replacing(pathlib.Path('out.csv')) as draft: draft.touch(); input('writing\\n')"
-    )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as writer:
-        assert writer.stdout.readline() == b"writing\n"
-        write_text(tmp_path / "out.csv", "text")
-        assert len(list(tmp_path.iterdir())) == 2
-        writer.kill()
-    write_text(tmp_path / "out.csv", "text")
-    assert list(tmp_path.iterdir()) == [tmp_path / "out.csv"]
-
-
-def test_another_machines_draft_goes_only_when_old_and_a_users_file_never(tmp_path):
-    names = [f".out.draft-00000000-99999999-0000000{n}.csv" for n in (1, 2)] + [".my.draft-2.csv"]
+def test_a_draft_goes_only_when_old_and_a_users_file_never(tmp_path):
+    with replacing(tmp_path / "out.csv") as draft:
+        draft.touch()
+    names = [draft.name, draft.name.replace("out", "other"), ".my.draft-2.csv"]
     old, recent, own = paths = [tmp_path / name for name in names]
     for path in paths:
         path.touch()

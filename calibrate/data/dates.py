@@ -2,16 +2,13 @@
 
 import datetime
 import re
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 
 from calibrate.arrays import Integers
+from calibrate.data.table import Place
 from calibrate.errors import InputError
-
-Place: TypeAlias = Callable[[int], str]
-"""Names the file and the line of a row, to begin a message."""
 
 _MONTHS = (
     "january", "february", "march", "april", "may", "june",
@@ -53,7 +50,9 @@ def is_date(text: str) -> bool:
     return _fields(text) is not None
 
 
-def parse_dates(texts: Sequence[str], place: Place, date_format: str | None = None) -> Integers:
+def parse_dates(
+    texts: Sequence[str], place: Place, date_format: str | None = None, calendar: str = "standard"
+) -> Integers:
     """Year, month and day (3, rows). The time of day is dropped, and no order is guessed."""
     if date_format:
         dates = [_formatted(text, date_format, place, row) for row, text in enumerate(texts)]
@@ -61,9 +60,9 @@ def parse_dates(texts: Sequence[str], place: Place, date_format: str | None = No
     dates, unordered = [], []
     for row, text in enumerate(texts):
         if not (fields := _fields(text)):
-            raise InputError(f"{place(row)}: {text[:40]!r} is not a date. {_CURE}")
+            raise InputError(f"{place(row)}: {text[:40]!r} is not a date.", _CURE)
         if len(fields["year"]) < 4:
-            raise InputError(f"{place(row)}: {text!r} does not give the century. {_CURE}")
+            raise InputError(f"{place(row)}: {text!r} does not give the century.", _CURE)
         if "either" in fields:
             unordered.append(row)
             fields |= {"month": fields["either"], "day": fields["other"]}
@@ -72,7 +71,7 @@ def parse_dates(texts: Sequence[str], place: Place, date_format: str | None = No
     parsed = np.array(dates).T
     if unordered and _day_comes_first(parsed, np.array(unordered), texts, place):
         parsed[1:, unordered] = parsed[:0:-1, unordered]
-    check_dates(parsed, place)
+    check_dates(parsed, place, calendar)
     return parsed
 
 
@@ -82,16 +81,16 @@ def has_360_days(dates: Integers) -> bool:
     return bool(((month == 2) & (day == 30)).any() and day.max() == 30 and len(day) >= 360)
 
 
-def check_dates(dates: Integers, place: Place) -> None:
+def check_dates(dates: Integers, place: Place, calendar: str = "standard") -> None:
     year, month, day = dates
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     lengths = ((months + np.timedelta64(1, "M")).astype("datetime64[D]") - months).astype(int)
-    last = 30 if has_360_days(dates) else lengths
+    last = np.maximum(lengths, 30) if calendar == "360_day" or has_360_days(dates) else lengths
     wrong = (year < 1) | (year > 9999) | (month < 1) | (month > 12) | (day < 1) | (day > last)
     for row in np.flatnonzero(wrong)[:1]:
         raise InputError(
-            f"{place(row)}: year {year[row]}, month {month[row]}, day {day[row]} is not a date. "
-            "Correct it, or the names of the columns."
+            f"{place(row)}: year {year[row]}, month {month[row]}, day {day[row]} is not a date.",
+            "Correct it, or the names of the columns.",
         )
 
 
@@ -131,7 +130,7 @@ def _day_comes_first(dates: Integers, rows: Integers, texts: Sequence[str], plac
         for row in rows[dates[1, rows] != dates[2, rows]][:1]:
             mark = re.findall(r"[-/.]", texts[row])[0]
             raise InputError(
-                f"{place(row)}: {texts[row]!r} could have the day or the month first. Set "
-                f'date_format to "%d{mark}%m{mark}%Y" or "%m{mark}%d{mark}%Y".'
+                f"{place(row)}: {texts[row]!r} could have the day or the month first.",
+                f'Set date_format to "%d{mark}%m{mark}%Y" or "%m{mark}%d{mark}%Y".',
             )
     return bool(day_first.size)

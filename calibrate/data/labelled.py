@@ -9,25 +9,13 @@ import numpy as np
 import pandas as pd
 
 from calibrate import limits
-from calibrate.arrays import Floats
-from calibrate.data.clock import Calendar
-from calibrate.data.dates import has_360_days
 from calibrate.data.options import ReadOptions
 from calibrate.data.table import UNNAMED, Table, find_column
-from calibrate.data.times import read_times, time_roles
+from calibrate.data.times import time_roles
 from calibrate.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_CALENDARS: dict[str, Calendar] = {
-    "standard": "standard",
-    "gregorian": "standard",
-    "proleptic_gregorian": "standard",
-    "noleap": "noleap",
-    "365_day": "noleap",
-    "360_day": "360_day",
-}
 
 
 def frame_table(data: pd.DataFrame | pd.Series, source: str, options: ReadOptions) -> Table:
@@ -37,54 +25,23 @@ def frame_table(data: pd.DataFrame | pd.Series, source: str, options: ReadOption
     if frame.empty:
         raise InputError(f"{source} is empty. It needs a row for each date.")
     names = [str(name) for name in frame.columns]
-    columns = [frame.iloc[:, column] for column in range(len(names))]
-    levels = [(str(name or ""), level) for level, name in enumerate(frame.index.names)]
-    labels = [(name, level) for name, level in levels if name not in names]
-    columns = [frame.index.get_level_values(level).to_series() for _, level in labels] + columns
-    names = [name for name, _ in labels] + names
-    if len(labels) == 1 and (options.time or "").casefold() not in map(str.casefold, names[1:]):
-        dated = columns[0].dtype.kind not in "iuf"
-        if dated or (names[0] and not time_roles(names)):
-            names[0] = names[0] or "the index"
-            options = options.model_copy(update={"time": names[0]})
-
-    def place(row: int) -> str:
-        return f"{source}, row {row + 1}"
-
-    def texts(column: int) -> list[str]:
-        cells = columns[column]
-        if isinstance(cells.dtype, pd.PeriodDtype):
-            cells = cells.dt.start_time
-        return [str(cell).strip() for cell in cells.astype(str)]
-
-    def numbers(column: int) -> Floats:
-        try:
-            if columns[column].dtype.kind in "cmM":
-                raise TypeError
-            values = columns[column].to_numpy(dtype=float, na_value=np.nan)
-        except (TypeError, ValueError):
-            raise InputError(
-                f"{source}: {names[column] or 'the index'} does not hold real numbers. "
-                "Convert it, or choose other columns."
-            ) from None
-        for row in np.flatnonzero(np.isinf(values))[:1]:
-            raise InputError(f"{place(row)}: {names[column]} is infinite. Make it NaN.")
-        return values
-
-    times, spent, unit = read_times(names, texts, numbers, source, place, options)
-    stated = [getattr(columns[column].iloc[0], "calendar", None) for column in spent]
-    implied = "360_day" if times.ndim == 2 and has_360_days(times) else "standard"
-    if (calendar := next(filter(None, stated), implied)) not in _CALENDARS:
-        raise InputError(
-            f"{source} has the calendar {calendar!r}. Convert it to standard, noleap or 360_day."
-        )
-    numeric = [
-        name
-        for column, name in enumerate(names)
-        if column not in spent and column >= len(labels) and columns[column].dtype.kind in "iuf"
-    ]
-    table = Table(source, place, times, names, numeric, numbers, _CALENDARS[calendar])
-    return replace(table, unnamed=unnamed, number_unit=unit)
+    index = frame.index.to_frame(index=False, name=range(frame.index.nlevels))
+    index.columns = [str(name or "") for name in frame.index.names]
+    index = index.loc[:, ~index.columns.isin(names)]
+    labels, time = list(index.columns), None
+    if len(labels) == 1 and (options.time or "").casefold() not in map(str.casefold, names):
+        dated = index.dtypes.iloc[0].kind not in "iuf"
+        if dated or (labels[0] and not time_roles(labels + names)):
+            index.columns, time = [labels[0] or "the index"], 0
+    return Table(
+        source,
+        pd.concat([index, frame.reset_index(drop=True)], axis=1),
+        decimal=options.decimal,
+        time=time,
+        numeric=[c for c, dtype in enumerate(frame.dtypes, len(labels)) if dtype.kind in "iuf"],
+        unnamed=unnamed,
+        synthetic=data.attrs.get("synthetic") is True,
+    )
 
 
 def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOptions) -> Table:
@@ -118,21 +75,19 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
         {name: each.to_numpy() for name, each in series.items()} | dict.fromkeys(layered, np.nan),
         index=data[time].to_index().rename(time),
     )
-    table = frame_table(frame, source, options.model_copy(update={"time": time}))
-    synthetic = str(data.attrs.get("synthetic")).lower() == "true"
-
-    def read(column: int) -> Floats:
-        if others := layered.get(name := table.names[column]):
-            rest = ", or list in columns only the other variables" * bool(series)
-            raise InputError(
-                f"{source}: {name} has {' and '.join(f'a {each} dimension' for each in others)} "
-                f"beside {time}. Choose one {' and '.join(others)} first, as xarray's "
-                f"isel({', '.join(f'{each}=0' for each in others)}) does{rest}."
-            )
-        return table.read(column)
-
-    unnamed = unnamed and list(frame) == [UNNAMED]
-    return replace(table, read=read, unnamed=unnamed, synthetic=synthetic)
+    rest = ", or list in columns only the other variables" * bool(series)
+    return replace(
+        frame_table(frame, source, ReadOptions()),
+        time=0,
+        refusals={
+            name: f"{source}: {name} has {' and '.join(f'a {each} dimension' for each in others)} "
+            f"beside {time}. Choose one {' and '.join(others)} first, as xarray's "
+            f"isel({', '.join(f'{each}=0' for each in others)}) does{rest}."
+            for name, others in layered.items()
+        },
+        unnamed=unnamed and list(frame) == [UNNAMED],
+        synthetic=str(data.attrs.get("synthetic")).lower() == "true",
+    )
 
 
 def bounds_name(data: xr.Dataset, time: str) -> str | None:

@@ -2,11 +2,9 @@
 
 import csv
 import re
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from statistics import multimode
-from typing import TypeVar
 
 from calibrate.data.dates import TIME_OF_DAY, is_date
 from calibrate.data.numerals import decimal_marks, is_blank
@@ -14,34 +12,32 @@ from calibrate.data.numerals import decimal_marks, is_blank
 COMMENT_MARKS = ("#", "%", "!", "//")
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_ROWS = 60
-_Item = TypeVar("_Item")
-
-
-def sample(items: Sequence[_Item]) -> Sequence[_Item]:
-    return items[:: len(items) // _SAMPLE_ROWS + 1]
 
 
 def is_datum(text: str) -> bool:
     return bool(decimal_marks(text)) or is_date(text)
 
 
-def split(lines: Sequence[str], separator: str) -> list[list[str]]:
-    if separator == " " and any(re.search(r"\d:\d\d", line) for line in sample(lines)):
-        lines = [re.sub(rf"(?<=\d) +(?={TIME_OF_DAY})", "T", line) for line in lines]
-    return [_split_line(line, separator) for line in lines]
+def with_tabs(line: str, separator: str) -> str:
+    """A line without quotes, and with tabs between its cells and nowhere else."""
+    if separator == " " and ":" in line:
+        line = re.sub(rf"(?<=\d) +(?={TIME_OF_DAY})", "T", line)
+    if '"' in line:  # A line at a time, so that a stray quote cannot swallow the rows after it.
+        line = line.strip() if separator == " " else line
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return "\t".join(cell.replace("\t", " ") for cell in cells)
+    if separator == " ":
+        return "\t".join(line.split())
+    return line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
 
 
-def _split_line(line: str, separator: str) -> list[str]:
-    if '"' not in line:
-        if separator == " ":
-            return line.split()
-        # A long hindcast repeats its dates and leads, which would otherwise fill the memory.
-        cells = [cell.strip() for cell in line.split(separator)]
-        return [sys.intern(cell) if len(cell) <= len("YYYY-MM-DD") else cell for cell in cells]
-    # A line at a time, so that a stray quote cannot swallow the rows after it.
-    line = line.strip() if separator == " " else line
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return list(map(str.strip, cells))
+def split(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in with_tabs(line, separator).split("\t")]
+
+
+def sample(lines: Sequence[str], separator: str) -> list[list[str]]:
+    """The cells of some lines, from the first to near the last."""
+    return [split(line, separator) for line in lines[:: len(lines) // _SAMPLE_ROWS + 1]]
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -50,7 +46,7 @@ def find_separator(lines: Sequence[str]) -> str:
     def rows_of_data(separator: str) -> int:
         return sum(
             any(map(is_datum, row)) and sum(is_datum(cell) or is_blank(cell) for cell in row) > 1
-            for row in split(lines, separator)
+            for row in sample(lines, separator)
         )
 
     counts = {separator: rows_of_data(separator) for separator in _SEPARATORS}
@@ -61,7 +57,7 @@ def find_separator(lines: Sequence[str]) -> str:
 
 def data_columns(rows: Sequence[list[str]]) -> list[int]:
     """The columns that hold mostly numbers or dates."""
-    rows = [row for row in sample(rows) if any(map(is_datum, row))]
+    rows = [row for row in rows if any(map(is_datum, row))]
     votes: Counter[int] = Counter()
     for row in rows:
         cells = {column: cell for column, cell in enumerate(row) if not is_blank(cell)}
@@ -70,12 +66,12 @@ def data_columns(rows: Sequence[list[str]]) -> list[int]:
     return [column for column in range(width) if votes[column] > 0]
 
 
-def find_body(rows: list[list[str]]) -> range:
-    """The rows from the first to the last that begin with a time."""
-    if not (columns := data_columns(rows)):
+def find_body(lines: Sequence[str], separator: str) -> range:
+    """The lines from the first to the last that begin with a time."""
+    if not (columns := data_columns(sample(lines, separator))):
         return range(0)
 
-    middle = rows[len(rows) // 2]
+    middle = split(lines[len(lines) // 2], separator)
     dated = [c for c, cell in enumerate(middle) if is_date(cell) and not decimal_marks(cell)]
     key = next((column for column in columns if column in dated), columns[0])
     others = [column for column in columns if column != key]
@@ -87,21 +83,22 @@ def find_body(rows: list[list[str]]) -> range:
         cells = [row[column] for column in others if column < len(row)]
         return 2 * sum(is_datum(cell) or is_blank(cell) for cell in cells) >= len(others)
 
-    def belongs(row: list[str]) -> bool:
+    def belongs(number: int) -> bool:
         """A mistyped time must be reported, not taken for a title or a footer."""
+        row = split(lines[number], separator)
         mistyped = re.match(r"\w?\d", "".join(row[key : key + 1])) and filled(row)
         return timed(row) or bool(mistyped and any(map(is_datum, row)))
 
+    rows = (split(line, separator) for line in lines)
     start = next((number for number, row in enumerate(rows) if timed(row) and filled(row)), None)
     if start is None:
         return range(0)
-    while start and belongs(rows[start - 1]):
+    while start and belongs(start - 1):
         start -= 1
-    stop = next(number for number in range(len(rows), 0, -1) if belongs(rows[number - 1]))
-    return range(start, stop)
+    return range(start, next(filter(belongs, reversed(range(len(lines))))) + 1)
 
 
-def find_header(above: list[str], separator: str, rows: list[list[str]]) -> list[str] | None:
+def find_header(above: list[str], separator: str, rows: list[list[str]]) -> list[str]:
     """The line above the data that names its columns, past any units or comments between."""
     columns = data_columns(rows)
     candidates = []
@@ -109,14 +106,14 @@ def find_header(above: list[str], separator: str, rows: list[list[str]]) -> list
         commented = line.lstrip(' "').startswith(COMMENT_MARKS)
         text = line.lstrip("#%!/ ") if commented else line
         aligned = separator in " \t" and "\t" not in text
-        names = _split_line(text, ("," if "," in text else " ") if aligned else separator)
+        names = split(text, ("," if "," in text else " ") if aligned else separator)
         timed = [bool(re.fullmatch(r"date|time|year|step|start", name.lower())) for name in names]
         named = sum(bool(names[column]) for column in columns if column < len(names))
         if commented and len(names) != len(rows[0]):
             continue
-        if separator == " " and len(names) > max(map(len, sample(rows))):
+        if separator == " " and len(names) > max(map(len, rows)):
             continue
         # A header with too few names is kept, so that the rows are refused for having too many.
         if 2 * named >= len(columns) and (len(names) > max(columns, default=0) or timed[0]):
             candidates.append(((not commented, named >= len(columns) - 1, any(timed)), names))
-    return max(reversed(candidates), key=lambda pair: pair[0])[1] if candidates else None
+    return max(reversed(candidates), key=lambda pair: pair[0])[1] if candidates else []

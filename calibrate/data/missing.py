@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from calibrate.arrays import Floats, Mask
-from calibrate.data.dates import Place
+from calibrate.data.table import Place
 from calibrate.errors import InputError
 
 _NINES = (99, 99.9, 99.99, 99.999, 999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999)
@@ -36,7 +36,7 @@ def without_codes(
     suspects = {
         code: found
         for code in (_USUAL_CODES if given is None else ())
-        if (found := _equal(values, code) & ~dropped).any()
+        if (found := among(values, [code]) & ~dropped).any()
     }
     others = values[~np.any([dropped, np.isnan(values), *suspects.values()], axis=0)]
     notes = []
@@ -46,8 +46,9 @@ def without_codes(
             clear = [other for other in verdicts if verdicts[other] == "code"] + list(declared)
             raise InputError(
                 f"{place(int(suspects[code].argmax()))}: {code:g} in {name} could be a value or "
-                f"the code of a missing one. Set missing to {[code, *clear]} if it is a code, "
-                "or list it in real if it is a value."
+                "the code of a missing one.",
+                f"Set missing to {[code, *clear]} if it is a code, "
+                "or list it in real if it is a value.",
             )
         if verdict == "code":
             dropped |= suspects[code]
@@ -63,15 +64,9 @@ def without_codes(
 
 
 def among(values: Floats, codes: Sequence[float]) -> Mask:
-    """Where one of the codes stands."""
+    """Where one of the codes stands, also as single precision spells it: -99.9 as -99.900002."""
     with np.errstate(over="ignore"):
         return np.isin(values.astype(np.float32), np.array(codes, np.float32))
-
-
-def _equal(values: Floats, code: float | Floats) -> Mask:
-    """Where a code stands, also as single precision spells it: -99.9 as -99.900002."""
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32) == np.asarray(code, np.float32)
 
 
 def _judge(code: float, count: int, others: Floats) -> Literal["code", "value", "unclear"]:
@@ -95,7 +90,7 @@ def _expected_count(code: float, others: Floats) -> float:
     nearest = np.argsort(np.abs(distinct - code))[:6]
     density = counts[nearest].sum() / np.ptp(np.append(distinct[nearest], code))
     unit = 10.0 ** -len(f"{code:f}".rstrip("0").partition(".")[2])
-    as_round = _equal(others, np.round(others / unit) * unit)
+    as_round = others.astype(np.float32) == (np.round(others / unit) * unit).astype(np.float32)
     # A lone round value among long decimals is itself chance.
     return float(2 * density * unit * max(as_round.sum() - 1, 0) / len(others))
 

@@ -122,14 +122,16 @@ def decoded_times(coordinate: xr.DataArray, source: str) -> np.ndarray:
 
 
 def _is_cut_short(file: netCDF4.Dataset, path: Path) -> bool:
-    """The library reads zeros past the end of a classic file. Padding shows whether it has."""
-    if (size := path.stat().st_size) > limits.FILE_BYTES:  # too large to pad in memory
-        return sum(each.size * each.dtype.itemsize for each in file.variables.values()) > size
-    with netCDF4.Dataset(path.name, memory=path.read_bytes() + b"?" * 8192) as padded:
-        return _last_bytes(file) != _last_bytes(padded)
+    """netCDF4 reads zeros past the end of a classic file, where SciPy's reader fails."""
+    from scipy.io import netcdf_file
 
-
-def _last_bytes(file: netCDF4.Dataset) -> list[bytes]:
-    file.set_auto_maskandscale(False)
     variables = file.variables.values()
-    return [np.asarray(each[(-1,) * each.ndim]).tobytes() for each in variables if each.size]
+    growing = [each for each in variables if each.ndim and each.get_dims()[0].isunlimited()]
+    # SciPy knows neither the 64-bit format nor the packing of a lone, narrow record variable.
+    if file.data_model.endswith("DATA") or [each.dtype.itemsize < 4 for each in growing] == [True]:
+        return sum(each.size * each.dtype.itemsize for each in variables) > path.stat().st_size
+    try:
+        netcdf_file(path, mmap=True).close()
+    except (ValueError, TypeError, IndexError):
+        return True
+    return False

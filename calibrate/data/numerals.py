@@ -3,7 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from calibrate.arrays import Floats
 
 _BLANK = re.compile(r"|na|n/a|#n/a|#nv|<na>|-?nan|null|none|missing|[-.?]|--+|\*+", re.IGNORECASE)
 _SPELLINGS = {
@@ -32,8 +37,15 @@ def proven_marks(texts: Iterable[str]) -> Counter[str]:
     return Counter(marks[0] for marks in map(decimal_marks, texts) if len(marks) == 1)
 
 
-def to_number(text: str, mark: str) -> float:
-    """A cell's value: NaN if it is blank, and infinite if it is no finite number."""
+def to_numbers(texts: Sequence[str], mark: str = ".") -> Floats:
+    """Each cell's value: NaN if it is blank, and infinite if it is no finite number."""
+    if mark == "." and "_" not in "".join(texts):
+        with suppress(ValueError):
+            return np.array(list(map(float, texts)))
+    return np.array([_to_number(text, mark) for text in texts])
+
+
+def _to_number(text: str, mark: str) -> float:
     if not _SPELLINGS[mark].fullmatch(text):
         return math.nan if is_blank(text) else math.inf
     return float(re.sub(rf"[^-+\deE{mark}]", "", text.translate(_PLAIN)).replace(",", "."))

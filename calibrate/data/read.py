@@ -11,15 +11,15 @@ import pandas as pd
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
-from calibrate.data.cells import check_file
 from calibrate.data.clock import Clock
 from calibrate.data.labelled import dataset_table, frame_table
 from calibrate.data.missing import NEVER_REAL, among, without_codes
 from calibrate.data.options import ReadOptions
 from calibrate.data.record import Record
-from calibrate.data.spacing import find_clock
-from calibrate.data.table import Table, find_column
+from calibrate.data.table import UNNAMED, Table, find_column
 from calibrate.data.text import read_text_table
+from calibrate.data.textfile import check_file
+from calibrate.data.times import find_clock, read_times
 from calibrate.data.wild import check_wild
 from calibrate.errors import InputError
 
@@ -28,12 +28,12 @@ if TYPE_CHECKING:
 
 _DEFAULTS = ReadOptions()
 _FORECAST_COLUMNS = ("start", "lead", "valid", "member", "init")
-_NETCDF_SUFFIXES = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf")
+NETCDF_SUFFIXES = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf")
 
 
 def read_record(path: Path, options: ReadOptions = _DEFAULTS) -> Record:
     """Read a text table or, if its name ends in .nc or the like, a NetCDF file."""
-    if path.suffix.lower() not in _NETCDF_SUFFIXES:
+    if path.suffix.lower() not in NETCDF_SUFFIXES:
         return _record(read_text_table(path, options), options)
     check_file(path)
     from calibrate.data.netcdf import read_netcdf_table
@@ -52,8 +52,7 @@ def as_record(
         return read_record(Path(data), options)
     source = f"the {type(data).__name__}"
     if isinstance(data, pd.DataFrame | pd.Series):
-        table = frame_table(data, source, options)
-        return _record(replace(table, synthetic=data.attrs.get("synthetic") is True), options)
+        return _record(frame_table(data, source, options), options)
     import xarray as xr
 
     if isinstance(data, xr.Dataset | xr.DataArray):
@@ -67,17 +66,19 @@ def _with_columns(record: Record, options: ReadOptions) -> Record:
         options = options.model_copy(update={"rename": {}})
     if not options.columns and not options.rename:
         return record
-    table = Table(record.source, str, record.steps, names, names, lambda c: record.values[:, c])
-    chosen = _choose(table, options)
-    values = np.column_stack([sign * table.read(column) for column, sign in chosen.values()])
+    table = Table(record.source, pd.DataFrame(columns=list(names)))
+    chosen = _choose(table, list(names), options)
+    values = np.column_stack([sign * record.values[:, column] for column, sign in chosen.values()])
     return replace(record, values=values, columns=tuple(chosen))
 
 
 def _record(table: Table, options: ReadOptions) -> Record:
-    chosen = _choose(table, options)
+    times, spent, unit = read_times(table, options)
+    numeric = [table.names[column] for column in table.numeric if column not in spent]
+    chosen = _choose(table, numeric, options)
     columns, notes, codes = {}, list(table.notes), set(options.missing or ())
     for name, (column, _) in chosen.items():
-        written = table.read(column)
+        written = table.numbers(column)
         real = among(written, options.real) & ~among(written, options.missing or ())
         values, decisions = without_codes(
             np.where(real, np.nan, written),
@@ -90,7 +91,7 @@ def _record(table: Table, options: ReadOptions) -> Record:
         _check_varies(columns[name], name, table)
         codes.update(np.unique(written[np.isnan(columns[name]) & (np.abs(written) < NEVER_REAL)]))
         notes += decisions
-    clock, steps = find_clock(table.times, table.calendar, table.place)
+    clock, steps = find_clock(times, table)
     first, values = _lay_out(np.column_stack(list(columns.values())), steps, clock, table)
 
     def place(row: int) -> str:
@@ -106,12 +107,12 @@ def _record(table: Table, options: ReadOptions) -> Record:
         source=table.source,
         notes=tuple(notes),
         headerless=table.headerless,
-        synthetic=table.synthetic or "synthetic" in set(table.names) - set(table.numeric),
-        number_unit=table.number_unit,
+        synthetic=table.synthetic or "synthetic" in set(table.names) - set(numeric),
+        number_unit=unit,
     )
 
 
-def _choose(table: Table, options: ReadOptions) -> dict[str, tuple[int, int]]:
+def _choose(table: Table, numeric: list[str], options: ReadOptions) -> dict[str, tuple[int, int]]:
     """Each wanted name, with its column in the table and its sign."""
     renamed = _renamed(table, options.rename)
     taken = {column for column, _ in renamed.values()}
@@ -128,10 +129,10 @@ def _choose(table: Table, options: ReadOptions) -> dict[str, tuple[int, int]]:
     elif {"rmm1", "rmm2"} <= {name.lower() for name in names}:
         wanted = ["RMM1", "RMM2"]
     else:
-        wanted = [name for name in names if name in renamed or name in table.numeric]
+        wanted = [name for name in names if name in renamed or name in numeric]
     _check_names(wanted, table.source)
     if table.unnamed and len(wanted) == 1 and not renamed:
-        return {wanted[0]: (table.names.index(table.numeric[0]), 1)}
+        return {wanted[0]: (table.names.index(UNNAMED), 1)}
     chosen = {name: offered[find_column(name, names, table.source)][1:] for name in wanted}
     if len(set(chosen.values())) < len(wanted):
         raise InputError(f"{table.source}: a column is asked for twice. List each once in columns.")

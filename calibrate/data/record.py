@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, complete
 from calibrate.data.clock import Clock
 from calibrate.errors import InputError
 
@@ -91,7 +91,7 @@ class Scaling:
     def fit(cls, record: Record, period: range) -> Self:
         """Standardize by the mean and deviation over a period."""
         values = record.at(period)
-        values = values[np.isfinite(values).all(axis=1)]
+        values = values[complete(values)]
         if len(values) < 2 or not np.ptp(values, axis=0).all():
             raise InputError(
                 f"{record.source}: a column is missing or constant from "

@@ -1,40 +1,113 @@
-"""What every layout is brought to, before columns are chosen and times become steps."""
+"""Named columns of cells: what text files, DataFrames and Datasets are all brought to."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data.clock import Calendar
-from calibrate.data.dates import Place
+from calibrate.data.numerals import decimal_marks, proven_marks, to_numbers
 from calibrate.errors import InputError, suggestion
+
+Place: TypeAlias = Callable[[int], str]
+"""Names the file and the line of a row, to begin a message."""
 
 UNNAMED = "value"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    """Rows in the file's order. `times` is year, month, day (3, rows), or step numbers (rows,).
+    """Rows in their source's order. Columns are known by position, since names may repeat.
 
-    `read` gives the values under one of `names`, so that a flaw in an unused column does no
-    harm. `numeric` lists the columns to use if the user names none, and `declared` the
-    missing-value codes that the file states.
+    A column is judged only when it is read, so that a flaw in an unused one does no harm.
     """
 
     source: str
-    place: Place
-    times: Integers
-    names: Sequence[str]
-    numeric: Sequence[str]
-    read: Callable[[int], Floats]
-    calendar: Calendar = "standard"
-    declared: tuple[float, ...] = ()
+    frame: pd.DataFrame
+    lines: Integers | None = None  # of each row, in a text file
+    separator: str | None = None
+    decimal: str | None = None
+    time: int | None = None  # the column of times, where the layout settles it
+    numeric: Sequence[int] = ()  # the columns to use if the user names none
+    refusals: Mapping[str, str] = field(default_factory=dict)  # why a column cannot be read
+    declared: tuple[float, ...] = ()  # the missing-value codes that the file states
     unnamed: bool = False
     headerless: bool = False
     synthetic: bool = False
     notes: tuple[str, ...] = ()
-    number_unit: str | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [str(name) for name in self.frame.columns]
+
+    def place(self, row: int) -> str:
+        noun, number = ("row", row + 1) if self.lines is None else ("line", self.lines[row])
+        return f"{self.source}, {noun} {number}"
+
+    def cells(self, column: int) -> pd.Series:
+        return self.frame.iloc[:, column]
+
+    def texts(self, column: int) -> list[str]:
+        cells = self.cells(column)
+        if isinstance(cells.dtype, pd.PeriodDtype):
+            cells = cells.dt.start_time
+        return [str(cell).strip() for cell in cells.astype(str).tolist()]
+
+    def numbers(self, column: int) -> Floats:
+        """A column's values, each the float nearest to its text. Blank cells are NaN."""
+        cells, name = self.cells(column), self.names[column]
+        if name in self.refusals:
+            raise InputError(self.refusals[name])
+        if cells.dtype.kind in "biuf":
+            values = cells.to_numpy(dtype=float, na_value=np.nan)
+            for row in np.flatnonzero(np.isinf(values))[:1]:
+                raise InputError(f"{self.place(row)}: {name} is infinite. Make it NaN.")
+            return values
+        rows, texts = distinct_texts(cells)
+        values = to_numbers(texts, self._decimal_mark)[rows]
+        for row in np.flatnonzero(np.isinf(values))[:1]:
+            raise InputError(
+                f"{self.place(row)}: {texts[rows[row]][:40]!r} in column {column + 1} is not a "
+                f"finite number with the decimal mark {self._decimal_mark!r}. "
+                "Correct it, or write NaN."
+            )
+        return values
+
+    @cached_property
+    def _decimal_mark(self) -> str:
+        if self.decimal:
+            return self.decimal
+        # Between semicolons a point may well group thousands; elsewhere only a comma is in doubt.
+        doubtful = re.compile("[,.]" if self.separator == ";" else ",")
+        columns = [self.texts(c) for c, dtype in enumerate(self.frame.dtypes) if dtype.kind == "O"]
+        marked = [
+            (row, cell)
+            for row, cells in enumerate(zip(*columns, strict=True))
+            for cell in cells
+            if doubtful.search(cell) and decimal_marks(cell)
+        ]
+        if not marked:
+            return "."
+        # Follow most cells, so that the message names an odd one.
+        if votes := proven_marks(cell for cells in columns for cell in cells):
+            return votes.most_common(1)[0][0]
+        if self.separator == ";" and all("," in cell for _, cell in marked):
+            return ","
+        row, cell = marked[0]
+        raise InputError(
+            f"{self.place(row)}: the mark in {cell!r} could set off decimals or thousands.",
+            'Set decimal to "," or ".".',
+        )
+
+
+def distinct_texts(cells: Any) -> tuple[Integers, list[str]]:
+    """For each cell its position among the distinct ones, and those as text."""
+    rows, distinct = pd.factorize(pd.Series(cells), use_na_sentinel=False)
+    return rows, [str(cell).strip() for cell in distinct.tolist()]
 
 
 def find_column(name: str, names: Sequence[str], source: str) -> int:
@@ -53,7 +126,7 @@ def whole_numbers(values: Floats, name: str, place: Place) -> Integers:
     for row in np.flatnonzero((values != np.round(values)) | ~(np.abs(values) < 1e15))[:1]:
         found = "missing" if np.isnan(values[row]) else f"{values[row]:.10g}"
         raise InputError(
-            f"{place(row)}: {name or 'the time'} is {found}. Each row needs a date or a whole "
-            "step number; set time to the column that holds them."
+            f"{place(row)}: {name or 'the time'} is {found}.",
+            "Each row needs a date or a whole step number; set time to the column that holds them.",
         )
     return values.astype(np.int64)

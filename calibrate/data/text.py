@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from calibrate.data.cells import Cells, read_cells
-from calibrate.data.dates import check_dates, has_360_days, month_number
-from calibrate.data.numerals import decimal_marks, is_blank, to_number
+from calibrate.data.dates import month_number
+from calibrate.data.numerals import decimal_marks, is_blank, to_numbers
 from calibrate.data.options import ReadOptions
 from calibrate.data.table import UNNAMED, Table, whole_numbers
-from calibrate.data.times import read_times, time_roles
+from calibrate.data.textfile import TextFile, open_text
+from calibrate.data.times import time_roles
 from calibrate.errors import InputError
 
 _NUMBER = r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?"
@@ -23,55 +24,42 @@ _DECLARATION = re.compile(
 
 
 def read_text_table(path: Path, options: ReadOptions) -> Table:
-    cells = read_cells(path, options.decimal)
-    table = _year_rows(cells, options) or _date_rows(cells, options)
-    around = "\n".join(cells.above + cells.below)
+    file = open_text(path)
+    table = _year_rows(file, options) or _date_rows(file, options)
+    around = "\n".join(file.above + file.below)
     stated = [float(code) for codes in _DECLARATION.findall(around) for code in codes if code]
     # "Missing: 3" counts gaps; it does not name their code.
     codes = [code for code in stated if code < 0 or code >= 99]
     return replace(table, declared=(*table.declared, *codes))
 
 
-def _date_rows(cells: Cells, options: ReadOptions) -> Table:
-    header = list(map(_short_name, cells.header or ()))
+def _date_rows(file: TextFile, options: ReadOptions) -> Table:
+    header = list(map(_short_name, file.header))
     # An export's names must not overrule a file that names the wanted columns itself.
     wanted = {name.casefold() for name in options.columns or options.rename}
     if wanted and time_roles(header) and wanted <= {name.casefold() for name in header}:
         options = options.model_copy(update={"names": None})
     if not options.names and not header:
         raise InputError(
-            f"{cells.place(0)}: no header names the {len(cells.rows[0])} columns. List them all "
+            f"{file.place(0)}: no header names the {len(file.cells(0))} columns. List them all "
             'in names, such as ["year", "month", "day", "PC1", "PC2"], or add a header line.'
         )
-    names = list(options.names or header)
-    while len(names) > 1 and not names[-1] and len(names) - 1 not in cells.numeric:
-        names.pop()
-    cells.check_widths(len(names))
-    times, spent, unit = read_times(
-        names, cells.texts, cells.numbers, cells.source, cells.place, options
-    )
-    skipped = f"The text after line {cells.lines[-1]} is not data: {''.join(cells.below[:1])!r:.60}"
-    return Table(
-        source=cells.source,
-        place=cells.place,
-        times=times,
-        names=names,
-        numeric=[
-            name
-            for column, name in enumerate(names)
-            if column not in spent and any(map(decimal_marks, cells.texts(column)))
-            if column in cells.numeric or _mostly_blank(cells, column)
-        ],
-        read=cells.numbers,
-        calendar="360_day" if times.ndim == 2 and has_360_days(times) else "standard",
+    table = file.table(list(options.names or header), options)
+
+    def is_numeric(column: int) -> bool:
+        if table.cells(column).dtype.kind == "f":
+            return True
+        texts = table.texts(column)
+        usable = column in file.numeric or sum(map(is_blank, texts)) > len(texts) / 2
+        return usable and any(map(decimal_marks, texts))
+
+    skipped = f"The text after line {file.lines[-1]} is not data: {''.join(file.below[:1])!r:.60}"
+    return replace(
+        table,
+        numeric=list(filter(is_numeric, range(len(table.names)))),
         headerless=options.names is not None,
-        notes=(skipped,) if cells.below else (),
-        number_unit=unit,
+        notes=(skipped,) if file.below else (),
     )
-
-
-def _mostly_blank(cells: Cells, column: int) -> bool:
-    return sum(map(is_blank, cells.texts(column))) > len(cells.rows) / 2
 
 
 def _short_name(cell: str) -> str:
@@ -81,58 +69,56 @@ def _short_name(cell: str) -> str:
     return cell.removesuffix(".")
 
 
-def _year_rows(cells: Cells, options: ReadOptions) -> Table | None:
+def _year_rows(file: TextFile, options: ReadOptions) -> Table | None:
     """The layout with a row a year, if the file has it."""
-    first, stop = 0, len(cells.rows)
-    if stop > 1 and [*map(_is_year, cells.rows[0])] == [True, True] and len(cells.rows[1]) == 13:
+    declared: tuple[float, ...] = ()
+    framed = len(file.rows) > 1 and [*map(_is_year, file.cells(0))] == [True, True]
+    if framed and len(file.cells(1)) == 13:
         # PSL gives the first and last year, the rows, then the missing value alone on a line.
-        first = 1
-        stop = next((row for row in range(2, stop) if _is_code(cells.rows[row])), stop)
-        cells = replace(cells, header=None)
-    declared = tuple(to_number(row[0], ".") for row in cells.rows[stop : stop + 1])
-    cells = replace(cells, rows=cells.rows[first:stop], lines=cells.lines[first:stop])
-    if len(options.names or ()) > 1 or not (months := _month_columns(cells)):
+        stop = next((r for r in range(2, len(file.rows)) if _is_code(file.cells(r))), None)
+        declared = tuple(to_numbers(file.cells(stop)).tolist()) if stop else ()
+        file = replace(file, header=[], rows=file.rows[1:stop], lines=file.lines[1:stop])
+    if len(options.names or ()) > 1 or not (months := _month_columns(file)):
         return None
-    roles = time_roles(cells.header or ())
-    years = whole_numbers(cells.numbers(roles.get("year", 0)), "the year", cells.place)
-    check_dates(np.array([years, np.ones_like(years), np.ones_like(years)]), cells.place)
-    width, latest = len(cells.header or range(13)), years.max()
-    for row, found in enumerate(cells.rows):
+    wide = file.unchecked_table(file.header or [""] * 13, options)
+    years = wide.numbers(time_roles(file.header).get("year", 0))
+    years = whole_numbers(years, "the year", file.place)
+    for row, year in enumerate(years):
+        found = file.cells(row)
         # Only the latest year may be unfinished: elsewhere, which months are absent is unknown.
-        if any(found[width:]) or (len(found) <= max(months) and years[row] < latest):
+        if any(found[len(wide.names) :]) or (len(found) <= max(months) and year < years.max()):
             raise InputError(
-                f"{cells.place(row)}: the year has {len(found) - 1} values. "
+                f"{file.place(row)}: the year has {len(found) - 1} values. "
                 "Give one for each of the twelve months, with NaN for a missing one."
             )
     if not declared:
-        cells.check_ending()
-    values = np.column_stack([cells.numbers(column) for column in months]).ravel()
-    year, month = np.repeat(years, len(months)), np.tile(list(months.values()), len(years))
-    names = options.names or (UNNAMED,)
+        file.check_ending()
+    dates = [f"{year:04}-{month:02}-01" for year in years for month in months.values()]
+    values = np.column_stack([wide.numbers(column) for column in months]).ravel()
     return Table(
-        source=cells.source,
-        place=lambda row: cells.place(row // len(months)),
-        times=np.array([year, month, np.ones_like(year)]),
-        names=names,
-        numeric=names,
-        read=lambda _: values,
+        file.source,
+        pd.DataFrame({"": dates, options.names[0] if options.names else UNNAMED: values}),
+        file.lines.repeat(len(months)),
+        time=0,
+        numeric=[1],
         declared=declared,
         unnamed=options.names is None,
         headerless=options.names is not None,
     )
 
 
-def _month_columns(cells: Cells) -> dict[int, int]:
+def _month_columns(file: TextFile) -> dict[int, int]:
     """The month of each column, if the columns are months."""
-    if cells.header:
-        months = {column: month_number(name) for column, name in enumerate(cells.header)}
+    if file.header:
+        months = {column: month_number(name) for column, name in enumerate(file.header)}
         months = {column: month for column, month in months.items() if month}
-        in_words = len(months) >= 6 and all(cells.header[column].isalpha() for column in months)
-        numbered = list(months.values()) == list(range(1, 13)) and _is_year(cells.rows[0][0])
+        in_words = len(months) >= 6 and all(file.header[column].isalpha() for column in months)
+        numbered = list(months.values()) == list(range(1, 13)) and _is_year(file.cells(0)[0])
         return months if in_words or numbered else {}
-    firsts = [row[0] for row in cells.rows]
-    yearly = _is_year(firsts[0]) and len(set(firsts)) > len(firsts) / 2
-    return {month: month for month in range(1, 13)} if yearly and len(cells.rows[0]) == 13 else {}
+    if len(file.cells(0)) != 13 or not _is_year(file.cells(0)[0]):
+        return {}
+    years = {file.cells(row)[0] for row in range(len(file.rows))}
+    return {month: month for month in range(1, 13)} if len(years) > len(file.rows) / 2 else {}
 
 
 def _is_year(text: str) -> bool:

@@ -1,15 +1,16 @@
-"""Which columns of a table hold its time, and what they say."""
+"""Which columns of a table hold its time, what they say, and the clock on which they lie."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
-from calibrate.data.clock import Clock
-from calibrate.data.dates import Place, check_dates, is_date, month_number, parse_dates
+from calibrate.arrays import Integers
+from calibrate.data.clock import Calendar, Clock
+from calibrate.data.dates import check_dates, has_360_days, is_date, month_number, parse_dates
 from calibrate.data.numerals import decimal_marks
 from calibrate.data.options import ReadOptions
-from calibrate.data.table import find_column, whole_numbers
+from calibrate.data.table import Place, Table, find_column, whole_numbers
 from calibrate.errors import InputError
 
 _ROLES = {
@@ -22,6 +23,16 @@ _ROLES = {
     "step": ("time", "step", "t"),
 }
 _UNITS = {"year": "year", "yr": "year", "yyyy": "year", "month": "month", "day": "day"}
+_CALENDARS: dict[str, Calendar] = {
+    "standard": "standard",
+    "gregorian": "standard",
+    "proleptic_gregorian": "standard",
+    "noleap": "noleap",
+    "365_day": "noleap",
+    "360_day": "360_day",
+}
+# With fewer neighbours than this one step apart, the shortest spacing is a slip, not the step.
+_LEAST_SHARE = 1 / 3
 
 
 def time_roles(names: Sequence[str]) -> dict[str, int]:
@@ -38,27 +49,26 @@ def time_roles(names: Sequence[str]) -> dict[str, int]:
     }
 
 
-def read_times(
-    names: Sequence[str],
-    texts: Callable[[int], list[str]],
-    numbers: Callable[[int], Floats],
-    source: str,
-    place: Place,
-    options: ReadOptions,
-) -> tuple[Integers, set[int], str | None]:
-    """A table's times, the columns that are about time, and the unit of numbered times."""
+def read_times(table: Table, options: ReadOptions) -> tuple[Integers, set[int], str | None]:
+    """A table's times, the columns that are about time, and the unit of numbered times.
+
+    The times are year, month and day (3, rows), or step numbers (rows,).
+    """
+    names, place = table.names, table.place
     roles = time_roles(names)
     spent = set(roles.values()) | {column for column, name in enumerate(names) if not name}
 
     def whole(column: int) -> Integers:
-        return whole_numbers(numbers(column), names[column], place)
+        return whole_numbers(table.numbers(column), names[column], place)
 
     def dated(column: int) -> bool:
-        first = texts(column)[0]
+        first = table.texts(column)[0]
         return is_date(first) and not decimal_marks(first)
 
-    if options.time:
-        column = find_column(options.time, names, source)
+    if table.time is not None:
+        column = table.time
+    elif options.time:
+        column = find_column(options.time, names, table.source)
     elif "step" in roles and "date" not in roles and dated(roles["step"]):
         column = roles["step"]
     elif "year" in roles and len(roles.keys() & {"month", "day", "pentad"}) > ("date" in roles):
@@ -66,7 +76,7 @@ def read_times(
             role: whole(roles[role]) for role in ("year", "day", "pentad") if role in roles
         }
         if "month" in roles:
-            months = texts(roles["month"])
+            months = table.texts(roles["month"])
             in_words = all(month.isalpha() for month in months)
             parts["month"] = (
                 np.array(list(map(month_number, months))) if in_words else whole(roles["month"])
@@ -77,13 +87,13 @@ def read_times(
     else:
         column = next(filter(dated, range(len(names))), roles.get("step", roles.get("year", 0)))
 
-    name, first = names[column].lower(), texts(column)[0]
+    name, first = names[column].lower(), table.texts(column)[0]
     if options.date_format or dated(column) or name in _ROLES["date"] or _is_compact(first):
-        return parse_dates(texts(column), place, options.date_format), spent | {column}, None
-    named = bool(options.time) or column in spent
-    if not named and (not decimal_marks(first) or (np.diff(numbers(column)) != 1).any()):
+        return parse_dates(table.texts(column), place, options.date_format), spent | {column}, None
+    named = table.time is not None or options.time or column in spent
+    if not named and (not decimal_marks(first) or (np.diff(table.numbers(column)) != 1).any()):
         raise InputError(
-            f"{source} has no column of dates or step numbers. Add one named date or step, "
+            f"{table.source} has no column of dates or step numbers. Add one named date or step, "
             f"or set time to one of: {', '.join(names):.200}."
         )
     return whole(column), spent | {column}, _UNITS.get(name.removesuffix("s"))
@@ -107,3 +117,59 @@ def _from_parts(parts: dict[str, Integers], place: Place) -> Integers:
     for row in np.flatnonzero(dates[0] != year)[:1]:
         raise InputError(f"{place(row)}: {year[row]} has no {role} {parts[role][row]}. Correct it.")
     return dates
+
+
+def find_clock(times: Integers, table: Table) -> tuple[Clock, Integers]:
+    """The clock of dates (3, rows) or step numbers (rows,), and the step of each row."""
+    if times.ndim == 1:
+        clock, ticks = Clock("number"), times
+    else:
+        clock = _dated_clock(times, _calendar(times, table))
+        ticks = clock.ticks(*times)
+    distinct, rows = np.unique(ticks, return_index=True)
+    if len(distinct) < 2:
+        return clock, ticks
+    spacings = np.diff(distinct)
+    length = int(spacings.min())
+    if (spacings % length).any() or np.mean(spacings == length) < _LEAST_SHARE:
+        sizes, counts = np.unique(spacings, return_counts=True)
+        usual = sizes[counts.argmax()]
+        odd = np.argmax(spacings % usual != 0) if (spacings % usual).any() else spacings.argmax()
+        unit = f" {clock.unit}s" if clock.dated else ""
+        raise InputError(
+            f"{table.place(rows[odd + 1])}: the steps are uneven. "
+            f"{clock.label(distinct[odd + 1])} comes {spacings[odd]}{unit} after the time before "
+            f"it, where the usual step is {usual}. "
+            "Correct the time, or resample the record to even steps."
+        )
+    clock = replace(clock, length=length, offset=int(distinct[0] % length))
+    return clock, clock.steps(ticks)
+
+
+def _calendar(dates: Integers, table: Table) -> Calendar:
+    """The calendar that cftime's dates carry, or else the one that the dates imply."""
+    stated = (getattr(cell, "calendar", None) for cell in table.frame.iloc[0])
+    calendar = next(filter(None, stated), "360_day" if has_360_days(dates) else "standard")
+    if calendar not in _CALENDARS:
+        raise InputError(
+            f"{table.source} has the calendar {calendar!r}. "
+            "Convert it to standard, noleap or 360_day."
+        )
+    return _CALENDARS[calendar]
+
+
+def _dated_clock(dates: Integers, calendar: Calendar) -> Clock:
+    """The clock, one tick to a step, whose ticks are evenly spaced on these dates."""
+    daily = Clock(calendar=calendar)
+    days = np.unique(daily.ticks(*dates))
+    day = dates[2]
+    starts, middles, ends = np.ptp(day) == 0, ((day >= 14) & (day <= 17)).all(), day.min() >= 28
+    if len(days) > 1 and np.diff(days).min() >= 28 and (starts or middles or ends):
+        return Clock("month")
+    if calendar == "standard" and len(days) > 1 and np.diff(days).min() in (5, 6):
+        pentads = Clock(calendar="noleap")
+        offsets = np.unique(pentads.ticks(*dates) % 5)
+        # Until a leap day tells them apart, stamps on a pentad's first or middle day are pentads.
+        if len(offsets) == 1 and (offsets[0] in (0, 2) or np.ptp(days % 5)):
+            return pentads
+    return daily

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from calibrate.arrays import Floats, Mask
-from calibrate.data.dates import Place
 from calibrate.data.missing import among
+from calibrate.data.table import Place
 from calibrate.errors import InputError
 
 _FEWEST = 10

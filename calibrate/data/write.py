@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from calibrate.arrays import Integers
 from calibrate.data.clock import Clock
 from calibrate.data.record import Record
 from calibrate.errors import InputError
@@ -28,18 +29,25 @@ def write_record(record: Record, path: Path, marks: Mapping[str, bool]) -> None:
     import xarray as xr
 
     check_netcdf_names(record.columns)
-    if clock.dated:
-        calendar = "proleptic_gregorian" if clock.calendar == "standard" else clock.calendar
-        days = Clock(calendar=clock.calendar).ticks(*clock.year_month_day(record.steps))
-        time = xr.Variable("time", days, {"units": "days since 1970-01-01", "calendar": calendar})
-    else:
-        time = xr.Variable("time", clock.index(record.steps))
+    time = ("time", *encoded_times(record.steps, clock))
     attributes = {name: str(mark).lower() for name, mark in marks.items()}
     dataset = xr.Dataset(
         {name: ("time", each) for name, each in columns.items()}, {"time": time}, attributes
     )
     with replacing(path) as draft:
         dataset.to_netcdf(draft)
+
+
+def encoded_times(steps: Integers, clock: Clock) -> tuple[Integers, dict[str, str]]:
+    """Steps as the values and attributes of a NetCDF coordinate."""
+    if not clock.dated:
+        return clock.index(steps).to_numpy(dtype="int64"), {}
+    calendar = clock.calendar if clock.unit == "day" else "standard"
+    days = Clock(calendar=calendar).ticks(*clock.year_month_day(steps))
+    return days.astype("int64"), {
+        "units": "days since 1970-01-01",
+        "calendar": "proleptic_gregorian" if calendar == "standard" else calendar,
+    }
 
 
 def check_netcdf_names(columns: Iterable[str]) -> None:

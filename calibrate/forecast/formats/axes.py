@@ -1,20 +1,17 @@
 """Someone's starts and leads as steps of a record's clock."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
 from calibrate.data import Clock
-from calibrate.data.dates import Place, parse_dates
-from calibrate.data.numerals import to_number
-from calibrate.data.table import whole_numbers
-from calibrate.errors import InputError
+from calibrate.data.dates import parse_dates
+from calibrate.data.numerals import to_numbers
+from calibrate.data.table import Place, distinct_texts, whole_numbers
+from calibrate.errors import InputError, with_cure
 
 SPELLINGS = {
     "start": ("start", "init", "s", "forecast_reference_time"),
@@ -30,40 +27,29 @@ LEAD_UNITS: dict[str, dict[str, float]] = {
 }
 
 
-@contextmanager
-def advising(cure: str) -> Iterator[None]:
-    """Replace the advice of a record's reader, which names options that forecasts lack."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{str(error).rpartition('. ')[0] or error}. {cure}") from None
-
-
 def time_steps(times: Any, clock: Clock, place: Place) -> Integers:
     """The step in which each date or step number lies, be it text or an object."""
-    rows, distinct = pd.factorize(pd.Series(times), use_na_sentinel=False)
-    texts = [str(time).strip() for time in distinct]
+    rows, texts = distinct_texts(times)
 
     def first_place(time: int) -> str:
         return place(int(np.argmax(rows == time)))
 
     if clock.dated:
         return _date_steps(texts, clock, first_place)[rows]
-    numbers = np.array([to_number(text, ".") for text in texts])
+    numbers = to_numbers(texts)
     for time in np.flatnonzero(np.isinf(numbers))[:1]:
         raise InputError(
             f"{first_place(time)}: {texts[time][:40]!r} is not a number. "
             "The record's steps are numbered, so number the forecasts' steps too."
         )
-    with advising("Give the step's number in the record."):
+    with with_cure("Give the step's number in the record."):
         return clock.steps(whole_numbers(numbers, "the step", first_place))[rows]
 
 
 def times_of_day(times: Any, clock: Clock) -> Floats:
     """The part of its day that has passed at each time. It counts only in a daily record."""
-    rows, distinct = pd.factorize(pd.Series(times), use_na_sentinel=False)
-    daily = clock.noun == "day"
-    return np.array([_time_of_day(str(time).strip()) if daily else 0.0 for time in distinct])[rows]
+    rows, texts = distinct_texts(times)
+    return np.array([_time_of_day(text) if clock.noun == "day" else 0.0 for text in texts])[rows]
 
 
 def _time_of_day(text: str) -> float:
@@ -78,11 +64,8 @@ def _time_of_day(text: str) -> float:
 
 
 def _date_steps(texts: list[str], clock: Clock, place: Place) -> Integers:
-    with advising("Write dates as YYYY-MM-DD."):
-        if clock.calendar == "360_day":
-            dates = np.array([_model_date(text, place, time) for time, text in enumerate(texts)]).T
-        else:
-            dates = parse_dates(texts, place)
+    with with_cure("Write dates as YYYY-MM-DD."):
+        dates = parse_dates(texts, place, calendar=clock.calendar)
     steps = clock.steps(clock.ticks(*dates))
     if clock.noun == "day":
         for time in np.flatnonzero(np.any(dates != clock.year_month_day(steps), axis=0))[:1]:
@@ -91,13 +74,6 @@ def _date_steps(texts: list[str], clock: Clock, place: Place) -> Integers:
                 "Verify against a record with the forecasts' calendar."
             )
     return steps
-
-
-def _model_date(text: str, place: Place, time: int) -> Any:
-    """Year, month and day, where February may have 30 days."""
-    if text[:4].isdecimal() and text[4:10] in ("-02-29", "-02-30"):
-        return int(text[:4]), 2, int(text[8:10])
-    return parse_dates([text], lambda _: place(time))[:, 0]
 
 
 def lead_steps(

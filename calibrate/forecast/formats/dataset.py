@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
 from calibrate.data import Clock, Record
+from calibrate.data.write import encoded_times
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
 from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps, times_of_day
@@ -21,7 +24,7 @@ from calibrate.forecast.formats.fields import (
     to_fields,
     to_marks,
 )
-from calibrate.forecast.formats.stored import Stored
+from calibrate.forecast.formats.reader import ForecastReader
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -47,7 +50,7 @@ def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset
     named = clock.noun != "step" or not clock.dated
     unit, length = (clock.noun, 1) if named else (clock.unit, clock.length)
     coordinates = {
-        "init": ("init", *_encoded_starts(forecasts.starts, clock)),
+        "init": ("init", *encoded_times(forecasts.starts, clock)),
         "lead": ("lead", forecasts.leads.astype(np.int32) * length, {"units": f"{unit}s"}),
     }
     marks = to_marks(forecasts, members=members)
@@ -61,23 +64,26 @@ def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset
     )
 
 
-def _encoded_starts(starts: Integers, clock: Clock) -> tuple[Integers, dict[str, str]]:
-    if not clock.dated:
-        return clock.index(starts).to_numpy(dtype=np.int64), {}
-    calendar = clock.calendar if clock.unit == "day" else "standard"
-    days = Clock(calendar=calendar).ticks(*clock.year_month_day(starts))
-    return days.astype(np.int64), {
-        "units": "days since 1970-01-01",
-        "calendar": "proleptic_gregorian" if calendar == "standard" else calendar,
-    }
-
-
 def from_dataset(dataset: xr.Dataset, record: Record, name: str) -> Iterator[Forecasts]:
     """Forecasts from a dataset with some of the record's columns. Empty starts are dropped."""
-    return iter(stored_dataset(dataset, record, name, name))
+    return iter(_reader(dataset, record, name, name))
 
 
-def stored_dataset(dataset: xr.Dataset, record: Record, name: str, source: str) -> Stored:
+def open_netcdf(path: Path, record: Record) -> ForecastReader:
+    """The reader of a NetCDF file, which is open only while a chunk is read."""
+    from calibrate.data.netcdf import open_checked, reading  # xarray is slow to import
+
+    with reading(path), open_checked(path) as dataset:
+        reader = _reader(dataset, record, path.stem, str(path))
+
+    def read(rows: slice) -> dict[str, Floats]:
+        with reading(path), dataset:  # xarray opens the file again when asked for values.
+            return reader.read(rows)
+
+    return replace(reader, read=read)
+
+
+def _reader(dataset: xr.Dataset, record: Record, name: str, source: str) -> ForecastReader:
     names = list(dataset.data_vars)
     found = find_fields(list(map(str, names)), record, source)
     columns = tuple(column for column in record.columns if column in found)
@@ -112,7 +118,7 @@ def stored_dataset(dataset: xr.Dataset, record: Record, name: str, source: str) 
 
     marks = frozenset(m for m in MARKS if is_marked(dataset.attrs.get(m, ""), m, source))
     size = stated_size(np.ravel(dataset.attrs.get(SIZE, [])), source)
-    return Stored(name, source, record, columns, starts, leads, members, read, marks, size)
+    return ForecastReader(name, source, record, columns, starts, leads, members, read, marks, size)
 
 
 def _long(sizes: Any) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """Forecasts as tables, with a row for each start and lead, or for each member too."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +8,13 @@ import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Clock, Record
-from calibrate.data.cells import read_cells
-from calibrate.data.dates import Place
+from calibrate.data import Clock, ReadOptions, Record
 from calibrate.data.numerals import is_blank
-from calibrate.data.table import find_column
-from calibrate.errors import InputError
+from calibrate.data.table import Table, distinct_texts, find_column
+from calibrate.data.textfile import open_text
+from calibrate.errors import InputError, with_cure
 from calibrate.forecast.forecasts import Forecasts
-from calibrate.forecast.formats.axes import (
-    SPELLINGS,
-    advising,
-    lead_steps,
-    time_steps,
-    times_of_day,
-)
+from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps, times_of_day
 from calibrate.forecast.formats.fields import (
     MARKS,
     SIZE,
@@ -33,18 +25,9 @@ from calibrate.forecast.formats.fields import (
     to_fields,
     to_marks,
 )
-from calibrate.forecast.formats.stored import Stored
+from calibrate.forecast.formats.reader import ForecastReader
 
 _MEAN_LABELS = r"em|(ens|ensemble)?[ _]?(mean|avg|average)"
-
-
-@dataclass(frozen=True)
-class _Table:
-    source: str
-    names: list[str]
-    cells: Callable[[int], Any]
-    numbers: Callable[[int], Floats]
-    place: Place
 
 
 def to_frame(forecasts: Forecasts, *, members: bool = False) -> pd.DataFrame:
@@ -84,53 +67,41 @@ def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterator[Forec
     if frame.empty:
         raise InputError(f"{name} is empty. It needs a row for each start and lead.")
     levels = [level for level in frame.index.names if level and level not in frame.columns]
-    frame = frame.reset_index(levels) if levels else frame
-    names = [str(column) for column in frame.columns]
-
-    def numbers(column: int) -> Floats:
-        if frame.dtypes.iloc[column].kind not in "iuf":
-            raise InputError(f"{name}: {names[column]} does not hold numbers. Convert it.")
-        return frame.iloc[:, column].to_numpy(dtype=float, na_value=np.nan)
-
-    table = _Table(
-        name, names, lambda c: frame.iloc[:, c], numbers, lambda r: f"{name}, row {r + 1}"
-    )
-    return iter(_stored(table, record, name))
+    frame = frame.reset_index(levels).replace([np.inf, -np.inf], np.nan)
+    return iter(_reader(Table(name, frame), record, name))
 
 
-def open_table(path: Path, record: Record) -> Stored:
-    cells = read_cells(path)
-    if cells.header is None:
+def open_table(path: Path, record: Record) -> ForecastReader:
+    return _reader(_text_table(path, record), record, path.stem)
+
+
+def _text_table(path: Path, record: Record) -> Table:
+    file = open_text(path)
+    if not file.header:
         raise InputError(
             f"{path} has no header. Name its columns: start, lead, {', '.join(record.columns)}."
         )
-    names = list(cells.header)
-    while len(names) > 1 and not names[-1]:
-        names.pop()
-    cells.check_widths(len(names))
-    for line in cells.below:
-        if line.count(cells.separator) >= len(names) - 1 and cells.separator != " ":
+    table = file.table(file.header, ReadOptions())
+    for line in file.below:
+        if line.count(file.separator) >= len(table.names) - 1 and file.separator != " ":
             raise InputError(
-                f"{path}: {line[:40]!r}, after line {cells.lines[-1]}, is not a forecast. "
+                f"{path}: {line[:40]!r}, after line {file.lines[-1]}, is not a forecast. "
                 "Correct that row or delete it."
             )
-
-    def numbers(column: int) -> Floats:
-        with advising("Write numbers like 1234.5, and NaN for a missing one."):
-            return cells.numbers(column)
-
-    return _stored(_Table(str(path), names, cells.texts, numbers, cells.place), record, path.stem)
+    return table
 
 
-def _stored(table: _Table, record: Record, name: str) -> Stored:
+def _reader(table: Table, record: Record, name: str) -> ForecastReader:
     keys = _key_columns(table, record)
     found = find_fields(table.names, record, table.source)
     start = time_steps(table.cells(keys["start"]), record.clock, table.place)
     time_of_day = times_of_day(table.cells(keys["start"]), record.clock)
-    lead = lead_steps(table.numbers(keys["lead"]), "steps", record.clock, table.place, time_of_day)
+    with with_cure("Write numbers like 1234.5, and NaN for a missing one."):
+        written = table.numbers(keys["lead"])
+        values = pd.DataFrame({field: table.numbers(column) for field, column in found.items()})
+    lead = lead_steps(written, "steps", record.clock, table.place, time_of_day)
     _check_leads(table, keys, record.clock, start, lead, time_of_day)
     rows = pd.DataFrame({"start": start, "lead": lead, "member": _members(table, keys)})
-    values = pd.DataFrame({field: table.numbers(column) for field, column in found.items()})
     rows = _distinct(rows[rows["member"] >= 0], values, table)
 
     starts, start = np.unique(rows["start"], return_inverse=True)
@@ -138,7 +109,7 @@ def _stored(table: _Table, record: Record, name: str) -> Stored:
     member = rows.groupby(["start", "lead"]).cumcount().to_numpy()
     size = int(member.max()) + 1
     columns = tuple(column for column in record.columns if column in found)
-    stated = stated_size(set(table.cells(keys[SIZE])) if SIZE in keys else (), table.source)
+    stated = stated_size(table.cells(keys[SIZE]).unique() if SIZE in keys else (), table.source)
     # Beside members, a spread may be partial. It counts only if it is said not to be theirs.
     kept = {None: columns, size: _with_means(columns)}.get(stated, found) if size > 1 else found
     fields = {field: values[field].to_numpy()[rows.index] for field in found if field in kept}
@@ -157,14 +128,16 @@ def _stored(table: _Table, record: Record, name: str) -> Stored:
         mark
         for mark in MARKS
         if mark in keys
-        for cell in set(table.cells(keys[mark]))
+        for cell in table.cells(keys[mark]).unique()
         if is_marked(cell, mark, table.source)
     )
     members = size if size > 1 else 0
-    return Stored(name, table.source, record, columns, starts, leads, members, read, marks, stated)
+    return ForecastReader(
+        name, table.source, record, columns, starts, leads, members, read, marks, stated
+    )
 
 
-def _key_columns(table: _Table, record: Record) -> dict[str, int]:
+def _key_columns(table: Table, record: Record) -> dict[str, int]:
     """The columns that say which forecast a row holds, and its marks."""
     taken = {column.casefold() for column in record.columns}
     free = {name.casefold() for name in table.names} - taken
@@ -183,7 +156,7 @@ def _key_columns(table: _Table, record: Record) -> dict[str, int]:
 
 
 def _check_leads(
-    table: _Table,
+    table: Table,
     keys: dict[str, int],
     clock: Clock,
     start: Integers,
@@ -214,12 +187,12 @@ def _check_leads(
         )
 
 
-def _members(table: _Table, keys: dict[str, int]) -> Integers:
+def _members(table: Table, keys: dict[str, int]) -> Integers:
     """Each row's member, numbered in the order of their labels. A mean among members is -1."""
     if "member" not in keys:
-        return np.zeros(len(table.cells(keys["start"])), dtype=int)
-    rows, distinct = pd.factorize(pd.Series(table.cells(keys["member"])), use_na_sentinel=False)
-    labels = pd.Series([str(label).strip().lower() for label in distinct])
+        return np.zeros(len(table.frame), dtype=int)
+    rows, texts = distinct_texts(table.cells(keys["member"]))
+    labels = pd.Series(texts).str.lower()
     if len(labels) > 1:
         for label in np.flatnonzero(labels.map(is_blank))[:1]:
             place = table.place(int(np.argmax(rows == label)))
@@ -231,7 +204,7 @@ def _members(table: _Table, keys: dict[str, int]) -> Integers:
     return np.where(is_mean & ~is_mean.all(), -1, rank)[rows]
 
 
-def _distinct(rows: pd.DataFrame, values: pd.DataFrame, table: _Table) -> pd.DataFrame:
+def _distinct(rows: pd.DataFrame, values: pd.DataFrame, table: Table) -> pd.DataFrame:
     """The rows in order and without exact repeats. Repeats that differ are refused."""
     repeated = rows.duplicated()
     if repeated.any():

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from calibrate.data import Record
+from calibrate.data.read import NETCDF_SUFFIXES
 from calibrate.errors import InputError
 from calibrate.forecast.forecasts import Forecasts
+from calibrate.forecast.formats.dataset import open_netcdf
 from calibrate.forecast.formats.frame import open_table
-from calibrate.forecast.formats.netcdf import open_netcdf
+from calibrate.forecast.formats.reader import ForecastReader
 from calibrate.forecast.formats.s2s import Header, open_s2s, read_header
-from calibrate.forecast.formats.stored import Stored
 
 T = TypeVar("T")
 _ARCHIVE_SUFFIXES = (".xz", ".gz", ".bz2", ".tar", ".tgz", ".zip")
@@ -25,8 +26,8 @@ def read_forecasts(paths: Sequence[Path], record: Record) -> list[Iterable[Forec
 
     S2S files that are named one by one form one forecast for each centre, as a folder does.
     """
-    forecasts: list[Stored] = []
-    netcdf: list[Stored] = []
+    forecasts: list[ForecastReader] = []
+    netcdf: list[ForecastReader] = []
     loose: list[Header] = []
     paths = [same[0] for same in _grouped(paths, os.path.realpath)]
     try:
@@ -37,7 +38,7 @@ def read_forecasts(paths: Sequence[Path], record: Record) -> list[Iterable[Forec
                 raise InputError(f"{path} is not a file or a folder. Give the forecasts' path.")
             elif path.suffix.lower() in _ARCHIVE_SUFFIXES:
                 raise InputError(f"{path} is an archive. Unpack it, and give what it holds.")
-            elif path.suffix.lower() in (".nc", ".nc3", ".nc4", ".cdf", ".netcdf"):
+            elif path.suffix.lower() in NETCDF_SUFFIXES:
                 netcdf.append(open_netcdf(path, record))
             elif header := read_header(path):
                 loose.append(header)
@@ -50,7 +51,7 @@ def read_forecasts(paths: Sequence[Path], record: Record) -> list[Iterable[Forec
         forecasts += _centres(loose, Path(shared), record)
     forecasts += map(_merged, _components(netcdf))
     given = {str(path): position for position, path in enumerate(paths)}
-    forecasts.sort(key=lambda stored: given.get(stored.source.partition(" and ")[0], len(given)))
+    forecasts.sort(key=lambda reader: given.get(reader.source.partition(" and ")[0], len(given)))
     return list(_named_apart(forecasts))
 
 
@@ -72,7 +73,7 @@ def _headers_in(folder: Path) -> list[Header]:
     return headers
 
 
-def _centres(headers: list[Header], place: Path, record: Record) -> Iterator[Stored]:
+def _centres(headers: list[Header], place: Path, record: Record) -> Iterator[ForecastReader]:
     name = place.resolve().name if place.is_dir() else place.stem
     centres = _grouped(headers, lambda header: header.origin)
     for files in centres:
@@ -80,25 +81,25 @@ def _centres(headers: list[Header], place: Path, record: Record) -> Iterator[Sto
         yield open_s2s(files, record, label, str(place))
 
 
-def _components(files: list[Stored]) -> Iterator[list[Stored]]:
+def _components(files: list[ForecastReader]) -> Iterator[list[ForecastReader]]:
     """Files with the same axes and different columns. Among several models, names decide."""
 
-    def disjoint(group: list[Stored]) -> bool:
-        return max(Counter(c for stored in group for c in stored.columns).values()) == 1
+    def disjoint(group: list[ForecastReader]) -> bool:
+        return max(Counter(c for reader in group for c in reader.columns).values()) == 1
 
     for alike in _grouped(files, lambda s: (s.starts.tobytes(), s.leads.tobytes(), s.members)):
         for group in [alike] if disjoint(alike) else _grouped(alike, _model):
-            yield from [group] if disjoint(group) else ([stored] for stored in group)
+            yield from [group] if disjoint(group) else ([reader] for reader in group)
 
 
-def _model(stored: Stored) -> Path:
+def _model(reader: ForecastReader) -> Path:
     """A file's path without the names of the columns that it holds."""
-    columns = "|".join(map(re.escape, stored.columns))
-    name = re.sub(rf"(?i)(?:^|[-_. ])(?:{columns})(?![^-_. ])", "", stored.name).strip("-_. ")
-    return Path(stored.source).absolute().parent / name
+    columns = "|".join(map(re.escape, reader.columns))
+    name = re.sub(rf"(?i)(?:^|[-_. ])(?:{columns})(?![^-_. ])", "", reader.name).strip("-_. ")
+    return Path(reader.source).absolute().parent / name
 
 
-def _merged(parts: list[Stored]) -> Stored:
+def _merged(parts: list[ForecastReader]) -> ForecastReader:
     if len(parts) == 1:
         return parts[0]
     held = {column for part in parts for column in part.columns}
@@ -112,13 +113,13 @@ def _merged(parts: list[Stored]) -> Stored:
     )
 
 
-def _named_apart(forecasts: list[Stored]) -> Iterator[Stored]:
+def _named_apart(forecasts: list[ForecastReader]) -> Iterator[ForecastReader]:
     """Forecasts of one name go by their paths instead, which differ."""
-    counts = Counter(stored.name for stored in forecasts)
+    counts = Counter(reader.name for reader in forecasts)
     taken: set[str] = set()
-    for stored in forecasts:
-        name = stored.name if counts[stored.name] == 1 else stored.source
+    for reader in forecasts:
+        name = reader.name if counts[reader.name] == 1 else reader.source
         while name in taken:
             name += "'"
         taken.add(name)
-        yield replace(stored, name=name)
+        yield replace(reader, name=name)

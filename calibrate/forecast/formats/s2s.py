@@ -17,11 +17,11 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.data import Record
-from calibrate.data.cells import check_file
-from calibrate.errors import InputError
+from calibrate.data.textfile import read_lines
+from calibrate.errors import InputError, with_cure
 from calibrate.forecast.formats.axes import lead_steps, time_steps
 from calibrate.forecast.formats.fields import find_fields
-from calibrate.forecast.formats.stored import Stored
+from calibrate.forecast.formats.reader import ForecastReader
 
 _HEADER = re.compile(
     rb"\s*(\w+)\s+\w+\s+[a-z]{2}\s+(\d{8})\d\d(?:\s+\d{8})?\s+(\d{1,6})\s+(\d{1,6})[ \t]*[\r\n]",
@@ -53,7 +53,7 @@ def read_header(path: Path) -> Header | None:
     return None
 
 
-def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) -> Stored:
+def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) -> ForecastReader:
     """One centre's files as one forecast."""
     found = find_fields(_COLUMNS, record, source)
     headers = sorted(headers, key=lambda header: header.start)
@@ -86,18 +86,12 @@ def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) 
             forecast[: header.days] = _read_body(header)
         return {column: grid[..., position] for column, position in found.items()}
 
-    return Stored(name, source, record, tuple(found), starts, leads, members, read)
+    return ForecastReader(name, source, record, tuple(found), starts, leads, members, read)
 
 
 def _lines(path: Path) -> list[str]:
-    check_file(path)
-    try:
-        return path.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8, or download it again."
-        ) from None
+    with with_cure("Save it as UTF-8, or download it again."):
+        return read_lines(path)
 
 
 def _read_body(header: Header) -> Floats:

@@ -1,4 +1,4 @@
-"""What every format is brought to: known axes, and fields that are read a few starts at a time."""
+"""The reader that every format sets up, which gives Forecasts a few starts at a time."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,12 +8,11 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
 from calibrate.data import Record
-from calibrate.data.dates import Place
 from calibrate.data.missing import without_codes
-from calibrate.errors import InputError
+from calibrate.data.table import Place
+from calibrate.errors import InputError, with_cure
 from calibrate.forecast.forecasts import Forecasts
-from calibrate.forecast.formats.axes import advising
-from calibrate.forecast.formats.fields import covariance_names, mean_name
+from calibrate.forecast.formats.fields import MARKS, covariance_names, mean_name
 
 _CHUNK_VALUES = 2_000_000
 _START_VALUES = 50_000_000
@@ -21,8 +20,8 @@ _FARTHEST = 100  # from the record's values, in units of their range
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
-    """Forecasts that can be gone through any number of times, in bounded memory.
+class ForecastReader:
+    """Reads a file or an object as chunks of Forecasts, as often as asked, in bounded memory.
 
     `starts` and `leads` increase. `read` gives the fields for a slice of the starts, laid out
     as by `to_fields`. `members` is their number, and 0 if the fields have no such axis.
@@ -100,6 +99,7 @@ class Stored:
             size = self.members
         size = size if size > 1 else 0  # No spread was estimated from one member.
 
+        marks = self.marks - {"antithetic"} if members is None and not size else self.marks
         real = ~np.isnan(mean).all(axis=(1, 2))
         return Forecasts(
             self.name,
@@ -110,11 +110,8 @@ class Stored:
             mean[real].astype(float),
             None if covariance is None else covariance[real],
             None if members is None else members[real],
-            antithetic="antithetic" in self.marks and (members is not None or size > 0),
             ensemble_size=size,
-            lookahead="lookahead" in self.marks,
-            tuned_with_lookahead="tuned_with_lookahead" in self.marks,
-            synthetic="synthetic" in self.marks,
+            **{mark: mark in marks for mark in MARKS},
         )
 
     def _place(self, starts: Integers, shape: tuple[int, ...]) -> Place:
@@ -152,7 +149,7 @@ def _decoded(values: Floats, typical: Floats, name: str, place: Place) -> Floats
         return values
     cure = "Write NaN where a forecast is missing, and give forecasts in the record's units."
     judged = np.concatenate([values.flat[outside], np.nanquantile(typical, np.linspace(0, 1, 9))])
-    with advising(cure):
+    with with_cure(cure):
         decoded, _ = without_codes(
             judged, name, lambda row: place(outside[min(row, outside.size - 1)]), given=None
         )

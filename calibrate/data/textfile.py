@@ -1,0 +1,200 @@
+"""A text file as a header and rows, whatever its separator, titles and comments."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from calibrate import limits
+from calibrate.arrays import Integers
+from calibrate.data import layout
+from calibrate.data.numerals import is_blank, proven_marks, to_numbers
+from calibrate.data.options import ReadOptions
+from calibrate.data.table import Table
+from calibrate.errors import InputError
+
+_LONGEST_LINE = 20_000
+_ROWS_AT_ONCE = 50_000
+_AS_WRITTEN = {
+    "sep": "\t",
+    "quoting": csv.QUOTE_NONE,
+    "dtype": object,
+    "na_filter": False,
+    "index_col": False,
+}
+_THOUSANDS = re.compile(r"(^|,)-?\d{1,3},\d{3}(\.\d+)?(,|$)")
+
+
+@dataclass(frozen=True, eq=False)
+class TextFile:
+    """`rows` are the lines of data, `lines` their numbers, `above` and `below` the other text."""
+
+    source: str
+    header: list[str]
+    rows: list[str]
+    lines: Integers
+    above: list[str]
+    below: list[str]
+    separator: str
+    ends_in_newline: bool
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, line {self.lines[row]}"
+
+    def cells(self, row: int) -> list[str]:
+        return layout.split(self.rows[row], self.separator)
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The columns that hold mostly numbers or dates."""
+        return layout.data_columns(layout.sample(self.rows, self.separator))
+
+    def table(self, names: list[str], options: ReadOptions) -> Table:
+        """The rows under `names`. Rows whose cells may have slid or been cut off are refused."""
+        while len(names) > 1 and not names[-1] and len(names) - 1 not in self.numeric:
+            names = names[:-1]
+        self._check_widths(len(names))
+        self.check_ending()
+        return self.unchecked_table(names, options)
+
+    def unchecked_table(self, names: list[str], options: ReadOptions) -> Table:
+        """The rows under `names`, with short rows padded and long ones cut."""
+        columns, sample = range(len(names)), layout.sample(self.rows, self.separator)
+        marks = [proven_marks(row[c] for row in sample if c < len(row)) for c in columns]
+        # As text, numbers fill the memory. But 1,234 or the date 2001.10 must keep its spelling.
+        doubtful = options.date_format or options.decimal == "," or any(m[","] for m in marks)
+        plain = [] if doubtful else [column for column in columns if marks[column]["."]]
+
+        def parse(first: int) -> pd.DataFrame:
+            rows = self.rows[first : first + _ROWS_AT_ONCE]
+            rows = ["\t" * len(names), *(layout.with_tabs(row, self.separator) for row in rows)]
+            part = pd.read_csv(io.StringIO("\n".join(rows)), usecols=columns, **_AS_WRITTEN)
+            for name in part.columns[plain]:
+                # Older pandas rounds the last digit wrongly. A flawed cell keeps its text.
+                if not np.isinf(values := to_numbers(part[name].str.strip().tolist())).any():
+                    part[name] = values
+            return part
+
+        frame = pd.concat(map(parse, range(0, len(self.rows), _ROWS_AT_ONCE)), ignore_index=True)
+        frame.columns, decimal = names, "." if plain else options.decimal
+        return Table(self.source, frame, self.lines, self.separator, decimal)
+
+    def _check_widths(self, width: int) -> None:
+        widths = np.array([layout.with_tabs(r, self.separator).count("\t") + 1 for r in self.rows])
+        usual = pd.Series(widths).value_counts(sort=False).idxmax()
+        for row in np.flatnonzero((widths != width) | (widths != usual)):
+            cells = self.cells(row)
+            if len(cells) < max(width, usual) and self._lacks_value(cells, usual):
+                raise InputError(
+                    f"{self.place(row)}: the row has {len(cells)} cells, too few for the {width} "
+                    "named columns. Complete it, with NaN for a missing value, or delete it."
+                )
+            if len(cells) > width and self._spills(cells, width, usual):
+                raise InputError(
+                    f"{self.place(row)}: the row has {len(cells)} cells, but {width} columns are "
+                    "named. Name every column, and write numbers like 1234.5, without commas."
+                )
+
+    def check_ending(self) -> None:
+        """Refuse a file that stops in the middle of its last number."""
+        last = len(self.cells(-1)) - 1
+        if self.ends_in_newline or len(self.rows) < 5 or last not in self.numeric:
+            return
+        rows = [layout.split(row, self.separator) for row in self.rows[-200:]]
+        *earlier, final = [cells[last] for cells in rows if last < len(cells)]
+        places = {_decimal_places(text) for text in earlier if not is_blank(text)}
+        shortfall = min(places, default=0) - _decimal_places(final)
+        if (final == "-" or not is_blank(final)) and shortfall >= (1 if len(places) == 1 else 3):
+            raise InputError(
+                f"{self.place(-1)}: the file seems cut short in the number {final!r}. Save it "
+                "again or, if the number is whole, end the line with a line break."
+            )
+
+    def _lacks_value(self, cells: list[str], usual: int) -> bool:
+        """Whether a short row lacks more than a remark at its end."""
+        if len(cells) >= usual:  # Most rows are as short. Only separators keep them in place.
+            return self.separator == " " or max(self.numeric, default=0) >= len(cells)
+        return not all(
+            column < len(cells) and (layout.is_datum(cells[column]) or is_blank(cells[column]))
+            for column in self.numeric
+        )
+
+    def _spills(self, cells: list[str], width: int, usual: int) -> bool:
+        """Whether a long row holds more than a remark at its end, as the Bureau's rows do."""
+        if self.separator == " ":
+            return width - 1 in self.numeric and cells[width][:1] in "0123456789+-."
+        extra = cells[width:]
+        unusual = len(cells) != usual or any(extra)
+        if unusual and self.separator == "," and _THOUSANDS.search(",".join(cells)):
+            return True
+        return any(extra) and (len(cells) != usual or any(map(layout.is_datum, extra)))
+
+
+def check_file(path: Path) -> None:
+    """Refuse what is not a file, or is too large to be a table of indices."""
+    if not path.is_file():
+        problem = "is not a file" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}. Give the path of a data file.")
+    if path.stat().st_size > limits.FILE_BYTES:
+        raise InputError(
+            f"{path} is larger than {limits.FILE_BYTES // 10**6} MB. "
+            "Save only the columns and dates that you need."
+        )
+
+
+def open_text(path: Path) -> TextFile:
+    """Find the table in a CSV, TSV or space-aligned file."""
+    lines = read_lines(path)
+    texts = (line.strip(' \t,;|"') for line in lines)
+    used = np.flatnonzero(
+        [text != "" and not text.startswith(layout.COMMENT_MARKS) for text in texts]
+    )
+    kept = [lines[number] for number in used]
+    separator = layout.find_separator(kept)
+    if not (body := layout.find_body(kept, separator)):
+        raise InputError(
+            f"{path} holds no rows of data. It needs a header, then a line for each date."
+        )
+    above = [line for line in lines[: used[body.start]] if line.strip(' \t,;|"')]
+    sample = layout.sample(kept[body.start : body.stop], separator)
+    header = layout.find_header(above, separator, sample)
+    name = max(header, key=len, default="\n")
+    # Joined files repeat their header.
+    wanted = [n for n in body if name not in kept[n] or layout.split(kept[n], separator) != header]
+    return TextFile(
+        source=str(path),
+        header=header,
+        rows=[kept[number] for number in wanted],
+        lines=used[wanted] + 1,
+        above=above,
+        below=kept[body.stop :],
+        separator=separator,
+        ends_in_newline=used[body.stop - 1] + 1 < len(lines),
+    )
+
+
+def read_lines(path: Path) -> list[str]:
+    check_file(path)
+    cure = "Save it as CSV in UTF-8, or as NetCDF with a name that ends in .nc."
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text.", cure) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if text.count("\n") > limits.RECORD_STEPS:
+        raise InputError(f"{path} has over {limits.RECORD_STEPS:,} lines. Save fewer dates.")
+    lines = text.split("\n")
+    if "\0" in text or max(map(len, lines)) > _LONGEST_LINE:
+        raise InputError(f"{path} is not a table of text.", cure)
+    return lines
+
+
+def _decimal_places(text: str) -> int:
+    return len(match[1]) if (match := re.search(r"[.,](\d*)", text)) else 0
