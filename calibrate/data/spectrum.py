@@ -1,11 +1,11 @@
 """The marks that smoothing in time leaves in the spectrum of a series."""
 
 import numpy as np
+from scipy.signal import spectrogram
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats
 
 _SHORTEST = 32
-_MOST_PIECES = 256
 
 _EMPTY = 1e-6
 _CLIFF = 1000
@@ -35,7 +35,7 @@ def mean_width(series: Floats) -> int | None:
     limit = 1.5 * np.quantile(np.abs(changes), 0.98)
     length = min(len(changes), 4096)
     taper = np.sin(np.linspace(0, np.pi, length)).clip(max=0.5) ** 2
-    power = _power(changes.clip(-limit, limit), np.array([[0, len(changes)]]), taper)
+    power = _power([changes.clip(-limit, limit)], taper)
     if not power[1:].all():
         return None
     frequencies, logs = np.fft.rfftfreq(length)[1:], np.log(power[1:])
@@ -82,14 +82,13 @@ def _spectrum(series: Floats, longest: int, width: int) -> Floats:
     if length < _SHORTEST:
         return np.zeros(1)
     damping = np.maximum(1, 2 * (width * np.sin(np.pi * np.fft.rfftfreq(length))) ** 2)
-    return _power(series, runs, np.kaiser(length, 10)) * (damping if width > 1 else 1)
+    stretches = [series[first:stop] for first, stop in runs if stop - first >= length]
+    return _power(stretches, np.kaiser(length, 10)) * (damping if width > 1 else 1)
 
 
-def _power(series: Floats, runs: Integers, taper: Floats) -> Floats:
-    """Welch's estimate from pieces that lie within the runs. SciPy's cannot step over a gap."""
-    length = len(taper)
-    starts = np.concatenate([np.arange(a, b - length + 1, length // 2) for a, b in runs])
-    pieces = series[starts[:: len(starts) // _MOST_PIECES + 1, None] + np.arange(length)]
-    pieces = (pieces - pieces.mean(axis=1, keepdims=True)) * taper
-    # The median, so that a seam or an unfiltered end does not fill an empty band.
-    return np.median(np.abs(np.fft.rfft(pieces)) ** 2, axis=0)
+def _power(stretches: list[Floats], taper: Floats) -> Floats:
+    """Welch's estimate, by the median, so that a seam or a raw end does not fill an empty band."""
+    options = {"window": taper, "noverlap": (len(taper) + 1) // 2, "mode": "magnitude"}
+    return np.median(
+        np.hstack([spectrogram(each, **options)[2] for each in stretches]) ** 2, axis=1
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from calibrate.data.dates import month_number
+from calibrate.data.dates import check_dates, month_number
 from calibrate.data.numerals import decimal_marks, is_blank, to_numbers
 from calibrate.data.options import ReadOptions
 from calibrate.data.table import UNNAMED, Table, whole_numbers
@@ -81,8 +81,9 @@ def _year_rows(file: TextFile, options: ReadOptions) -> Table | None:
     if len(options.names or ()) > 1 or not (months := _month_columns(file)):
         return None
     wide = file.unchecked_table(file.header or [""] * 13, options)
-    years = wide.numbers(time_roles(file.header).get("year", 0))
-    years = whole_numbers(years, "the year", file.place)
+    column = time_roles(file.header).get("year", 0)
+    years = whole_numbers(wide.numbers(column), "the year", file.place)
+    check_dates(np.array([years, np.ones_like(years), np.ones_like(years)]), file.place)
     for row, year in enumerate(years):
         found = file.cells(row)
         # Only the latest year may be unfinished: elsewhere, which months are absent is unknown.

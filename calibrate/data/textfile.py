@@ -87,7 +87,7 @@ class TextFile:
     def _check_widths(self, width: int) -> None:
         widths = np.array([layout.with_tabs(r, self.separator).count("\t") + 1 for r in self.rows])
         usual = pd.Series(widths).value_counts(sort=False).idxmax()
-        for row in np.flatnonzero((widths != width) | (widths != usual)):
+        for row in np.flatnonzero((widths != width) | (widths != usual)).tolist():
             cells = self.cells(row)
             if len(cells) < max(width, usual) and self._lacks_value(cells, usual):
                 raise InputError(

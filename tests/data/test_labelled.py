@@ -84,7 +84,7 @@ def test_numbered_steps_keep_the_unit_in_their_name(read, name, unit):
 @pytest.mark.parametrize("frequency", ["D", "MS"])
 def test_netcdf_calendars(tmp_path, calendar, frequency):
     times = xr.date_range("2004-01-01 12:00", periods=400, freq=frequency, calendar=calendar)
-    data = dataset(times)
+    data = dataset(times).copy(deep=True)
     data["a"][5] = np.nan
     data.to_netcdf(tmp_path / "x.nc", encoding={"a": {"_FillValue": -5.0}})
     record = as_record(tmp_path / "x.nc")
@@ -115,6 +115,20 @@ def test_netcdf_cut_short(tmp_path, kind, kept):
     dataset()[["time", "a", "b"]].to_netcdf(path, format=kind)
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match=r"x\.nc"):
+        as_record(path)
+
+
+@pytest.mark.parametrize("kind", ["CLASSIC", "64BIT_OFFSET", "64BIT_DATA"])
+@pytest.mark.parametrize("dtype", ["i2", "f8"])
+@pytest.mark.parametrize("length", [None, 399])
+def test_each_classic_format_is_read_whole_and_refused_when_cut(tmp_path, kind, dtype, length):
+    path, values = tmp_path / "x.nc", (100 * VALUES[:399, 0]).round()
+    with netCDF4.Dataset(path, "w", format=f"NETCDF3_{kind}") as file:
+        file.createDimension("time", length)
+        file.createVariable("x", dtype, "time")[:] = values
+    assert_array_equal(as_record(path, ReadOptions(missing=[])).values[:, 0], values)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match="cut short"):
         as_record(path)
 
 

@@ -143,6 +143,19 @@ def test_a_flaw_in_an_unused_column_does_no_harm(read):
     assert len(read(CLEAN + "2001-01-18,0.5,#DIV/0!\n", columns=["a"]).values) == 9
 
 
+def test_a_file_is_the_same_when_read_a_few_rows_at_a_time(read, monkeypatch):
+    monkeypatch.setattr("calibrate.data.textfile._ROWS_AT_ONCE", 3)
+    assert_array_equal(read(CLEAN).values, VALUES)
+    flawed = CLEAN + "2001-01-18,0.5,#DIV/0!\n"
+    with pytest.raises(InputError, match="line 10: '#DIV/0!' in column 3"):
+        read(flawed)
+
+
+def test_a_date_that_looks_like_a_decimal_keeps_its_last_zero(read):
+    record = read("date,a\n2001.09,1.5\n2001.10,2.5\n2001.11,0.5\n", date_format="%Y.%m")
+    assert record.clock.describe(record.span) == "2001-09-01 to 2001-11-01"
+
+
 MONTHLY = np.random.default_rng(1).normal(size=(3, 12)).round(2)
 YEARS = "".join(f"{2001 + n} {' '.join(map(str, row))}\n" for n, row in enumerate(MONTHLY))
 ACROSS = "Year Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec\n"
