@@ -19,7 +19,6 @@ _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 MANIFEST, CHECKPOINTS = "run.json", "stages"
 RUN_FILES = (
     MANIFEST,
-    "study.toml",
     "trials.journal",
     "results.nc",
     "results.npz",

@@ -14,19 +14,18 @@ from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
+from scipy.stats.qmc import LatinHypercube
 
 from calibrate.arrays import Floats
 from calibrate.model import ParameterSpace
 
 BATCH = 12
 
-# Yields batches of points in the unit cube, which may be amended in place, and is sent losses.
-Proposals: TypeAlias = Generator[Floats, Floats, None]
+# Yields batches of points in the unit cube, and is sent what was tried and its losses.
+Proposals: TypeAlias = Generator[Floats, tuple[Floats, Floats], None]
 
-_WARM_START = 3 * BATCH
-_WARM_ELITE = 4
+_WARM_BATCHES, _WARM_ELITE = 3, 4
 _WIDE, _NARROW = 0.3, 0.05
-_LEAST_EARLY_WIDTH, _EARLY_GENERATIONS = 0.4, 30  # a share of the first width
 
 
 class CmaSampler(BaseSampler):
@@ -59,7 +58,7 @@ class CmaSampler(BaseSampler):
             told = study.get_trials(deepcopy=False)[self._first : self._first + BATCH]
             # What was tried, which another release or processor may have proposed differently.
             self._batch[:, : len(ranges)] = [self._space.positions(each.params) for each in told]
-            self._batch = self._proposals.send(np.array([each.value for each in told]))
+            self._batch = self._proposals.send((self._batch, np.array([t.value for t in told])))
             self._first += BATCH
         position = self._batch[trial.number - self._first, list(ranges).index(param_name)]
         return ranges[param_name].value(position)
@@ -75,23 +74,19 @@ class CmaSampler(BaseSampler):
 
 def _proposals(parameters: int, random: np.random.Generator, centre: Floats | None) -> Proposals:
     dimensions = max(parameters, 2)  # the least that CMA-ES takes; a spare one is ignored
-    if centre is not None:
-        centre, width, wide_generations = np.resize(centre, dimensions), _NARROW, 0
-    else:
-        # A Latin hypercube. Starting from its best few keeps the search off wide plateaus.
-        cells = random.permuted(np.tile(np.arange(_WARM_START), (dimensions, 1)), axis=1).T
-        points = (cells + random.random(cells.shape)) / _WARM_START
-        losses: list[float] = []
-        for batch in points.reshape(-1, BATCH, dimensions):
-            losses.extend((yield batch))
+    width = _WIDE if centre is None else _NARROW
+    if centre is None:
+        # Starting from the best few of a space-filling design keeps the search off wide plateaus.
+        design = LatinHypercube(dimensions, rng=random).random(_WARM_BATCHES * BATCH)
+        tried = []
+        for batch in np.split(design, _WARM_BATCHES):
+            tried.append((yield batch))
+        points, losses = map(np.concatenate, zip(*tried, strict=True))
         centre = points[np.argsort(losses, kind="stable")[:_WARM_ELITE]].mean(axis=0)
-        width, wide_generations = _WIDE, min(parameters**2 // 2, _EARLY_GENERATIONS)
 
-    bounds, seed = np.tile([0.0, 1.0], (dimensions, 1)), int(random.integers(2**31))
-    optimizer = CMA(centre.clip(0, 1), width, bounds=bounds, seed=seed, population_size=BATCH)
+    mean, bounds = np.resize(centre, dimensions).clip(0, 1), np.tile([0.0, 1.0], (dimensions, 1))
+    seed = int(random.integers(2**31))
+    optimizer = CMA(mean, width, bounds=bounds, seed=seed, population_size=BATCH)
     while True:
-        points = np.array([optimizer.ask() for _ in range(BATCH)])
-        optimizer.tell(list(zip(points, (yield points), strict=True)))
-        if optimizer.generation <= wide_generations:
-            # Steps that shrink early then crawl along a ridge. cmaes has no public way to say so.
-            optimizer._sigma = max(optimizer._sigma, _LEAST_EARLY_WIDTH * width)
+        points, losses = yield np.array([optimizer.ask() for _ in range(BATCH)])
+        optimizer.tell(list(zip(points, losses, strict=True)))

@@ -10,7 +10,7 @@ from calibrate.objectives import DIVERGED
 # Shares of the score's tolerance. A search goes on until its gains are negligible. If it is cut
 # short, it still counts as converged when they had become small.
 _NEGLIGIBLE, _SMALL = 1 / 100, 1 / 10
-_LEAST_PATIENCE = 30  # batches, which outlasts the wide first steps of CMA-ES
+_LEAST_PATIENCE = 30  # batches, for which a lucky early trial may stay the best
 
 
 class Convergence:

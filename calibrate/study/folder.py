@@ -12,15 +12,15 @@ from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 from pydantic import Field
 
 from calibrate.errors import InputError
-from calibrate.files import write_text
+from calibrate.files import CHECKPOINTS, MANIFEST, RUN_FILES, remove_drafts, write_text
 from calibrate.inference.search import Stage
 from calibrate.schema import Schema, checked, read_json
 
-MANIFEST, JOURNAL, RESULTS = "run.json", "trials.journal", "results.npz"
+JOURNAL, RESULTS = "trials.journal", "results.npz"
 BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
 STUDY = "study-as-run.toml"  # not study.toml, which may be the user's own
 FOLDS, FOLD_SKILL = "cross_validation.csv", "cross_validation_skill.csv"
-OUTPUTS = (MANIFEST, STUDY, JOURNAL, RESULTS, BEST, SKILL, REPORT, FOLDS, FOLD_SKILL)
+OUTPUTS = (*RUN_FILES, REPORT)
 
 
 class _Manifest(Schema):
@@ -59,6 +59,8 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         lock = self._acquired(FileLock(self.path / ".lock", blocking=False))
         try:
+            for folder in self.path, self.path / CHECKPOINTS:
+                remove_drafts(folder, older_than=0)  # left by a kill, since we hold the lock
             yield
         finally:
             lock.release()
@@ -125,7 +127,9 @@ class RunFolder:
 
     def largest_budget(self, key: str) -> int:
         """The most trials that a finished search of this strategy was allowed, or 0."""
-        budgets = (path.stem.partition("-")[2] for path in self.path.glob(f"stages/{key}-*.json"))
+        budgets = (
+            path.stem.partition("-")[2] for path in self.path.glob(f"{CHECKPOINTS}/{key}-*.json")
+        )
         return max(map(int, filter(str.isdecimal, budgets)), default=0)
 
     def stages(self, key: str, budget: int) -> list[Stage] | None:
@@ -137,7 +141,7 @@ class RunFolder:
         write_text(self._checkpoint(key, budget), _Checkpoint(stages=stages).to_json())
 
     def _checkpoint(self, key: str, budget: int) -> Path:
-        return self.path / "stages" / f"{key}-{budget}.json"
+        return self.path / CHECKPOINTS / f"{key}-{budget}.json"
 
     def _manifest(self) -> _Manifest:
         path = self.path / MANIFEST
