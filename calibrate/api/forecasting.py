@@ -8,7 +8,7 @@ import pandas as pd
 from calibrate import forecast, predictability
 from calibrate.data import Moment
 from calibrate.errors import InputError
-from calibrate.forecast import Calibration, Outlook, record_for, with_members
+from calibrate.forecast import Calibration, Outlook, record_for
 from calibrate.forecast.formats import to_dataset
 
 if TYPE_CHECKING:
@@ -34,9 +34,8 @@ def predict(
     """
     import xarray as xr
 
-    calibration = with_members(_opened(calibration), members)
-    record = record_for(calibration, data, **options)
-    outlook = Outlook.of(calibration, record, date=date, first=first, last=last, leads=leads)
+    dates = {"date": date, "first": first, "last": last}
+    outlook = Outlook.read(_opened(calibration), data, options, members, leads=leads, **dates)
     chunks = [to_dataset(chunk) for chunk in outlook.forecasts(members=keep_members)]
     dataset = xr.concat(
         chunks, "init", data_vars="minimal", coords="minimal", compat="override", join="exact"

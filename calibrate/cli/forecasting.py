@@ -1,34 +1,14 @@
 """forecast, verify, predictability and simulate."""
 
-import math
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 import calibrate
-from calibrate.cli.options import (
-    Columns,
-    Data,
-    DateFormat,
-    Decimal,
-    Export,
-    Json,
-    Lead,
-    Leads,
-    Missing,
-    Names,
-    Real,
-    Rename,
-    Report,
-    Time,
-    data_options,
-)
-
-if TYPE_CHECKING:
-    from calibrate.forecast import Forecasts
+from calibrate.cli.options import Data, Export, Json, Lead, Leads, Report, with_data_flags
 
 _PHASE_MEMBERS = 10_000  # for probabilities that are right to the printed percent
 _PICTURES = [".png", ".svg", ".pdf"]
@@ -41,6 +21,7 @@ _Series = Annotated[
 _Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf file.")]
 
 
+@with_data_flags
 def forecast(
     export: Export,
     data: Data,
@@ -66,57 +47,54 @@ def forecast(
     explain: Annotated[
         int | None, Option(metavar="LEAD", help="Show the most relevant past dates for a lead.")
     ] = None,
-    columns: Columns = None,
-    names: Names = None,
-    rename: Rename = None,
-    time: Time = None,
-    date_format: DateFormat = None,
-    decimal: Decimal = None,
-    missing: Missing = None,
-    real: Real = None,
+    **options: Any,
 ) -> None:
     """Forecast in real time from an export and a data file."""
-    options = data_options(locals())
-    from calibrate import verification
-    from calibrate.cli import tables
+    from calibrate import mjo, report
+    from calibrate.cli.printing import note, say, show_table
     from calibrate.files import check_output
-    from calibrate.forecast import Calibration, Outlook, record_for, with_members
+    from calibrate.forecast import Calibration, Outlook
     from calibrate.forecast.formats import csv_parts, write_forecasts
+    from calibrate.report.model_tables import forecast_table, weekly_phases_table
+    from calibrate.report.relevance import Precedents
 
-    calibration = with_members(Calibration.load(export), members)
+    calibration = Calibration.load(export)
     check_output(output, [export, data], [".csv", ".nc"], record=calibration.data.name)
     check_output(plot, [export, data], _PICTURES)
-    record = record_for(calibration, data, **options)
-    outlook = Outlook.of(calibration, record, date=date, first=first, last=last, leads=leads)
-    single = first is None and last is None
-    for text in outlook.notes:
-        tables.note(text)
+    dates = {"date": date, "first": first, "last": last}
+    outlook = Outlook.read(calibration, data, options, members, leads=leads, **dates)
+    record, start, single = outlook.record, int(outlook.starts[-1]), first is last is None
+    note(*outlook.notes)
+    if keep_members is None:
+        keep_members = single and output is not None and output.suffix.lower() == ".nc"
+    chunks = outlook.forecasts(members=keep_members)
+    if single:  # one ensemble serves the file, the table and the plot
+        latest = outlook.latest
+        chunks = iter([latest if keep_members else replace(latest, members=None)])
     if output:
-        kept = single and output.suffix.lower() == ".nc" if keep_members is None else keep_members
-        write_forecasts(outlook.forecasts(members=kept), output)
-        tables.note(f"Wrote {output}")
+        write_forecasts(chunks, output)
+        note(f"Wrote {output}")
     elif not single:
-        sys.stdout.writelines(csv_parts(outlook.forecasts(members=bool(keep_members))))
+        sys.stdout.writelines(csv_parts(chunks))
     if single:
-        _show_forecast(latest := outlook.latest())
-        if record.is_mjo and record.clock.unit == "day" and latest.members is not None:
-            many = with_members(outlook.calibration, members or _PHASE_MEMBERS)
-            _show_phases(replace(outlook, calibration=many).latest())
+        marks = ", with look-ahead" * latest.lookahead + ", on synthetic data" * latest.synthetic
+        say(f"Forecast from {record.clock.label(start)} by strategy {latest.name}{marks}")
+        show_table(forecast_table(latest))
+        has_phases = mjo.components(record.columns) and record.clock.unit == "day"
+        if has_phases and latest.members is not None:
+            say("Probability of each MJO phase, or of a weak MJO, on a day of each week")
+            show_table(weekly_phases_table(outlook.with_members(members or _PHASE_MEMBERS).latest))
     if explain is not None:
-        training, start = calibration.training(record.clock), int(outlook.starts[-1])
-        tables.show_explanation(
-            verification.explain(
-                outlook.record, training, start, explain, delay=calibration.data.delay
-            ),
-            record.columns,
-        )
+        precedents = Precedents.of(calibration, record, start, explain)
+        say(f"The most relevant past dates, and their outcome at lead {explain}")
+        show_table(precedents.cases_table())
+        show_table(precedents.fit_table())
     if plot:
-        from calibrate.report import forecast_figure, save_figure
-
-        save_figure(forecast_figure(outlook), plot)
-        tables.note(f"Wrote {plot}")
+        report.save_figure(report.forecast_figure(outlook), plot)
+        note(f"Wrote {plot}")
 
 
+@with_data_flags
 def verify(
     forecasts: Annotated[
         list[Path],
@@ -146,18 +124,10 @@ def verify(
         Literal["climatology", "none"] | None, Option(help="What anomalies are measured from.")
     ] = None,
     as_json: Json = False,
-    columns: Columns = None,
-    names: Names = None,
-    rename: Rename = None,
-    time: Time = None,
-    date_format: DateFormat = None,
-    decimal: Decimal = None,
-    missing: Missing = None,
-    real: Real = None,
+    **options: Any,
 ) -> None:
     """Verify anyone's forecasts against a record and baselines."""
-    options = data_options(locals())
-    from calibrate.cli.tables import note, present
+    from calibrate.cli.printing import note, show_results
     from calibrate.files import check_output, csv_text, write_text
 
     check_output(output, [*forecasts, data], [".csv"])
@@ -173,49 +143,33 @@ def verify(
         centring=centring,
         **options,
     )
-    present(results, as_json=as_json, report=report)
+    show_results(results, as_json=as_json, report=report)
     if output:
         write_text(output, csv_text(results.skill))
         note(f"Wrote {output}")
 
 
+@with_data_flags
 def predictability(
     export: Export,
     data: Data,
     leads: Leads = None,
     output: _Table = None,
-    columns: Columns = None,
-    names: Names = None,
-    rename: Rename = None,
-    time: Time = None,
-    date_format: DateFormat = None,
-    decimal: Decimal = None,
-    missing: Missing = None,
-    real: Real = None,
+    **options: Any,
 ) -> None:
     """Measure the model's own predictability, which is not skill."""
-    options = data_options(locals())
-    from calibrate.cli import tables
+    from calibrate.cli.printing import note, say, show_table
     from calibrate.files import check_output, csv_text, write_text
+    from calibrate.report.model_tables import predictability_table
 
     calibration = calibrate.Calibration.load(export)
     check_output(output, [export, data], [".csv"], record=calibration.data.name)
     table = calibrate.predictability_table(calibration, data, leads=leads, **options)
-    shown = table.loc[_some_leads(len(table)), ~table.columns.str.startswith("weight_")]
-    tables.show_table(
-        ["lead", *(name.replace("_", "\n", 1).replace("_", " ") for name in shown)],
-        shown.itertuples(),
-        left=0,
-    )
-    tables.say(
-        f"This is the model's own predictability ({table.attrs['method']}), not verified skill."
-    )
-    tables.say("Information is in nats. A variance ratio near 0 marks a predictable component.")
-    for text in calibration.cautions_for_model:
-        tables.say(text)
+    show_table(predictability_table(table))
+    say(*calibration.cautions_for_model)
     if output:
         write_text(output, csv_text(table.reset_index().assign(**calibration.marks)))
-        tables.note(f"Wrote {output}")
+        note(f"Wrote {output}")
 
 
 def simulate(
@@ -227,10 +181,11 @@ def simulate(
     plot: _Plot = None,
 ) -> None:
     """Draw a synthetic record from a free run of the model."""
-    from calibrate import forecast
-    from calibrate.cli import tables
+    from calibrate import forecast, report
+    from calibrate.cli.printing import note, say, show_table
     from calibrate.data.write import write_record
     from calibrate.files import check_output
+    from calibrate.report.model_tables import moments_table
 
     inputs = [export, data] if data else [export]
     calibration = calibrate.Calibration.load(export)
@@ -238,72 +193,11 @@ def simulate(
     check_output(plot, inputs, _PICTURES)
     record = forecast.record_for(calibration, data) if data else None
     run = forecast.simulate(calibration, steps, seed)
-    rows = [
-        (
-            f"{name}, {label}",
-            *(
-                float(each)
-                for each in (
-                    values.mean(),
-                    values.std(),
-                    values.skew(),
-                    values.kurt(),
-                    values.corr(values.shift()),
-                )
-            ),
-        )
-        for label, source in (("synthetic", run), ("observed", record))
-        if source
-        for name, values in source.to_frame().items()
-    ]
-    tables.show_table(
-        ["", "mean", "deviation", "skewness", "excess\nkurtosis", "lag-1\ncorrelation"],
-        sorted(rows),
-    )
-    for text in calibration.cautions_for_model:
-        tables.say(text)
+    show_table(moments_table(run, record))
+    say(*calibration.cautions_for_model)
     if output:
         write_record(run, output, calibration.marks)
-        tables.note(f"Wrote {output}")
+        note(f"Wrote {output}")
     if plot:
-        from calibrate.report import climate_figure, save_figure
-
-        save_figure(climate_figure(calibration, record, run), plot)
-        tables.note(f"Wrote {plot}")
-
-
-def _show_forecast(forecast: "Forecasts") -> None:
-    from calibrate.cli import tables
-
-    clock, start, mean = forecast.clock, int(forecast.starts[0]), forecast.mean[0]
-    marks = ", with look-ahead" * forecast.lookahead + ", on synthetic data" * forecast.synthetic
-    tables.say(f"Forecast from {clock.label(start)} by strategy {forecast.name}{marks}")
-    columns = {}
-    for index, name in enumerate(forecast.columns):
-        parts = {name: mean[:, index]}
-        if forecast.covariance is not None:
-            parts["spread"] = forecast.covariance[0, :, index, index] ** 0.5
-        # Three digits of the widest spread or, without one, of the mean's own range.
-        size = max(parts["spread"]) if "spread" in parts else max(parts[name]) - min(parts[name])
-        places = max(2 - math.floor(math.log10(size or 1)), 0)
-        for heading, values in parts.items():
-            columns[index, heading] = ["" if math.isnan(v) else f"{v:.{places}f}" for v in values]
-    rows = [
-        [lead, clock.label(start + lead), *(cells[lead - 1] for cells in columns.values())]
-        for lead in _some_leads(len(forecast.leads))
-    ]
-    tables.show_table(["lead", "valid", *(heading for _, heading in columns)], rows, left=0)
-
-
-def _show_phases(forecast: "Forecasts") -> None:
-    from calibrate.cli import tables
-    from calibrate.forecast import phase_probabilities
-
-    shares = phase_probabilities(forecast)
-    tables.say("Probability of each MJO phase, or of a weak MJO, on a day of each week")
-    tables.show_table(["week", *shares], shares.map("{:.0%}".format).itertuples(), left=0)
-
-
-def _some_leads(last: int) -> list[int]:
-    every = 1 if last <= 20 else 5 * -(-last // 100)
-    return sorted({1, *range(every, last, every), last})
+        report.save_figure(report.climate_figure(calibration, record, run), plot)
+        note(f"Wrote {plot}")

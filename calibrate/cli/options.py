@@ -1,5 +1,8 @@
 """Arguments that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,29 +20,44 @@ Leads = Annotated[int | None, Option(metavar="N", help="Steps ahead; 60 for dail
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the report here.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
-Columns = Annotated[str | None, Option(metavar="A,B", help="Data: the columns to use.")]
-Names = Annotated[
-    str | None, Option(metavar="A,B,...", help="Data: the columns of a headerless file.")
-]
-Rename = Annotated[str | None, Option(metavar="NEW=OLD,...", help="Data: -OLD also negates.")]
-Time = Annotated[str | None, Option(metavar="NAME", help="Data: the column that holds the time.")]
-DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="Data: such as %d/%m/%Y.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="Data: the decimal mark.")]
-Missing = Annotated[
-    str | None, Option(metavar="CODE,...", help='Data: missing values, or "" for none.')
-]
-Real = Annotated[str | None, Option(metavar="VALUE,...", help="Data: wild values that are real.")]
+# Each key of ReadOptions, with its flag's placeholder and help. A comma there means a list.
+_DATA_FLAGS = {
+    "columns": ("A,B", "the columns to use."),
+    "names": ("A,B,...", "the columns of a headerless file."),
+    "rename": ("NEW=OLD,...", "-OLD also negates."),
+    "time": ("NAME", "the column that holds the time."),
+    "date_format": ("FORMAT", "such as %d/%m/%Y."),
+    "decimal": ("MARK", "the decimal mark."),
+    "missing": ("CODE,...", 'missing values, or "" for none.'),
+    "real": ("VALUE,...", "wild values that are real."),
+}
 
 
-def data_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The data options among a command's arguments, in the form that a study gives them."""
-    from calibrate.data import ReadOptions
+def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags for reading data. Those that are used reach it as `**options`."""
 
-    given = {key: arguments[key] for key in ReadOptions.model_fields if arguments[key] is not None}
-    for key in given.keys() & {"columns", "names", "rename", "missing", "real"}:
-        given[key] = [item.strip() for item in given[key].split(",") if item.strip()]
-    if "rename" in given:
-        if not all("=" in pair for pair in given["rename"]):
-            raise InputError("Write --rename as NEW=OLD pairs, such as RMM1=PC2,RMM2=-PC1.")
-        given["rename"] = dict(pair.split("=", 1) for pair in given["rename"])
-    return given
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        flags = {key: arguments.pop(key) for key in _DATA_FLAGS}
+        options = {key: _parsed(key, text) for key, text in flags.items() if text is not None}
+        command(**arguments, **options)
+
+    *parameters, _ = inspect.signature(command).parameters.values()
+    for key, (metavar, text) in _DATA_FLAGS.items():
+        flag = Annotated[str | None, Option(metavar=metavar, help=f"Data: {text}")]
+        kind = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(key, kind, default=None, annotation=flag))
+    vars(run).update(__signature__=inspect.Signature(parameters))
+    return run
+
+
+def _parsed(key: str, text: str) -> Any:
+    """A flag's value in the form that a study gives it."""
+    if "," not in _DATA_FLAGS[key][0]:
+        return text
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    if key != "rename":
+        return items
+    if not all("=" in pair for pair in items):
+        raise InputError("Write --rename as NEW=OLD pairs, such as RMM1=PC2,RMM2=-PC1.")
+    return dict(pair.split("=", 1) for pair in items)

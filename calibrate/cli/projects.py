@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 import calibrate
 from calibrate.cli.options import StudyData
 from calibrate.errors import InputError
+from calibrate.report.cells import Row, Table
 
 
 def init(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
@@ -23,10 +24,10 @@ def check(
     data: StudyData = None,
 ) -> None:
     """Try a model or a study without tuning it."""
-    from calibrate.cli.tables import show_table
+    from calibrate.cli.printing import show_table
 
     findings = calibrate.check(subject, data, strict=False)
-    show_table(["", "test", "outcome", ""], findings, left=4)
+    show_table(Table(["", "test", "outcome", ""], [Row(each) for each in findings], left=4))
     if failed := [finding.test for finding in findings if finding.outcome == "failed"]:
         raise InputError(
             f"{subject} fails the test of {', '.join(dict.fromkeys(failed))}: see above."
@@ -35,10 +36,10 @@ def check(
 
 def catalogue() -> None:
     """List the bundled models, scores and studies."""
-    from calibrate.cli.tables import show_table
+    from calibrate.cli.printing import show_table
 
     for kind, entries in calibrate.catalogue().items():
-        show_table([kind, ""], entries.items(), left=2)
+        show_table(Table([kind, ""], [Row(each) for each in entries.items()], left=2))
 
 
 def version(

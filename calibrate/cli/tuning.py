@@ -62,7 +62,7 @@ def tune(
             report=report,
             on_progress=on_progress,
         )
-    from calibrate.cli.tables import note, show_results
+    from calibrate.cli.printing import note, show_results
 
     show_results(results)
     files = "best.json, skill.csv and report.html" if report else "best.json and skill.csv"
@@ -76,11 +76,11 @@ def compare(
     report: Report = None,
 ) -> None:
     """Compare the strategies of runs on their common starts."""
-    from calibrate.cli.tables import present
+    from calibrate.cli.printing import show_results
     from calibrate.files import check_output
 
     check_output(report, [], [".html"])
-    present(calibrate.compare(*runs, lead=lead), as_json=as_json, report=report)
+    show_results(calibrate.compare(*runs, lead=lead), as_json=as_json, report=report)
 
 
 def export(

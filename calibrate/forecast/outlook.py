@@ -2,22 +2,21 @@
 
 import datetime
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from calibrate import limits
-from calibrate.arrays import Integers
+from calibrate.arrays import Integers, complete
 from calibrate.data import Clock, Moment, ReadOptions, Record, as_record, smoothings
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.forecasts import Forecasts
-from calibrate.forecast.hindcast import diverged, hindcast, with_past_errors
-from calibrate.measures import amplitude, mjo_phase
+from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
 from calibrate.schema import checked
 
 _STALE_DAYS = 7
@@ -96,11 +95,26 @@ class Outlook:
         lookahead = data.lookahead or bool(leaks)
         return cls(calibration, record, forecaster, starts, ahead, lookahead, tuple(notes))
 
+    @classmethod
+    def read(
+        cls, calibration: Calibration, data: Any, options: Any, members: int | None, **when: Any
+    ) -> Self:
+        """The same from a user's data and its options, for `predict` and the command alike."""
+        calibration = with_members(calibration, members)
+        return cls.of(calibration, record_for(calibration, data, **options), **when)
+
     def forecasts(self, *, members: bool = False) -> Iterator[Forecasts]:
         return self._draw(self.starts, members)
 
+    def with_members(self, members: int) -> Self:
+        """The same outlook with another size of ensemble, or this very one if it has that size."""
+        if members == self.calibration.ensemble.members:
+            return self
+        return replace(self, calibration=with_members(self.calibration, members))
+
+    @cached_property
     def latest(self) -> Forecasts:
-        """The forecast from the last start, with its members."""
+        """The forecast from the last start, with its members. It is integrated only once."""
         return next(self._draw(self.starts[-1:], members=True))
 
     def _draw(self, starts: Integers, members: bool) -> Iterator[Forecasts]:
@@ -176,21 +190,6 @@ def _origin_of_spread(calibration: Calibration, last_lead: int) -> list[str]:
     ]
 
 
-def phase_probabilities(forecast: Forecasts) -> pd.DataFrame:
-    """For the first start of an MJO forecast, the share of member-days in each phase, by week."""
-    assert forecast.members is not None
-    known = np.isfinite(forecast.members[0]).all(axis=(1, 2))
-    members = forecast.members[0, known]
-    states = np.where(amplitude(members) > 1, mjo_phase(members), 0)
-    weeks = (forecast.leads[known] * forecast.clock.days - 1) // 7 + 1
-    shares = {
-        week: np.bincount(states[weeks == week].ravel(), minlength=9) / states[weeks == week].size
-        for week in np.unique(weeks).tolist()
-    }
-    table = pd.DataFrame.from_dict(shares, orient="index", columns=["weak", *"12345678"])
-    return table[[*"12345678", "weak"]].rename_axis("week")
-
-
 def _period(
     record: Record, delay: int, date: Moment | None, first: Moment | None, last: Moment | None
 ) -> range:
@@ -198,7 +197,7 @@ def _period(
         if first is not None or last is not None:
             raise InputError("Give either one date or a range of dates, not both.")
         first = last = date
-    clock, known = record.clock, record.steps[np.isfinite(record.values).all(axis=1)]
+    clock, known = record.clock, record.steps[complete(record.values)]
     if not known.size:
         raise InputError(f"{record.source} has no step with a value in every column.")
     possible, latest = range(record.first + delay, record.span.stop + delay), int(known[-1]) + delay

@@ -1,48 +1,37 @@
-"""Figures, and the page that gathers them."""
+"""Sentences, tables and figures, and the page that gathers them."""
 
-from calibrate.report.climate import climate_figure, free_run_figure, predictability_figure
-from calibrate.report.conditions import folds_figure, season_figure, strength_figure, year_figure
-from calibrate.report.examples import forecast_figure, phase_figure, plume_figure
-from calibrate.report.horizons import horizon_figure
-from calibrate.report.outcomes import rank_figure, series_figure
-from calibrate.report.page import write_report
-from calibrate.report.search import history_figure, profile_figure
-from calibrate.report.sheet import save_figure
-from calibrate.report.skill import (
-    amplitude_figure,
-    columns_figure,
-    information_figure,
-    skill_figure,
-    spread_figure,
-)
-from calibrate.report.starts import hidden_figure, record_figure
-from calibrate.report.uncertainty import covariance_figure, ellipse_figure
+from importlib import import_module
+from typing import Any
 
-__all__ = [
-    "amplitude_figure",
-    "climate_figure",
-    "columns_figure",
-    "covariance_figure",
-    "ellipse_figure",
-    "folds_figure",
-    "forecast_figure",
-    "free_run_figure",
-    "hidden_figure",
-    "history_figure",
-    "horizon_figure",
-    "information_figure",
-    "phase_figure",
-    "plume_figure",
-    "predictability_figure",
-    "profile_figure",
-    "rank_figure",
-    "record_figure",
-    "save_figure",
-    "season_figure",
-    "series_figure",
-    "skill_figure",
-    "spread_figure",
-    "strength_figure",
-    "write_report",
-    "year_figure",
-]
+# Imported on first use, so that printing a sentence or a table need not wait for matplotlib.
+_HOMES = {
+    "climate": ("climate_figure", "free_run_figure", "predictability_figure"),
+    "conditions": ("folds_figure", "season_figure", "strength_figure", "year_figure"),
+    "examples": ("forecast_figure", "phase_figure", "plume_figure"),
+    "horizons": ("horizon_figure",),
+    "layout": ("save_figure",),
+    "outcomes": ("rank_figure", "series_figure"),
+    "page": ("write_report",),
+    "search": ("history_figure", "profile_figure"),
+    "skill": (
+        "amplitude_figure",
+        "columns_figure",
+        "information_figure",
+        "skill_figure",
+        "spread_figure",
+    ),
+    "starts": ("hidden_figure", "record_figure"),
+    "uncertainty": ("covariance_figure", "ellipse_figure"),
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

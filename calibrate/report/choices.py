@@ -78,7 +78,7 @@ def versions(results: Results, name: str) -> list[Cases]:
     return sorted(found, key=lambda each: each.lookahead)
 
 
-def few(results: Results, strategy: str | None = None) -> list[Cases]:
+def main_forecasts(results: Results, strategy: str | None = None) -> list[Cases]:
     """As many forecasts as a small panel holds, and the regression."""
     chosen = [each for name in contenders(results) for each in versions(results, name)]
     if strategy is not None or len(chosen) > _MOST_CURVES:

@@ -10,16 +10,7 @@ from calibrate.forecast import Calibration, default_leads, simulate
 from calibrate.predictability import assess
 from calibrate.report.choices import MOST_COLUMNS, calibration_of, featured, recommended
 from calibrate.report.colours import OBSERVED, PALETTE, colours
-from calibrate.report.sheet import (
-    Style,
-    duration,
-    guide,
-    label,
-    lead_axis,
-    lead_label,
-    logarithmic,
-    sheet,
-)
+from calibrate.report.layout import Style, duration, lead_label, new_figure
 from calibrate.report.uncertainty import draw_variables
 from calibrate.study.results import Results
 
@@ -44,19 +35,13 @@ def climate_figure(
     if record:
         sources["record"] = record, {"color": OBSERVED, "linewidth": 1}
     heading = f"Strategy {calibration.strategy}: a free run of {duration(len(run.values), clock)}"
-    figure, panels = sheet(
-        3 * len(columns),
-        3,
-        heading + ", tuned with look-ahead" * calibration.lookahead,
-        height=1.45,
-        key={name: look for name, (_, look) in sources.items()},
-        synthetic=record.synthetic if record else calibration.data.synthetic,
-        gap=0.7,
-    )
+    heading += ", tuned with look-ahead" * calibration.lookahead
+    marks = {"synthetic": record.synthetic if record else calibration.data.synthetic}
+    key = {name: look for name, (_, look) in sources.items()}
+    figure, rows = new_figure((len(columns), 3), heading, marks, key, height=1.45)
     shortest = min(len(source.values) for source, _ in sources.values())
     lags, window = min(3 * default_leads(clock) // 2, shortest // 2), 8 * default_leads(clock)
-    for index, column in enumerate(columns):
-        density, memory, power = panels[3 * index :][:3]
+    for index, (density, memory, power) in enumerate(rows):
         for name, (source, look) in sources.items():
             values = source.values[:, index].astype(float)
             if len(known := values[np.isfinite(values)]) < 2 or not np.ptp(known):
@@ -65,19 +50,19 @@ def climate_figure(
             density.plot((edges[1:] + edges[:-1]) / 2, shares, label=name, **look)
             memory.plot(autocorrelation(values, lags), label=name, **look)
             power.plot(*spectrum(values, min(window, len(values) // 2)), label=name, **look)
-        label(density, f"{column}: probability density")
-        label(memory, "Autocorrelation")
-        label(power, f"Spectrum (variance \N{MULTIPLICATION SIGN} {clock.noun}s)")
+        density.label(f"{columns[index]}: probability density")
+        memory.label("Autocorrelation")
+        power.label(f"Spectrum (variance \N{MULTIPLICATION SIGN} {clock.noun}s)")
         density.set_ylim(bottom=0)
-        guide(memory, 0)
-        lead_axis(memory, lags)
+        memory.guide(0)
+        memory.lead_axis(lags)
         (quick, low), (slow, high) = power.dataLim.get_points()
         if quick < slow and high > 0:
-            logarithmic(power, "x", quick, slow)
-            logarithmic(power, "y", max(low / 1.5, high * 1e-6), high * 1.5)
+            power.logarithmic("x", quick, slow)
+            power.logarithmic("y", max(low / 1.5, high * 1e-6), high * 1.5)
     names = "Value", f"Lag ({clock.noun}s)", f"Period ({clock.noun}s)"
-    for panel, name in zip(panels[-3:], names, strict=True):
-        label(panel, x=name)
+    for panel, name in zip(rows[-1], names, strict=True):
+        panel.label(x=name)
     return figure
 
 
@@ -101,24 +86,17 @@ def predictability_figure(results: Results, strategy: str | None = None) -> Figu
             f"component {number}": name for number, name in enumerate(ratios, start=1)
         },
     }
-    figure, panels = sheet(
-        3,
-        3,
-        heading + ", tuned with look-ahead" * calibration.lookahead,
-        height=2.3,
-        xlabel=lead_label(results.record.clock),
-        lookahead=calibration.data.lookahead,
-        synthetic=results.record.synthetic,
-        left=0.5,
-        gap=0.5,
-    )
+    heading += ", tuned with look-ahead" * calibration.lookahead
+    marks = {"lookahead": calibration.data.lookahead, "synthetic": results.record.synthetic}
+    xlabel = lead_label(results.record.clock)
+    figure, (panels,) = new_figure((1, 3), heading, marks, height=2.3, xlabel=xlabel)
     for panel, (title, names) in zip(panels, groups.items(), strict=True):
         lines = [(name, table[column].to_numpy()) for name, column in names.items()]
         draw_variables(panel, table.index, lines, colours(results)[calibration.strategy])
-        label(panel, title)
+        panel.label(title)
         top = max(panel.dataLim.y1, 1 if panel is panels[-1] else 1e-3)
         panel.set_ylim(min(panel.dataLim.y0, 0), 1.3 * top)
-    guide(panels[-1], 1)
+    panels[-1].guide(1)
     return figure
 
 

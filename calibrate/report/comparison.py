@@ -1,106 +1,106 @@
-"""The tables of a comparison: scores, paired differences and the verdict on each forecast."""
+"""The tables of a comparison: scores, paired differences and the verdict on each forecast.
+
+With `folds`, each is that of the pooled cross-validation. A table may have no rows.
+"""
 
 import math
 
+from calibrate.report.cells import Heading, Row, Table, decimals, measured, number
 from calibrate.report.choices import NotApplicable
-from calibrate.report.tables import Row, Table, decimals, number
-from calibrate.verification import Comparison, Contrast, Interval
+from calibrate.report.summary import SCORE_NAMES
+from calibrate.study.results import Results
+from calibrate.verification import Comparison, Contrast
 from calibrate.verification.baselines import REFERENCE
-from calibrate.verification.summary import SCORE_NAMES
+
+_INTERVAL = Heading("95% interval")
+_SCORES: dict[str, str | Heading] = {
+    "correlation": Heading("Correlation", "corr."),
+    "rmse": "RMSE",
+    "amplitude_ratio": Heading("Amplitude ratio", "ampl.\nratio"),
+    "relative_entropy": Heading("Relative entropy", "relative\nentropy"),
+    "spread": Heading("Spread"),
+    "log_score": Heading("Log score"),
+}
 
 
-def standings_table(comparison: Comparison | None) -> Table:
-    if comparison is None:
-        raise NotApplicable("There is no such comparison.")
+def standings_table(results: Results, *, folds: bool = False) -> Table:
+    """Each forecast's horizon and scores. Its real-time row follows its look-ahead one."""
+    comparison, digits = _comparison(results, folds)
+    tuned, lead = {} if folds else results.strategies, comparison.lead
+    scores = {name: each.calibration.score for name, each in tuned.items()}
+    confirmed = {
+        name: measured(e.confirmed) + "?" * (not e.converged) for name, e in scores.items()
+    }
 
-    def horizon(found: Interval) -> tuple[str, str]:
-        value, low, high = (
-            f">{comparison.last_lead}" if math.isinf(lead) else number(lead, 1)
-            for lead in (found.value, found.low, found.high)
-        )
-        return value, f"{low} to {high}" if low != high else ""
+    def reach(lead: float) -> str:
+        return f">{comparison.last_lead}" if math.isinf(lead) else number(lead, 1)
 
-    names = list(dict.fromkeys(each.name for each in comparison.forecasts))
-    scores = ("correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score")
-    digits = dict.fromkeys(scores, 2) | dict.fromkeys(
-        ["rmse", "spread"], _rmse_decimals(comparison)
-    )
-    rows = [
-        Row(
-            [
-                each.name,
-                *horizon(each.horizon),
-                *(number(getattr(each, k), digits[k]) for k in scores),
-            ],
-            each.name,
-            each.lookahead,
-        )
-        for each in sorted(comparison.forecasts, key=lambda e: (e.lookahead, names.index(e.name)))
+    horizons = {(e.name, e.lookahead): reach(e.horizon.value) for e in comparison.forecasts}
+    rows = []
+    for each in comparison.forecasts:
+        name, low, high = each.name, reach(each.horizon.low), reach(each.horizon.high)
+        both = [confirmed.get(name, ""), *(horizons.get((name, e), "") for e in (True, False))]
+        repeated = not each.lookahead and (name, True) in horizons
+        cells = [name, *([""] * 3 if repeated else both)]
+        cells += [reach(each.horizon.value), f"{low} to {high}" if low != high else ""]
+        for score in _SCORES:
+            value = getattr(each, score)
+            cells.append(number(value, digits if score in ("rmse", "spread") else 3))
+        rows.append(Row(cells, name, each.lookahead))
+    headings = [
+        Heading(None, "confirmed\nscore" if confirmed else None),
+        Heading(None, "horizon*\nlook-ahead" if any(row.lookahead for row in rows) else None),
+        Heading(None, "horizon\nreal time"),
+        Heading("Horizon"),
     ]
-    headings = ["Forecast", f"Horizon ({comparison.step}s)", "95% interval", "Correlation", "RMSE"]
-    headings += ["Amplitude ratio", "Relative entropy", "Spread", "Log score"]
-    return Table(headings, rows, note=f"Scores are at lead {comparison.lead}.")
+    note = f"Horizons are in {comparison.step}s. Correlation and the rest are at lead {lead}."
+    return Table(["Forecast", *headings, _INTERVAL, *_SCORES.values()], rows, note=note)
 
 
-def differences_table(comparison: Comparison | None) -> Table:
-    if comparison is None:
-        raise NotApplicable("There is no such comparison.")
-
-    rows = [
-        Row(
-            [
-                *(each.name, each.against),
-                *(
-                    _verdict(each.horizon, 1),
-                    _verdict(each.rmse, _rmse_decimals(comparison) + 1),
-                    _verdict(each.log_score, 3),
-                ),
-            ],
-            each.name,
-            each.lookahead,
-        )
-        for each in sorted(comparison.differences, key=lambda each: each.against != REFERENCE)
-        if each.against == REFERENCE or comparison.recommended in (each.name, each.against, None)
-    ]
-    if not rows:
-        raise NotApplicable("A single forecast has nothing to differ from.")
-    scores = (f"{score} at lead {comparison.lead}" for score in ("RMSE", "Log score"))
-    return Table(["Forecast", "Against", f"Horizon ({comparison.step}s)", *scores], rows, left=5)
+def differences_table(results: Results, *, folds: bool = False) -> Table:
+    """Each forecast against the regression, and the recommended one against the others."""
+    comparison, digits = _comparison(results, folds)
+    rows = []
+    for each in sorted(comparison.differences, key=lambda each: each.against != REFERENCE):
+        if each.against == REFERENCE or comparison.recommended in (each.name, each.against, None):
+            cells = [each.name, each.against, *_verdict(each.horizon, 1)]
+            cells += [*_verdict(each.rmse, digits), *_verdict(each.log_score, 3)]
+            rows.append(Row(cells, each.name, each.lookahead))
+    mode = "with look-ahead" if rows and rows[0].lookahead else "in real time"
+    horizon = Heading(f"Horizon ({comparison.step}s)", "horizon")
+    scores = horizon, f"RMSE at {comparison.lead}", f"Log score at {comparison.lead}"
+    headings = [heading for score in scores for heading in (score, _INTERVAL)]
+    return Table([Heading("Forecast", mode), "Against", *headings], rows, left=8)
 
 
-def assessments_table(comparison: Comparison | None) -> Table:
-    if comparison is None or not comparison.assessments:
-        raise NotApplicable("These forecasts are not judged by a proper score.")
-    digits = _rmse_decimals(comparison) + 1
-    rows = [
-        Row(
-            [
-                *(each.name, SCORE_NAMES[each.score], each.baseline or ""),
-                _verdict(each.difference, 3 if each.score == "log_score" else digits),
-                "none shown" if each.skilful_to is None else f"to lead {each.skilful_to}",
-            ],
-            each.name,
-            each.lookahead,
-        )
-        for each in comparison.assessments
-    ]
-    headings = ["Forecast", "Judged by", "Best baseline", f"Difference at lead {comparison.lead}"]
-    return Table([*headings, "Skill over climatology"], rows, left=5)
+def assessments_table(results: Results, *, folds: bool = False) -> Table:
+    """The forecasts that are judged by a proper score, each against its best baseline."""
+    comparison, digits = _comparison(results, folds)
+    rows = []
+    for each in comparison.assessments:
+        cells = [each.name, SCORE_NAMES[each.score], each.baseline or ""]
+        cells += _verdict(each.difference, 3 if each.score == "log_score" else digits)
+        cells.append("none shown" if each.skilful_to is None else f"to lead {each.skilful_to}")
+        rows.append(Row(cells, each.name, each.lookahead))
+    headings = ["Forecast", "Judged by", "Best baseline", f"Difference at {comparison.lead}"]
+    return Table([*headings, _INTERVAL, "Skill over climatology"], rows, left=6)
 
 
-def _verdict(found: Contrast | None, digits: int) -> str:
+def _comparison(results: Results, folds: bool) -> tuple[Comparison, int]:
+    """The comparison, and the decimals that suit errors in its units."""
+    if (comparison := results.fold_comparison if folds else results.comparison) is None:
+        raise NotApplicable("The study has no cross-validation.")
+    errors = [each.rmse for each in comparison.forecasts if each.rmse > 0]
+    return comparison, decimals(3 * min(errors, default=1)) + 1
+
+
+def _verdict(found: Contrast | None, digits: int) -> tuple[str, str]:
+    """Two cells: the difference with what it means, and its interval."""
     if found is None or math.isnan(found.value):
-        return ""
+        return "", ""
     digits = max(digits - sum(abs(found.value) >= size for size in (1, 10)), 1)
     value, low, high = (
         "+" * (each > 0) + number(each, digits) for each in (found.value, found.low, found.high)
     )
-    if not low:
-        return value
     word = found.verdict.replace("no clear difference", "unclear")
-    return f"{word}: {value} " + f"({low} to {high})".replace(" ", "\N{NO-BREAK SPACE}")
-
-
-def _rmse_decimals(comparison: Comparison) -> int:
-    errors = [each.rmse for each in comparison.forecasts if each.rmse > 0]
-    return decimals(3 * min(errors, default=1))
+    return f"{value} {word}", f"{low} to {high}" if low else ""

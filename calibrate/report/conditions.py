@@ -7,12 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from calibrate import mjo
 from calibrate.data import Record
 from calibrate.measures.pathwise import USEFUL_CORRELATION
 from calibrate.report import curves
-from calibrate.report.choices import NotApplicable, chosen_lead, few
+from calibrate.report.choices import NotApplicable, chosen_lead, main_forecasts
 from calibrate.report.colours import MUTED
-from calibrate.report.sheet import Style, duration, guide, label, lead_axis, lead_label, sheet
+from calibrate.report.layout import Style, duration, lead_label, new_figure
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES, skill_bands
 from calibrate.verification.baselines import REFERENCE
@@ -29,7 +30,7 @@ def strength_figure(results: Results, strategy: str | None = None) -> Figure:
         "strong_at_end_uses_outcome": "Strong at the end (uses the outcome)",
     }
     heading = f"Strong means an amplitude above {results.strong:g}"
-    if not results.record.is_mjo:
+    if not mjo.components(results.record.columns):
         heading += f", in {curves.score_units(results.cases[0])}"
     return _by_subset(results, strategy, subsets, heading, ("correlation", "rmse"))
 
@@ -42,7 +43,7 @@ def season_figure(results: Results, strategy: str | None = None) -> Figure:
 
 def year_figure(results: Results, strategy: str | None = None, lead: int | None = None) -> Figure:
     """Skill at one lead by year of the start, above the outside index if there is one."""
-    lead, shown = chosen_lead(results, lead), few(results, strategy)
+    lead, shown = chosen_lead(results, lead), main_forecasts(results, strategy)
     by_year = {}
     for each in shown:
         rows = curves.skill_of(results, each, None)
@@ -54,27 +55,21 @@ def year_figure(results: Results, strategy: str | None = None, lead: int | None 
         raise NotApplicable(f"Skill by year needs {_FEWEST_YEARS} years of dated starts.")
 
     span = np.arange(years.min(), years.max() + 1)
-    figure, panels = sheet(
-        3 if results.outside else 2,
-        1,
-        f"At a lead of {duration(lead, shown[0].clock)}",
-        height=1.3,
-        key=curves.key_of(results, shown),
-        xlabel="Year of the start",
-        left=0.5,
-        **curves.marks(shown),
-    )
+    heading, key = f"At a lead of {duration(lead, shown[0].clock)}", curves.key_of(results, shown)
+    shape, xlabel = (3 if results.outside else 2, 1), "Year of the start"
+    figure, grid = new_figure(shape, heading, curves.marks(shown), key, height=1.3, xlabel=xlabel)
+    panels = [panel for (panel,) in grid]
     for panel, score in zip(panels, ("correlation", "rmse"), strict=False):
         for each, rows in by_year.items():
             look: Style = curves.style(results, each) | {"marker": "o", "markersize": 3}
             panel.plot(span, rows[score].reindex(span), label=curves.title(each), **look)
-    guide(panels[0], USEFUL_CORRELATION)
-    label(panels[0], "Correlation")
-    label(panels[1], f"RMSE ({curves.score_units(shown[0])})")
+    panels[0].guide(USEFUL_CORRELATION)
+    panels[0].label("Correlation")
+    panels[1].label(f"RMSE ({curves.score_units(shown[0])})")
     if results.outside:
         panels[2].bar(span, _yearly_means(results.outside).reindex(span), 0.7, color=MUTED)
-        guide(panels[2], 0)
-        label(panels[2], f"{results.outside.columns[0]}, mean of the year")
+        panels[2].guide(0)
+        panels[2].label(f"{results.outside.columns[0]}, mean of the year")
     for panel in panels:
         panel.set_xlim(span[0] - 0.6, span[-1] + 0.6)
         panel.xaxis.set_major_locator(MaxNLocator(12, integer=True, steps=[1, 2, 5, 10]))
@@ -88,15 +83,9 @@ def folds_figure(results: Results) -> Figure:
     shown = [e for e in results.fold_cases if e.name == REFERENCE or e.name not in BASELINES]
     clock, last = shown[0].clock, shown[0].leads[-1]
     periods = [next(iter(fold.values())).calibration.data.validation for fold in results.folds]
-    figure, (pooled, apart) = sheet(
-        2,
-        2,
-        f"{len(periods)} folds within the training period, each tuned anew",
-        height=2.4,
-        key=curves.key_of(results, shown),
-        left=0.5,
-        **curves.marks(shown),
-    )
+    heading = f"{len(periods)} folds within the training period, each tuned anew"
+    key = curves.key_of(results, shown)
+    figure, ((pooled, apart),) = new_figure((1, 2), heading, curves.marks(shown), key, height=2.4)
     folds = np.arange(1, len(periods) + 1)
     for each, shift in zip(shown, np.linspace(-0.22, 0.22, len(shown)), strict=True):
         curves.draw(pooled, results, each, each.leads, skill_bands(each).correlation.value)
@@ -108,10 +97,10 @@ def folds_figure(results: Results) -> Figure:
         face = "white" if each.lookahead else colour
         apart.vlines(folds + shift, low, high, color=colour, linewidth=1)
         apart.plot(folds + shift, value, "o", color=colour, mfc=face, ms=4.5, label=each.name)
-    guide(pooled, USEFUL_CORRELATION)
-    lead_axis(pooled, last)
-    label(pooled, "Correlation, folds pooled", x=lead_label(clock))
-    label(apart, f"Horizon ({clock.noun}s), with its 95% interval", x="First start of the fold")
+    pooled.guide(USEFUL_CORRELATION)
+    pooled.lead_axis(last)
+    pooled.label("Correlation, folds pooled", x=lead_label(clock))
+    apart.label(f"Horizon ({clock.noun}s), with its 95% interval", x="First start of the fold")
     stride = -(-len(folds) // 5)
     apart.set_xticks(folds[::stride], [first for first, _ in periods[::stride]])
     apart.set_ylim(bottom=0)
@@ -125,7 +114,7 @@ def _by_subset(
     heading: str,
     scores: Sequence[str],
 ) -> Figure:
-    shown = few(results, strategy)
+    shown = main_forecasts(results, strategy)
     subsets = {
         subset: name
         for subset, name in subsets.items()
@@ -133,32 +122,23 @@ def _by_subset(
     }
     if len(subsets) < 2:
         raise NotApplicable("The starts do not fall into two such groups.")
-    figure, panels = sheet(
-        len(scores) * len(subsets),
-        len(subsets),
-        heading,
-        height=1.7,
-        key=curves.key_of(results, shown),
-        xlabel=lead_label(shown[0].clock),
-        gap=0.45,
-        **curves.marks(shown),
-    )
+    shape, key = (len(scores), len(subsets)), curves.key_of(results, shown)
+    marks, xlabel = curves.marks(shown), lead_label(shown[0].clock)
+    figure, grid = new_figure(shape, heading, marks, key, height=1.6, xlabel=xlabel, sharey="row")
     for column, (subset, name) in enumerate(subsets.items()):
-        label(panels[column], name)
+        grid[0][column].label(name)
         for each in shown:
             rows = curves.skill_of(results, each, subset)
-            for panel, score in zip(panels[column :: len(subsets)], scores, strict=True):
-                curves.draw(panel, results, each, rows["lead"], rows[score])
-    for index, score in enumerate(scores):
-        row = panels[index * len(subsets) :][: len(subsets)]
-        top = max(1e-12, *(panel.dataLim.y1 for panel in row))
-        units = "s.d." if curves.score_units(shown[0]) == "standard deviations" else "data units"
-        label(row[0], y=f"RMSE ({units})" if score == "rmse" else "Correlation")
-        for panel in row:
-            lead_axis(panel, shown[0].leads[-1])
-            panel.set_ylim((0, 1.05 * top) if score == "rmse" else (-0.2, 1))
+            for panels, score in zip(grid, scores, strict=True):
+                curves.draw(panels[column], results, each, rows["lead"], rows[score])
+    units = curves.score_units(shown[0]).replace("standard deviations", "s.d.")
+    for panels, score in zip(grid, scores, strict=True):
+        panels[0].label(y=f"RMSE ({units})" if score == "rmse" else "Correlation")
+        panels[0].set_ylim((0, None) if score == "rmse" else (-0.2, 1))
+        for panel in panels:
+            panel.lead_axis(shown[0].leads[-1])
             if score == "correlation":
-                guide(panel, USEFUL_CORRELATION)
+                panel.guide(USEFUL_CORRELATION)
     return figure
 
 

@@ -13,13 +13,13 @@ from calibrate.report import (
     examples,
     horizons,
     outcomes,
-    relevance,
     search,
     skill,
     starts,
     tables,
     uncertainty,
 )
+from calibrate.report.cells import Table
 from calibrate.report.choices import featured, recommended
 from calibrate.study.results import Results
 
@@ -27,7 +27,7 @@ from calibrate.study.results import Results
 class Part(NamedTuple):
     title: str
     caption: str
-    make: Callable[[Results], Figure | tables.Table]
+    make: Callable[[Results], Figure | Table]
     folded: bool = False
 
 
@@ -37,26 +37,33 @@ class Section(NamedTuple):
     introduction: str = ""
 
 
-OPENING = (
-    Part(
-        "Against the best baseline",
-        "A proper score less that of the best baseline, with its 95% interval. Lower is better.",
-        lambda results: comparison.assessments_table(results.comparison),
-    ),
+def _comparisons(*, folds: bool) -> list[Part]:
+    return [
+        Part(
+            "Against the best baseline",
+            "A proper score less that of the best baseline. Lower is better.",
+            partial(comparison.assessments_table, folds=folds),
+        ),
+        Part(
+            "Against each other",
+            "Differences on the same starts.",
+            partial(comparison.differences_table, folds=folds),
+        ),
+        Part(
+            "Scores",
+            "All forecasts on the same starts.",
+            partial(comparison.standings_table, folds=folds),
+        ),
+    ]
+
+
+OPENING = _comparisons(folds=False)
+OPENING.insert(
+    1,
     Part(
         "Horizons",
         "Bars are 95% intervals, and a vertical line marks the regression.",
         horizons.horizon_figure,
-    ),
-    Part(
-        "Against each other",
-        "Differences on the same starts, with 95% intervals.",
-        lambda results: comparison.differences_table(results.comparison),
-    ),
-    Part(
-        "Scores",
-        "All forecasts on the same starts.",
-        lambda results: comparison.standings_table(results.comparison),
     ),
 )
 
@@ -98,21 +105,7 @@ _CONDITIONS = (
 
 _FOLDS = (
     Part("Folds", "Horizons beyond the last lead are drawn at it.", conditions.folds_figure),
-    Part(
-        "Against the best baseline",
-        "Over the pooled folds, with 95% intervals.",
-        lambda results: comparison.assessments_table(results.fold_comparison),
-    ),
-    Part(
-        "Against each other",
-        "Differences over the pooled folds, with 95% intervals.",
-        lambda results: comparison.differences_table(results.fold_comparison),
-    ),
-    Part(
-        "Scores",
-        "Over the pooled folds.",
-        lambda results: comparison.standings_table(results.fold_comparison),
-    ),
+    *_comparisons(folds=True),
 )
 
 _RELIABILITY = (
@@ -148,12 +141,12 @@ _EXAMPLES = (
     Part(
         "Precedents",
         "The training cases that weigh most in one forecast of the relevance baseline.",
-        relevance.precedents_table,
+        lambda results: tables.precedents(results).cases_table(),
     ),
     Part(
         "Fit of that forecast",
         "Fit is agreement among the relevant cases plus the influence of outliers.",
-        relevance.fit_table,
+        lambda results: tables.precedents(results).fit_table(),
     ),
 )
 
@@ -189,7 +182,7 @@ def sections(results: Results) -> list[Section]:
     return [
         Section("Skill by lead", _SKILL),
         Section("When it works", _CONDITIONS),
-        Section("Cross-validation", _FOLDS),
+        Section("Cross-validation", _FOLDS, "The tables are over the pooled folds."),
         Section("Reliability", _RELIABILITY),
         Section(
             "Example forecasts",
@@ -209,11 +202,7 @@ def sections(results: Results) -> list[Section]:
 
 def _calibration(results: Results) -> list[Part]:
     parts = [
-        Part(
-            "Strategies",
-            "Confirmed scores are from training, and compare only for the same score and leads.",
-            tables.strategies_table,
-        ),
+        Part("Strategies", tables.CONFIRMED_SCORES, tables.strategies_table),
         Part(
             "Search",
             "The worst trials are off the axis. A vertical line begins a finer stage.",

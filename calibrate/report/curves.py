@@ -1,14 +1,13 @@
 """A forecast's curve: in its own colour, solid in real time and dashed with look-ahead."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from calibrate.arrays import Floats, Integers
 from calibrate.report.colours import colours
-from calibrate.report.sheet import Style, shorten
+from calibrate.report.layout import Panel, Style, shorten
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Cases
 
@@ -27,7 +26,7 @@ def style(results: Results, cases: Cases) -> Style:
     }
 
 
-def plain(results: Results, cases: Cases) -> Style:
+def series_style(results: Results, cases: Cases) -> Style:
     """The same for a series in time, which has more detail."""
     return style(results, cases) | {"linewidth": 1.3, "marker": ""}
 
@@ -44,10 +43,9 @@ def key_of(results: Results, shown: Iterable[Cases]) -> dict[str, Style]:
     return {title(each): style(results, each) for each in shown}
 
 
-def marks(shown: Iterable[Cases]) -> Style:
+def marks(shown: Sequence[Cases]) -> dict[str, bool]:
     """What the heading of a figure of these forecasts must say."""
-    found = [(each.lookahead, each.synthetic) for each in shown]
-    return dict(zip(("lookahead", "synthetic"), map(any, zip(*found, strict=True)), strict=True))
+    return {mark: any(getattr(each, mark) for each in shown) for mark in ("lookahead", "synthetic")}
 
 
 def skill_of(results: Results, cases: Cases, subset: str | None = "all") -> pd.DataFrame:
@@ -57,7 +55,7 @@ def skill_of(results: Results, cases: Cases, subset: str | None = "all") -> pd.D
     return rows if subset is None else rows[rows["subset"].isin([subset])]
 
 
-def draw(panel: Axes, results: Results, cases: Cases, leads: Integers, values: Floats) -> None:
+def draw(panel: Panel, results: Results, cases: Cases, leads: Integers, values: Floats) -> None:
     finite = np.where(np.isfinite(values), values, np.nan)
     panel.plot(leads, finite, label=title(cases), **style(results, cases))
 

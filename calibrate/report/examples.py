@@ -1,39 +1,20 @@
 """Single forecasts with their uncertainty: plumes, and paths with ellipses."""
 
 from collections.abc import Sequence
+from itertools import chain, product
 
 import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from calibrate.data import Moment, Record
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts, Outlook, diverged, hindcast, with_past_errors
-from calibrate.report import curves
-from calibrate.report.choices import (
-    MOST_COLUMNS,
-    NotApplicable,
-    calibration_of,
-    example_starts,
-    featured,
-    subject,
-    versions,
-)
+from calibrate.report import choices, curves
 from calibrate.report.colours import OBSERVED, PALETTE
+from calibrate.report.layout import Panel, Style, lead_label, new_figure
 from calibrate.report.plane import ELLIPSE_ALPHA, OBSERVED_PATH, draw_plane, frame_planes
-from calibrate.report.sheet import (
-    Style,
-    add_beside,
-    label,
-    lead_axis,
-    lead_label,
-    resize,
-    share_height,
-    sheet,
-    time_axis,
-)
 from calibrate.study.results import Results
 from calibrate.verification import Cases
 
@@ -45,34 +26,29 @@ def plume_figure(
     results: Results, strategy: str | None = None, dates: Sequence[Moment] | None = None
 ) -> Figure:
     """Ensembles over at least six months, beside what happened."""
-    name, record = featured(results, strategy), results.record
-    shown, clock = versions(results, name), record.clock
-    starts = example_starts(results, name, 3, dates)
+    name, record = choices.featured(results, strategy), results.record
+    shown, clock = choices.versions(results, name), record.clock
+    starts = choices.example_starts(results, name, 3, dates)
     last = max(shown[0].leads[-1], _HALF_A_YEAR // clock.days if clock.dated else 0)
     columns = range(1 if len(shown) > 1 else min(len(record.columns), 3))
-    figure, panels = sheet(
-        len(starts) * len(shown) * len(columns),
-        len(shown) * len(columns),
-        subject(results, name),
+    figure, rows = new_figure(
+        (len(starts), len(shown) * len(columns)),
+        choices.subject(results, name),
+        curves.marks(shown),
+        _plume_key(curves.series_style(results, shown[0])),
         height=1.25,
-        key=_plume_key(curves.plain(results, shown[0])),
         xlabel=lead_label(clock),
-        gap=0.6,
-        **curves.marks(shown),
+        sharey=True if len(columns) == 1 else "col",
     )
-    places = iter(panels)
-    for start in starts:
+    for start, panels in zip(starts, map(iter, rows), strict=True):
         for each in shown:
             forecast = one_forecast(results, each, start, last)
-            for column, panel in zip(columns, places, strict=False):
-                _draw_plume(panel, forecast, column, curves.plain(results, each), 0)
-                observed = record.at(range(start, start + last + 1))[:, column]
-                panel.plot(observed, **OBSERVED_PATH)
-                lead_axis(panel, last)
+            for column, panel in zip(columns, panels, strict=False):
+                _draw_plume(panel, forecast, column, curves.series_style(results, each), 0)
+                panel.plot(record.at(range(start, start + last + 1))[:, column], **OBSERVED_PATH)
+                panel.lead_axis(last)
                 title = f"{record.columns[column]} from {clock.label(start)}"
-                label(panel, title + _mode(shown, each), ahead=each.lookahead)
-    for column in columns:
-        share_height(panels[column :: len(columns)])
+                panel.label(title + _mode(shown, each), ahead=each.lookahead)
     return figure
 
 
@@ -80,64 +56,50 @@ def phase_figure(
     results: Results, strategy: str | None = None, dates: Sequence[Moment] | None = None
 ) -> Figure:
     """Forecast paths with 50% ellipses: the eight-phase diagram, or the first two columns."""
-    name, record = featured(results, strategy), results.record
+    name, record = choices.featured(results, strategy), results.record
     if len(record.columns) < 2:
-        raise NotApplicable("A path in a plane needs two columns.")
-    shown, starts = versions(results, name), example_starts(results, name, 3, dates)
+        raise choices.NotApplicable("A path in a plane needs two columns.")
+    shown, starts = choices.versions(results, name), choices.example_starts(results, name, 3, dates)
     last = -(-int(shown[0].leads[-1]) // 2)
-    look = curves.plain(results, shown[0])
+    look = curves.series_style(results, shown[0])
     key = {"observed": OBSERVED_PATH, "mean": look} | _plane_key(look, record)
-    figure, panels = sheet(
-        len(starts) * len(shown),
-        max(len(starts), 2),
-        subject(results, name),
-        height=None,
-        key=key,
-        gap=0.65,
-        left=0.65,
-        **curves.marks(shown),
-    )
-    places = iter(panels)
-    for each in shown:
-        for start, panel in zip(starts, places, strict=False):
-            forecast, period = (
-                one_forecast(results, each, start, last),
-                range(start, start + last + 1),
-            )
-            draw_plane(panel, forecast, record, period, curves.plain(results, each), last)
-            label(panel, record.clock.label(start) + _mode(shown, each), ahead=each.lookahead)
+    count, across = len(starts) * len(shown), max(len(starts), 2)
+    heading, marks = choices.subject(results, name), curves.marks(shown)
+    shape = -(-count // across), across
+    figure, rows = new_figure(shape, heading, marks, key, height=8 / across, count=count)
+    panels = list(chain(*rows))
+    for (each, start), panel in zip(product(shown, starts), panels, strict=True):
+        forecast, period = one_forecast(results, each, start, last), range(start, start + last + 1)
+        draw_plane(panel, forecast, record, period, curves.series_style(results, each), last)
+        panel.label(record.clock.label(start) + _mode(shown, each), ahead=each.lookahead)
     frame_planes(panels, record)
     return figure
 
 
 def forecast_figure(outlook: Outlook) -> Figure:
     """The forecast from the last start: plumes and, given two columns, a path with ellipses."""
-    forecast, record, calibration = outlook.latest(), outlook.record, outlook.calibration
+    forecast, record, calibration = outlook.latest, outlook.record, outlook.calibration
     start, last = int(forecast.starts[0]), int(forecast.leads[-1])
     look: Style = {"color": PALETTE[0], "linewidth": 1.7}
     look["linestyle"] = curves.DASHES if outlook.lookahead else "-"
-    rows, planar = min(len(record.columns), MOST_COLUMNS), len(record.columns) > 1
+    count, planar = min(len(record.columns), choices.MOST_COLUMNS), len(record.columns) > 1
     heading = f"Forecast from {record.clock.label(start)} by strategy {calibration.strategy}"
     heading += ", tuned with look-ahead starts" * calibration.start.lookahead
-    figure, panels = sheet(
-        rows,
-        1,
-        heading,
-        height=(4 - 0.56 * (rows - 1)) / rows if planar else 2.8,
-        key=_plume_key(look) | (_plane_key(look, record) if planar else {}),
-        lookahead=outlook.lookahead,
-        synthetic=forecast.synthetic or calibration.data.synthetic,
-    )
+    key = _plume_key(look) | (_plane_key(look, record) if planar else {})
+    synthetic = forecast.synthetic or calibration.data.synthetic
+    marks = {"lookahead": outlook.lookahead, "synthetic": synthetic}
+    height = 4.5 / count - 0.55 if planar else 2.8
+    figure, rows = new_figure((count, 1 + planar), heading, marks, key, height=height)
     past = range(start - max(last // 2, 1), start + 1)
-    for column, panel in enumerate(panels):
-        if planar:
-            resize(panel, 5.4, 3.9)
+    for column, (*_, panel) in enumerate(rows):
         _draw_plume(panel, forecast, column, look, start)
         panel.plot(past, record.at(past)[:, column], **OBSERVED_PATH)
-        time_axis(panel, record.clock, range(past.start, start + last + 1), 5)
-        label(panel, record.columns[column])
+        panel.time_axis(record.clock, range(past.start, start + last + 1))
+        panel.label(record.columns[column])
     if planar:
-        plane = add_beside(figure, panels, 0.7, 4)
+        for left, _ in rows:  # one tall panel takes the place of the left column
+            left.remove()
+        figure.add_subplot(plane := Panel(figure, 1, 2, 1))
         reach = last if last < 6 else last // 2
         draw_plane(plane, forecast, record, range(start - reach // 2, start + 1), look, reach)
         frame_planes([plane], record)
@@ -148,11 +110,11 @@ def one_forecast(
     results: Results, cases: Cases, start: int, last: int, *, hidden: bool = False
 ) -> Forecasts:
     """The forecast behind `cases` from one start, with its members."""
-    calibration = calibration_of(results, cases.name)
-    ahead = cases.lookahead and calibration.start.lookahead
-    calibration = with_past_errors(calibration, results.record, last, lookahead=ahead)
-    forecaster, steps = calibration.forecaster(results.record, lookahead=ahead), np.array([start])
-    date = results.record.clock.label(start)
+    calibration = choices.calibration_of(results, cases.name)
+    future_starts = cases.lookahead and calibration.start.lookahead
+    calibration = with_past_errors(calibration, results.record, last, lookahead=future_starts)
+    forecaster = calibration.forecaster(results.record, lookahead=future_starts)
+    steps, date = np.array([start]), results.record.clock.label(start)
     if not forecaster.can_start(steps).all():
         raise InputError(f"The record has no start value at {date}. Choose another date.")
     wanted = {"lookahead": cases.lookahead, "members": True, "hidden": hidden}
@@ -164,7 +126,7 @@ def one_forecast(
     return forecast
 
 
-def _draw_plume(panel: Axes, forecast: Forecasts, column: int, look: Style, origin: int) -> None:
+def _draw_plume(panel: Panel, forecast: Forecasts, column: int, look: Style, origin: int) -> None:
     steps = origin + forecast.leads
     if forecast.members is not None:
         members = forecast.members[0, :, :, column]

@@ -3,19 +3,11 @@
 import math
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from calibrate.report import curves
 from calibrate.report.colours import FAINT, INK, MUTED, colours
-from calibrate.report.sheet import (
-    FONT,
-    Style,
-    label,
-    lead_axis,
-    sheet,
-    shorten,
-)
+from calibrate.report.layout import FONT, PLAIN, Panel, Style, new_figure, shorten
 from calibrate.study.results import Results
 from calibrate.verification import Interval
 from calibrate.verification.baselines import REFERENCE
@@ -28,23 +20,16 @@ def horizon_figure(results: Results) -> Figure:
     names = list(dict.fromkeys(each.name for each in standings))
     modes = sorted({each.lookahead for each in standings})
     labels = [shorten(name, 36) for name in names]
-    figure, panels = sheet(
-        len(modes),
-        len(modes),
-        "How far ahead correlation stays above 0.5",
-        height=0.24 * len(names) + 0.15,
-        xlabel=f"Horizon ({comparison.step}s)",
-        left=0.3 + 0.08 * max(map(len, labels)),
-        gap=0.4,
-        **curves.marks(results.cases),
-    )
+    heading, marks = "How far ahead correlation stays above 0.5", curves.marks(results.cases)
+    height, xlabel = 0.24 * len(names) + 0.1, f"Horizon ({comparison.step}s)"
+    figure, (panels,) = new_figure((1, len(modes)), heading, marks, height=height, xlabel=xlabel)
     ends = [[each.horizon.value, each.horizon.high] for each in standings]
     reach = min(np.max(np.nan_to_num(ends), initial=1), comparison.last_lead)
     for panel, lookahead in zip(panels, modes, strict=True):
-        label(panel, curves.mode(lookahead).capitalize(), ahead=lookahead)
-        lead_axis(panel, 1.16 * reach)
+        panel.label(curves.mode(lookahead).capitalize(), ahead=lookahead)
+        panel.lead_axis(1.16 * reach)
         panel.set_ylim(len(names) - 0.4, -0.6)
-        panel.set_yticks(range(len(names)), labels, size=FONT, color=INK, parse_math=False)
+        panel.set_yticks(range(len(names)), labels, color=INK, **PLAIN)
         panel.tick_params(axis="y", length=0, labelleft=panel is panels[0])
         panel.grid(axis="y", color=FAINT, linewidth=0.4)
         panel.set_axisbelow(True)
@@ -58,7 +43,7 @@ def horizon_figure(results: Results) -> Figure:
 
 
 def _interval(
-    panel: Axes, row: int, horizon: Interval, last: int, color: str, lookahead: bool
+    panel: Panel, row: int, horizon: Interval, last: int, color: str, lookahead: bool
 ) -> None:
     if math.isnan(horizon.value):
         return

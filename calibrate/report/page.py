@@ -11,15 +11,17 @@ from typing import Any
 
 import jinja2
 import matplotlib.style
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 import calibrate
 from calibrate.errors import InputError
 from calibrate.files import write_text
 from calibrate.report import contents
+from calibrate.report.cells import Table
 from calibrate.report.choices import NotApplicable
 from calibrate.report.colours import colours
-from calibrate.report.tables import Table
 from calibrate.study.results import Results
 from calibrate.verification.baselines import REFERENCE
 
@@ -83,12 +85,20 @@ def _made(results: Results, parts: Iterable[contents.Part]) -> list[dict[str, An
         except InputError as error:
             made.append(part._asdict() | {"reason": str(error)})
             continue
-        if isinstance(content, Table):
-            made.append(part._asdict() | {"table": content})
-        else:
-            content.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-            made.append(part._asdict() | {"image": base64.b64encode(svg.getvalue()).decode()})
+        if not isinstance(content, Table):
+            made.append(part._asdict() | {"image": _encoded(content)})
+        elif content.rows:
+            made.append(part._asdict() | {"table": content.shown_in("page")})
     return made
+
+
+def _encoded(figure: Figure) -> str:
+    FigureCanvasSVG(figure).figure.set_dpi(72)  # so that each text is measured only once
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)  # with an engine, saving would draw everything twice
+    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return base64.b64encode(svg.getvalue()).decode()
 
 
 def _cautions(results: Results) -> list[str]:

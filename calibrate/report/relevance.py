@@ -1,57 +1,48 @@
 """The past cases behind one forecast of the relevance baseline, as tables."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
-from calibrate.report.choices import calibration_of, contenders, example_starts, recommended
-from calibrate.report.tables import Row, Table, decimals, number
-from calibrate.study.results import Results
+from calibrate.data import Record
+from calibrate.forecast import Calibration
+from calibrate.report.cells import Heading, Row, Table, decimals, number
 from calibrate.verification import Explanation, explain
 
 
-def precedents_table(results: Results) -> Table:
-    found = _explanation(results)
-    rows = [
-        Row(
-            [
-                each.date,
-                *map(number, (each.relevance, each.similarity, each.informativeness)),
-                *(_in_column(results, *outcome) for outcome in enumerate(each.outcome)),
-            ],
-            lookahead=results.calibration(recommended(results)).data.lookahead,
-        )
-        for each in found.precedents
-    ]
-    outcomes = (f"{column} at lead {found.lead}" for column in results.record.columns)
-    headings = ["Past start", "Relevance", "Similarity", "Informativeness", *outcomes]
-    return Table(headings, rows, note=f"The forecast starts at {found.start}.")
+@dataclass(frozen=True)
+class Precedents:
+    found: Explanation
+    record: Record
+    index_holds_future: bool
 
+    @classmethod
+    def of(cls, calibration: Calibration, record: Record, start: int, lead: int) -> Self:
+        """Those in a calibration's training period."""
+        training, data = calibration.training(record.clock), calibration.data
+        return cls(explain(record, training, start, lead, delay=data.delay), record, data.lookahead)
 
-def fit_table(results: Results) -> Table:
-    found, record = _explanation(results), results.record
-    observed = record.at(np.array(record.clock.step(found.start) + found.lead))
-    rows = [
-        Row(
-            [
-                each.column,
-                *(_in_column(results, index, value) for value in (each.forecast, observed[index])),
-                *(number(part, 3) for part in (each.fit, each.agreement, each.outlier_influence)),
-                number(each.asymmetry, 3),
-            ],
-            lookahead=results.calibration(recommended(results)).data.lookahead,
-        )
-        for index, each in enumerate(found.columns)
-    ]
-    headings = ["Forecast", "Observed", "Fit", "Agreement", "Outlier influence", "Asymmetry"]
-    return Table(["Column", *headings], rows)
+    def cases_table(self) -> Table:
+        found, rows = self.found, []
+        for each in found.precedents:
+            cells = [*map(number, (each.relevance, each.similarity, each.informativeness))]
+            cells += [self._in_column(*outcome) for outcome in enumerate(each.outcome)]
+            rows.append(Row([each.date, *cells], lookahead=self.index_holds_future))
+        outcomes = (Heading(f"{each} at lead {found.lead}", each) for each in self.record.columns)
+        headings = "Past start", "Relevance", "Similarity", "Informativeness", *outcomes
+        return Table(headings, rows, note=f"The forecast starts at {found.start}.")
 
+    def fit_table(self) -> Table:
+        found, rows = self.found, []
+        observed = self.record.at(np.array(self.record.clock.step(found.start) + found.lead))
+        for index, each in enumerate(found.columns):
+            cells = [self._in_column(index, value) for value in (each.forecast, observed[index])]
+            parts = each.fit, each.agreement, each.outlier_influence, each.asymmetry
+            cells += [number(part, 3) for part in parts]
+            rows.append(Row([each.column, *cells], lookahead=self.index_holds_future))
+        headings = ["Fit", "Agreement", "Outlier influence", "Asymmetry"]
+        return Table(["Column", "Relevance forecast", Heading("Observed"), *headings], rows)
 
-def _in_column(results: Results, index: int, value: float) -> str:
-    return number(value, decimals(3 * np.nanstd(results.record.values[:, index])))
-
-
-def _explanation(results: Results) -> Explanation:
-    # Merged runs have the baselines of the first, and so its training period.
-    first = calibration_of(results, contenders(results)[0])
-    training = first.training(results.record.clock)
-    (start,) = example_starts(results, recommended(results), 1)
-    return explain(results.record, training, start, results.lead, delay=first.data.delay)
+    def _in_column(self, index: int, value: float) -> str:
+        return number(value, decimals(3 * np.nanstd(self.record.values[:, index])))

@@ -1,6 +1,7 @@
 """How the search went, and how firmly the data holds each parameter."""
 
 import math
+from itertools import chain
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,7 +9,7 @@ from matplotlib.patches import Patch
 
 from calibrate.report.choices import NotApplicable, recommended
 from calibrate.report.colours import FAINT, INK, MUTED, colours
-from calibrate.report.sheet import Style, guide, label, logarithmic, sheet
+from calibrate.report.layout import Key, Style, new_figure
 from calibrate.study.results import Results
 
 _MOST_DOTS = 400
@@ -26,22 +27,14 @@ def history_figure(results: Results) -> Figure:
     confirmed: Style = {"color": INK, "marker": "D", "markersize": 4.5, "linestyle": ""}
     calibrations = [tuned.calibration for tuned in searched.values()]
     names = dict.fromkeys(each.score.name for each in calibrations)
-    figure, panels = sheet(
-        len(searched),
-        2 if len(searched) == 4 else min(len(searched), 3),
-        f"On the training period: {', '.join(names)}",
-        height=1.4,
-        key={
-            "trial": dots | {"color": MUTED, "markersize": 3},
-            "best so far": {"color": MUTED},
-            "confirmed": confirmed,
-        },
-        xlabel="Trial",
-        lookahead=any(each.lookahead for each in calibrations),
-        synthetic=any(each.data.synthetic for each in calibrations),
-        gap=0.6,
-    )
-    for panel, (name, tuned) in zip(panels, searched.items(), strict=True):
+    key = {"trial": dots | {"color": MUTED, "markersize": 3}, "best so far": {"color": MUTED}}
+    key["confirmed"] = confirmed
+    marks = {mark: True for each in calibrations for mark in each.marks}
+    heading, count = f"On the training period: {', '.join(names)}", len(searched)
+    across = 2 if count == 4 else min(count, 3)
+    shape = math.ceil(count / across), across
+    figure, rows = new_figure(shape, heading, marks, key, height=1.4, xlabel="Trial", count=count)
+    for panel, (name, tuned) in zip(chain(*rows), searched.items(), strict=True):
         score, colour, done = tuned.calibration.score, colours(results)[name], 0
         sign = 1 if score.direction == "minimize" else -1
         for stage in tuned.stages:
@@ -64,7 +57,7 @@ def history_figure(results: Results) -> Figure:
         panel.set_xlim(0, 1.04 * done)
         ahead = tuned.calibration.lookahead
         title = name + ", look-ahead" * ahead + f": {score.name}" * (len(names) > 1)
-        label(panel, title, ahead=ahead)
+        panel.label(title, ahead=ahead)
     return figure
 
 
@@ -80,31 +73,25 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
         "validation": {"color": MUTED, "linewidth": 1, "marker": "s", "ms": 3, "mfc": "white"},
     }
     band: Style = {"color": colour, "alpha": 0.13, "linewidth": 0}
-    figure, panels = sheet(
-        len(profiles),
-        3 if len(profiles) in (1, 2, 3, 5, 6, 9) else 4,
-        f"Strategy {name}: change in {score.name} from the tuned value, "
-        f"{'lower' if score.direction == 'minimize' else 'higher'} is better",
-        height=1.2,
-        key={**looks, "about as good in training": Patch(**band)},
-        xlabel="Value",
-        lookahead=calibration.lookahead,
-        synthetic=calibration.data.synthetic,
-        left=0.6,
-        gap=0.5,
-    )
+    better = "lower" if score.direction == "minimize" else "higher"
+    heading = f"Strategy {name}: change in {score.name} from the tuned value, {better} is better"
+    key: Key = {**looks, "about as good in training": Patch(**band)}
+    count, marks = len(profiles), calibration.marks
+    across = 3 if count in (1, 2, 3, 5, 6, 9) else 4
+    shape = math.ceil(count / across), across
+    figure, rows = new_figure(shape, heading, marks, key, height=1.2, xlabel="Value", count=count)
     reach = _TOLERANCES_SHOWN * score.tolerance * (1 if score.direction == "minimize" else -1)
-    for panel, profile in zip(panels, profiles, strict=True):
+    for panel, profile in zip(chain(*rows), profiles, strict=True):
         for period, look in looks.items():
             scores = np.array(getattr(profile, period), dtype=float)
             # Far beyond the axis the renderer loses precision, and the slope looks the same.
             change = (scores - scores[len(scores) // 2]).clip(-100 * abs(reach), 100 * abs(reach))
             panel.plot(profile.values, change, label=period, **look)
         panel.axvspan(profile.low, profile.high, **band)
-        guide(panel, 0)
+        panel.guide(0)
         bounds = calibration.ranges[profile.parameter]
         panel.set(xlim=(bounds.low, bounds.high), ylim=sorted([-0.45 * reach, reach]))
         if bounds.log:
-            logarithmic(panel, "x", bounds.low, bounds.high)
-        label(panel, profile.parameter + ", not constrained" * (not profile.constrained))
+            panel.logarithmic("x", bounds.low, bounds.high)
+        panel.label(profile.parameter + ", not constrained" * (not profile.constrained))
     return figure

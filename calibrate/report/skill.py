@@ -2,28 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from calibrate import mjo
 from calibrate.errors import InputError, suggestion
 from calibrate.measures.pathwise import USEFUL_CORRELATION
 from calibrate.report import curves
 from calibrate.report.choices import MOST_COLUMNS, NotApplicable, featured, recommended, versions
 from calibrate.report.colours import CAUTION, colours
-from calibrate.report.sheet import (
-    FONT,
-    Style,
-    guide,
-    label,
-    lead_axis,
-    lead_label,
-    logarithmic,
-    sheet,
-    shorten,
-)
+from calibrate.report.layout import FONT, Panel, Style, lead_label, new_figure, shorten
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Cases, skill_bands
 from calibrate.verification.baselines import REFERENCE
@@ -89,25 +80,24 @@ def skill_figure(
 
     modes = sorted({each.lookahead for each in shown})
     count, first = len(drawn) * len(modes), results.cases[0]
-    figure, panels = sheet(
-        count,
-        3 if count == 3 else 2,
+    figure, grid = new_figure(
+        (1, 3) if count == 3 else (math.ceil(count / 2), 2),
         f"{', '.join(first.columns)}: {results.comparison.starts:,} starts from "
         f"{results.comparison.first_start} to {results.comparison.last_start}",
+        curves.marks(shown),
+        _key(results),
         height=2.5 if count <= 3 else 2 if count == 4 else 1.5,
-        key=_key(results),
         xlabel=lead_label(first.clock),
-        left=0.5,
-        gap=0.6,
-        **curves.marks(shown),
+        count=count,
     )
+    panels = list(chain(*grid))
     for index, score in enumerate(drawn):
         pair, scale = panels[index * len(modes) :][: len(modes)], scales[score]
         for panel, ahead in zip(pair, modes, strict=True):
             name = scale.title.replace("{units}", curves.score_units(first))
             suffix = f", {curves.mode(ahead)}" * any(each.lookahead for each in results.cases)
-            label(panel, name + suffix, ahead=ahead)
-            lead_axis(panel, first.leads[-1])
+            panel.label(name + suffix, ahead=ahead)
+            panel.lead_axis(first.leads[-1])
             for each, rows in skill.items():
                 if each.lookahead == ahead or each.name == REFERENCE:
                     curves.draw(panel, results, each, rows["lead"], rows[score])
@@ -128,14 +118,14 @@ def information_figure(results: Results) -> Figure:
 
 def amplitude_figure(results: Results) -> Figure:
     """Lost amplitude by lead and, for an MJO index, the error in phase."""
-    second = "phase_error" if results.cases[0].is_mjo else "amplitude_error"
+    second = "phase_error" if mjo.components(results.cases[0].columns) else "amplitude_error"
     return skill_figure(results, ["amplitude_ratio", second])
 
 
 def columns_figure(results: Results) -> Figure:
     """Pearson's correlation for each column alone."""
     first = results.cases[0]
-    if first.is_mjo or len(first.columns) == 1:
+    if len(first.columns) == (2 if mjo.components(first.columns) else 1):
         raise NotApplicable("The columns are scored as one index.")
     return skill_figure(results, [f"correlation_{each}" for each in first.columns[:MOST_COLUMNS]])
 
@@ -146,7 +136,7 @@ def spread_figure(results: Results) -> Figure:
     return skill_figure(results, scores, lookahead=False)
 
 
-def _draw_band(panel: Axes, results: Results, cases: Cases, score: str) -> None:
+def _draw_band(panel: Panel, results: Results, cases: Cases, score: str) -> None:
     band, colour = getattr(skill_bands(cases), score), colours(results)[cases.name]
     alpha = 0.08 if cases.name == REFERENCE else 0.15
     panel.fill_between(cases.leads, band.low, band.high, color=colour, alpha=alpha, linewidth=0)
@@ -168,10 +158,10 @@ def _key(results: Results) -> dict[str, Style]:
     return key
 
 
-def _share_scale(panels: Sequence[Axes], scale: _Scale) -> None:
+def _share_scale(panels: Sequence[Panel], scale: _Scale) -> None:
     if scale.guide is not None:
         for panel in panels:
-            guide(panel, scale.guide)
+            panel.guide(scale.guide)
             panel.update_datalim([(0, scale.guide + side * scale.slack) for side in (-1, 1)])
     lows, highs = np.transpose([panel.dataLim.intervaly for panel in panels])
     low, high = max(lows.min(), scale.low), min(highs.max(), scale.high)
@@ -180,13 +170,13 @@ def _share_scale(panels: Sequence[Axes], scale: _Scale) -> None:
     margin = 0.04 * (high - low)
     for panel in panels:
         if scale.log:
-            logarithmic(panel, "y", low / 1.1, high * 1.1)
+            panel.logarithmic("y", low / 1.1, high * 1.1)
         else:
             panel.set_ylim(max(low - margin, scale.low), min(high + margin, scale.high))
         _name_the_unseen(panel)
 
 
-def _name_the_unseen(panel: Axes) -> None:
+def _name_the_unseen(panel: Panel) -> None:
     """A curve too bad for the axis must not pass for absent."""
     names, top = [], panel.get_ylim()[1]
     for line in panel.lines:

@@ -1,53 +1,18 @@
-"""The page's tables, as plain text cells."""
+"""Tables of a run's strategies, their parameters, their skill by phase and their precedents."""
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
-
+from calibrate import mjo
+from calibrate.arrays import complete
 from calibrate.data import Scaling
 from calibrate.inference.profiles import Profile
 from calibrate.measures import amplitude, mjo_phase
-from calibrate.report.choices import (
-    NotApplicable,
-    featured,
-    subject,
-    versions,
-)
-from calibrate.report.sheet import figures
+from calibrate.report import choices
+from calibrate.report.cells import Heading, Row, Table, number, significant
+from calibrate.report.relevance import Precedents
 from calibrate.study.results import Results
 
-
-class Row(NamedTuple):
-    """`forecast` gives the row that forecast's colour, and `lookahead` its mark."""
-
-    cells: Sequence[str]
-    forecast: str | None = None
-    lookahead: bool = False
-
-
-class Table(NamedTuple):
-    """The first `left` columns hold text, and the rest numbers."""
-
-    headings: Sequence[str]
-    rows: Sequence[Row]
-    left: int = 1
-    note: str = ""
-
-
-def number(value: float | None, digits: int = 2) -> str:
-    """With fixed decimals, and blank if unknown."""
-    if value is None or math.isnan(value):
-        return ""
-    if abs(value) >= 1e6 or digits > 6:
-        return figures(value, 4)
-    return f"{value:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
-
-
-def decimals(size: float) -> int:
-    """Enough of them for three figures in a number of this size, whatever the data's units."""
-    return max(2 - math.floor(math.log10(size)), 0) if 0 < size < math.inf else 2
+CONFIRMED_SCORES = (
+    "Confirmed scores are from training, and compare only for the same score and leads."
+)
 
 
 def strategies_table(results: Results) -> Table:
@@ -63,8 +28,6 @@ def strategies_table(results: Results) -> Table:
             *(f"{score.trials:,}", confirmed + " (not converged)" * (not score.converged)),
         ]
         rows.append(Row(cells, name, calibration.lookahead))
-    if not rows:
-        raise NotApplicable("Nothing was tuned.")
     headings = ["Strategy", "Model", "Start", "Score", "Leads", "Trials", "Confirmed score"]
     return Table(headings, rows, left=5)
 
@@ -74,7 +37,7 @@ def parameters_table(results: Results, name: str) -> Table:
     profiles = {each.parameter: each for each in results.strategies[name].profiles}
 
     def span(*values: float) -> str:
-        return f"{figures(min(values), 3)} to {figures(max(values), 3)}"
+        return f"{significant(min(values), 3)} to {significant(max(values), 3)}"
 
     rows = []
     for parameter, value in calibration.parameters.items():
@@ -83,26 +46,26 @@ def parameters_table(results: Results, name: str) -> Table:
         if profile:
             findings.append(_finding(profile))
         findings += ["on a bound"] * (parameter in calibration.on_bound)
-        cells = [parameter, ", ".join(findings), figures(value, 3)]
+        cells = [parameter, ", ".join(findings), significant(value, 3)]
         cells.append(span(profile.low, profile.high) if profile else "")
         cells.append(span(bounds.low, bounds.high) if bounds else "")
-        if results.folds:
-            values = [fold[name].calibration.parameters[parameter] for fold in results.folds]
-            cells.append(span(*values) if bounds else "")
-        rows.append(Row(cells))
-    headings = ["Parameter", "Finding", "Value", "About as good", "Searched"]
+        values = [fold[name].calibration.parameters[parameter] for fold in results.folds]
+        rows.append(Row([*cells, span(*values) if values and bounds else ""]))
+    first = Heading("Parameter", f"parameters of {name}")
+    headings = first, Heading("Finding"), "Value", Heading("About as good"), Heading("Searched")
+    folds = "Across folds" if results.folds else Heading(None)
     note = f"Rates are per {calibration.time_unit}."
     standardized = calibration.scaling != Scaling.identity(len(calibration.columns))
     note += " The model sees standardized columns." if standardized else " Units are the data's."
     note += " Tuned with look-ahead." * calibration.lookahead
-    return Table(headings + ["Across folds"] * bool(results.folds), rows, left=2, note=note)
+    return Table([*headings, folds], rows, left=2, note=note)
 
 
 def phases_table(results: Results) -> Table:
-    name, skill, lead = featured(results), results.skill, results.lead
-    forecasts = versions(results, name)
-    if not forecasts[0].is_mjo:
-        raise NotApplicable("Phases are defined for an MJO index alone.")
+    name, skill, lead = choices.featured(results), results.skill, results.lead
+    forecasts = choices.versions(results, name)
+    if not (pair := mjo.components(forecasts[0].columns)):
+        raise choices.NotApplicable("Phases are defined for an MJO index alone.")
     skill = skill[(skill["forecast"] == name) & (skill["lead"] == lead)]
     cases = forecasts[0].select(leads=[lead])
     known = cases.known[:, 0]
@@ -117,14 +80,20 @@ def phases_table(results: Results) -> Table:
                 values = skill[skill["lookahead"] == each.lookahead].set_index("subset")[score]
                 cells = [number(values.get(pattern.format(phase))) for phase in range(1, 9)]
                 rows.append(Row([label, end, *cells], lookahead=each.lookahead))
-        states = states[np.isfinite(states).all(axis=1)]
+        states = states[complete(states)][:, pair]
         strong, phases = amplitude(states) > results.strong, mjo_phase(states)
         groups = (strong[phases == phase] for phase in range(1, 9))
         shares = [f"{group.mean():.0%}" if group.size else "" for group in groups]
         rows.append(Row(["Strong events", end, *shares]))
-    return Table(
-        ["", "Phase at the", *"12345678"], rows, 2, f"{subject(results, name)}, at lead {lead}."
-    )
+    note = f"{choices.subject(results, name)}, at lead {lead}."
+    return Table(["", "Phase at the", *"12345678"], rows, 2, note)
+
+
+def precedents(results: Results) -> Precedents:
+    """Those of an example start. Merged runs have the first one's baselines and training period."""
+    first = choices.calibration_of(results, choices.contenders(results)[0])
+    (start,) = choices.example_starts(results, choices.recommended(results), 1)
+    return Precedents.of(first, results.record, start, results.lead)
 
 
 def _finding(profile: Profile) -> str:

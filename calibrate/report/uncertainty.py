@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import combinations, cycle
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -12,31 +11,10 @@ from calibrate.arrays import Floats, Integers
 from calibrate.data import Moment
 from calibrate.forecast import Forecasts
 from calibrate.measures.ellipses import pair_ellipses, standardized
-from calibrate.report import curves
-from calibrate.report.choices import (
-    NotApplicable,
-    calibration_of,
-    chosen_lead,
-    example_starts,
-    featured,
-    recommended,
-    subject,
-    versions,
-)
+from calibrate.report import choices, curves
 from calibrate.report.colours import INK, MUTED, colours
 from calibrate.report.examples import one_forecast
-from calibrate.report.sheet import (
-    Style,
-    add_key,
-    duration,
-    guide,
-    label,
-    lead_axis,
-    lead_label,
-    resize,
-    sheet,
-    shorten,
-)
+from calibrate.report.layout import Panel, Style, add_key, duration, lead_label, new_figure, shorten
 from calibrate.study.results import Results
 
 _MOST_CURVES = 4
@@ -50,45 +28,35 @@ def ellipse_figure(
 ) -> Figure:
     """Marginal and conditional 50% ellipses of two pairs of variables, hidden ones if possible."""
     early = max(int(results.cases[0].leads[-1]) // 6, 1)
-    lead = early if lead is None else chosen_lead(results, lead)
+    lead = early if lead is None else choices.chosen_lead(results, lead)
     forecast, heading, marks = _example(results, strategy, date, lead)
     assert forecast.covariance is not None
     names, colour = forecast.columns, colours(results)[forecast.name]
     if len(names) < 4:
-        raise NotApplicable("Conditional ellipses need two pairs of variables.")
-    second = min(max(len(results.record.columns), 2), len(names) - 2)
+        raise choices.NotApplicable("Conditional ellipses need two pairs of variables.")
+    observed = len(results.record.columns)
+    second = min(max(observed, 2), len(names) - 2)
     pairs = [0, 1], [second, second + 1]
     marginal: Style = {"color": colour, "linewidth": 1.7}
     conditional: Style = {"color": colour, "alpha": 0.25, "linewidth": 0}
     centres: Style = {"color": MUTED, "linewidth": 1.1, "linestyle": ":"}
     given: Style = {"color": INK, "marker": "D", "markersize": 5, "linestyle": ""}
-    key = {"marginal": marginal, "value given": given}
-    figure, panels = sheet(
-        2,
-        2,
-        f"{heading}, at a lead of {duration(lead, forecast.clock)}",
-        height=3,
-        key={
-            **key,
-            "conditional on the other panel's value": Patch(**conditional),
-            "path of its centre": centres,
-        },
-        **marks,
-    )
+    key: dict[str, Style | Patch] = {"marginal": marginal, "value given": given}
+    key["conditional on the other panel's value"] = Patch(**conditional)
+    key["path of its centre"] = centres
+    heading += f", at a lead of {duration(lead, forecast.clock)}"
+    figure, (panels,) = new_figure((1, 2), heading, marks, key, height=3.1)
     for here, there in (0, 1), (1, 0):
         panel, pair = panels[here], pairs[here]
         found = pair_ellipses(forecast.mean[0, -1], forecast.covariance[0, -1], pair, pairs[there])
-        resize(panel, 1.1 + 4.4 * here, 3.3)
+        panel.set_box_aspect(1)
         panel.plot(*found.marginal.outline().T, label="marginal", **marginal)
         panel.fill(*found.conditional.outline().T, **conditional)
         panel.plot(*found.centres.outline().T, **centres)
         panel.plot(*found.conditional.centre, "+", color=colour)
         panels[there].plot(*found.given, zorder=3, **given)
-        hidden = pair[0] >= len(results.record.columns)
-        title = (
-            "Hidden pair" if hidden else "Observed pair" * (pair[1] < len(results.record.columns))
-        )
-        label(panel, title, x=names[pair[0]], y=names[pair[1]])
+        title = "Hidden pair" if pair[0] >= observed else "Observed pair" * (pair[1] < observed)
+        panel.label(title, x=names[pair[0]], y=names[pair[1]])
     return figure
 
 
@@ -112,29 +80,23 @@ def covariance_figure(
         "Correlation": [(f"{names[i]}, {names[j]}", correlations[:, i, j]) for i, j in pairs[:3]],
     }
     groups = {title: lines for title, lines in groups.items() if lines}
-    figure, panels = sheet(
-        len(groups),
-        max(len(groups), 2),
-        f"{heading}, in the model's units",
-        height=2.3,
-        xlabel=lead_label(forecast.clock),
-        left=0.5,
-        gap=0.55,
-        **marks,
-    )
+    heading += ", in the model's units"
+    count, xlabel = len(groups), lead_label(forecast.clock)
+    shape = 1, max(count, 2)
+    figure, (panels,) = new_figure(shape, heading, marks, height=2.3, xlabel=xlabel, count=count)
     for panel, (title, lines) in zip(panels, groups.items(), strict=True):
-        label(panel, title)
+        panel.label(title)
         draw_variables(panel, forecast.leads, lines, colours(results)[forecast.name])
         if title == "Correlation":
             panel.set(ylim=(-1, 1.6), yticks=[-1, -0.5, 0, 0.5, 1])
-            guide(panel, 0)
+            panel.guide(0)
         else:
             panel.set_ylim(0, 1.4 * panel.dataLim.y1 or 1)
     return figure
 
 
 def draw_variables(
-    panel: Axes, leads: Integers, lines: Iterable[tuple[str, Floats]], colour: str
+    panel: Panel, leads: Integers, lines: Iterable[tuple[str, Floats]], colour: str
 ) -> None:
     """A few curves of one strategy. Colour belongs to strategies, so markers tell them apart."""
     key: dict[str, Style] = {}
@@ -144,20 +106,18 @@ def draw_variables(
         key[name] = {"color": colour, "linewidth": 1.1, "marker": marker, "mfc": face, "ms": 4.5}
         markevery = index * max(every // _MOST_CURVES, 1) % every, every
         panel.plot(leads, values, markevery=markevery, label=name, **key[name])
-    lead_axis(panel, leads[-1])
-    longest = max(map(len, key)) * 0.072 + 0.55
-    add_key(panel, key, ncols=2 if 2 * longest < 10 * panel.get_position().width else 1)
+    panel.lead_axis(leads[-1])
+    add_key(panel, key, panel.letters)
 
 
 def _example(
     results: Results, strategy: str | None, date: Moment | None, last: int
-) -> tuple[Forecasts, str, Style]:
+) -> tuple[Forecasts, str, dict[str, bool]]:
     """A real-time forecast with its hidden variables, its heading and its marks."""
-    names = recommended(results, strategy), featured(results, strategy)
-    name = max(names, key=lambda name: bool(calibration_of(results, name).equations.hidden))
-    cases = versions(results, name)[0]
-    (start,) = example_starts(results, name, 1, None if date is None else [date])
-    heading = (
-        f"{subject(results, name)}, {curves.mode(cases.lookahead)} from {cases.clock.label(start)}"
-    )
+    names = choices.recommended(results, strategy), choices.featured(results, strategy)
+    name = max(names, key=lambda name: bool(choices.calibration_of(results, name).equations.hidden))
+    cases = choices.versions(results, name)[0]
+    (start,) = choices.example_starts(results, name, 1, None if date is None else [date])
+    when = f"{curves.mode(cases.lookahead)} from {cases.clock.label(start)}"
+    heading = f"{choices.subject(results, name)}, {when}"
     return one_forecast(results, cases, start, last, hidden=True), heading, curves.marks([cases])

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import xarray as xr
 
 import calibrate
 from calibrate.data import read_record
+from calibrate.forecast import hindcast
 
 
 def strict(text):
@@ -185,3 +187,37 @@ def test_help_imports_nothing_heavy():
     )
     assert "predictability" in run.stdout
     assert not any(name in run.stderr for name in ("numpy", "pandas", "pydantic"))
+
+
+def test_tables_fit_a_terminal_and_need_no_matplotlib(project):
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "calibrate", "compare", project / "run"],
+        capture_output=True,
+        encoding="utf-8",
+        check=True,
+        env=os.environ | {"PYTHONUTF8": "1"},
+    )
+    rules = [line for line in run.stdout.splitlines() if line.startswith("─")]
+    assert len(rules) == 2 and max(map(len, rules)) <= 80
+    assert "matplotlib" not in run.stderr
+
+
+@pytest.mark.parametrize(("members", "more"), [(600, []), (None, [10_000])])
+def test_one_ensemble_gives_the_file_table_and_plot(command, project, monkeypatch, members, more):
+    """Only the phases have another, unless the user has chosen a size."""
+    export, data, drawn = project / "one.json", project / "rmm.csv", []
+    expected = calibrate.predict(export, data, members=members)
+
+    def counted(calibration, *arguments, **options):
+        drawn.append(calibration.ensemble.members)
+        return hindcast(calibration, *arguments, **options)
+
+    monkeypatch.setattr("calibrate.forecast.outlook.hindcast", counted)
+    flags = "-o", "one.nc", "--no-keep-members", "--plot", "one.png"
+    size = ("--members", members) if members else ()
+    assert command("forecast", export, "--data", data, *flags, *size)[0] == 0
+    assert drawn == [members or calibrate.Calibration.load(export).ensemble.members, *more]
+    with xr.open_dataset("one.nc", decode_timedelta=False) as file:
+        assert set(file) == set(expected)
+        for name in expected:
+            np.testing.assert_array_equal(file[name], expected[name])

@@ -181,3 +181,13 @@ def test_a_figure_is_saved_whole_and_changes_no_setting(results, tmp_path, kind,
 def test_a_mistake_gets_a_message(results, draw, arguments, message):
     with pytest.raises(InputError, match=message):
         draw(results, **arguments)
+
+
+def test_the_phase_diagram_finds_its_components_among_the_columns(results):
+    outlook = Outlook.of(results.calibration(PLAIN), results.record)
+    swapped = replace(outlook, record=replace(outlook.record, columns=("rmm2", "rmm1")))
+    plane = report.forecast_figure(swapped).axes[-1]
+    assert (plane.get_xlabel(), plane.get_ylabel()) == ("rmm1", "rmm2")
+    assert "Indian Ocean" in [each.get_text() for each in plane.texts]
+    path = line(plane, "mean").get_xydata()
+    np.testing.assert_array_equal(path, outlook.latest.mean[0, : len(path), ::-1])

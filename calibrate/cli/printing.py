@@ -1,0 +1,81 @@
+"""Results as text. Tables go to stdout and notes to stderr; users' names are never markup."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import rich.table
+from rich import box
+from rich.console import Console
+
+import calibrate.report
+from calibrate.files import strict_json
+from calibrate.report.cells import Table
+
+if TYPE_CHECKING:
+    from calibrate.study.results import Results
+
+
+def say(*lines: str, stderr: bool = False) -> None:
+    for line in lines:
+        _console(stderr=stderr).print(line, soft_wrap=True)
+
+
+def note(*lines: str) -> None:
+    say(*lines, stderr=True)
+
+
+def show_table(table: Table) -> None:
+    """Print a table and its note, unless it has no rows. A star marks look-ahead."""
+    if not (table := table.shown_in("terminal")).rows:
+        return
+    grid = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    grid.collapse_padding, starred = True, None
+    for index, heading in enumerate(map(str, table.headings)):
+        grid.add_column(heading, justify="left" if index < table.left else "right", overflow="fold")
+    for (first, *cells), forecast, lookahead in table.rows:
+        if forecast and forecast == starred and not lookahead:
+            first = "  in real time"
+        starred = forecast if lookahead else None
+        cells = [first + "*" * bool(starred), *cells]
+        grid.add_row(*(cell.replace("\N{MINUS SIGN}", "-") for cell in cells))
+    _console().print(grid)
+    say(*table.note.splitlines())
+    if any(row.forecast and row.lookahead for row in table.rows):
+        say("* Look-ahead: later data was used, so this is no forecast.")
+    say("")
+
+
+def show_results(results: "Results", *, as_json: bool = False, report: Path | None = None) -> None:
+    """Print the comparison, and write the page if a `report` is named."""
+    if as_json:
+        print(strict_json(results.to_dict()), end="")
+    else:
+        _show_comparison(results)
+    if report:
+        calibrate.report.write_report(results, report)
+        note(f"Wrote {report}")
+
+
+def _show_comparison(results: "Results") -> None:
+    from calibrate.report import tables
+    from calibrate.report.comparison import assessments_table, differences_table, standings_table
+
+    builders = standings_table, differences_table, assessments_table
+    if results.fold_comparison:
+        say(f"Cross-validation within the training period, {len(results.folds)} folds pooled")
+        for build in builders:
+            show_table(build(results, folds=True))
+        for name in results.strategies:
+            show_table(tables.parameters_table(results, name))
+        say("Validation")
+    for build in builders:
+        show_table(build(results))
+    remarks = [tables.CONFIRMED_SCORES] * (len(results.strategies) > 1) + [*results.remarks]
+    say(*remarks, *[""] * bool(remarks), *results.comparison.summary())
+
+
+def _console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200  # a file or a pipe has no edge to fold at
+    return console

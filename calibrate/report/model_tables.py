@@ -1,0 +1,63 @@
+"""Tables of what one calibration gives: a forecast, its predictability and a free run."""
+
+import numpy as np
+import pandas as pd
+
+from calibrate.data import Record
+from calibrate.forecast import Forecasts
+from calibrate.mjo import phase_probabilities
+from calibrate.report.cells import Heading, Row, Table, decimals, measured
+
+
+def forecast_table(forecast: Forecasts) -> Table:
+    """The first start's mean and spread at some of its leads."""
+    leads, start = np.array(_some_leads(len(forecast.leads))), forecast.starts[0]
+    headings: list[str | Heading] = ["lead", "valid"]
+    columns = [[str(lead) for lead in leads], forecast.clock.labels(start + leads)]
+    for index, name in enumerate(forecast.columns):
+        parts = [forecast.mean[0, :, index]]
+        if forecast.covariance is not None:
+            parts.append(forecast.covariance[0, :, index, index] ** 0.5)
+        # Three digits of the widest spread or, without one, of the mean's own range.
+        digits = decimals(max(parts[1]) if len(parts) > 1 else np.ptp(parts[0]))
+        headings += (Heading(name, name), "spread")[: len(parts)]
+        columns += [[f"{v:.{digits}f}".replace("nan", "") for v in e[leads - 1]] for e in parts]
+    return Table(headings, [Row(cells) for cells in zip(*columns, strict=True)], left=0)
+
+
+def weekly_phases_table(forecast: Forecasts) -> Table:
+    shares = phase_probabilities(forecast)
+    rows = [Row([str(week), *(f"{e:.0%}" for e in row)]) for week, *row in shares.itertuples()]
+    return Table(["week", *shares], rows, left=0)
+
+
+def predictability_table(measures: pd.DataFrame) -> Table:
+    shown = measures.loc[_some_leads(len(measures)), ~measures.columns.str.startswith("weight_")]
+    headings = [name.replace("_", "\n", 1).replace("_", " ") for name in shown]
+    rows = [Row([str(lead), *map(measured, row)]) for lead, *row in shown.itertuples()]
+    note = (
+        f"This is the model's own predictability ({measures.attrs['method']}), not verified skill."
+        "\nInformation is in nats. A variance ratio near 0 marks a predictable component."
+    )
+    return Table(["lead", *headings], rows, 0, note)
+
+
+def moments_table(run: Record, record: Record | None) -> Table:
+    """The moments of each column in a free run, and in the record if there is one."""
+    rows = [
+        Row([f"{name}, {label}", *map(measured, _moments(values))])
+        for label, source in (("synthetic", run), ("observed", record))
+        if source
+        for name, values in source.to_frame().items()
+    ]
+    headings = ["", "mean", "deviation", "skewness", "excess\nkurtosis", "lag-1\ncorrelation"]
+    return Table(headings, sorted(rows))
+
+
+def _moments(values: pd.Series) -> list[float]:
+    return [values.mean(), values.std(), values.skew(), values.kurt(), values.corr(values.shift())]
+
+
+def _some_leads(last: int) -> list[int]:
+    every = 1 if last <= 20 else 5 * -(-last // 100)
+    return sorted({1, *range(every, last, every), last})
