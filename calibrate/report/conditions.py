@@ -134,7 +134,7 @@ def _by_subset(
     units = curves.score_units(shown[0]).replace("standard deviations", "s.d.")
     for panels, score in zip(grid, scores, strict=True):
         panels[0].label(y=f"RMSE ({units})" if score == "rmse" else "Correlation")
-        panels[0].set_ylim((0, None) if score == "rmse" else (-0.2, 1))
+        panels[0].set(ylim=(0, None) if score == "rmse" else (-0.2, 1))
         for panel in panels:
             panel.lead_axis(shown[0].leads[-1])
             if score == "correlation":

@@ -1,6 +1,7 @@
 """A figure's heading, key and panels, in the style that all figures share."""
 
 import textwrap
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -40,10 +41,18 @@ class Panel(Axes):
             axis.set_major_formatter(lambda value, _: significant(value, 6))
         self.set_title("", y=1)  # left to itself, a title measures every tick at each drawing
 
+    def get_tightbbox(self, *arguments: Any, **options: Any) -> Any:
+        """Measure a square panel as if it filled its place, or the layout would clip its labels."""
+        aspect = self.get_box_aspect()
+        self.set_box_aspect(None)
+        box = super().get_tightbbox(*arguments, **options)
+        self.set_box_aspect(aspect)
+        return box
+
     @property
     def letters(self) -> int:
-        """About how many letters fit across the panel and its margin."""
-        return int(1.4 * _LETTERS * self.get_position().width)
+        """About how many letters fit in the panel's share of the figure's width."""
+        return int(_LETTERS * self.get_position().width)
 
     def label(self, title: str = "", *, x: str = "", y: str = "", ahead: bool = False) -> None:
         """Set the texts that are given. `ahead` colours the title as a look-ahead mark."""
@@ -69,7 +78,7 @@ class Panel(Axes):
 
     def lead_axis(self, last: float) -> None:
         self.set_xlim(0, max(last, 1))
-        bins = 7 if self.get_position().width > 0.3 else 4
+        bins = 7 if self.get_position().width > 0.4 else 4
         self.xaxis.set_major_locator(MaxNLocator(bins, integer=True, steps=[1, 2, 3, 5, 6, 10]))
 
     def time_axis(self, clock: Clock, period: range, most: int = 5) -> None:
@@ -105,12 +114,14 @@ def new_figure(
     kept, and `xlabel` goes under the last of each column. `grid` is passed to `Figure.subplots`.
     """
     figure = Figure(facecolor="white")
+    figure.subplots_adjust(left=0, right=1, wspace=0)  # full shares, until the figure is laid out
     notices = {"synthetic": "Synthetic data", "lookahead": "Look-ahead uses later data"}
     notice = " · ".join(text for mark, text in notices.items() if marks.get(mark))
     legend = add_key(figure, key or {}, _LETTERS)
     legend.set_title(textwrap.fill(heading, _LETTERS - len(notice)))
     legend.get_title().set(color=INK, **PLAIN)
-    header = legend.get_window_extent().height / figure.dpi
+    with warnings.catch_warnings(action="ignore"):  # a missing glyph is told of at drawing
+        header = legend.get_window_extent().height / figure.dpi
     total = header + shape[0] * (height + 0.55) + 0.35
     figure.set_size_inches(WIDTH, total)
     figure.text(0.997, 1 - 0.06 / total, notice, color=CAUTION, ha="right", va="top", **PLAIN)

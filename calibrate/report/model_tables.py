@@ -19,7 +19,7 @@ def forecast_table(forecast: Forecasts) -> Table:
         if forecast.covariance is not None:
             parts.append(forecast.covariance[0, :, index, index] ** 0.5)
         # Three digits of the widest spread or, without one, of the mean's own range.
-        digits = decimals(max(parts[1]) if len(parts) > 1 else np.ptp(parts[0]))
+        digits = decimals(max(parts[1]) if len(parts) > 1 else float(np.ptp(parts[0])))
         headings += (Heading(name, name), "spread")[: len(parts)]
         columns += [[f"{v:.{digits}f}".replace("nan", "") for v in e[leads - 1]] for e in parts]
     return Table(headings, [Row(cells) for cells in zip(*columns, strict=True)], left=0)

@@ -30,8 +30,8 @@ class Precedents:
             cells += [self._in_column(*outcome) for outcome in enumerate(each.outcome)]
             rows.append(Row([each.date, *cells], lookahead=self.index_holds_future))
         outcomes = (Heading(f"{each} at lead {found.lead}", each) for each in self.record.columns)
-        headings = "Past start", "Relevance", "Similarity", "Informativeness", *outcomes
-        return Table(headings, rows, note=f"The forecast starts at {found.start}.")
+        headings = ["Past start", "Relevance", "Similarity", "Informativeness"]
+        return Table([*headings, *outcomes], rows, note=f"The forecast starts at {found.start}.")
 
     def fit_table(self) -> Table:
         found, rows = self.found, []

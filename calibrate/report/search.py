@@ -27,8 +27,8 @@ def history_figure(results: Results) -> Figure:
     confirmed: Style = {"color": INK, "marker": "D", "markersize": 4.5, "linestyle": ""}
     calibrations = [tuned.calibration for tuned in searched.values()]
     names = dict.fromkeys(each.score.name for each in calibrations)
-    key = {"trial": dots | {"color": MUTED, "markersize": 3}, "best so far": {"color": MUTED}}
-    key["confirmed"] = confirmed
+    trial = dots | {"color": MUTED, "markersize": 3}
+    key: Key = {"trial": trial, "best so far": {"color": MUTED}, "confirmed": confirmed}
     marks = {mark: True for each in calibrations for mark in each.marks}
     heading, count = f"On the training period: {', '.join(names)}", len(searched)
     across = 2 if count == 4 else min(count, 3)

@@ -1,10 +1,12 @@
 """What the figures draw, against the numbers."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import matplotlib as mpl
 import numpy as np
 import pytest
+from matplotlib.axes import Axes
 from scipy import signal
 
 from calibrate import InputError, report
@@ -191,3 +193,13 @@ def test_the_phase_diagram_finds_its_components_among_the_columns(results):
     assert "Indian Ocean" in [each.get_text() for each in plane.texts]
     path = line(plane, "mean").get_xydata()
     np.testing.assert_array_equal(path, outlook.latest.mean[0, : len(path), ::-1])
+
+
+def test_square_panels_keep_their_shape_and_their_labels_clear(results):
+    outlook = Outlook.of(results.calibration(PLAIN), results.record)
+    for figure in report.phase_figure(results), report.forecast_figure(outlook):
+        figure.draw_without_rendering()
+        assert figure.axes[-1].bbox.width == pytest.approx(figure.axes[-1].bbox.height)
+        boxes = [Axes.get_tightbbox(panel) for panel in figure.axes]
+        assert all(figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
+        assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
