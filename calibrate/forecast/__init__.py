@@ -9,7 +9,6 @@ from calibrate.forecast.outlook import (
     Outlook,
     default_leads,
     lead_range,
-    phase_probabilities,
     record_for,
 )
 
@@ -28,7 +27,6 @@ __all__ = [
     "hindcast",
     "in_months",
     "lead_range",
-    "phase_probabilities",
     "record_for",
     "simulate",
     "with_members",
