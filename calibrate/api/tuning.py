@@ -13,7 +13,8 @@ from calibrate.inference import OnProgress
 from calibrate.study import load_study, make_plans
 from calibrate.study.data import outside_index
 from calibrate.study.folder import BEST, REPORT, RunFolder
-from calibrate.study.results import Results, Tuned, best_calibration
+from calibrate.study.results import Results, Tuned
+from calibrate.study.results_file import best_calibration
 from calibrate.verification import BASELINES, common
 
 

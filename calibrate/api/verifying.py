@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from calibrate import limits
-from calibrate.data import Moment, ReadOptions, Record, Scaling, as_record, holds_future
+from calibrate.data import Moment, ReadOptions, Record, as_record, holds_future
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import from_dataset, from_frame, read_forecasts
+from calibrate.mjo import CONVENTIONS, components
 from calibrate.schema import checked
 from calibrate.study.data import period
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Centring, baselines, centred, common, match
 from calibrate.verification.attributes import known_by
-from calibrate.verification.cases import scaling_of, shared
+from calibrate.verification.cases import Overlap
 from calibrate.verification.comparison import default_lead
 
 _LEAST_TRAINING = 100  # steps beyond the last lead
@@ -50,7 +51,7 @@ def verify(
         raise InputError(f"Give the delay as a whole number from 0 to {limits.LEAD}, not {delay}.")
     whole = as_record(data, checked(ReadOptions, options, "The data options"))
     cases = [match(chunks, whole, delay=lag) for chunks in _sources(forecasts, whole)]
-    columns, starts, leads = shared(cases)
+    _, columns, starts, leads, _ = Overlap.of(cases)
     record, notes = _verified_part(whole, columns)
     lookahead = holds_future(record, lookahead, delay)
     cases = [
@@ -78,13 +79,12 @@ def verify(
         window = record.span
         notes += ("There are no baselines: too little of the record precedes the forecasts.",)
 
-    cases = centred(common(cases), record, window, centring)
-    if cases[0].centre:
-        scaling = scaling_of(Scaling.fit(record, window), np.isin(record.columns, columns))
-        scaling = scaling if len(columns) > 1 else scaling.centred()
-        cases = [replace(each, scaling=scaling) for each in cases]
-        if len(columns) > 1:
-            notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
+    several = len(columns) > 1
+    cases = centred(
+        common(cases), record, window, centring, conventions=CONVENTIONS, standardize=several
+    )
+    if several and cases[0].centre:
+        notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
     lead = default_lead(cases[0].leads) if lead is None else lead
     return Results(names, record, {}, tuple(cases), lead, strong, notes)
 
@@ -95,7 +95,7 @@ def _verified_part(record: Record, columns: Sequence[str]) -> tuple[Record, tupl
     Another column could hold later data or have gaps of its own, so it is left out. Only the two
     components of an MJO index always go together.
     """
-    index = [each for each in record.columns if each.upper() in ("RMM1", "RMM2")]
+    index = [record.columns[place] for place in sorted(components(record.columns) or ())]
     kept, notes = tuple(index if set(columns) <= set(index) else columns), record.notes
     if others := [each for each in record.columns if each not in columns]:
         partner = [each for each in others if each in kept]

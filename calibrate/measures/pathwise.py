@@ -9,28 +9,62 @@ from calibrate.arrays import Floats, Integers
 USEFUL_CORRELATION = 0.5
 
 
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("...c,...c->...", first, second)
+
+
 def amplitude(values: Floats) -> Floats:
-    return np.sqrt(np.einsum("...c,...c->...", values, values))
+    return np.sqrt(_dot(values, values))
 
 
 def correlation(forecast: Floats, observed: Floats) -> float:
     """The bivariate correlation: over all columns at once, and not centred."""
-    norm = math.sqrt(np.sum(forecast**2)) * math.sqrt(np.sum(observed**2))
-    return float(np.sum(forecast * observed)) / norm if norm else math.nan
+    return _over_all_starts("correlation", forecast, observed)
 
 
 def rmse(forecast: Floats, observed: Floats) -> float:
     """The root of the mean squared distance, summed over columns."""
-    return math.sqrt(np.sum((forecast - observed) ** 2) / len(observed))
+    return _over_all_starts("rmse", forecast, observed)
+
+
+def amplitude_ratio(forecast: Floats, observed: Floats) -> float:
+    return _over_all_starts("amplitude_ratio", forecast, observed)
 
 
 def amplitude_error(forecast: Floats, observed: Floats) -> float:
     return float(np.mean(amplitude(forecast) - amplitude(observed)))
 
 
-def amplitude_ratio(forecast: Floats, observed: Floats) -> float:
-    power = np.sum(observed**2)
-    return math.sqrt(np.sum(forecast**2) / power) if power else math.nan
+@np.errstate(invalid="ignore")
+def _over_all_starts(score: str, forecast: Floats, observed: Floats) -> float:
+    sums = {name: term.sum() for name, term in pathwise_terms(forecast, observed).items()}
+    return float(pathwise_scores(sums | {"n": np.array(len(observed))})[score])
+
+
+def pathwise_terms(forecast: Floats, observed: Floats) -> dict[str, Floats]:
+    """What each case adds to the sums from which `pathwise_scores` follow, for any set of cases."""
+    error = forecast - observed
+    return {
+        "n": np.ones_like(error[..., 0]),
+        "product": _dot(forecast, observed),
+        "forecast_power": _dot(forecast, forecast),
+        "observed_power": _dot(observed, observed),
+        "squared_error": _dot(error, error),
+    }
+
+
+def pathwise_scores(sums: dict[str, Floats]) -> dict[str, Floats]:
+    forecast, observed = np.sqrt(sums["forecast_power"]), np.sqrt(sums["observed_power"])
+    return {
+        "correlation": ratio(sums["product"], forecast * observed),
+        "rmse": np.sqrt(ratio(sums["squared_error"], sums["n"])),
+        "amplitude_ratio": ratio(forecast, observed),
+    }
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """A quotient that is NaN unless the denominator is positive."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
 def phase_error(forecast: Floats, observed: Floats) -> float:

@@ -1,21 +1,25 @@
 """A comparison in plain sentences."""
 
 import math
-from typing import TYPE_CHECKING
 
-import numpy as np
-
+from calibrate.measures import Sampling
 from calibrate.verification.baselines import BASELINES, REFERENCE
-from calibrate.verification.cases import Cases
+from calibrate.verification.bootstrap import Interval
+from calibrate.verification.comparison import Comparison, Standing
 from calibrate.verification.contrasts import Contrast
-
-if TYPE_CHECKING:
-    from calibrate.verification.comparison import Comparison, Standing
+from calibrate.verification.faults import Fault
 
 SCORE_NAMES = {"log_score": "log score", "crps": "CRPS", "rmse": "RMSE"}
+_OBJECTIONS = {
+    "mismatch": "does not match the record",
+    "unconverged": "comes from a search that has not converged",
+    "diverged": "diverged",
+    "unskilful": "shows no skill over climatology",
+    "beaten": "is clearly worse than the best baseline",
+}
 
 
-def summary(found: "Comparison") -> list[str]:
+def summary(found: Comparison) -> list[str]:
     """What to use, how far ahead, and whether it beats the baselines. The answer comes first."""
     real_time = any(not each.lookahead for each in found.forecasts)
     sentences = ["The data is synthetic."] if found.synthetic else []
@@ -48,40 +52,75 @@ def summary(found: "Comparison") -> list[str]:
         f"The horizon is where correlation falls below 0.5, here for {', '.join(found.columns)} "
         f"on {found.starts:,} start{'s' * (found.starts != 1)} from {found.first_start} to "
         f"{found.last_start}.",
-        f"Correlation is measured about {found.centre}.",
+        f"Correlation is measured about {found.centre} (centring: {found.centring}).",
     ]
 
 
-def on_ensemble_size(cases: Cases) -> list[str]:
-    """What a reader should know of the scores of a small ensemble."""
-    if cases.ensemble_sizes is None or cases.covariance is None:
-        return []
-    sizes, sampling, d = cases.ensemble_sizes[cases.known], cases.sampling, len(cases.columns)
-    if not (sizes := sizes[sizes > 0]).size:
-        return []
-    count = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else sizes[0]
-    sentences = []
-    if not cases.antithetic:
-        sentences.append(
-            f"{cases.name} has {count} members. Its log score, CRPS, coverage and spread allow for "
-            "that ensemble size. Its RMSE and horizon are as issued, but a verdict on them must "
-            "also hold for unlimited members."
-        )
-    if sizes.min() < (fewest := sampling.fewest_for_log_score(d)):
-        lacking = "log score" + " or coverage" * int(sizes.min() < sampling.members_for(d))
-        sentences.append(
-            f"{cases.name} has no {lacking} where its members are too few: a fair log score of "
-            f"{d} column{'s' * (d != 1)} needs {fewest}."
-        )
-    elif sizes.min() < (fewest := sampling.fewest_for_interval(d)):
-        sentences.append(
-            f"No verdict rests on the log score of {cases.name}, which is too erratic with fewer "
-            f"than {fewest} members."
-        )
-    return sentences
+def describe_horizon(found: Comparison, horizon: Interval) -> str:
+    if math.isnan(horizon.value):
+        return "unknown"
+    value, low, high = (
+        f"beyond {found.last_lead}" if math.isinf(lead) else f"{lead:.1f}"
+        for lead in (horizon.value, horizon.low, horizon.high)
+    )
+    if math.isnan(horizon.low):
+        return f"{value} {found.step}s (too few starts for an interval)"
+    if math.isinf(horizon.low):
+        return f"{value} {found.step}s"
+    return f"{value} {found.step}s (95% interval {low} to {high})"
 
 
-def _answer(found: "Comparison", chosen: "Standing") -> list[str]:
+def passed_over(found: Comparison) -> dict[str, str]:
+    """Each reason is worded to follow the forecast's name."""
+    return {
+        name: " and ".join(_OBJECTIONS[each] for each in objections)
+        for name, objections in found.objections.items()
+    }
+
+
+def describe_fault(fault: Fault) -> str:
+    size, at = fault.size, f"at lead {fault.lead}"
+    findings = {
+        "swapped": f"looks swapped. It follows the record's {'-' * (size < 0)}{fault.followed}, "
+        f"with a correlation of {abs(size):.2f} {at}. Check the order and signs of the columns.",
+        "sign": f"seems to have the wrong sign. Its correlation with the record is {size:.2f} "
+        f"{at}. Check the sign convention.",
+        "scale": f"seems to have the wrong scale. It varies {size:.3g} times as much as the "
+        f"record {at}. Check its units.",
+        "offset": f"has a large offset. On average it lies {abs(size):.3g} "
+        f"{'below' if size < 0 else 'above'} the record {at}. Check that both are anomalies or "
+        "both are full values, in the same units.",
+    }
+    return f"{fault.forecast}: {fault.column} {findings[fault.kind]}"
+
+
+def on_ensemble_sizes(found: Comparison) -> list[str]:
+    """What a reader should know of the scores of small ensembles."""
+    sentences, d = [], len(found.columns)
+    for name, smallest, largest, antithetic in found.ensembles:
+        sampling = Sampling(smallest, antithetic)
+        count = f"{smallest} to {largest}" if largest > smallest else smallest
+        if not antithetic:
+            sentences.append(
+                f"{name} has {count} members. Its log score, CRPS, coverage and spread allow for "
+                "that ensemble size. Its RMSE and horizon are as issued, but a verdict on them "
+                "must also hold for unlimited members."
+            )
+        if smallest < (fewest := sampling.fewest_for_log_score(d)):
+            lacking = "log score" + " or coverage" * (smallest < sampling.members_for(d))
+            sentences.append(
+                f"{name} has no {lacking} where its members are too few: a fair log score of "
+                f"{d} column{'s' * (d != 1)} needs {fewest}."
+            )
+        elif smallest < (fewest := sampling.fewest_for_interval(d)):
+            sentences.append(
+                f"No verdict rests on the log score of {name}, which is too erratic with fewer "
+                f"than {fewest} members."
+            )
+    return list(dict.fromkeys(sentences))
+
+
+def _answer(found: Comparison, chosen: Standing) -> list[str]:
     name, reach = chosen.name, found.describe_horizon(chosen.horizon)
     reason = found.passed_over.get(name)
     if chosen.lookahead:
@@ -97,7 +136,7 @@ def _answer(found: "Comparison", chosen: "Standing") -> list[str]:
     return [f"{choice}: in real time its horizon is {reach}."]
 
 
-def _against_baselines(found: "Comparison", name: str) -> list[str]:
+def _against_baselines(found: Comparison, name: str) -> list[str]:
     assessed = next(each for each in found.assessments if each.name == name)
     difference, reach, sentences = assessed.difference, assessed.skilful_to, []
     if reach is not None:
@@ -126,7 +165,7 @@ def _against_baselines(found: "Comparison", name: str) -> list[str]:
     return sentences
 
 
-def _loses_to_regression(found: "Comparison", name: str) -> bool:
+def _loses_to_regression(found: Comparison, name: str) -> bool:
     """By the first of horizon, RMSE and log score in which they clearly differ."""
     clear = (
         contrast.verdict
@@ -138,7 +177,7 @@ def _loses_to_regression(found: "Comparison", name: str) -> bool:
     return next(clear, None) == "worse"
 
 
-def _against_regression(found: "Comparison", name: str, regression: "Standing") -> list[str]:
+def _against_regression(found: Comparison, name: str, regression: Standing) -> list[str]:
     pair = next(d for d in found.differences if (d.name, d.against) == (name, REFERENCE))
     verb = {"better": "beats", "worse": "falls short of"}.get(
         pair.horizon.verdict, "is not clearly different from"
@@ -159,7 +198,7 @@ def _against_regression(found: "Comparison", name: str, regression: "Standing") 
     return sentences
 
 
-def _on_lookahead(found: "Comparison") -> list[str]:
+def _on_lookahead(found: Comparison) -> list[str]:
     sentences, ahead = [], [each for each in found.forecasts if each.lookahead]
     if any(each.name in BASELINES for each in ahead):
         sentences.append("The baselines have seen later data, so theirs is not real-time skill.")
@@ -177,5 +216,5 @@ def _word(contrast: Contrast) -> str:
     return contrast.verdict.replace("no clear difference", "not clearly different")
 
 
-def _duration(found: "Comparison", lead: int) -> str:
+def _duration(found: Comparison, lead: int) -> str:
     return f"{lead} {found.step}{'s' * (lead != 1)}"

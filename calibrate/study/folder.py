@@ -16,7 +16,7 @@ from calibrate.files import write_text
 from calibrate.inference.tuning import Stage
 from calibrate.schema import Schema, checked, read_json
 
-MANIFEST, JOURNAL, RESULTS = "run.json", "trials.journal", "results.npz"
+MANIFEST, JOURNAL, RESULTS = "run.json", "trials.journal", "results.nc"
 BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
 FOLDS, FOLD_SKILL = "cross_validation.csv", "cross_validation_skill.csv"
 OUTPUTS = (MANIFEST, JOURNAL, RESULTS, BEST, SKILL, REPORT, FOLDS, FOLD_SKILL)

@@ -7,6 +7,7 @@ from calibrate.verification.cases import Cases, common
 from calibrate.verification.centring import Centring, centred
 from calibrate.verification.comparison import Comparison, Difference, Standing, compare_forecasts
 from calibrate.verification.contrasts import Contrast
+from calibrate.verification.conventions import Conventions
 from calibrate.verification.matching import join, match
 from calibrate.verification.ranks import rank_histogram
 from calibrate.verification.relevance import Explanation, explain
@@ -20,6 +21,7 @@ __all__ = [
     "Centring",
     "Comparison",
     "Contrast",
+    "Conventions",
     "Difference",
     "Explanation",
     "Interval",

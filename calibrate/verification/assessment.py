@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibrate.arrays import complete
-from calibrate.measures import gaussian_crps
 from calibrate.verification.bootstrap import Bootstrap
 from calibrate.verification.cases import Cases
-from calibrate.verification.contrasts import PROPER, Contrast, Resampled, Score
+from calibrate.verification.contrasts import PROPER, Contrast, ProperScore, Resampled
 
 
 @dataclass(frozen=True)
@@ -23,18 +22,11 @@ class Assessment:
 
     name: str
     lookahead: bool
-    score: Score
+    score: ProperScore
     baseline: str | None
     difference: Contrast | None
     skilful_to: int | None
     has_intervals: bool
-
-    def shortcomings(self) -> list[str]:
-        """Why the forecast cannot be recommended, if it cannot."""
-        if self.skilful_to is None:
-            return ["shows no skill over climatology"]
-        beaten = self.difference is not None and self.difference.verdict == "worse"
-        return ["is clearly worse than the best baseline"] * beaten
 
 
 def assess(
@@ -59,7 +51,7 @@ def assess(
     return found
 
 
-def shared_score(forecasts: Iterable[Resampled], index: int) -> Score:
+def shared_score(forecasts: Iterable[Resampled], index: int) -> ProperScore:
     """The first of the log score, the CRPS and the RMSE that all these forecasts have."""
     lacking = {key for each in forecasts for key in PROPER if not each.has(key, index)}
     return next((key for key in PROPER if key not in lacking), "rmse")
@@ -79,8 +71,8 @@ def _hindsight_climatology(cases: Cases) -> Cases:
         cases,
         mean=mean,
         covariance=np.broadcast_to(covariance, (*mean.shape, len(covariance))),
-        crps=gaussian_crps(mean, np.sqrt(covariance.diagonal()), cases.observed),
-        ensemble_sizes=None,
+        crps=None,
+        ensemble_sizes=np.zeros_like(cases.ensemble_sizes),
     )
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from calibrate.arrays import Floats, Integers, Mask
-from calibrate.measures.pathwise import horizons
+from calibrate.measures.pathwise import horizons, pathwise_scores, pathwise_terms, ratio
 from calibrate.verification.cases import Cases
-from calibrate.verification.terms import pathwise_scores, pathwise_terms, ratio, scaled_pairs
+from calibrate.verification.terms import scaled_pairs
 
 LEVEL = 0.95
 _RESAMPLES = 2_000

@@ -6,39 +6,46 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from calibrate.data import Record
+from calibrate.data import Record, Scaling
 from calibrate.errors import InputError, suggestion
 from calibrate.measures.information import NEGLIGIBLE
 from calibrate.verification.attributes import known_by
-from calibrate.verification.cases import Cases, Centre
+from calibrate.verification.cases import Cases, Centre, scaling_of
 from calibrate.verification.climate import Climate
+from calibrate.verification.conventions import GENERAL, Conventions
+from calibrate.verification.matching import steps_spanned
 
 Centring: TypeAlias = Literal["climatology", "none"]
 
 
 def centred(
-    cases: Sequence[Cases], record: Record, training: range, centring: Centring | None = None
+    cases: Sequence[Cases],
+    record: Record,
+    training: range,
+    centring: Centring | None = None,
+    *,
+    conventions: Conventions = GENERAL,
+    standardize: bool = False,
 ) -> list[Cases]:
     """Forecasts of one period, with the same centre for their anomalies.
 
     With "climatology" that is the climate of `training`, and whatever shift, trend or cycle is
     clearly left in the outcomes, so that none of these earns correlation. With "none" the values
-    are anomalies already. That is the default only for an MJO index without a cycle or a trend.
+    are anomalies already. That is the default only where the `conventions` say so, and training
+    has no cycle or trend. `standardize` puts centred scores in the deviations of `training`.
     """
     if centring not in (None, *get_args(Centring)):
         raise InputError(
             f"Unknown centring {centring!r}. {suggestion(str(centring), get_args(Centring))}"
         )
     first = min(int(each.starts[0]) for each in cases)
-    last = max(int(each.starts[-1] + each.leads[-1]) for each in cases)
-    past = record.within(known_by(training, first, cases[0].delay))
-    climate = Climate.of_training(past)
-    if centring is None and record.is_mjo and not (climate.has_cycle or climate.has_trend):
+    climate = Climate.of_training(record.within(known_by(training, first, cases[0].delay)))
+    if centring is None and conventions.holds_anomalies(record) and climate.is_constant:
         centring = "none"
     if centring == "none":
         return [replace(each, centre=None) for each in cases]
 
-    span = range(first - cases[0].delay + min(int(cases[0].leads[0]), 0), last + 1)
+    span = steps_spanned(cases)
     steps = np.array(span)
     outcomes = np.fmax.reduce([each.record.at(steps) for each in cases])
     expected = climate.at(steps)
@@ -52,4 +59,10 @@ def centred(
     exact = np.nanvar(outcomes - corrected, axis=0) < NEGLIGIBLE * np.nanvar(outcomes, axis=0)
     curves = np.stack([expected, np.where(exact, outcomes, corrected)])
     centre = Centre(description, record.columns, span.start, curves)
-    return [replace(each, centre=centre) for each in cases]
+    fitted = Scaling.fit(record, training)
+
+    def scaling(each: Cases) -> Scaling:
+        own = scaling_of(fitted, np.isin(record.columns, each.columns))
+        return own if standardize else replace(own, deviation=each.scaling.deviation)
+
+    return [replace(each, centre=centre, scaling=scaling(each)) for each in cases]

@@ -85,6 +85,10 @@ class Climate:
     def has_cycle(self) -> bool:
         return any(each.harmonics for each in self.terms)
 
+    @property
+    def is_constant(self) -> bool:
+        return not (self.has_cycle or self.has_trend)
+
     def describe(self) -> str:
         """As in "the mean and annual cycle of 1980-01-01 to 2004-12-31"."""
         parts = ["mean"] * self.has_level + ["trend"] * self.has_trend
@@ -108,8 +112,6 @@ class Climate:
 
     def removed_from(self, record: Record) -> Record:
         """The record without the cycle and the trend."""
-        if not (self.has_cycle or self.has_trend):
-            return record
         return replace(record, values=record.values - self.variation(record.steps))
 
 

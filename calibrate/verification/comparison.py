@@ -3,24 +3,22 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from calibrate.arrays import Integers
 from calibrate.errors import InputError
-from calibrate.verification.assessment import (
-    Assessment,
-    assess,
-    shared_score,
-)
+from calibrate.verification.assessment import Assessment, assess, shared_score
 from calibrate.verification.baselines import BASELINES, REFERENCE
 from calibrate.verification.bootstrap import Bootstrap, Interval
-from calibrate.verification.cases import Cases, common
+from calibrate.verification.cases import Cases, Overlap
+from calibrate.verification.centring import Centring
 from calibrate.verification.contrasts import Contrast, Resampled
-from calibrate.verification.faults import faults
+from calibrate.verification.conventions import GENERAL, Conventions
+from calibrate.verification.faults import Fault, faults
 from calibrate.verification.skill import skill_table
 
 _SCORES = ("correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score")
@@ -55,13 +53,22 @@ class Difference:
     log_score: Contrast
 
 
+class EnsembleSizes(NamedTuple):
+    """The range of sizes among a forecast's cases."""
+
+    name: str
+    smallest: int
+    largest: int
+    antithetic: bool
+
+
 @dataclass(frozen=True)
 class Comparison:
     """Forecasts on their common starts. Leads, horizons and `block` are in units of `step`.
 
     `leader` comes first on this `basis`, baselines aside. `recommended` is the first in real time
-    that is not `passed_over`, which gives the reason for each that is. `centre` names what
-    correlation is measured about. `remarks` holds the `faults` and what else a reader should know.
+    that has no `objections`. `centre` names what correlation is measured about under `centring`.
+    The methods put all this into words, which `calibrate.report` holds.
     """
 
     columns: tuple[str, ...]
@@ -77,36 +84,49 @@ class Comparison:
     differences: tuple[Difference, ...]
     recommended: str | None
     leader: str | None
-    passed_over: dict[str, str]
+    objections: dict[str, list[str]]
     basis: Literal["horizon", "proper score"]
     assessments: tuple[Assessment, ...]
+    centring: Centring
     centre: str
-    faults: tuple[str, ...]
-    remarks: tuple[str, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON: what is unknown is null, a horizon beyond the last lead "Infinity"."""
-        return _strict(asdict(self)) | {"summary": self.summary()}
+    mismatches: tuple[Fault, ...]
+    ensembles: tuple[EnsembleSizes, ...]
 
     def summary(self) -> list[str]:
         """A few plain sentences: what to use, how far ahead, and whether it beats the baselines."""
-        from calibrate.report.summary import summary
-
-        return summary(self)
+        return _wording().summary(self)
 
     def describe_horizon(self, horizon: Interval) -> str:
         """As in "12.1 days (95% interval 11.2 to 13.0)"."""
-        if math.isnan(horizon.value):
-            return "unknown"
-        value, low, high = (
-            f"beyond {self.last_lead}" if math.isinf(lead) else f"{lead:.1f}"
-            for lead in (horizon.value, horizon.low, horizon.high)
-        )
-        if math.isnan(horizon.low):
-            return f"{value} {self.step}s (too few starts for an interval)"
-        if math.isinf(horizon.low):
-            return f"{value} {self.step}s"
-        return f"{value} {self.step}s (95% interval {low} to {high})"
+        return _wording().describe_horizon(self, horizon)
+
+    @property
+    def passed_over(self) -> dict[str, str]:
+        """The reason for each forecast that cannot be recommended."""
+        return _wording().passed_over(self)
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """A sentence for each column of a forecast that does not match the record."""
+        return tuple(map(_wording().describe_fault, self.mismatches))
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """The `faults`, and what else a reader should know."""
+        return (*self.faults, *_wording().on_ensemble_sizes(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON: what is unknown is null, a horizon beyond the last lead "Infinity"."""
+        worded = ("objections", "mismatches", "ensembles")
+        content = {key: value for key, value in asdict(self).items() if key not in worded}
+        content |= {key: getattr(self, key) for key in ("passed_over", "faults", "remarks")}
+        return _strict(content) | {"summary": self.summary()}
+
+
+def _wording() -> Any:
+    from calibrate.report import summary
+
+    return summary
 
 
 def compare_forecasts(
@@ -114,31 +134,34 @@ def compare_forecasts(
     lead: int | None = None,
     *,
     unconverged: Collection[str] = (),
+    conventions: Conventions = GENERAL,
     seed: int = 0,
 ) -> Comparison:
     """Compare forecasts on their common cases. `lead` defaults to a quarter of the last lead.
 
     A forecast that is named in `unconverged` is never recommended.
     """
-    from calibrate.report.summary import on_ensemble_size
-
     for (name, _), count in Counter((each.name, each.lookahead) for each in cases).items():
         if count > 1:
             raise InputError(f"{count} forecasts are named {name!r}. Give each its own name.")
-    # Copies of more than the means would fill the memory, so the rest is cut one at a time.
-    means = common([replace(each, covariance=None, crps=None, ranks=None) for each in cases])
-    first, leads = means[0], means[0].leads
+    overlap = Overlap.of(cases)
+    first, leads = overlap.cut(overlap.first), overlap.leads
     index = first.lead_index(default_lead(leads) if lead is None else lead)
     bootstrap, lookahead = Bootstrap.over(first, seed=seed), all(each.lookahead for each in cases)
-    by_horizon = first.record.is_mjo and first.centre is None
+    by_horizon = conventions.ranks_by_horizon(first)
 
-    standings, remarks, baselines, rivals, pool = [], [], {}, {}, {}
-    for whole, mean in zip(cases, means, strict=True):
-        each = whole.select(first.starts, leads, first.columns)
-        each = replace(each, mean=mean.mean, scaling=mean.scaling, centre=mean.centre)
+    standings, ensembles, baselines, rivals, pool = [], [], {}, {}, {}
+    mismatches: dict[str, list[Fault]] = {}
+    for each in map(overlap.cut, cases):  # one at a time, since all the copies would fill memory
         resampled = Resampled.of(each, bootstrap)
         standings.append(_standing(each, resampled, index))
-        remarks += on_ensemble_size(each)
+        sizes = each.ensemble_sizes[overlap.known & (each.ensemble_sizes > 0)]
+        if sizes.size and each.covariance is not None:
+            extremes = int(sizes.min()), int(sizes.max())
+            ensembles.append(EnsembleSizes(each.name, *extremes, each.antithetic))
+        # Of a name that is here twice, the real-time forecast counts.
+        if each.name not in BASELINES and not (each.lookahead and each.name in mismatches):
+            mismatches[each.name] = faults(each)
         if each.name in BASELINES:
             baselines[each.name] = resampled
         elif each.lookahead == lookahead:
@@ -151,17 +174,20 @@ def compare_forecasts(
     assessments = (
         {} if by_horizon else assess(first, rivals, baselines, bootstrap, index, lookahead)
     )
-    # Of a name that is here twice, this keeps the real-time forecast.
-    given = {each.name: each for each in sorted(means, key=lambda each: not each.lookahead)}
-    found = {name: faults(each) for name, each in given.items() if name not in BASELINES}
-    reasons = {
-        name: ["does not match the record"] * bool(found[name])
-        + ["comes from a search that has not converged"] * (name in unconverged)
-        + ["diverged"] * bool(standing.diverged)
-        + (assessments[name].shortcomings() if assessments else [])
-        for name, standing in pool.items()
-    }
-    passed_over = {name: " and ".join(each) for name, each in reasons.items() if each}
+    objections = {}
+    for name, standing in pool.items():
+        assessed = assessments.get(name)
+        skilful = assessed is None or assessed.skilful_to is not None
+        verdict = assessed and assessed.difference and assessed.difference.verdict
+        holds = {
+            "mismatch": mismatches[name],
+            "unconverged": name in unconverged,
+            "diverged": standing.diverged,
+            "unskilful": not skilful,
+            "beaten": skilful and verdict == "worse",
+        }
+        if found := [objection for objection in holds if holds[objection]]:
+            objections[name] = found
 
     def best(names: Collection[str]) -> str | None:
         if by_horizon:
@@ -169,7 +195,7 @@ def compare_forecasts(
         score = shared_score([rivals[name] for name in names], index)
         return min(names, key=lambda name: rivals[name].value(score, index), default=None)
 
-    named_faults = tuple(sentence for each in found.values() for sentence in each)
+    origin = "the training mean" if any(first.scaling.mean) else "zero"
     return Comparison(
         columns=first.columns,
         starts=len(first.starts),
@@ -182,14 +208,15 @@ def compare_forecasts(
         synthetic=any(each.synthetic for each in cases),
         forecasts=tuple(standings),
         differences=differences,
-        recommended=None if lookahead else best([e for e in pool if e not in passed_over]),
+        recommended=None if lookahead else best([e for e in pool if e not in objections]),
         leader=best(pool),
-        passed_over=passed_over,
+        objections=objections,
         basis="horizon" if by_horizon else "proper score",
         assessments=tuple(assessments.values()),
-        centre=first.describe_centre(),
-        faults=named_faults,
-        remarks=(*named_faults, *dict.fromkeys(remarks)),
+        centring="climatology" if first.centre else "none",
+        centre=first.centre.description if first.centre else origin,
+        mismatches=tuple(fault for each in mismatches.values() for fault in each),
+        ensembles=tuple(ensembles),
     )
 
 

@@ -8,19 +8,18 @@ import numpy as np
 from calibrate.arrays import Floats, Integers
 from calibrate.verification.bootstrap import Bootstrap, Interval
 from calibrate.verification.cases import Cases
-from calibrate.verification.terms import averaged_terms, sampling_error, scaled_pairs
+from calibrate.verification.terms import averaged_terms, scaled_pairs
 
-Verdict: TypeAlias = Literal["better", "worse", "no clear difference"]
-Score: TypeAlias = Literal["log_score", "crps", "rmse"]
+ProperScore: TypeAlias = Literal["log_score", "crps", "rmse"]
 # In order of preference. RMSE stands for the squared error, which is proper for a mean alone.
-PROPER: tuple[Score, ...] = ("log_score", "crps", "rmse")
+PROPER: tuple[ProperScore, ...] = ("log_score", "crps", "rmse")
 
 
 @dataclass(frozen=True)
 class Contrast(Interval):
     """One forecast's score less another's, and what its interval says of the first."""
 
-    verdict: Verdict
+    verdict: Literal["better", "worse", "no clear difference"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +42,25 @@ class Resampled:
             terms = averaged_terms(cases, *scaled_pairs(cases))
         lacking = np.full(known.shape, np.nan)
         fair = {key: bootstrap.mean(terms.get(key, lacking), known) for key in PROPER[:2]}
-        if (sizes := cases.ensemble_sizes) is not None:
-            few = (sizes > 0) & (sizes < cases.sampling.fewest_for_interval(len(cases.columns)))
-            fair["log_score"][1:, (few & known).any(axis=0)] = np.nan
+        sizes, sampling = cases.ensemble_sizes, cases.sampling
+        few = (sizes > 0) & (sizes < sampling.fewest_for_interval(len(cases.columns)))
+        fair["log_score"][1:, (few & known).any(axis=0)] = np.nan
 
         def scores(noise: Floats | None) -> dict[str, Floats]:
             pathwise = bootstrap.pathwise(cases, noise)
             return fair | {key: pathwise[key] for key in ("horizon", "rmse")}
 
-        issued, noise = scores(None), sampling_error(cases)
-        return cls(bootstrap, cases.leads, issued, issued if noise is None else scores(noise))
+        issued = unlimited = scores(None)
+        if (share := sampling.mean_variance).any() and "variance" in terms:
+            # This much of each case's squared error is expected to come from sampling.
+            unlimited = scores(np.nan_to_num(terms["variance"] * share / (1 + share)))
+        return cls(bootstrap, cases.leads, issued, unlimited)
 
-    def has(self, score: Score, index: int) -> bool:
+    def has(self, score: ProperScore, index: int) -> bool:
         """Whether a verdict can rest on this score at the lead with this index."""
         return not np.isnan(self.issued[score][1:, index]).all()
 
-    def value(self, score: Score, index: int) -> float:
+    def value(self, score: ProperScore, index: int) -> float:
         """The score of the cases themselves, at the lead with this index."""
         return float(self.unlimited[score][0, index])
 
@@ -74,7 +76,7 @@ class Resampled:
         unlimited = self.bootstrap.interval(samples(self.unlimited) - samples(other.unlimited))
         low = float(np.fmin(issued.low, unlimited.low))
         high = float(np.fmax(issued.high, unlimited.high))
-        verdict: Verdict = "no clear difference"
-        if low > 0 or high < 0:
-            verdict = "better" if (low > 0) == (score == "horizon") else "worse"
-        return Contrast(issued.value, low, high, verdict)
+        if not (low > 0 or high < 0):
+            return Contrast(issued.value, low, high, "no clear difference")
+        better = (low > 0) == (score == "horizon")
+        return Contrast(issued.value, low, high, "better" if better else "worse")

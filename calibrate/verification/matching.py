@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
 
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, complete
 from calibrate.data import Record, Scaling
 from calibrate.errors import InputError, suggestion
-from calibrate.forecast import Forecasts
-from calibrate.measures import Sampling, ensemble_crps, gaussian_crps
+from calibrate.forecast.forecasts import Forecasts, ascending
+from calibrate.measures import ensemble_crps
 from calibrate.verification.cases import NO_RANK, Cases, Centre, scaling_of
 
 _MEMBER_VALUES_AT_ONCE = 250_000
@@ -31,50 +30,30 @@ def match(
     """
     scaling = scaling or Scaling.identity(len(record.columns))
     # Unlike a loop variable, `map` does not hold one chunk while the next is made.
-    parts = list(map(lambda chunk: _match_chunk(chunk, record, scaling), forecasts))  # noqa: C417
-    return join([replace(part, delay=delay) for part in parts])
+    return join(list(map(partial(_matched, record, scaling, delay), forecasts)))
 
 
 def join(parts: Sequence[Cases]) -> Cases:
     """One forecast's cases from separate starts, as one."""
     if not sum(part.starts.size * part.leads.size for part in parts):
         raise InputError("There is no forecast to verify. Give at least one start and one lead.")
-    first = parts[0]
-    if any(p.columns != first.columns or not np.array_equal(p.leads, first.leads) for p in parts):
-        raise InputError(f"{first.name}: give every start the same leads and columns.")
-    starts, order, counts = np.unique(
-        np.concatenate([part.starts for part in parts]), return_index=True, return_counts=True
-    )
-    if counts.max() > 1:
-        repeated = first.clock.label(starts[counts.argmax()])
-        raise InputError(f"{first.name} starts more than once on {repeated}. Keep one of them.")
-
-    def joined(field: str) -> Any:
-        pieces = [getattr(part, field) for part in parts]
-        if any(piece is None for piece in pieces):
-            return None
-        whole = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-        return whole if (np.diff(order) > 0).all() else whole[order]
-
-    span = range(
-        int(starts[0] + min(first.leads[0], -first.delay)), int(starts[-1] + first.leads[-1]) + 1
-    )
+    whole = parts[0].joined(*parts[1:])
+    if len({part.ranked_among for part in parts}) > 1:
+        whole = replace(whole, ranks=None, ranked_among=0)
+    span = steps_spanned([whole])
     outcomes = reduce(np.fmax, (record.at(span) for record in {part.record for part in parts}))
-    same_size = all(part.members == first.members for part in parts)
     return replace(
-        first,
-        record=replace(first.record, values=outcomes, first=span.start),
-        starts=starts,
-        mean=joined("mean"),
-        covariance=joined("covariance"),
-        crps=joined("crps"),
-        ranks=joined("ranks") if same_size else None,
-        ensemble_sizes=joined("ensemble_sizes"),
+        whole,
+        record=replace(whole.record, values=outcomes, first=span.start),
         centre=_joined_centre([part.centre for part in parts], span),
-        members=first.members if same_size else 0,
         diverged=sum(part.diverged for part in parts),
-        lookahead=any(part.lookahead for part in parts),
     )
+
+
+def steps_spanned(cases: Sequence[Cases]) -> range:
+    """From the last value that the first start knew, to the last outcome."""
+    first = min(each.starts[0] + min(each.leads[0], -each.delay) for each in cases)
+    return range(int(first), int(max(each.starts[-1] + each.leads[-1] for each in cases)) + 1)
 
 
 def _joined_centre(centres: Sequence[Centre | None], span: range) -> Centre | None:
@@ -92,50 +71,26 @@ def _joined_centre(centres: Sequence[Centre | None], span: range) -> Centre | No
     return Centre("the climatology of each period that is pooled", columns, span.start, curves)
 
 
-def _match_chunk(chunk: Forecasts, record: Record, scaling: Scaling) -> Cases:
+def _matched(record: Record, scaling: Scaling, delay: int, chunk: Forecasts) -> Cases:
     if chunk.clock != record.clock:
         raise InputError(
             f"{chunk.name} and {record.source} have different time steps or calendars. "
             "Verify against the record that was forecast."
         )
     places = _places(chunk, record)
-    observed = record.at(chunk.valid)[..., places]
-    covariance, crps, ranks, size = chunk.covariance, None, None, 0
-    sizes = np.full(observed.shape[:2], chunk.ensemble_size, np.int32)
-    with np.errstate(invalid="ignore", over="ignore"):
-        if chunk.members is not None and chunk.members.shape[2] > 1:
-            size = chunk.members.shape[2]
-            covariance, crps, ranks = _summarize(chunk, chunk.members, observed)
-            if chunk.covariance is None:
-                sizes[:] = complete(chunk.members).sum(axis=-1)
-        elif covariance is not None:
-            deviation = np.sqrt(covariance.diagonal(0, -2, -1))
-            excess = Sampling(chunk.ensemble_size, chunk.antithetic).crps_excess(deviation)
-            crps = gaussian_crps(chunk.mean, deviation, observed) - excess
-
-    leads, columns = _ascending(chunk.leads), _ascending(np.array(places))
-
-    def ordered(values: Any) -> Any:
-        return None if values is None else values[:, leads][:, :, columns]
-
-    return Cases(
-        name=chunk.name,
-        columns=tuple(record.columns[place] for place in sorted(places)),
-        scaling=scaling_of(scaling, sorted(places)),
-        record=record,
-        starts=np.asarray(chunk.starts, dtype=int),
-        leads=np.asarray(chunk.leads, dtype=int)[leads],
-        # A copy, since a mean may be a view that keeps the members alive.
-        mean=ordered(chunk.mean).copy(),
-        covariance=None if covariance is None else ordered(covariance)[..., columns],
-        crps=None if crps is None else ordered(crps).astype(np.float32),
-        ranks=ordered(ranks),
-        members=size,
-        ensemble_sizes=sizes[:, leads],
-        antithetic=bool(chunk.antithetic),
-        lookahead=bool(chunk.lookahead),
-        synthetic=bool(chunk.synthetic or record.synthetic),
+    fields = (
+        vars(chunk)
+        | {
+            "columns": tuple(record.columns[place] for place in places),
+            "mean": chunk.mean.copy(),  # since a view would keep the members alive
+            "synthetic": bool(chunk.synthetic or record.synthetic),
+            "ensemble_sizes": np.full(chunk.mean.shape[:2], chunk.ensemble_size, np.int32),
+        }
     )
+    cases = Cases(**fields, record=record, scaling=scaling_of(scaling, places), delay=delay)
+    if chunk.members is not None and chunk.members.shape[2] > 1:
+        cases = _summarized(cases, chunk.members, record.at(chunk.valid)[..., places])
+    return replace(cases, members=None).take(lead=ascending(chunk.leads), column=ascending(places))
 
 
 def _places(chunk: Forecasts, record: Record) -> list[int]:
@@ -151,17 +106,12 @@ def _places(chunk: Forecasts, record: Record) -> list[int]:
     return [places[name if name in places else name.lower()] for name in chunk.columns]
 
 
-def _ascending(values: Integers) -> slice | Integers:
-    return slice(None) if (np.diff(values) > 0).all() else np.argsort(values)
-
-
-def _summarize(
-    chunk: Forecasts, members: Floats, observed: Floats
-) -> tuple[Floats, Floats, Integers]:
-    """The covariance, CRPS and ranks of an ensemble."""
+@np.errstate(invalid="ignore", over="ignore")
+def _summarized(chunk: Cases, members: Floats, observed: Floats) -> Cases:
+    """With the CRPS and ranks of the members, and their covariance unless one was given."""
     estimate = chunk.covariance is None
     covariance = np.empty((*observed.shape, observed.shape[-1]))
-    crps, ranks = np.empty(observed.shape), np.empty(observed.shape, np.int16)
+    crps, ranks = np.empty(observed.shape, np.float32), np.empty(observed.shape, np.int16)
     batch = max(_MEMBER_VALUES_AT_ONCE // max(members[:1].size, 1), 1)
     for begin in range(0, len(members), batch):
         rows = slice(begin, begin + batch)
@@ -182,7 +132,9 @@ def _summarize(
             crps[rows][these] = ensemble_crps(smaller, outcome[these], antithetic=False)
             covariance[rows][these] = _covariance(smaller, chunk.antithetic)
     ranks[np.isnan(observed)] = NO_RANK
-    return covariance if chunk.covariance is None else chunk.covariance, crps, ranks
+    if estimate:
+        chunk = replace(chunk, covariance=covariance, ensemble_sizes=complete(members).sum(axis=-1))
+    return replace(chunk, crps=crps, ranks=ranks, ranked_among=members.shape[2])
 
 
 def _covariance(members: Floats, antithetic: bool) -> Floats:

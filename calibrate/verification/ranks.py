@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 
 from calibrate.arrays import Floats, complete
+from calibrate.measures.pathwise import ratio
 from calibrate.verification.cases import NO_RANK, Cases
-from calibrate.verification.terms import ratio
 
 
 def rank_histogram(cases: Cases, lead: int, bins: int = 10) -> Floats:
@@ -19,11 +19,11 @@ def rank_histogram(cases: Cases, lead: int, bins: int = 10) -> Floats:
     counts = np.zeros((len(cases.columns), bins))
     if cases.ranks is not None:
         # A rank that straddles two bins is shared between them, so any ensemble size can be flat.
-        rank_edges = np.linspace(0, 1, cases.members + 2 + cases.antithetic)
+        rank_edges = np.linspace(0, 1, cases.ranked_among + 2 + cases.antithetic)
         if cases.antithetic:  # between mirrored members, the middle rank is twice as likely
             rank_edges = np.delete(rank_edges, len(rank_edges) // 2)
         for column, ranks in enumerate(cases.ranks[known].T):
-            each = np.bincount(ranks[ranks != NO_RANK], minlength=cases.members + 1)
+            each = np.bincount(ranks[ranks != NO_RANK], minlength=cases.ranked_among + 1)
             counts[column] = np.diff(np.interp(edges, rank_edges, np.cumsum([0, *each])))
     elif cases.covariance is not None:
         deviations = np.sqrt(np.maximum(cases.covariance[known].diagonal(0, 1, 2), 0))

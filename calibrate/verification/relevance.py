@@ -7,6 +7,7 @@ import numpy as np
 from calibrate.arrays import Floats, Mask, complete
 from calibrate.data import Record
 from calibrate.errors import InputError
+from calibrate.measures.pathwise import ratio
 from calibrate.verification.attributes import (
     Whitening,
     attributes,
@@ -15,7 +16,6 @@ from calibrate.verification.attributes import (
     usable_steps,
 )
 from calibrate.verification.climate import Climate
-from calibrate.verification.terms import ratio
 
 KEPT = 0.5
 _RELEVANCES_AT_ONCE = 2_000_000

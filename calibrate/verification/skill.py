@@ -7,17 +7,13 @@ import pandas as pd
 
 from calibrate.arrays import Floats, Mask
 from calibrate.measures.information import NEGLIGIBLE, criterion, information_from_moments
+from calibrate.measures.pathwise import pathwise_scores, pathwise_terms, ratio
 from calibrate.verification.cases import Cases
-from calibrate.verification.subsets import BASIC, subsets
-from calibrate.verification.terms import (
-    COVERAGES,
-    averaged_terms,
-    pathwise_scores,
-    pathwise_terms,
-    ratio,
-    scaled_pairs,
-)
+from calibrate.verification.conventions import GENERAL, Conventions
+from calibrate.verification.terms import COVERAGES, averaged_terms, scaled_pairs
 
+_BASIC_SUBSETS = ("all", "strong", "weak")
+_SEASONS = ("DJF", "MAM", "JJA", "SON")
 _KEYS = ("forecast", "lookahead", "subset", "lead", "n")
 _SCORES = (
     *("correlation", "rmse", "amplitude_ratio", "amplitude_error", "phase_error"),
@@ -28,7 +24,11 @@ _TERMS_AT_ONCE = 500_000
 
 
 def skill_table(
-    cases: Sequence[Cases], *, strong: float = 1.0, detail: bool = True
+    cases: Sequence[Cases],
+    *,
+    strong: float = 1.0,
+    detail: bool = True,
+    conventions: Conventions = GENERAL,
 ) -> pd.DataFrame:
     """A row for each forecast, subset and lead. What is undefined is NaN.
 
@@ -36,25 +36,44 @@ def skill_table(
     Without `detail` the subsets are only `all`, `strong` and `weak`.
     """
     with np.errstate(invalid="ignore", over="ignore"):
-        parts = [_rows(each, strong, detail) for each in cases if each.mean.size]
+        parts = [_rows(each, strong, detail, conventions) for each in cases if each.mean.size]
     by_column = dict.fromkeys(f"correlation_{name}" for each in cases for name in each.columns)
     synthetic = ["synthetic"] if any(each.synthetic for each in cases) else []
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
     return table.reindex(columns=[*_KEYS, *_SCORES, *by_column, *synthetic])
 
 
-def _rows(cases: Cases, strong: float, detail: bool) -> pd.DataFrame:
-    by_start, by_end = subsets(cases, strong, detail)
-    known = cases.known
-    origin = _origin(cases, known)
-    sums = _sums(cases, known, origin, by_start, by_end)
+def _subsets(
+    cases: Cases, strong: float, detail: bool, conventions: Conventions
+) -> tuple[dict[str, Mask], dict[str, Mask]]:
+    """Masks over the record's steps: those for a case's start, and those for its verifying step."""
+    record, size = cases.record, conventions.amplitudes(cases)
+    regimes = conventions.regimes(cases) if detail else {}
+    states = {"all": np.ones(len(size), bool), "strong": size > strong, "weak": size <= strong}
+    states |= {f"start_{name}": mask for name, mask in regimes.items()}
+    by_start = {name: np.roll(mask, cases.delay) for name, mask in states.items()}
+    if not detail:
+        return by_start, {}
+    if record.clock.dated:
+        years, months, _ = record.clock.year_month_day(record.steps)
+        by_start |= {f"season_{name}": months % 12 // 3 == k for k, name in enumerate(_SEASONS)}
+        started = np.unique(years[cases.starts - record.first])
+        by_start |= {f"year_{year}": years == year for year in started}
+    by_end = {f"end_{name}_uses_outcome": mask for name, mask in regimes.items()}
+    return by_start, {"strong_at_end_uses_outcome": size > strong} | by_end
+
+
+def _rows(cases: Cases, strong: float, detail: bool, conventions: Conventions) -> pd.DataFrame:
+    by_start, by_end = _subsets(cases, strong, detail, conventions)
+    origin = _origin(cases)
+    sums = _sums(cases, origin, by_start, by_end, conventions)
     scores = pathwise_scores(sums) | _means(sums) | _from_moments(sums, origin, cases.columns)
     if cases.name == "climatology":  # it has no anomalies of its own
         varying = ["relative_entropy", "mutual_information", "criterion"]
         for name in (*varying, *(f"correlation_{column}" for column in cases.columns)):
             scores[name] = np.full_like(scores[name], np.nan)
     names = np.array([*by_start, *by_end])
-    shown = np.isin(names, BASIC) | sums["n"].any(axis=1)
+    shown = np.isin(names, _BASIC_SUBSETS) | sums["n"].any(axis=1)
     return pd.DataFrame(
         {
             "forecast": cases.name,
@@ -68,16 +87,20 @@ def _rows(cases: Cases, strong: float, detail: bool) -> pd.DataFrame:
     )
 
 
-def _origin(cases: Cases, known: Mask) -> Floats:
+def _origin(cases: Cases) -> Floats:
     """Each lead's first (observed, forecast), from which moments are measured without loss."""
-    first, leads = known.argmax(axis=0), np.arange(len(cases.leads))
+    first, leads = cases.known.argmax(axis=0), np.arange(len(cases.leads))
     steps = cases.starts[first] + cases.leads
     pair = cases.observed_at(steps), cases.mean[first, leads]
     return np.hstack([(each - cases.centre_at(steps)) / cases.scaling.deviation for each in pair])
 
 
 def _sums(
-    cases: Cases, known: Mask, origin: Floats, by_start: dict[str, Mask], by_end: dict[str, Mask]
+    cases: Cases,
+    origin: Floats,
+    by_start: dict[str, Mask],
+    by_end: dict[str, Mask],
+    conventions: Conventions,
 ) -> dict[str, Floats]:
     """Each term summed over the known cases of each subset, (subsets, leads)."""
     start_masks = np.array(list(by_start.values()))
@@ -85,10 +108,11 @@ def _sums(
     end_masks = np.ascontiguousarray(end_masks.T, dtype=float)
     batch = max(_TERMS_AT_ONCE // (len(cases.leads) * (16 + origin.shape[1] ** 2)), 1)
     sums: dict[str, Floats] = {}
+    known = cases.known
     for begin in range(0, len(cases.starts), batch):
-        part = cases.select(cases.starts[begin : begin + batch])
+        part = cases.take(slice(begin, begin + batch))
         present = np.asfortranarray(known[begin : begin + batch])
-        terms = _terms(part, origin, present)
+        terms = _terms(part, origin, present, conventions)
         stacked = np.array([term.T for term in terms.values()], dtype=float)
         if not present.all():
             stacked[:, ~present.T] = 0
@@ -103,10 +127,13 @@ def _sums(
     return sums
 
 
-def _terms(cases: Cases, origin: Floats, known: Mask) -> dict[str, Floats]:
+def _terms(
+    cases: Cases, origin: Floats, known: Mask, conventions: Conventions
+) -> dict[str, Floats]:
     forecast, observed = scaled_pairs(cases)
     terms = pathwise_terms(forecast, observed)
-    for name, values in averaged_terms(cases, forecast, observed).items():
+    averaged = averaged_terms(cases, forecast, observed)
+    for name, values in (averaged | conventions.terms(cases, forecast, observed)).items():
         if (lacking := known & ~np.isfinite(values)).any():
             terms[f"lacking {name}"] = lacking.astype(float)
             values = np.where(lacking, 0, values)

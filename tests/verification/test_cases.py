@@ -6,7 +6,10 @@ import pytest
 
 from calibrate.data import Clock, Scaling
 from calibrate.errors import InputError
-from calibrate.verification import Cases, centred, common, match, skill_table
+from calibrate.mjo import CONVENTIONS
+from calibrate.study.results import Results
+from calibrate.study.results_file import save_results
+from calibrate.verification import centred, common, match, skill_table
 
 
 @pytest.mark.parametrize("kind", ["members", "covariance", "mean"])
@@ -18,10 +21,9 @@ def test_cases_survive_a_file(rotation, tmp_path, kind):
     cases = match([forecasts], process.record, Scaling((0.1, 0.2), (0.3, 0.4)), delay=2)
     if kind == "members":
         (cases,) = centred([cases], process.record, range(4), "climatology")
-    np.savez(tmp_path / "cases.npz", allow_pickle=False, **cases.to_arrays())
-    with np.load(tmp_path / "cases.npz", allow_pickle=False) as arrays:
-        loaded = Cases.from_arrays(arrays)
-    assert (loaded.clock, loaded.members) == (cases.clock, cases.members)
+    (cases,) = save_results(Results("", process.record, {}, (cases,), 3, 1.0), tmp_path).cases
+    (loaded,) = Results.open(tmp_path).cases
+    assert (loaded.clock, loaded.ranked_among) == (cases.clock, cases.ranked_among)
     for field in "mean", "covariance", "crps", "ranks", "observed", "initial", "ensemble_sizes":
         np.testing.assert_array_equal(getattr(loaded, field), getattr(cases, field))
     pd.testing.assert_frame_equal(skill_table([loaded]), skill_table([cases]))
@@ -46,8 +48,8 @@ def test_a_forecast_of_one_column_is_compared_on_that_column(rotation):
     both = process.forecasts(range(100), [1, 2], members=5)
     one = replace(both, columns=("RMM2",), mean=both.mean[..., 1:], members=both.members[..., 1:])
     cut, single = common([match([each], process.record) for each in (both, one)])
-    table = skill_table([single])
-    pd.testing.assert_frame_equal(skill_table([cut]), table)
+    table = skill_table([single], conventions=CONVENTIONS)
+    pd.testing.assert_frame_equal(skill_table([cut], conventions=CONVENTIONS), table)
     assert table.phase_error.isna().all()
     strong = np.hypot(*process.record.values[:100].T) > 1
     assert (table[table.subset == "strong"].n == strong.sum()).all()

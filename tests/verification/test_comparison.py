@@ -1,12 +1,15 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from calibrate.errors import InputError
-from calibrate.verification import baselines, compare_forecasts, match, skill_table
+from calibrate.mjo import CONVENTIONS
+from calibrate.verification import baselines, comparison, match, skill_table
 
+compare_forecasts = partial(comparison.compare_forecasts, conventions=CONVENTIONS)
 STARTS, LEADS = np.arange(1000, 3900), np.arange(1, 17)
 
 

@@ -45,9 +45,11 @@ def test_members_are_summarized_whatever_their_number(rotation):
 def test_chunks_in_any_order_give_the_same_cases(rotation):
     process = rotation()
     forecasts = process.forecasts(range(30), [0, 1, 4], members=5)
-    whole = match([forecasts], process.record).to_arrays()
+    whole = match([forecasts], process.record)
     chunks = (rows(forecasts, index) for index in np.split(np.arange(30)[::-1], [1, 12]))
-    np.testing.assert_equal(match(chunks, process.record).to_arrays(), whole)
+    joined = match(chunks, process.record)
+    np.testing.assert_equal(joined.arrays, whole.arrays)
+    np.testing.assert_equal(vars(joined.record), vars(whole.record))
 
 
 def test_columns_and_leads_are_put_in_order(rotation):

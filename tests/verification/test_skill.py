@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,10 @@ from scipy import stats
 
 from calibrate import measures
 from calibrate.data import Clock, Scaling
-from calibrate.verification import baselines, match, skill, skill_table
+from calibrate.mjo import CONVENTIONS
+from calibrate.verification import baselines, match, skill
+
+skill_table = partial(skill.skill_table, conventions=CONVENTIONS)
 
 
 def plain_scores(forecast, covariance, observed):
@@ -166,3 +170,14 @@ def test_with_a_delay_subsets_at_the_start_use_the_last_known_value(rotation):
     subsets = plain_subsets(pd.to_datetime(starts, unit="D"), last_known, observed, 1)
     found = skill_table([cases]).set_index("subset").n.to_dict()
     assert found == {name: mask.sum() for name, mask in subsets.items()}
+
+
+def test_the_mjo_is_found_beside_other_columns_and_in_any_order(rotation):
+    process = rotation()
+    alone = process.forecasts(range(900), [1, 4], turn=0.1)
+    columns = ("rmm2", "other", "rmm1")
+    record = replace(process.record, values=process.record.values[:, [1, 0, 0]], columns=columns)
+    beside = replace(alone, columns=columns, mean=alone.mean[..., [1, 0, 0]], covariance=None)
+    tables = skill_table([match([alone], process.record)]), skill_table([match([beside], record)])
+    pd.testing.assert_frame_equal(*(each[["subset", "n", "phase_error"]] for each in tables))
+    assert tables[1].phase_error.notna().all()

@@ -139,6 +139,24 @@ def test_a_stated_centring_gives_the_same_scores_under_any_names():
         skill("ab", centring="climatolgy")
 
 
+@pytest.mark.parametrize("centring", ["none", "climatology"])
+def test_a_study_too_follows_the_stated_centring_and_names_it(tune, centring):
+    periods = {"training": ["2001-01-01", "2004-12-31"], "validation": ["2005-01-01", "2005-12-31"]}
+    study = {
+        "data": periods | {"standardize": False},
+        "verification": {"centring": centring},
+        "strategies": {"one": {"model": "linear2d", "score": "rmse", "leads": [1]}},
+    }
+    mjo, other = (
+        tune(study, record(**dict(zip(names, RED + 0.4, strict=True))), trials=12)
+        for names in (("RMM1", "RMM2"), "ab")
+    )
+    correlations = (each.skill.query("subset == 'all'").correlation for each in (mjo, other))
+    np.testing.assert_allclose(*correlations)
+    assert other.to_dict()["centring"] == centring
+    assert f"(centring: {centring})" in other.comparison.summary()[-1]
+
+
 def test_the_names_of_the_mjo_do_not_hide_a_cycle():
     slow = SLOW["cycle"]
     table = forecast(RMM1=best(0 * DAYS, slow), RMM2=best(0 * DAYS, slow))

@@ -1,0 +1,36 @@
+"""How MJO forecasts are verified. Without RMM1 and RMM2, the general conventions hold."""
+
+import numpy as np
+
+from calibrate.arrays import Floats, Mask, complete
+from calibrate.data import Record
+from calibrate.measures.pathwise import amplitude, mjo_phase, phase_errors
+from calibrate.mjo.phases import components
+from calibrate.verification import Cases, Conventions
+
+
+class _Mjo(Conventions):
+    def holds_anomalies(self, record: Record) -> bool:
+        return len(record.columns) == 2 and components(record.columns) is not None
+
+    def ranks_by_horizon(self, cases: Cases) -> bool:
+        return components(cases.record.columns) is not None and cases.centre is None
+
+    def amplitudes(self, cases: Cases) -> Floats:
+        places = components(cases.record.columns)
+        return amplitude(cases.record.values[:, places]) if places else super().amplitudes(cases)
+
+    def regimes(self, cases: Cases) -> dict[str, Mask]:
+        if not (places := components(cases.record.columns)):
+            return {}
+        index = cases.record.values[:, places]
+        phases = mjo_phase(np.nan_to_num(index))
+        return {f"phase_{phase}": complete(index) & (phases == phase) for phase in range(1, 9)}
+
+    def terms(self, cases: Cases, forecast: Floats, observed: Floats) -> dict[str, Floats]:
+        if not (places := components(cases.columns)):
+            return {}
+        return {"phase_error": phase_errors(forecast[..., places], observed[..., places])}
+
+
+CONVENTIONS: Conventions = _Mjo()

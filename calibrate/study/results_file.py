@@ -1,0 +1,224 @@
+"""Saving results in a run folder, and opening them again."""
+
+import json
+import zipfile
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from calibrate.data import Clock, Record, Scaling
+from calibrate.errors import InputError
+from calibrate.files import csv_text, replacing, write_text
+from calibrate.forecast import Calibration
+from calibrate.mjo import CONVENTIONS
+from calibrate.schema import Schema, checked, parse_json, read_json
+from calibrate.study.folder import BEST, FOLD_SKILL, FOLDS, MANIFEST, RESULTS, SKILL
+from calibrate.study.results import Results, Tuned, chosen
+from calibrate.verification import Cases, skill_table
+from calibrate.verification.cases import Centre
+from calibrate.verification.rounding import rounded
+
+_FORMAT_1 = "results.npz"
+_SHARED = ("name", "lead", "strong", "notes", "strategies", "folds")
+_LABELS = ("name", "lookahead", "synthetic", "antithetic", "ranked_among", "diverged", "delay")
+
+
+class _Best(Schema):
+    format: Literal[1, 2] = 2
+    strategies: dict[str, Calibration]
+
+
+class _RecordHeading(Schema):
+    columns: tuple[str, ...]
+    first: int
+    clock: Clock
+    source: str
+    synthetic: bool
+
+
+class _Contents(Schema):
+    format: Literal[1, 2] = 2
+    name: str
+    lead: int
+    strong: float
+    notes: tuple[str, ...]
+    strategies: dict[str, Tuned]
+    folds: tuple[dict[str, Tuned], ...]
+    records: dict[str, _RecordHeading]
+    cases: dict[str, int]
+
+
+def save_results(results: Results, folder: Path) -> Results:
+    """Return the results as they were stored, so that opening them gives the very same numbers.
+
+    Each file is replaced whole. best.json goes first, as what matters most.
+    """
+    best = _Best(strategies={name: each.calibration for name, each in results.strategies.items()})
+    write_text(folder / BEST, best.to_json(folder))
+    folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
+    results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
+    write_text(folder / SKILL, csv_text(results.skill))
+    if folds:
+        write_text(folder / FOLDS, csv_text(results.fold_table))
+        skill = skill_table(folds, strong=results.strong, detail=False, conventions=CONVENTIONS)
+        write_text(folder / FOLD_SKILL, csv_text(skill))
+    _write_netcdf(results, folder)
+    with suppress(OSError, zipfile.BadZipFile):
+        with zipfile.ZipFile(folder / _FORMAT_1) as old:
+            ours = "contents.npy" in old.namelist()
+        if ours:
+            (folder / _FORMAT_1).unlink()
+    return results
+
+
+def open_results(folder: Path) -> Results:
+    path = _finished(folder, RESULTS, _FORMAT_1)
+    try:
+        arrays = _read_netcdf(path) if path.name == RESULTS else _read_npz(path)
+        content = parse_json(arrays[""]["contents"].tobytes(), path)
+        contents = checked(_Contents, content, str(path), folder=folder)
+        fields = {key: getattr(contents, key) for key in _SHARED}
+        for key, heading in contents.records.items():
+            fields[key] = Record(arrays[""][key], **dict(heading))
+        for key, count in contents.cases.items():
+            fields[key] = tuple(_cases(arrays[f"{key}/{index}"]) for index in range(count))
+        return Results(**fields, folder=folder)
+    except (InputError, PermissionError):
+        raise
+    except (zipfile.BadZipFile, EOFError, OSError, RuntimeError, KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{path} is damaged. Run the same tune command to write it again."
+        ) from None
+
+
+def best_calibration(folder: str | Path, strategy: str | None = None) -> Calibration:
+    """One strategy from a run folder's best.json."""
+    path = _finished(Path(folder), BEST)
+    best = checked(_Best, read_json(path), str(path), folder=path.parent)
+    return chosen(best.strategies, strategy, str(folder))
+
+
+def _finished(folder: Path, *names: str) -> Path:
+    for name in names:
+        if (folder / name).is_file():
+            return folder / name
+    if (folder / MANIFEST).is_file():
+        raise InputError(
+            f"The run in {folder} is not finished. Run the same tune command to resume it."
+        )
+    raise InputError(
+        f"{folder} is not a run folder. `calibrate tune` makes one, by default in runs/."
+    )
+
+
+def _write_netcdf(results: Results, folder: Path) -> None:
+    """The records at the root, beside the rest as JSON, and a group for each forecast."""
+    import xarray as xr  # which is slow to import
+
+    records = {"record": results.record} | ({"outside": results.outside} if results.outside else {})
+    groups = {"cases": results.cases, "fold_cases": results.fold_cases}
+    root, headings = xr.Dataset(), {}
+    for key, record in records.items():
+        heading = {field: getattr(record, field) for field in _RecordHeading.model_fields}
+        headings[key] = _RecordHeading(**heading | {"source": Path(record.source).name})
+        times, columns = record.clock.index(record.steps).rename(None), list(record.columns)
+        root[key] = xr.DataArray(record.values, {f"{key}_time": times, f"{key}_column": columns})
+    contents = _Contents(
+        **{key: getattr(results, key) for key in _SHARED},
+        records=headings,
+        cases={key: len(group) for key, group in groups.items()},
+    )
+    root["contents"] = "json_byte", np.frombuffer(contents.to_json(folder).encode(), np.uint8)
+    datasets = {"/": root} | {
+        f"{key}/{index}": xr.Dataset(*_variables(cases))
+        for key, group in groups.items()
+        for index, cases in enumerate(group)
+    }
+    with replacing(folder / RESULTS) as draft:
+        try:
+            for group, dataset in datasets.items():
+                packing = {key: {"zlib": True, "complevel": 1} for key in dataset.data_vars}
+                mode: Any = "w" if dataset is root else "a"
+                dataset.to_netcdf(draft, mode, group=group, engine="netcdf4", encoding=packing)
+        except RuntimeError as error:  # all that the library says of a full disk
+            raise OSError(0, f"{error}. The disk may be full", str(draft)) from None
+
+
+def _variables(cases: Cases) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """The variables, coordinates and attributes of one forecast's group."""
+    centre, columns = cases.centre, cases.columns
+    variables: dict[str, Any] = {"record": (("step", "outcome_column"), cases.record.values)}
+    if centre:
+        variables["centre"] = ("hindsight", "centre_step", "centre_column"), centre.curves
+    row, column = np.tril_indices(len(columns))
+    for key, values in cases.arrays.items():
+        axes = cases.AXES[key]
+        if key == "covariance":
+            axes, values = ("start", "lead", "pair"), values[..., row, column]
+        repeated = values.ndim > 1 and (values == values[0]).all()
+        variables[key] = (axes[1:], values[0]) if repeated else (axes, values)
+    coordinates = {
+        "start": cases.clock.index(cases.starts).rename(None),
+        "lead": cases.leads,
+        "column": list(columns),
+        "pair": [f"{columns[j]} {columns[i]}" for i, j in zip(row, column, strict=True)],
+    }
+    description = {key: getattr(cases, key) for key in _LABELS} | {
+        "columns": columns,
+        "scaling": [cases.scaling.mean, cases.scaling.deviation],
+        "centre": centre and [centre.description, centre.columns, centre.first],
+        "clock": asdict(cases.clock),
+        "record": [cases.record.columns, cases.record.first],
+    }
+    text = json.dumps(description, default=np.generic.item)
+    attributes = {"name": cases.name, "lookahead": int(cases.lookahead), "description": text}
+    return variables, coordinates, attributes
+
+
+def _cases(arrays: dict[str, Any]) -> Cases:
+    fields = json.loads(str(arrays["description"]))
+    fields.setdefault("ranked_among", fields.pop("members", 0))  # its name in format 1
+    (columns, first), clock = fields["record"], Clock(**fields["clock"])
+    record = Record(arrays["record"], tuple(columns), first, clock, synthetic=fields["synthetic"])
+    if fields.get("centre"):
+        text, names, begin = fields["centre"]
+        fields["centre"] = Centre(text, tuple(names), begin, arrays["centre"])
+    fields |= {"clock": clock, "record": record, "columns": tuple(fields["columns"])}
+    fields["scaling"] = Scaling(*map(tuple, fields["scaling"]))
+    sizes = {axis: len(arrays[f"{axis}s"]) for axis in ("start", "lead")}
+    sizes["column"] = len(fields["columns"])
+    arrays = {"ensemble_sizes": 0} | arrays  # which format 1 did not store
+    for key in Cases.AXES.keys() & arrays.keys():
+        fields[key] = np.broadcast_to(arrays[key], [sizes[axis] for axis in Cases.AXES[key]])
+    return Cases(**fields)
+
+
+def _read_netcdf(path: Path) -> dict[str, dict[str, Any]]:
+    """Each group's arrays and attributes. This needs no xarray, which is slow to import."""
+    import netCDF4
+
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        groups = [file, *(each for kind in file.groups.values() for each in kind.groups.values())]
+        found = {
+            group.path[1:]: vars(group) | {key: each[...] for key, each in group.variables.items()}
+            for group in groups
+        }
+    for arrays in found.values():
+        if "covariance" in arrays:
+            i, j = np.sort(np.indices([len(arrays["column"])] * 2), axis=0)
+            arrays["covariance"] = arrays["covariance"][..., j * (j + 1) // 2 + i]
+    return found
+
+
+def _read_npz(path: Path) -> dict[str, dict[str, Any]]:
+    """The same of format 1, whose arrays have names such as "cases.0.mean"."""
+    found: dict[str, dict[str, Any]] = {}
+    with np.load(path, allow_pickle=False) as file:
+        for name, values in file.items():
+            *group, key = name.split(".")
+            found.setdefault("/".join(group), {})[key] = values
+    return found

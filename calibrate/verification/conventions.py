@@ -1,0 +1,33 @@
+"""The choices in verification that a field may make in its own way."""
+
+from calibrate.arrays import Floats, Mask
+from calibrate.data import Record
+from calibrate.measures import amplitude
+from calibrate.verification.cases import Cases
+
+
+class Conventions:
+    """These suit any record. `calibrate.mjo` has a subclass with those of MJO forecasting."""
+
+    def holds_anomalies(self, record: Record) -> bool:
+        """Whether the values are anomalies by definition, and so need no centring."""
+        return False
+
+    def ranks_by_horizon(self, cases: Cases) -> bool:
+        """Whether the horizon picks the best forecast, and not a proper score."""
+        return False
+
+    def amplitudes(self, cases: Cases) -> Floats:
+        """How strong an event is at each step of the record."""
+        return amplitude(cases.anomalies(hindsight=False))
+
+    def regimes(self, cases: Cases) -> dict[str, Mask]:
+        """Named sets of the record's steps, by which skill is also reported."""
+        return {}
+
+    def terms(self, cases: Cases, forecast: Floats, observed: Floats) -> dict[str, Floats]:
+        """Further scores of each case, from its anomalies."""
+        return {}
+
+
+GENERAL = Conventions()
