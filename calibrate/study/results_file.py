@@ -22,6 +22,7 @@ from calibrate.verification.cases import Centre
 from calibrate.verification.rounding import rounded
 
 _FORMAT_1 = "results.npz"
+_WORTH_COMPRESSING = 1_000  # values
 _SHARED = ("name", "lead", "strong", "notes", "strategies", "folds")
 _LABELS = ("name", "lookahead", "synthetic", "antithetic", "ranked_among", "diverged", "delay")
 
@@ -123,7 +124,9 @@ def _write_netcdf(results: Results, folder: Path) -> None:
     root, headings = xr.Dataset(), {}
     for key, record in records.items():
         heading = {field: getattr(record, field) for field in _RecordHeading.model_fields}
-        headings[key] = _RecordHeading(**heading | {"source": Path(record.source).name})
+        headings[key] = _RecordHeading.model_validate(
+            heading | {"source": Path(record.source).name}
+        )
         times, columns = record.clock.index(record.steps).rename(None), list(record.columns)
         root[key] = xr.DataArray(record.values, {f"{key}_time": times, f"{key}_column": columns})
     contents = _Contents(
@@ -140,7 +143,8 @@ def _write_netcdf(results: Results, folder: Path) -> None:
     with replacing(folder / RESULTS) as draft:
         try:
             for group, dataset in datasets.items():
-                packing = {key: {"zlib": True, "complevel": 1} for key in dataset.data_vars}
+                large = [key for key, values in dataset.items() if values.size > _WORTH_COMPRESSING]
+                packing = {key: {"zlib": True, "complevel": 1} for key in large}
                 mode: Any = "w" if dataset is root else "a"
                 dataset.to_netcdf(draft, mode, group=group, engine="netcdf4", encoding=packing)
         except RuntimeError as error:  # all that the library says of a full disk

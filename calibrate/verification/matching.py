@@ -77,17 +77,16 @@ def _matched(record: Record, scaling: Scaling, delay: int, chunk: Forecasts) -> 
             f"{chunk.name} and {record.source} have different time steps or calendars. "
             "Verify against the record that was forecast."
         )
-    places = _places(chunk, record)
-    fields = (
-        vars(chunk)
-        | {
-            "columns": tuple(record.columns[place] for place in places),
-            "mean": chunk.mean.copy(),  # since a view would keep the members alive
-            "synthetic": bool(chunk.synthetic or record.synthetic),
-            "ensemble_sizes": np.full(chunk.mean.shape[:2], chunk.ensemble_size, np.int32),
-        }
+    places, synthetic = _places(chunk, record), bool(chunk.synthetic or record.synthetic)
+    # The mean is copied, since a view would keep the members alive.
+    chunk = replace(chunk, mean=chunk.mean.copy(), synthetic=synthetic)
+    cases = Cases(
+        **vars(replace(chunk, columns=tuple(record.columns[place] for place in places))),
+        record=record,
+        scaling=scaling_of(scaling, places),
+        ensemble_sizes=np.full(chunk.mean.shape[:2], chunk.ensemble_size, np.int32),
+        delay=delay,
     )
-    cases = Cases(**fields, record=record, scaling=scaling_of(scaling, places), delay=delay)
     if chunk.members is not None and chunk.members.shape[2] > 1:
         cases = _summarized(cases, chunk.members, record.at(chunk.valid)[..., places])
     return replace(cases, members=None).take(lead=ascending(chunk.leads), column=ascending(places))
