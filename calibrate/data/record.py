@@ -39,11 +39,6 @@ class Record:
     def steps(self) -> Integers:
         return np.arange(self.span.start, self.span.stop)
 
-    @property
-    def is_mjo(self) -> bool:
-        """Whether the columns are the two components on which the eight MJO phases are defined."""
-        return [column.upper() for column in self.columns] == ["RMM1", "RMM2"]
-
     def at(self, steps: Integers | range) -> Floats:
         """The values at steps of any shape, NaN outside the record."""
         rows = np.asarray(steps, dtype=int) - self.first

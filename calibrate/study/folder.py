@@ -16,7 +16,7 @@ from calibrate.files import CHECKPOINTS, MANIFEST, RUN_FILES, remove_drafts, wri
 from calibrate.inference.search import Stage
 from calibrate.schema import Schema, checked, read_json
 
-JOURNAL, RESULTS = "trials.journal", "results.npz"
+JOURNAL, RESULTS = "trials.journal", "results.nc"
 BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
 STUDY = "study-as-run.toml"  # not study.toml, which may be the user's own
 FOLDS, FOLD_SKILL = "cross_validation.csv", "cross_validation_skill.csv"

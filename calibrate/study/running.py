@@ -14,10 +14,12 @@ from calibrate.data import Record
 from calibrate.errors import InputError
 from calibrate.inference import OnProgress, Progress, Search, Stage, profiles
 from calibrate.inference.storage import TrialStore
+from calibrate.mjo import CONVENTIONS
 from calibrate.parallel import Workers
 from calibrate.study import Plan, Settings, Strategy, Study
 from calibrate.study.folder import JOURNAL, RunFolder
 from calibrate.study.results import Results, Tuned
+from calibrate.study.results_file import save_results
 from calibrate.study.validation import baseline_cases, calibration_of, validate
 from calibrate.verification import Cases, centred, join
 
@@ -80,8 +82,9 @@ def run_study(
             tuned.append({name: each.tuned for name, each in finished.items()})
             found = [one for each in finished.values() for one in each.cases]
             split, centring = plan.split, settings.verification.centring
+            found += baseline_cases(split)
             cases.append(
-                centred(found + baseline_cases(split), split.record, split.training, centring)
+                centred(found, split.record, split.training, centring, conventions=CONVENTIONS)
             )
 
     split, notes = plans[0].split, []
@@ -104,12 +107,10 @@ def run_study(
         outside=outside,
         folds=tuple(tuned[1:]),
         fold_cases=tuple(
-            replace(join(each), scaling=split.skill_scaling)
-            for each in zip(*cases[1:], strict=True)
+            replace(join(each), scaling=split.scaling) for each in zip(*cases[1:], strict=True)
         ),
     )
-    results.save(folder.path)
-    return results
+    return save_results(results, folder.path)
 
 
 def _finish(

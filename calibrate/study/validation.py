@@ -106,7 +106,7 @@ class _Hindcast(NamedTuple):
             lookahead=self.lookahead,
             members=self.calibration.spread == "model",
         )
-        cases = match(chunks, self.split.outcomes, self.split.skill_scaling, delay=self.split.delay)
+        cases = match(chunks, self.split.outcomes, self.split.scaling, delay=self.split.delay)
         return _with_divergence_counted(cases, self.calibration, self.split)
 
 
@@ -149,9 +149,7 @@ def baseline_cases(split: Split) -> list[Cases]:
         lookahead=split.hindsight,
         delay=split.delay,
     )
-    return [
-        match([each], split.outcomes, split.skill_scaling, delay=split.delay) for each in forecasts
-    ]
+    return [match([each], split.outcomes, split.scaling, delay=split.delay) for each in forecasts]
 
 
 @cache
