@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 import calibrate
+from calibrate.mjo import CONVENTIONS
 from calibrate.study import bundled
 from calibrate.verification import skill_table
 
@@ -87,7 +88,10 @@ def test_the_real_time_model_beats_the_regression_in_cross_validation(tune, data
     study = tables("mjo-realtime")
     study["strategies"] = {"best": study["strategies"]["best"]}
     results = tune(study, data / "mjo" / "rmm.74toRealtime.2024.txt")
-    found, skill = horizons(results.fold_comparison), skill_table(results.fold_cases, detail=False)
+    found, skill = (
+        horizons(results.fold_comparison),
+        skill_table(results.fold_cases, detail=False, conventions=CONVENTIONS),
+    )
     skill = skill.query("subset == 'all'").set_index(["forecast", "lead"])
     best, regression, climatology = (
         skill.loc[name] for name in ("best", "regression", "climatology")

@@ -155,6 +155,22 @@ class Calibration(Schema):
     def columns(self) -> tuple[str, ...]:
         return self.data.options.columns or ()
 
+    # The stored keys are all called `lookahead`, and mean three different things.
+
+    @property
+    def future_starts(self) -> bool:
+        """Whether it was tuned from start values that were smoothed with later steps."""
+        return self.start.lookahead
+
+    @property
+    def index_holds_future(self) -> bool:
+        return self.data.lookahead
+
+    @property
+    def tuned_with_lookahead(self) -> bool:
+        """Whether tuning saw later data in either way."""
+        return self.lookahead
+
     @property
     def vector(self) -> Floats:
         return self.equations.vector(self.parameters)
@@ -171,16 +187,19 @@ class Calibration(Schema):
     @property
     def marks(self) -> dict[str, bool]:
         """The columns that a table made from this calibration must carry."""
-        marks = {"lookahead": self.lookahead, "synthetic": self.data.synthetic}
+        marks = {"lookahead": self.tuned_with_lookahead, "synthetic": self.data.synthetic}
         return {name: True for name, applies in marks.items() if applies}
 
     @property
     def cautions(self) -> list[str]:
         """What to say beside anything that is made from this calibration."""
         cautions = [
-            (self.data.lookahead, "Look-ahead: the index holds later data. This is not real time."),
             (
-                self.start.lookahead,
+                self.index_holds_future,
+                "Look-ahead: the index holds later data. This is not real time.",
+            ),
+            (
+                self.future_starts,
                 "The parameters were tuned with look-ahead starts, unused here.",
             ),
             (self.data.synthetic, "The parameters were tuned on synthetic data."),

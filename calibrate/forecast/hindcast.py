@@ -44,7 +44,7 @@ def hindcast(
             name=calibration.strategy,
             ensemble_size=chunk.ensemble_size if own else 0,
             lookahead=lookahead,
-            tuned_with_lookahead=calibration.lookahead and not lookahead,
+            tuned_with_lookahead=calibration.tuned_with_lookahead and not lookahead,
         )
         if own:
             yield chunk

@@ -92,7 +92,7 @@ class Outlook:
             leaks.append("the parameters were tuned on data that is later than a start")
         notes += [f"Look-ahead: {leak}." for leak in leaks]
         notes += _origin_of_spread(calibration, int(ahead[-1])) + calibration.cautions
-        lookahead = data.lookahead or bool(leaks)
+        lookahead = calibration.index_holds_future or bool(leaks)
         return cls(calibration, record, forecaster, starts, ahead, lookahead, tuple(notes))
 
     @classmethod
@@ -163,7 +163,7 @@ def _usable_starts(
 def _smoothed_columns(calibration: Calibration, record: Record, differs: bool) -> list[str]:
     """What may hold later steps in this record, and was not accounted for in tuning."""
     data = calibration.data
-    if data.lookahead or not (differs or data.smoothed is None):
+    if calibration.index_holds_future or not (differs or data.smoothed is None):
         return []
     accounted = [column in (data.smoothed or ()) for column in calibration.columns]
     return [

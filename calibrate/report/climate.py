@@ -35,7 +35,7 @@ def climate_figure(
     if record:
         sources["record"] = record, {"color": OBSERVED, "linewidth": 1}
     heading = f"Strategy {calibration.strategy}: a free run of {duration(len(run.values), clock)}"
-    heading += ", tuned with look-ahead" * calibration.lookahead
+    heading += ", tuned with look-ahead" * calibration.tuned_with_lookahead
     marks = {"synthetic": record.synthetic if record else calibration.data.synthetic}
     key = {name: look for name, (_, look) in sources.items()}
     figure, rows = new_figure((len(columns), 3), heading, marks, key, height=1.45)
@@ -86,8 +86,8 @@ def predictability_figure(results: Results, strategy: str | None = None) -> Figu
             f"component {number}": name for number, name in enumerate(ratios, start=1)
         },
     }
-    heading += ", tuned with look-ahead" * calibration.lookahead
-    marks = {"lookahead": calibration.data.lookahead, "synthetic": results.record.synthetic}
+    heading += ", tuned with look-ahead" * calibration.tuned_with_lookahead
+    marks = {"lookahead": calibration.index_holds_future, "synthetic": results.record.synthetic}
     xlabel = lead_label(results.record.clock)
     figure, (panels,) = new_figure((1, 3), heading, marks, height=2.3, xlabel=xlabel)
     for panel, (title, names) in zip(panels, groups.items(), strict=True):

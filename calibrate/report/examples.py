@@ -84,7 +84,7 @@ def forecast_figure(outlook: Outlook) -> Figure:
     look["linestyle"] = curves.DASHES if outlook.lookahead else "-"
     count, planar = min(len(record.columns), choices.MOST_COLUMNS), len(record.columns) > 1
     heading = f"Forecast from {record.clock.label(start)} by strategy {calibration.strategy}"
-    heading += ", tuned with look-ahead starts" * calibration.start.lookahead
+    heading += ", tuned with look-ahead starts" * calibration.future_starts
     key = _plume_key(look) | (_plane_key(look, record) if planar else {})
     synthetic = forecast.synthetic or calibration.data.synthetic
     marks = {"lookahead": outlook.lookahead, "synthetic": synthetic}
@@ -111,7 +111,7 @@ def one_forecast(
 ) -> Forecasts:
     """The forecast behind `cases` from one start, with its members."""
     calibration = choices.calibration_of(results, cases.name)
-    future_starts = cases.lookahead and calibration.start.lookahead
+    future_starts = cases.lookahead and calibration.future_starts
     calibration = with_past_errors(calibration, results.record, last, future_starts=future_starts)
     forecaster = calibration.forecaster(results.record, future_starts=future_starts)
     steps, date = np.array([start]), results.record.clock.label(start)

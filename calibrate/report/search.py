@@ -55,7 +55,7 @@ def history_figure(results: Results) -> Figure:
         span = max(usual, *ends) - low + score.tolerance
         panel.set_ylim(*sorted([sign * (low - 0.08 * span), sign * (low + span)]))
         panel.set_xlim(0, 1.04 * done)
-        ahead = tuned.calibration.lookahead
+        ahead = tuned.calibration.tuned_with_lookahead
         title = name + ", look-ahead" * ahead + f": {score.name}" * (len(names) > 1)
         panel.label(title, ahead=ahead)
     return figure

@@ -57,7 +57,7 @@ def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
     shape = len(hidden), len(shown)
     figure, grid = new_figure(shape, heading, curves.marks(shown), height=1.2, sharey="row")
     for each, *panels in zip(shown, *grid, strict=True):
-        future_starts = each.lookahead and calibration.start.lookahead
+        future_starts = each.lookahead and calibration.future_starts
         forecaster = calibration.forecaster(results.record, future_starts=future_starts)
         known = complete(forecaster.series.at(period))
         starts = forecaster.states(calibration.vector, np.array(period)[known], calibration.seed)

@@ -27,7 +27,7 @@ def strategies_table(results: Results) -> Table:
             *(score.name, ", ".join(map(str, score.leads))),
             *(f"{score.trials:,}", confirmed + " (not converged)" * (not score.converged)),
         ]
-        rows.append(Row(cells, name, calibration.lookahead))
+        rows.append(Row(cells, name, calibration.tuned_with_lookahead))
     headings = ["Strategy", "Model", "Start", "Score", "Leads", "Trials", "Confirmed score"]
     return Table(headings, rows, left=5)
 
@@ -57,7 +57,7 @@ def parameters_table(results: Results, name: str) -> Table:
     note = f"Rates are per {calibration.time_unit}."
     standardized = calibration.scaling != Scaling.identity(len(calibration.columns))
     note += " The model sees standardized columns." if standardized else " Units are the data's."
-    note += " Tuned with look-ahead." * calibration.lookahead
+    note += " Tuned with look-ahead." * calibration.tuned_with_lookahead
     return Table([*headings, folds], rows, left=2, note=note)
 
 

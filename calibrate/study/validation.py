@@ -124,7 +124,7 @@ def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Spli
 def validate(calibration: Calibration, split: Split, workers: Workers) -> list[Cases]:
     """The forecasts as they were tuned, and after those that look ahead, the same in real time."""
     found, candidates = [], split.starts(split.validation)
-    for ahead in [True, False] if calibration.start.lookahead else [False]:
+    for ahead in [True, False] if calibration.future_starts else [False]:
         forecaster = calibration.forecaster(split.record, future_starts=ahead)
         steps, issuing = candidates[forecaster.can_start(candidates)], calibration
         if ahead:

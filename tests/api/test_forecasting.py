@@ -89,7 +89,7 @@ def test_an_export_forecasts_what_was_validated(tune, small_study, frame, tmp_pa
         tmp_path / "one.json", frame, first="2005-01-01", last="2005-12-31", leads=10
     )
     real_time = next(each for each in results.cases if not each.lookahead)
-    np.testing.assert_allclose(forecast["RMM2"], real_time.mean[..., 1], atol=1e-12)
+    np.testing.assert_allclose(forecast["RMM2"], real_time.mean[..., 1], atol=1e-5)  # as stored
     verified = calibrate.verify({"one": forecast}, frame, training=("2001-01-01", "2003-12-31"))
     rows = "subset == 'all' and not lookahead"
     np.testing.assert_allclose(

@@ -85,7 +85,7 @@ def test_a_search_that_divergence_holds_back_has_not_converged(tune, small_study
     model = Model(
         observed=("x",),
         parameters={"sigma": Parameter(0.01, 1, log=True)},
-        drift=lambda x, p, season: -0.1 * np.log(x),
+        drift=lambda x, p, season: 0.2 - 0.1 * np.sqrt(x),
         diffusion=lambda x, p, season: p.sigma,
         time_unit="day",
     )

@@ -124,7 +124,7 @@ def test_a_kill_in_any_part_of_the_search_loses_nothing(
 
 
 @pytest.mark.parametrize(
-    "name", ["run.json", "trials.journal.lock", "stages/*", *RESULTS, "results.npz", "report.html"]
+    "name", ["run.json", "trials.journal.lock", "stages/*", *RESULTS, "results.nc", "report.html"]
 )
 def test_a_kill_while_any_file_is_written_loses_nothing(launch, kill_and_resume, tmp_path, name):
     process = launch(tmp_path, name)

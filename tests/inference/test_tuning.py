@@ -102,10 +102,8 @@ def test_a_coarse_search_is_refined_unless_it_is_pinned(tune, small_study):
     power = Score(lambda forecast, _: np.mean(forecast.mean**2), direction="maximize")
     refined = tune(small_study({"model": model, "score": power, "leads": [2]}, search={}))
     stages = refined.strategies["one"].stages
-    assert [(each.resolution.substeps, each.resolution.members) for each in stages[:2]] == [
-        (1, 128),
-        (2, 512),
-    ]
+    first, second = (each.resolution for each in stages[:2])
+    assert (first.substeps, second.substeps, second.members) == (1, 2, 4 * first.members)
     assert not stages[0].converged
     assert stages[-1].converged
 
@@ -129,23 +127,38 @@ def test_profiles_tell_constrained_parameters_from_free_ones(tune, small_study):
     assert 2.5 < found["a"].low < 4 < found["a"].high < 6
 
 
+@pytest.mark.slow
 def test_a_profiles_range_is_about_two_standard_errors(tune, small_study):
-    """At lead 1 the log score is the likelihood, for which Var(a) = d_u / time."""
-    fixed = {"leads": [1], "parameters": {"d_u": 1, "sigma_u": 0.25 * 30**0.5}}
-    periods = {"training": ["2000-01-01", "2006-12-31"], "validation": ["2007-01-01", "2007-06-30"]}
-    study = small_study(fixed, periods | {"standardize": False}, ensemble={"scheme": "moments"})
-    (profile,) = tune(study, trials=72).strategies["one"].profiles
-    assert profile.high - profile.low == pytest.approx(4 * (30 / 2557) ** 0.5, rel=0.5)
+    """At lead 1 the log score is the likelihood, for which Var(a) = d_u / time.
+
+    One range is uncertain by a quarter, since it comes from eight blocks, so this takes twenty.
+    """
+    truth, widths = {"d_u": 1, "a": 4, "sigma_u": 1.3}, []
+    fixed = {"leads": [1], "parameters": {"d_u": 1, "sigma_u": 1.3}}
+    for seed in range(20):
+        data = {
+            "synthetic": {"model": "linear2d", "parameters": truth, "seed": seed},
+            "record": ["2000-01-01", "2007-12-31"],
+            "training": ["2000-01-01", "2006-12-31"],
+            "validation": ["2007-01-01", "2007-01-31"],
+            "standardize": False,
+        }
+        study = small_study(fixed, data, ensemble={"scheme": "moments"})
+        (profile,) = tune(study, None, trials=72).strategies["one"].profiles
+        widths.append(profile.high - profile.low)
+    assert np.mean(widths) == pytest.approx(4 * (30 / 2557) ** 0.5, rel=0.18)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("score", ["crps", "energy_score", "correlation", "nongaussian_criterion"])
 @pytest.mark.parametrize("scheme", ["heun", "moments"])
 def test_every_kind_of_score_tunes(tune, small_study, score, scheme):
+    """Three years hold the frequency to a standard error of about 0.2."""
     fixed = {"d_u": 1, "sigma_u": 1.3}
     study = small_study(
         {"score": score, "leads": [10], "parameters": fixed}, ensemble={"scheme": scheme}
     )
-    assert tune(study, trials=12).calibration().parameters["a"] == pytest.approx(4, abs=1.2)
+    assert tune(study, trials=48).calibration().parameters["a"] == pytest.approx(4, abs=0.6)
 
 
 def test_a_scores_mistake_points_at_its_line(tune, small_study):

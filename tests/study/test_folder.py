@@ -154,7 +154,7 @@ def test_opening_a_run_executes_nothing(tune, small_study, tmp_path, monkeypatch
 
 def test_damage_and_later_formats_get_a_message(tune, small_study):
     folder = tune(small_study()).folder
-    (folder / "results.npz").write_bytes((folder / "results.npz").read_bytes()[:999])
+    (folder / "results.nc").write_bytes((folder / "results.nc").read_bytes()[:999])
     with pytest.raises(InputError, match="damaged"):
         calibrate.compare(folder)
     (folder / "best.json").write_text('{"format": 99}')

@@ -111,7 +111,9 @@ def test_a_headerless_file_must_be_declared(small_study, frame, tmp_path):
     names = {"names": ["date", "RMM1", "RMM2"]}
     with pytest.raises(InputError, match="no header"):
         plan_of(small_study(data=names), path)
-    assert not plan_of(small_study(data=names | {"lookahead": False}), path).split.lookahead
+    assert not plan_of(
+        small_study(data=names | {"lookahead": False}), path
+    ).split.index_holds_future
 
 
 def test_folds_roll_forward_within_training():
