@@ -22,7 +22,7 @@ from calibrate.errors import InputError
 from calibrate.files import write_text
 from calibrate.filters import StartMethod
 from calibrate.forecast.forecaster import Forecaster
-from calibrate.forecast.migration import from_format_1
+from calibrate.forecast.migration import before_upgrade, from_format_1
 from calibrate.forecast.spread import PastErrors
 from calibrate.model import Equations, Parameter
 from calibrate.schema import Schema, checked, read_json
@@ -35,6 +35,10 @@ Ending: TypeAlias = Literal["converged", "trials", "divergence", "confirmation"]
 _BOUND_MARGIN = 0.02
 
 
+def _digest(text: bytes) -> str:
+    return hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest()
+
+
 class ModelFile(Schema):
     """A user's model file. In JSON the path is relative to the JSON's folder."""
 
@@ -43,8 +47,11 @@ class ModelFile(Schema):
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        text = path.read_bytes().replace(b"\r\n", b"\n")
-        return cls(path=str(path.resolve()), sha256=hashlib.sha256(text).hexdigest())
+        return cls(path=str(path.resolve()), sha256=_digest(path.read_bytes()))
+
+    def is_still(self, path: Path) -> bool:
+        """Whether a file is this one, but for the one keyword that upgrading a model adds."""
+        return self.sha256 in map(_digest, before_upgrade(path.read_bytes()))
 
     @field_validator("path")
     @classmethod
@@ -243,7 +250,7 @@ class Calibration(Schema):
         if stored := calibration.model_file:
             places = (path.parent / Path(stored.path).name, Path(stored.path))
             files = [file for file in places if file.is_file()]
-            if files and all(ModelFile.of(file).sha256 != stored.sha256 for file in files):
+            if files and not any(map(stored.is_still, files)):
                 raise InputError(
                     f"{path}: the model file {files[0]} has changed since these parameters were "
                     "tuned. Restore the file, or tune again."

@@ -1,8 +1,20 @@
 """Calibrations that earlier releases stored, as today's."""
 
+import re
 from typing import Any
 
 _PROPER_SCORES = ("crps", "energy_score", "log_score")
+_KEYWORD = rb"standardize *= *True"
+# On a line of its own, after another argument, or before one.
+_ADDITIONS = (rb"(?m)^[ \t]*%b,?[ \t]*(#.*)?\r?\n", rb",\s*%b", rb"%b, *")
+
+
+def before_upgrade(model: bytes) -> list[bytes]:
+    """A model file's text, and what it may have been before `standardize=True` was added.
+
+    An export has its own scaling, so that keyword cannot change what it forecasts.
+    """
+    return [model, *(re.sub(place % _KEYWORD, b"", model, count=1) for place in _ADDITIONS)]
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:

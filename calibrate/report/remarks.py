@@ -22,6 +22,12 @@ def remarks(results: Results) -> list[str]:
                 f"{name} left out {tuned.training_left_out:,} training and "
                 f"{tuned.validation_left_out:,} validation starts for missing data."
             )
+    untested = [name for name, each in results.strategies.items() if each.calibration.errors]
+    if untested:
+        found.append(
+            f"The spread of {', '.join(untested)} comes from forecast errors in training, "
+            "since tuning did not test the model's spread in real time."
+        )
     found += results.comparison.remarks
     return found + [
         f"{each.name} diverged from {each.diverged:,} validation starts"

@@ -90,17 +90,17 @@ class RunFolder:
         for label, before in stored.fingerprints.items():
             if stored.format == 1:  # which had no delay, and scored in the model's units
                 before = {"delay": 0, "units of the score": before.get("standardization")} | before
-            cure = ""
+            cure = "Name"
             if (now := wanted.fingerprints.get(label)) is None:
                 change = "is no longer in the study"
             elif parts := [part for part in before if before[part] != now.get(part)]:
                 change = f"was tuned with different {' and '.join(parts)}"
                 if parts == ["standardization"] and before["standardization"]:
-                    cure = "To resume it, set standardize = true in [data]. "
+                    cure = "To resume it, set standardize = true in [data]. Or name"
             else:
                 continue
             raise InputError(
-                f"In {self.path}, strategy {label} {change}. Nothing was changed. {cure}Name a new "
+                f"In {self.path}, strategy {label} {change}. Nothing was changed. {cure} a new "
                 "folder with --out, or delete this one to start afresh."
             )
         keys = {

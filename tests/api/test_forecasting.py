@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import calibrate
 from calibrate import Calibration, InputError
+from calibrate.forecast import ModelFile
 
 CAUSAL = {
     "raw": {"model": "nonlinear4d"},
@@ -272,3 +273,20 @@ def test_a_run_and_a_verification_compare_on_common_starts(tune, small_study, fr
     one, again = comparison.forecasts[:2]
     assert (comparison.starts, again.name) == (31, "again")
     assert again.rmse == pytest.approx(one.rmse)
+
+
+@pytest.mark.parametrize(
+    "upgraded",
+    [
+        "Model(\n    drift=f,\n    standardize=True,  # as it was\n)",
+        "Model(\n    drift=f, standardize=True,\n)",
+        "Model(\n    standardize = True, drift=f,\n)",
+    ],
+)
+def test_the_upgrade_step_does_not_count_as_a_changed_model(tmp_path, upgraded):
+    (path := tmp_path / "model.py").write_text("Model(\n    drift=f,\n)")
+    stored = ModelFile.of(path)
+    path.write_text(upgraded)
+    assert stored.is_still(path)
+    path.write_text(upgraded.replace("drift=f", "drift=g"))
+    assert not stored.is_still(path)
