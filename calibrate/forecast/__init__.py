@@ -4,7 +4,13 @@ from calibrate.data.forecasts import Forecasts
 from calibrate.forecast.calibration import Calibration, Ending, ModelFile, Provenance, ScoreResult
 from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.free_run import free_run, simulate
-from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
+from calibrate.forecast.hindcast import (
+    diverged,
+    hindcast,
+    with_members,
+    with_past_errors,
+    with_tested_spread,
+)
 from calibrate.forecast.outlook import (
     Outlook,
     default_leads,
@@ -31,4 +37,5 @@ __all__ = [
     "simulate",
     "with_members",
     "with_past_errors",
+    "with_tested_spread",
 ]

@@ -217,7 +217,7 @@ class Calibration(Schema):
     @property
     def cautions_for_model(self) -> list[str]:
         """What to say beside the model's own behaviour, as opposed to its forecasts."""
-        untested = "Tuning did not test the size of the model's noise in real time."
+        untested = "The size of the model's noise has not passed a test in real time."
         return self.cautions + [untested] * (self.spread == "errors")
 
     def dynamics(self, clock: Clock) -> Dynamics:

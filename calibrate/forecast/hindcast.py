@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,14 @@ from calibrate.score import Needs
 
 _MOST_ERROR_STARTS = 4_000
 _MEMBER_VALUES_AT_ONCE = 1_000_000
+
+
+class _Trained(NamedTuple):
+    """The errors of forecasts from starts `stride` apart, and the model's covariances for them."""
+
+    errors: Floats
+    own: Floats
+    stride: int
 
 
 def hindcast(
@@ -34,7 +43,8 @@ def hindcast(
     With `hidden`, the hidden variables follow the data's columns, in the model's units.
     """
     own = calibration.spread == "model"
-    needs: Needs = "members" if members and own else "covariance" if own or hidden else "mean"
+    spread = own or hidden or calibration.errors.scaled
+    needs: Needs = "members" if members and own else "covariance" if spread else "mean"
     seed, ensemble = derived_seed(calibration.seed, "forecast"), calibration.ensemble
     for chunk in forecaster.run(
         calibration.vector, steps, leads, resolution=ensemble, seed=seed, needs=needs, hidden=hidden
@@ -64,26 +74,36 @@ def with_past_errors(
     known = PastErrors() if future_starts else calibration.errors
     if calibration.spread == "model" or len(known) >= last_lead:
         return calibration
-    training = record.within(calibration.training(record.clock))
-    seen = record if future_starts else record.within(range(record.first, training.span.stop))
-    forecaster = calibration.forecaster(seen, future_starts=future_starts)
-    steps = in_months(training.steps, record.clock, calibration.data.months)
-    steps = steps[forecaster.can_start(steps)]
-    stride = max(math.ceil(len(steps) / _MOST_ERROR_STARTS), 1)
-    bare, leads = calibration.model_copy(update={"errors": PastErrors()}), np.arange(last_lead) + 1
-    errors = [
-        training.at(chunk.valid) - chunk.mean
-        for chunk in hindcast(bare, forecaster, steps[::stride], leads, lookahead=False)
-    ]
-    measured = PastErrors.of(np.concatenate(errors), stride) if errors else PastErrors()
+    if (trained := _on_training(calibration, record, last_lead, future_starts)) is None:
+        return calibration.model_copy(update={"errors": known})
+    if not known:
+        measured = PastErrors.best_of(*trained)
+    elif known.scaled:
+        measured = PastErrors.scaled_of(*trained)
+    else:
+        measured = PastErrors.of(trained.errors, trained.stride)
     return calibration.model_copy(update={"errors": known.followed_by(measured)})
+
+
+def with_tested_spread(calibration: Calibration, record: Record, last_lead: int) -> Calibration:
+    """The calibration with its past errors as its spread, unless its model's own holds up."""
+    if (trained := _on_training(calibration, record, last_lead)) is None:
+        return calibration
+    errors = PastErrors.best_of(*trained)
+    if calibration.spread == "model" and not errors.refute(*trained):
+        return calibration
+    return calibration.model_copy(update={"spread": "errors", "errors": errors})
 
 
 def diverged(calibration: Calibration, mean: Floats, covariance: Floats | None) -> Mask:
     """The forecasts (starts, leads) whose mean, or whose spread from the model, is not finite."""
-    if calibration.spread == "model" and covariance is not None:
-        return ~(complete(mean) & np.isfinite(covariance).all(axis=(2, 3)))
-    return ~complete(mean)
+    lost = ~complete(mean)
+    if covariance is None:
+        return lost
+    unknown = ~np.isfinite(covariance).all(axis=(2, 3))
+    if calibration.spread == "errors":  # which end at some lead, the same for every start
+        unknown &= ~unknown.all(axis=0)
+    return lost | unknown
 
 
 def with_members(calibration: Calibration, members: int | None) -> Calibration:
@@ -95,6 +115,23 @@ def with_members(calibration: Calibration, members: int | None) -> Calibration:
     )
 
 
+def _on_training(
+    calibration: Calibration, record: Record, last_lead: int, future_starts: bool = False
+) -> _Trained | None:
+    training = record.within(calibration.training(record.clock))
+    seen = record if future_starts else record.within(range(record.first, training.span.stop))
+    forecaster = calibration.forecaster(seen, future_starts=future_starts)
+    steps = in_months(training.steps, record.clock, calibration.data.months)
+    if not len(steps := steps[forecaster.can_start(steps)]):
+        return None
+    stride = math.ceil(len(steps) / _MOST_ERROR_STARTS)
+    bare, leads = calibration.model_copy(update={"spread": "model"}), np.arange(last_lead) + 1
+    chunks = hindcast(bare, forecaster, steps[::stride], leads, lookahead=False)
+    parts = [(training.at(chunk.valid) - chunk.mean, chunk.covariance) for chunk in chunks]
+    errors, own = map(np.concatenate, zip(*parts, strict=True))
+    return _Trained(errors, own, stride)
+
+
 def _with_errors_as_spread(
     chunk: Forecasts, errors: PastErrors, members: int, seed: int
 ) -> Iterator[Forecasts]:
@@ -102,15 +139,18 @@ def _with_errors_as_spread(
     if not errors:
         yield replace(chunk, covariance=None)
         return
-    leads = chunk.leads
-    covariance: Floats = (
-        np.tile(errors.at(leads), (len(chunk.starts), 1, 1, 1))
-        if chunk.covariance is None
-        else np.array([errors.imposed_on(joint, leads) for joint in chunk.covariance])
+    leads, columns = chunk.leads, chunk.mean.shape[2]
+    own = np.ones((*chunk.mean.shape, columns)) if chunk.covariance is None else chunk.covariance
+    covariance = (
+        errors.around(own, leads)
+        if columns == len(errors.covariance[0])
+        else np.array([errors.imposed_on(joint, leads) for joint in own])
     )
     size = max(_MEMBER_VALUES_AT_ONCE // (chunk.mean[0].size * max(members, 1)), 1)
     for first in range(0, len(chunk.starts), size):
-        rows = slice(first, first + size)
+        rows, paths = slice(first, first + size), None
         starts, mean = chunk.starts[rows], chunk.mean[rows]
-        paths = mean[:, :, None] + errors.draw(starts, leads, members, seed) if members else None
+        if members:
+            drawn = errors.draw(starts, leads, members, seed)
+            paths = mean[:, :, None] + errors.units(own[rows])[:, :, None] * drawn
         yield replace(chunk, starts=starts, mean=mean, covariance=covariance[rows], members=paths)

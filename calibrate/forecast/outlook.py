@@ -180,7 +180,7 @@ def _origin_of_spread(calibration: Calibration, last_lead: int) -> list[str]:
     known, period = len(calibration.errors), " to ".join(calibration.data.training)
     if not known:
         return [
-            "This is the mean alone. Tuning did not test the spread, and the record has too little "
+            "This is the mean alone. The model's spread is unproven, and the record has too little "
             f"of the training period, {period}, to measure the forecasts' errors there."
         ]
     beyond = f" Past lead {known} there are too few of them, so the mean stands alone."

@@ -1,11 +1,12 @@
 """Uncertainty from a calibration's own past errors, for when tuning has not earned the model's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 from typing import Self, TypeAlias
 
 import numpy as np
+from scipy.special import chdtri
 
 from calibrate.arrays import Floats, Integers, complete
 
@@ -13,6 +14,8 @@ Matrices: TypeAlias = tuple[tuple[tuple[float, ...], ...], ...]
 
 _CASES_PER_COLUMN = 10
 _NEGLIGIBLE = 1e-12
+_NOTICEABLE = 0.03  # of the log score for each column: a 90% region that holds 84% or 95%
+_BY_CHANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,12 @@ class PastErrors:
 
     `covariance` is their mean square at each lead. `persistence` is the correlation matrix of the
     whitened errors with those one lead earlier, which makes each member a plausible path.
+    `scaled` errors are multiples of the model's own deviations, which follow level and season.
     """
 
     covariance: Matrices = ()
     persistence: Matrices = ()
+    scaled: bool = False
 
     def __post_init__(self) -> None:
         both = np.array([self.covariance, self.persistence])
@@ -58,17 +63,55 @@ class PastErrors:
         persistence = [later.T @ earlier for earlier, later in pairwise(whitened)]
         return cls(_nested(covariance), _nested(persistence))
 
+    @classmethod
+    def best_of(cls, errors: Floats, own: Floats, stride: int = 1) -> Self:
+        """Scaled by the model's `own` covariances where that fits the errors clearly better."""
+        plain = cls.of(errors, stride)
+        scaled = cls.scaled_of(errors, own, stride)
+        if not plain or len(scaled) < len(plain):
+            return plain
+        leads = np.arange(len(plain)) + 1
+        errors, own = errors[:, : len(plain)], own[:, : len(plain)]
+        gain = _gain(errors, plain.at(leads), scaled.around(own, leads))
+        return scaled if gain.mean() > _NOTICEABLE * errors.shape[2] else plain
+
+    @classmethod
+    def scaled_of(cls, errors: Floats, own: Floats, stride: int = 1) -> Self:
+        deviations = _deviations(own)
+        relative = errors / np.where(deviations > 0, deviations, np.nan)
+        return replace(cls.of(relative, stride), scaled=True)
+
+    def refute(self, errors: Floats, own: Floats, stride: int = 1) -> bool:
+        """Whether they beat the model's `own` covariances at some lead, by more than chance."""
+        if not self:
+            return False
+        leads, d = np.arange(len(self)) + 1, errors.shape[2]
+        errors, own = errors[:, : len(self)], own[:, : len(self)]
+        independent = complete(errors).sum(axis=0) * np.minimum(stride / leads, 1)
+        chance = chdtri(d * (d + 1) / 2, _BY_CHANCE) / 2 / independent
+        return bool((_gain(errors, own, self.around(own, leads)) > _NOTICEABLE * d + chance).any())
+
     def followed_by(self, longer: Self) -> Self:
         """These errors, and those of another estimate at the leads beyond them."""
         return type(self)(
             self.covariance + longer.covariance[len(self) :],
             self.persistence + longer.persistence[len(self) :],
+            longer.scaled if longer else self.scaled,
         )
 
     def at(self, leads: Integers) -> Floats:
         """The covariance at each lead, NaN beyond the last that is known."""
         known = np.array(self.covariance)
         return np.concatenate([known, known[:1] * np.nan])[np.minimum(leads - 1, len(self))]
+
+    def units(self, own: Floats) -> Floats:
+        """What the errors are multiples of, for forecasts whose model gives these covariances."""
+        return _deviations(own) if self.scaled else np.ones(own.shape[:-1])
+
+    def around(self, own: Floats, leads: Integers) -> Floats:
+        """The covariances to issue in place of the model's own, (..., leads, columns, columns)."""
+        units = self.units(own)
+        return self.at(leads) * units[..., None] * units[..., None, :]
 
     def draw(self, starts: Integers, leads: Integers, members: int, seed: int) -> Floats:
         """Antithetic errors (starts, leads, members, columns), keyed by the seed and the start."""
@@ -92,17 +135,36 @@ class PastErrors:
         The columns are mapped linearly, which keeps what they tell of the hidden variables.
         """
         maps, d = np.tile(np.eye(joint.shape[-1]), (len(leads), 1, 1)), len(self.covariance[0])
-        for each, own, wanted in zip(maps, joint[:, :d, :d], self.at(leads), strict=True):
+        issued = self.around(joint[:, :d, :d], leads)
+        for each, own, wanted in zip(maps, joint[:, :d, :d], issued, strict=True):
             usable = np.isfinite(own + wanted).all()
             each[:d, :d] = _root(wanted) @ np.linalg.pinv(_root(own)) if usable else np.nan
         imposed = maps @ joint @ maps.mT
-        imposed[:, :d, :d] = self.at(leads)
+        imposed[:, :d, :d] = issued
         return imposed
+
+
+def _gain(errors: Floats, before: Floats, after: Floats) -> Floats:
+    """By how much other covariances lower the errors' Gaussian log score, at each lead."""
+    known = complete(errors) & np.isfinite(before + after).all(axis=(2, 3))
+    errors, eye = np.where(known[..., None], errors, 0), np.eye(errors.shape[2])
+    floor = eye * (_NEGLIGIBLE * (errors**2).mean(axis=(0, 1)) + np.finfo(float).tiny ** 0.5)
+
+    def score(covariance: Floats) -> Floats:
+        covariance = np.where(known[..., None, None], covariance, eye) + floor
+        distance = np.vecdot(errors, np.linalg.solve(covariance, errors[..., None])[..., 0])
+        return (np.linalg.slogdet(covariance).logabsdet + distance) / 2
+
+    return (score(before) - score(after)).sum(axis=0) / known.sum(axis=0).clip(1)
+
+
+def _deviations(covariance: Floats) -> Floats:
+    return np.sqrt(covariance.diagonal(0, -2, -1).clip(0))
 
 
 def _root(covariance: Floats) -> Floats:
     """R with R R' = covariance, which may be singular, whatever the columns' units."""
-    deviations = np.sqrt(covariance.diagonal().clip(0))
+    deviations = _deviations(covariance)
     units = np.where(deviations > 0, deviations, 1)
     variances, axes = np.linalg.eigh(covariance / units / units[:, None])
     lengths = np.sqrt(np.where(variances > _NEGLIGIBLE, variances, 0))

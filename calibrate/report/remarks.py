@@ -26,7 +26,7 @@ def remarks(results: Results) -> list[str]:
     if untested:
         found.append(
             f"The spread of {', '.join(untested)} comes from forecast errors in training, "
-            "since tuning did not test the model's spread in real time."
+            "since the model's own was not tuned in real time or does not fit those errors."
         )
     found += results.comparison.remarks
     return found + [

@@ -18,6 +18,7 @@ from calibrate.forecast import (
     diverged,
     hindcast,
     with_past_errors,
+    with_tested_spread,
 )
 from calibrate.inference import Stage, ending_of
 from calibrate.parallel import Workers
@@ -88,7 +89,7 @@ def calibration_of(
         equations=model.equations,
     )
     last_lead = max(default_leads(clock), int(split.leads[-1]))
-    return with_past_errors(calibration, split.before_validation, last_lead)
+    return with_tested_spread(calibration, split.before_validation, last_lead)
 
 
 class _Hindcast(NamedTuple):

@@ -1,4 +1,4 @@
-"""Where tuning has not tested a model's spread, its own past errors supply the uncertainty."""
+"""Where tuning has not proven a model's spread, its own past errors supply the uncertainty."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 
 import calibrate
-from calibrate import Score
+from calibrate import Model, Parameter, Score
 from calibrate.forecast.spread import PastErrors
 
 # The mean is that of the process behind `frame`, and the noise is far too weak.
@@ -99,7 +99,32 @@ def test_leads_beyond_the_stored_errors_need_the_training_period(results, frame)
     ],
 )
 def test_only_a_real_time_score_of_the_spread_earns_it(tune, small_study, strategy, spread):
-    assert tune(small_study(OVERCONFIDENT | strategy)).calibration().spread == spread
+    right = {"parameters": {"d_u": 1, "a": 4, "sigma_u": 0.25 * 30**0.5}}
+    assert tune(small_study(right | strategy, UNITS)).calibration().spread == spread
+
+
+def test_a_spread_that_fails_in_training_is_not_issued(tune, small_study):
+    results = tune(small_study(OVERCONFIDENT | {"score": "log_score"}, PERIODS | UNITS))
+    rows = results.skill.query("forecast == 'one' and subset == 'all'")
+    assert results.calibration().spread == "errors"
+    assert rows["coverage_90"].between(0.86, 0.94).all()
+
+
+def test_errors_that_grow_with_the_level_are_issued_so(tune, small_study, frame):
+    growth = Model(
+        observed=("x",),
+        parameters={"rate": Parameter(-0.01, 0.01)},
+        drift=lambda x, p, season: p.rate * x,
+        diffusion=lambda x, p, season: 0.002 * x,  # a fifth of the truth
+        time_unit="day",
+    )
+    steps = 0.002 + 0.01 * np.random.default_rng(0).standard_normal(len(frame))
+    data = pd.DataFrame({"x": np.exp(steps.cumsum())}, frame.index)
+    results = tune(small_study({"model": growth, "score": "rmse"}), data)
+    forecast = calibrate.predict(results.calibration(), data, leads=1, keep_members=True)
+    true = 0.01 * data["x"].iloc[-1]
+    assert forecast["spread_x"].item() == pytest.approx(true, rel=0.15)
+    assert forecast["x"].std().item() == pytest.approx(true, rel=0.2)
 
 
 def test_the_plot_shows_the_issued_spread(results, frame):
