@@ -76,13 +76,16 @@ class Filter:
         assert expected.covariance is not None
         return Innovations(self.record.at(steps) - expected.mean[:, 0], expected.covariance[:, 0])
 
-    def _beginnings(self, steps: Integers) -> Integers:
-        """The row at which the filter is switched on for each step.
+    def _anchors(self, steps: Integers) -> Integers:
+        """The earliest row that the filter reads for each step.
 
         It depends on the date alone, so a forecast is the same alone or in a range, and
-        neighbouring dates share it, so one pass serves many. After a gap the filter begins again.
+        neighbouring dates share it, so one pass serves many.
         """
-        anchors = steps // _SHARED * _SHARED - _SPIN_UP - self.record.first
+        return steps // _SHARED * _SHARED - _SPIN_UP - self.record.first
+
+    def _beginnings(self, steps: Integers) -> Integers:
+        """The row at which the filter is switched on for each step: by default, after any gap."""
         gaps = np.append(-1, np.flatnonzero(~complete(self.record.values)))
         last_gaps = gaps[np.searchsorted(gaps, steps - self.record.first) - 1]
-        return np.maximum(anchors, last_gaps + 1)
+        return np.maximum(self._anchors(steps), last_gaps + 1)

@@ -3,11 +3,12 @@
 Members run one step from the observed values. Their hidden variables are then regressed on how
 far they missed the next observation, which is taken as exact. Each member runs twice, with opposite
 noise, so that chance correlations between members and noise cannot pass for information.
+Through a gap they run free.
 """
 
 import numpy as np
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, Integers, complete
 from calibrate.compiler import Symbols
 from calibrate.compiler.emit import LANES
 from calibrate.compiler.linalg import pseudo_inverse, square
@@ -40,6 +41,10 @@ class EnsembleKalman(Filter):
         draws = pool(seed, equations.noises, precision)
         _ensemble_kalman_kernel(equations, precision)(task, grid, self.record.first, seed, draws)
 
+    def _beginnings(self, steps: Integers) -> Integers:
+        known = np.flatnonzero(complete(self.record.values))
+        return known[np.searchsorted(known, self._anchors(steps))]
+
 
 @compiled
 def _ensemble_kalman_kernel(equations: Equations, precision: Precision) -> Kernel:
@@ -56,6 +61,7 @@ def _ensemble_kalman_kernel(equations: Equations, precision: Precision) -> Kerne
         return np.repeat([*observed, *x[d:] + gain.reshape(hidden, d) @ (observed - x[:d])], 2)
 
     regress, correct = traced(regression, entries), traced(correction, pair_size, gains, d)
+    carry = traced(lambda pair: np.repeat(pair[0::2], 2), pair_size)
     step, real = pair_stepper(equations, heun.step), np.dtype(precision).type
 
     def kernel(task: Pass, grid: TimeGrid, first_step: int, seed: int, draws: Floats) -> None:
@@ -86,10 +92,14 @@ def _ensemble_kalman_kernel(equations: Equations, precision: Precision) -> Kerne
                     store(gain, evaluate(regress, (load(covariance.reshape(entries), entries),)))
                     if not np.isfinite(covariance.sum()):  # a wild value threw them: begin again
                         pairs[:], gain[:] = ORIGIN, 0
-                observed = load(series[max(row, beginning)], d)
+                observed, gained = load(series[max(row, beginning)], d), load(gain, gains)
+                known = np.isfinite(series[max(row, beginning)].sum())
                 for block in range(_BLOCKS):
                     pair = load(pairs[:, block], pair_size)
-                    store(pairs[:, block], evaluate(correct, (pair, load(gain, gains), observed)))
+                    if known:
+                        store(pairs[:, block], evaluate(correct, (pair, gained, observed)))
+                    else:
+                        store(pairs[:, block], evaluate(carry, (pair,)))
             sample_mean(members[d:], _BLOCKS * LANES, moments[start, :hidden])
             spread = moments[start, hidden:].reshape(hidden, hidden)
             sample_covariance(members[d:], _BLOCKS * LANES, moments[start, :hidden], spread)

@@ -108,9 +108,8 @@ def test_innovations_are_white_and_as_large_as_they_say(truth, name):
     assert abs(np.corrcoef(standard[1:], standard[:-1])[0, 1]) < 0.03
 
 
-@pytest.mark.parametrize("name", ["nonlinear4d", "double_well"])
-def test_the_filter_begins_again_after_a_gap(frame, name):
-    model = load_model(name)
+def test_the_conditional_gaussian_filter_begins_again_after_a_gap(frame):
+    model = load_model("nonlinear4d")
     p = {key: bounds.value(0.5) for key, bounds in model.declared.parameters.items()}
     observed = frame.to_numpy()[:900, : len(model.equations.observed)].copy()
     observed[500, -1] = np.nan
@@ -127,6 +126,18 @@ def test_the_filter_begins_again_after_a_gap(frame, name):
 def with_hidden(drift, diffusion=lambda u, h: (0.5, 1)):
     functions = {"drift": lambda x, *_: drift(*x), "diffusion": lambda x, *_: diffusion(*x)}
     return Model(observed=("u",), hidden=("h",), parameters={}, **functions).equations()
+
+
+def test_the_ensemble_filter_carries_what_it_knows_through_a_gap():
+    # A restart would forget that h is near 1,000. abs() calls for the ensemble filter.
+    equations = with_hidden(lambda u, h: (0.3 * (abs(h) - u), -0.02 * (h - 1000)))
+    observed = np.full((700, 1), 1000.0)
+    observed[[0, 600, 601]] = np.nan
+    states = run_filter(equations, {}, observed, [599, 602, 650])
+    np.testing.assert_allclose(states.mean[:, 1], 1000, atol=1)
+    before, after, later = states.covariance[:, 0, 0]
+    assert max(before, later) < 2 * min(before, later)
+    assert after < before + 3
 
 
 def test_shifting_a_hidden_variable_only_shifts_its_estimate(frame):
