@@ -15,8 +15,6 @@ from calibrate.model import Equations
 
 UnitVector: TypeAlias = tuple[float, float]
 
-_DAYS = {"day": 1, "month": 30, "year": 360}
-
 
 class States(NamedTuple):
     """A Gaussian state at each of some steps.
@@ -67,7 +65,8 @@ class Dynamics:
                 "The model uses `season`, so the record needs dates, not step numbers."
             )
         if dt is None and equations.time_unit != "step":
-            dt = clock.days / _DAYS[equations.time_unit] if clock.dated else clock.length
+            dated = {"day": clock.days, "month": clock.days / 30, "year": clock.years}
+            dt = dated[equations.time_unit] if clock.dated else clock.length
         return cls(equations, clock, float(dt or 1))
 
     def grid(self, steps: Integers, substeps: int = 1) -> TimeGrid:

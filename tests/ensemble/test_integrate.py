@@ -226,9 +226,16 @@ def test_the_season_follows_the_calendar(scheme, clock):
     )  # the sine, half a year after its peak
 
 
-@pytest.mark.parametrize(("unit", "days"), [("day", 1), ("month", 30), ("year", 360)])
+@pytest.mark.parametrize(("unit", "days"), [("day", 1), ("month", 30), ("year", 365.2425)])
 @pytest.mark.parametrize(("rate", "substeps"), [(0.1, 1), (0.9, 5)])
 def test_the_default_step_follows_the_physics_and_not_its_unit(unit, days, rate, substeps):
     functions = {"drift": lambda x, *_: -rate * days * x, "diffusion": lambda *_: 1}
     equations = Model(observed=("x",), parameters={}, time_unit=unit, **functions).equations()
     assert default_substeps(Dynamics.of(equations, Clock()), np.empty(0)) == substeps
+
+
+@pytest.mark.parametrize(("calendar", "days"), [("standard", 365.2425), ("noleap", 365)])
+def test_a_rate_per_year_is_per_calendar_year(calendar, days):
+    functions = {"drift": lambda *_: 1, "diffusion": lambda *_: 1}
+    equations = Model(observed=("x",), parameters={}, time_unit="year", **functions).equations()
+    assert Dynamics.of(equations, Clock(calendar=calendar)).dt * days == pytest.approx(1)
