@@ -56,7 +56,10 @@ def tune(
 
 
 def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
-    """The forecasts of runs and verifications together, beside the baselines of the first."""
+    """The forecasts of runs and verifications together, beside the baselines of the first.
+
+    If their delays differ, it is the first with the least, whose baselines are hardest to beat.
+    """
     if not runs or not all(isinstance(run, str | Path | Results) for run in runs):
         raise InputError("Give one or more run folders or Results, each as an argument of its own.")
     opened = [run if isinstance(run, Results) else Results.open(run) for run in runs]
@@ -75,8 +78,10 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
         names = {name: f"{title}/{name}" if uses[name] > 1 else name for name in own}
         strategies |= {names[name]: tuned for name, tuned in run.strategies.items()}
         cases += [replace(each, name=names[each.name]) for each in run.cases if each.name in names]
-    cases += [each for each in first.cases if each.name in BASELINES]
-    notes = (f"The baselines are those of {titles[0]}.",)
+    delays = [run.cases[0].delay for run in opened]
+    promptest = delays.index(min(delays))
+    cases += [each for each in opened[promptest].cases if each.name in BASELINES]
+    notes = (f"The baselines are those of {titles[promptest]}.",)
     return Results(
         ", ".join(titles),
         first.record,

@@ -290,3 +290,10 @@ def test_the_upgrade_step_does_not_count_as_a_changed_model(tmp_path, upgraded):
     assert stored.is_still(path)
     path.write_text(upgraded.replace("drift=f", "drift=g"))
     assert not stored.is_still(path)
+
+
+def test_a_late_run_does_not_lend_its_weaker_baselines(tune, small_study):
+    late, prompt = tune(small_study(data={"delay": 3})), tune(small_study())
+    rows = "forecast == 'regression' and subset == 'all' and lead == 1"
+    together, alone = (each.skill.query(rows) for each in (calibrate.compare(late, prompt), prompt))
+    assert together["rmse"].item() == pytest.approx(alone["rmse"].item(), rel=0.01)
