@@ -6,6 +6,9 @@ import os
 import pickle
 import sys
 import sysconfig
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -14,6 +17,7 @@ from calibrate.compiler import Program
 from calibrate.model import Equations
 
 _LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+_READ: ContextVar[set[str] | None] = ContextVar("files read", default=None)
 
 
 def sha256(text: str) -> str:
@@ -44,6 +48,31 @@ def inputs_digest(function: Any) -> str:
     # Unlike Path, os.path does not raise on a long name.
     hashes = sorted({_file_digest(file) for file in filter(os.path.isfile, files)})
     return sha256(hashlib.sha256(content.getvalue()).hexdigest() + "".join(hashes))
+
+
+def files_read_by(call: Callable[[], object]) -> list[str]:
+    """Hashes of the files that a call reads, however it spells their names.
+
+    Make the call once beforehand, so that what it imports is not among them.
+    """
+    _listen()
+    token = _READ.set(files := set[str]())
+    try:
+        call()
+    finally:
+        _READ.reset(token)
+    return sorted({_file_digest(Path(file)) for file in filter(os.path.isfile, files)})
+
+
+@cache
+def _listen() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and (files := _READ.get()) is not None:
+            path, _, flags = arguments
+            if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_RDWR):
+                files.add(os.fsdecode(path))
+
+    sys.addaudithook(note)
 
 
 class _Walk(pickle.Pickler):

@@ -21,6 +21,7 @@ from calibrate.study.folder import JOURNAL, RunFolder
 from calibrate.study.results import Results, Tuned
 from calibrate.study.results_file import save_results
 from calibrate.study.validation import baseline_cases, calibration_of, validate
+from calibrate.study.vetting import vet_winner
 from calibrate.verification import Cases, centred, join
 
 
@@ -66,7 +67,9 @@ def run_study(
                 on_progress=on_progress,
             )
             if not (stages := folder.stages(key, budget)):
-                folder.save_stages(key, budget, stages := search.run(strategy.objective, budget))
+                stages = search.run(strategy.objective, budget)
+                vet_winner(strategy.setup, stages[-1].parameters)
+                folder.save_stages(key, budget, stages)
             return _finish(strategy, plan, stages, search, settings)
 
         for label in tasks:

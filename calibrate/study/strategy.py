@@ -16,7 +16,7 @@ from calibrate.forecast import Forecaster
 from calibrate.model import ParameterSpace
 from calibrate.objectives import ForecastScore
 from calibrate.study.catalogue import LoadedModel, LoadedScore, probe
-from calibrate.study.fingerprint import model_digest
+from calibrate.study.fingerprint import files_read_by, model_digest
 from calibrate.study.settings import ParameterSettings, Settings
 from calibrate.study.split import Split
 from calibrate.study.vetting import Setup
@@ -122,7 +122,8 @@ def make_strategy(
             f"{probed:.4g}",
             {key: value for key, value in vars(score.score).items() if key != "function"},
         ],
-        "score inputs": score.inputs_sha256,
+        "score inputs": score.inputs_sha256
+        and [score.inputs_sha256, *files_read_by(lambda: probe(score.score, outcomes))],
         "leads": settings.leads,
         "start": asked.model_dump(),
         "ensemble": ensemble.model_dump(),

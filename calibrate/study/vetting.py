@@ -1,7 +1,7 @@
 """Faults that would make a fit silently wrong, and so are looked for before every search."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,6 +63,15 @@ def vet(setup: Setup) -> None:
     for find in difference_from_python, data_outside_domain, unlearnable_variable:
         if problem := find(setup):
             raise InputError(f"{setup.model.name}: {problem}.")
+
+
+def vet_winner(setup: Setup, searched: Mapping[str, float]) -> None:
+    """Refuse parameters at which the filter fails, though it passed at the middle of the ranges."""
+    values = setup.space.values(searched)
+    winner = replace(setup, space=ParameterSpace(setup.space.names, {}, values))
+    if problem := unlearnable_variable(winner):
+        found = ", ".join(f"{name} = {value:.3g}" for name, value in values.items())
+        raise InputError(f"{setup.model.name}, tuned to {found}: {problem}.")
 
 
 def difference_from_python(setup: Setup) -> str | None:

@@ -68,9 +68,10 @@ def score_of(forecast, observed):
 score = Score(score_of)
 """
 READING = "limit = np.loadtxt(Path(__file__).with_name('limit.txt'))"
+SPELLED = "limit = np.loadtxt(Path(__file__).with_stem('limit').with_suffix('.txt'))"
 
 
-@pytest.mark.parametrize("where", [(READING, "pass"), ("", READING)])
+@pytest.mark.parametrize("where", [(READING, "pass"), ("", READING), ("", SPELLED)])
 def test_a_side_file_that_changed_is_refused(tune, small_study, tmp_path, where):
     (tmp_path / "mine.py").write_text(SCORE.format(at_import=where[0], when_called=where[1]))
     (tmp_path / "limit.txt").write_text("50")

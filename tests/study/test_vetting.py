@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import calibrate
-from calibrate import InputError, Model, Parameter
+from calibrate import InputError, Model, Parameter, Score
 
 
 def model(drift, diffusion, hidden=()):
@@ -84,3 +84,18 @@ def test_a_hidden_variable_that_the_filter_cannot_learn_is_refused(
 )
 def test_one_that_it_can_learn_may_scale_the_noise(tune_on_one_column, drift, diffusion):
     assert tune_on_one_column(model(drift, diffusion, ("h",))).calibration().score.trials == 12
+
+
+def test_the_winner_must_suit_the_filter_as_the_middle_does(tune, small_study, frame):
+    declared = Model(
+        observed=("x",),
+        hidden=("h",),
+        parameters={"c": Parameter(-0.01, 0.02), "v": Parameter(1e-5, 0.25, log=True)},
+        drift=lambda x, p, season: (-0.2 * x[0] + p.c * x[1], -0.02 * x[1]),
+        diffusion=lambda x, p, season: (np.exp(x[1]), p.v),
+        time_unit="day",
+    )
+    widest = Score(lambda forecast, _: -forecast.covariance.mean(), needs="covariance")
+    study = small_study({"model": declared, "score": widest, "leads": [1]}, search={"trials": 48})
+    with pytest.raises(InputError, match=r"tuned to c = .* cannot learn the hidden h"):
+        tune(study, frame[["RMM1"]])
