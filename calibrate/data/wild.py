@@ -11,6 +11,7 @@ from calibrate.errors import InputError
 
 _FEWEST = 10
 _MOST_WILD = 10
+_MOST_CODES = 3
 _TAIL = 100
 _LIGHTEST_TAIL = 0.15
 _LEAST_RATIO = 4
@@ -31,7 +32,7 @@ def check_wild(
         return
     for wild, reason in (
         (values[_apart(np.abs(values - np.median(values)))], "lies far from the other values"),
-        (_lone_negative(values), "is the only negative number"),
+        (_negative_codes(values), "is negative, unlike the other values"),
         (_spikes(values), "lies far from the values before and after it"),
     ):
         if (rows := np.flatnonzero(np.isin(series, wild))).size:
@@ -48,11 +49,24 @@ def _listed(values: Iterable[float]) -> str:
     return ", ".join(str(each).removesuffix(".0") for each in sorted(set(map(float, values))))
 
 
-def _lone_negative(values: Floats) -> Floats:
-    """A whole number such as -1 among counts or amounts, however near it lies."""
-    distinct = np.unique(values)
-    lone = len(distinct) > 3 and distinct[0] < 0 <= distinct[1] and distinct[0].is_integer()
-    return distinct[: int(lone)]
+def _negative_codes(values: Floats) -> Floats:
+    """Up to three negative numbers that do not continue the counts or amounts above them."""
+    negative, rest = values[values < 0], np.sort(values[values >= 0])
+    codes, levels = np.unique(negative), np.unique(rest)
+    if len(codes) == 1 and len(levels) > 2 and codes[0].is_integer():
+        return codes
+    if not 0 < len(codes) <= _MOST_CODES or len(levels) < _FEWEST:
+        return codes[:0]
+    # Rounding alone leaves a gap of one step.
+    gap = rest[0] - codes[-1] - 1.5 * np.diff(levels).min()
+    tail = rest[: np.clip(len(rest) // 4, _FEWEST, _TAIL)]
+    # An exponential tail leaves gaps of about this size. Exact repeats are further evidence.
+    usual = np.mean(tail[-1] - tail) / len(negative)
+    far = gap > usual * (8 if len(negative) > len(codes) else 20)
+    numbered = gap > 1 and codes.tolist() in ([-2, -1], [-3, -2, -1])
+    unlike = numbered or ((codes % 1).any() and not (levels % 1).any())
+    floored = np.sum(rest == 0) > 10 * len(negative)
+    return codes if far or unlike or floored else codes[:0]
 
 
 def _spikes(values: Floats) -> Floats:
@@ -72,11 +86,15 @@ def _apart(sizes: Floats) -> Mask:
     """
     ordered = np.sort(sizes[sizes > 0])[::-1]
     ends = np.flatnonzero(np.diff(ordered)) + 1
-    for rank, end in enumerate(ends[: min(_MOST_WILD, (len(ends) + 1) // 3)], 1):
-        ratio, rest = ordered[end - 1] / ordered[end], ordered[end:]
-        # A code or two may fill many rows, but many rows of varied values are a second level.
-        shifted = rank > 2 and end > _MOST_WILD
-        if ratio < _LEAST_RATIO or shifted or len(rest) < max(end / 2, _FEWEST):
+    ends = ends[: (len(ends) + 1) // 3]
+    for index in np.flatnonzero(ordered[ends - 1] >= _LEAST_RATIO * ordered[ends]):
+        rank, end = index + 1, ends[index]
+        ratio, rest, far = ordered[end - 1] / ordered[end], ordered[end:], sizes > ordered[end]
+        # A code or two may fill many rows. Many varied values are a second level if they come in
+        # runs, or as often as a day of the week or a month of the year.
+        common = end > len(sizes) / 20 and ratio <= _CERTAIN_RATIO
+        shifted = rank > 2 and end > _MOST_WILD and (common or sum(far[1:] & far[:-1]) > end / 2)
+        if shifted or len(rest) < max(end / 2, _FEWEST):
             continue
         tail = np.log(rest[: np.clip(len(rest) // 4, _FEWEST, _TAIL) + 1])
         gaps = -np.diff(tail) * np.arange(1, len(tail))
@@ -84,5 +102,5 @@ def _apart(sizes: Floats) -> Mask:
         # Each exact repeat counts as further evidence.
         chance = (1 + (1 + end - rank) * np.log(ratio) / (heaviness * len(gaps))) ** -len(gaps)
         if chance < _TOO_UNLIKELY or ratio > _CERTAIN_RATIO:
-            return sizes >= ordered[end - 1]
+            return far
     return np.zeros(len(sizes), bool)

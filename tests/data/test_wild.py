@@ -14,6 +14,7 @@ from calibrate.errors import InputError
 CHANCE = np.random.default_rng(0)
 NOISE = CHANCE.normal(size=3000)
 COUNTS = CHANCE.poisson(4, 3000)
+LARGE_COUNTS = CHANCE.poisson(40 * np.exp(NOISE / 2))
 PRICES = 100 * np.exp(np.linspace(0, 3, 3000) + 0.002 * NOISE.cumsum())
 
 
@@ -42,6 +43,15 @@ def answers(data, **options):
         (1e5 + NOISE / 100, {7: 0.0}),
         (COUNTS, {2999: -1.0}),
         (COUNTS, dict.fromkeys(range(40, 52), -1.0)),
+        (NOISE, {250 * k: 1000.0 + 27 * k for k in range(11)}),
+        (NOISE, {10 * k: 1000.0 + k for k in range(300)}),
+        (PRICES, {2000 + 50 * k: 50.0 + k for k in range(15)}),
+        *[(LARGE_COUNTS, {2999: code}) for code in (-88.8, -9.9, -1.5)],
+        (LARGE_COUNTS, {50: -2.0, 2999: -1.0}),
+        (LARGE_COUNTS, {5: -77.0, 100: -88.0, 2999: -88.0}),
+        (LARGE_COUNTS + NOISE / 10, {2999: -88.8}),
+        (LARGE_COUNTS + NOISE / 10, dict.fromkeys([100, 900, 2999], -8.8)),
+        (COUNTS, {50: -2.0, 2999: -1.0}),
         (PRICES, {2999: 0.0}),
         (PRICES, {2000: 50.0, 2001: 50.0}),
     ],
@@ -75,6 +85,20 @@ def test_the_line_and_value_are_the_files_own(read):
     with pytest.raises(InputError, match=r"line 2 \(2001-04-10\): 55.5 in y"):
         read(text, rename={"y": "-x"})
     assert read(text, rename={"y": "-x"}, real=[55.5]).values[-1, 0] == -55.5
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *[NOISE - np.sort(NOISE)[below] + 1e-3 for below in (1, 2, 3)],
+        (4 * (NOISE - NOISE.min())).round() - 3,
+        NOISE.round().clip(-2, 2),
+        NOISE + 50 * (np.arange(3000) % 7 == 0),
+        NOISE + 1000 * (np.arange(3000) >= 2985),
+    ],
+)
+def test_a_tail_below_zero_and_a_second_level_pass(values):
+    assert_array_equal(as_record(pd.Series(values)).values[:, 0], values)
 
 
 @pytest.mark.parametrize("steps", [100, 2000])
