@@ -72,7 +72,7 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
     if not series and not layered:
         raise InputError(f"{source} has no variable that varies in {time}. Set time to another.")
     frame = pd.DataFrame(
-        {name: each.to_numpy() for name, each in series.items()} | dict.fromkeys(layered, np.nan),
+        {name: _valid(each) for name, each in series.items()} | dict.fromkeys(layered, np.nan),
         index=data[time].to_index().rename(time),
     )
     rest = ", or list in columns only the other variables" * bool(series)
@@ -88,6 +88,28 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
         unnamed=unnamed and list(frame) == [UNNAMED],
         synthetic=str(data.attrs.get("synthetic")).lower() == "true",
     )
+
+
+def _valid(variable: xr.DataArray) -> np.ndarray:
+    """The values but for those that netCDF4 masks and xarray does not: invalid or never written."""
+    values, encoding, attrs = variable.to_numpy(), variable.encoding, variable.attrs
+    # Arithmetic drops the encoding, and the file's range says nothing about its results.
+    if "dtype" not in encoding or values.dtype.kind not in "iuf":
+        return values
+    from netCDF4 import default_fillvals
+
+    stored = np.dtype(encoding["dtype"])
+    packed = (values - np.float64(encoding.get("add_offset", 0))) / encoding.get("scale_factor", 1)
+    packed = packed if stored.kind == "f" else packed.round()
+    bad = (packed == default_fillvals.get(stored.str[1:])) & ("_FillValue" not in encoding)
+    ends = np.ravel(attrs.get("valid_range", ()))
+    low, high = ends if len(ends) == 2 else (attrs.get("valid_min"), attrs.get("valid_max"))
+    for end, beyond in ((np.array(low), np.less), (np.array(high), np.greater)):
+        # Like netCDF4, ignore an end that the stored type cannot hold.
+        if end.dtype.kind in "iuf" and (held := end.astype(stored)) == end:
+            unsigned = encoding.get("_Unsigned") == "true"
+            bad |= beyond(packed, held.astype(f"u{stored.itemsize}") if unsigned else held)
+    return np.where(bad, np.nan, values)
 
 
 def bounds_name(data: xr.Dataset, time: str) -> str | None:

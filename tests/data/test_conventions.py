@@ -20,6 +20,7 @@ def path(tmp_path):
     return tmp_path / "x.nc"
 
 
+@pytest.mark.filterwarnings("ignore:.*valid_range not used")
 @pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF3_CLASSIC"])
 @pytest.mark.parametrize(
     ("dtype", "attributes", "bad"),
@@ -29,6 +30,8 @@ def path(tmp_path):
         ("f4", {"valid_range": np.float32([-4, 4])}, 5),
         ("f8", {"valid_min": -4.0}, -5),
         ("i2", {"scale_factor": 0.01, "valid_max": np.int16(400)}, 5),
+        ("i2", {"scale_factor": 0.01, "add_offset": 1.0, "valid_range": np.int16([-500, 300])}, 5),
+        ("i2", {"scale_factor": 0.01, "valid_range": np.float32([-4.5, 4.5])}, None),
     ],
 )
 def test_unwritten_and_invalid_values_are_missing(path, kind, dtype, attributes, bad):
@@ -41,6 +44,11 @@ def test_unwritten_and_invalid_values_are_missing(path, kind, dtype, attributes,
             variable[5] = bad
     expected = np.where(np.arange(24) == 5, np.nan, VALUES)
     assert_allclose(as_record(path).values[:, 0], expected, atol=1e-6)
+    with xr.open_dataset(path) as data:
+        for given in (data, data["x"]):
+            assert_allclose(as_record(given).values[:, 0], expected, atol=1e-6)
+        moved = (data["x"][6:] + 1000.0).assign_attrs(data["x"].attrs)
+        assert_allclose(as_record(moved).values[:, 0], expected[6:] + 1000, atol=1e-3)
     with open_checked(path) as data:
         assert_allclose(data["x"][[7, 5, 2]], expected[[7, 5, 2]], atol=1e-6)
 
