@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 from calibrate.data.record import Record
-from calibrate.data.spectrum import is_filtered, mean_width
+from calibrate.data.spectrum import is_filtered, mean_width, median_width
 from calibrate.errors import InputError
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    """A column smoothed by a running mean of `width` steps or, if None, by another filter."""
+    """A column smoothed by a running `average` of `width` steps or, if None, another filter."""
 
     column: str
     width: int | None
+    average: str = "mean"
 
     def outlasts(self, delay: int | None) -> bool:
         """Whether a value may hold steps that are still to come `delay` steps after its date."""
@@ -26,6 +27,8 @@ def smoothings(record: Record) -> list[Smoothing]:
         width = mean_width(series)
         if is_filtered(series, width or 1):
             found.append(Smoothing(column, None))
+        elif (median := median_width(series)) and median >= (width or 0):
+            found.append(Smoothing(column, median, "median"))
         elif width:
             found.append(Smoothing(column, width))
     return found
@@ -45,7 +48,8 @@ def holds_future(record: Record, stated: bool | None, delay: int | None) -> bool
             raise InputError(_filter_question(record, each.column))
     # Studies of ROMI, which has no header and is centred, were once told to state false.
     trailing = stated is False and not (record.headerless and delay is None)
-    if not trailing and (means := [(each.width, each.column) for each in doubtful if each.width]):
+    means = [(each.width, each.column, each.average) for each in doubtful if each.width]
+    if means and not trailing:
         raise InputError(_mean_question(record, *max(means, key=lambda mean: mean[0])))
     if record.headerless and stated is None and delay is None:
         raise InputError(
@@ -73,12 +77,12 @@ def _filter_question(record: Record, column: str) -> str:
     )
 
 
-def _mean_question(record: Record, width: int, column: str) -> str:
+def _mean_question(record: Record, width: int, column: str, average: str) -> str:
     noun, later = record.clock.noun, width // 2
     trailing = "lookahead = false" + (" and delay = 0" if record.headerless else "")
     return (
-        f"{column} in {record.source} looks like a running mean of {width} {noun}s. Which kind is "
-        f"it? If it is centred, each value holds {later} later {noun}{'s' * (later > 1)}: state "
-        f"delay = {later} to forecast in real time, or lookahead = true to use them and have the "
-        f"results marked. If it is trailing, so that it ends on its date, state {trailing}."
+        f"{column} in {record.source} looks like a running {average} of {width} {noun}s. Which "
+        f"kind is it? If it is centred, each value holds {later} later {noun}{'s' * (later > 1)}: "
+        f"state delay = {later} to forecast in real time, or lookahead = true to use them and have "
+        f"the results marked. If it is trailing, so that it ends on its date, state {trailing}."
     )

@@ -1,4 +1,4 @@
-"""The marks that smoothing in time leaves in the spectrum of a series."""
+"""The marks that smoothing in time leaves in a series, most of them in its spectrum."""
 
 import numpy as np
 from scipy.signal import spectrogram
@@ -42,6 +42,24 @@ def mean_width(series: Floats) -> int | None:
     widths = range(3, min(length // 6, _WIDEST) + 1)
     evidence = [_notch_evidence(frequencies, logs, width) for width in widths]
     return widths[np.argmax(evidence)] if max(evidence, default=0) > _LEAST_EVIDENCE else None
+
+
+def median_width(series: Floats) -> int | None:
+    """The width of the running median that a series has been through, if it shows one.
+
+    A median of w steps returns exactly to a value that it has left, but never after w steps.
+    """
+    changes = np.abs(np.diff(series))
+    moves, stays = changes[changes > 0], np.sum(changes == 0)
+    # Coarsely rounded values return by chance.
+    if not _SHORTEST < len(moves) < 5 * stays or np.median(moves) < 10 * moves.min():
+        return None
+    lags = range(2, min(len(series) // 3, 2 * _WIDEST))
+    returns = [np.sum((series[k:] == series[:-k]) & (changes[k - 1 :] > 0)) for k in lags]
+    for last in reversed(range(len(returns) // 2)):
+        if returns[last] > 3 * max(returns[last + 1 :]) + 3 and all(returns[:last]):
+            return lags[last] + 1 if sum(returns) > _SHORTEST else None
+    return None
 
 
 def _notch_evidence(frequencies: Floats, logs: Floats, width: int) -> float:

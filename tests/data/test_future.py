@@ -12,6 +12,7 @@ RAW = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(3, 20
 THIRD = {
     "raw": RAW[2],
     "mean": pd.Series(RAW[2]).rolling(9, center=True).mean(),
+    "median": pd.Series(RAW[2]).rolling(7, center=True).median(),
     "band": signal.filtfilt(*signal.butter(4, [1 / 48, 1 / 10], "bandpass"), RAW[2]),
 }
 
@@ -41,6 +42,7 @@ def test_lookahead_may_always_be_stated(kind):
         ("mean", False, False, None),
         ("mean", True, None, 4),
         ("mean", True, False, 0),
+        ("median", False, None, 3),
         ("band", False, False, None),
     ],
 )
@@ -57,6 +59,7 @@ def test_answers_that_settle_it(kind, headerless, stated, delay):
         ("mean", True, None, 0, "delay = 4"),
         ("mean", True, False, None, "delay = 4 .*lookahead = false and delay = 0"),
         ("band", False, None, None, "^c in .* looks filtered"),
+        ("median", False, None, None, "running median of 7 days.* delay = 3 "),
         ("band", False, None, 100, "looks filtered"),
     ],
 )

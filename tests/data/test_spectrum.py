@@ -6,6 +6,7 @@ import pytest
 from scipy import signal
 
 from calibrate.data import Record, smoothings
+from calibrate.data.spectrum import median_width
 
 WHITE, OTHER = np.random.default_rng(0).normal(size=(2, 4000))
 RED = signal.lfilter([1], [1, -0.9], WHITE)
@@ -65,6 +66,24 @@ def test_a_running_mean_gives_its_width(width, form):
         if form == "rounded":
             means = means.round(2)
         assert widths(means) == [width], name
+
+
+@pytest.mark.parametrize("width", [3, 5, 7, 9])
+@pytest.mark.parametrize("name", ["white", "red"])
+def test_a_running_median_gives_its_width(width, name):
+    medians = pd.Series(RAW[name]).rolling(width, center=True).median()
+    assert widths(medians) == widths(medians.round(3).mask(OTHER > 2)) == [width]
+
+
+def test_other_repeats_are_not_a_running_median():
+    for series in (
+        pd.Series(RED).mask(OTHER > 0).ffill(),
+        RED.clip(min=0),
+        RED.round(),
+        (np.arange(4000) / 5 + WHITE / 2).round(),
+        np.resize(RED[:100].repeat(2), 4000),
+    ):
+        assert median_width(np.array(series)) is None
 
 
 def test_a_running_mean_does_not_hide_a_filter():
