@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibrate.arrays import complete
+from calibrate.data import Record
 from calibrate.verification.bootstrap import Bootstrap
 from calibrate.verification.cases import Cases
+from calibrate.verification.climate import in_season, spread_harmonics
 from calibrate.verification.contrasts import PROPER, Contrast, ProperScore, Resampled
 
 
@@ -66,11 +68,16 @@ def _hindsight_climatology(cases: Cases) -> Cases:
     errors = cases.observed_at(steps) - cases.centre_at(steps)
     shift = errors.mean(axis=0)
     covariance = (errors - shift).T @ (errors - shift) / len(errors)
+    values = np.full((np.ptp(steps) + 1, len(shift)), np.nan)
+    values[steps - steps[0]] = errors - shift
+    anomalies = Record(values, cases.columns, int(steps[0]), cases.clock)
+    if any(harmonics := spread_harmonics(anomalies, lasting=False)):
+        covariance = in_season(covariance, anomalies, harmonics, cases.valid)
     mean = np.where(complete(cases.mean)[..., None], cases.centre_at(cases.valid) + shift, np.nan)
     return replace(
         cases,
         mean=mean,
-        covariance=np.broadcast_to(covariance, (*mean.shape, len(covariance))),
+        covariance=np.broadcast_to(covariance, (*mean.shape, len(shift))),
         crps=None,
         ensemble_sizes=np.zeros_like(cases.ensemble_sizes),
     )

@@ -1,5 +1,8 @@
 """The plain forecasts that a model has to beat, fitted on the training window alone."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, complete
@@ -12,7 +15,7 @@ from calibrate.verification.attributes import (
     known_by,
     usable_steps,
 )
-from calibrate.verification.climate import Climate
+from calibrate.verification.climate import Climate, in_season, spread_harmonics
 from calibrate.verification.relevance import partial_sample_forecasts
 
 BASELINES = ("climatology", "persistence", "regression", "relevance")
@@ -35,7 +38,8 @@ def baselines(
     """The forecasts named in `BASELINES`. `lookahead` marks them as having seen later data.
 
     A value becomes known `delay` steps after its date. Where training has an annual cycle or a
-    trend, each baseline forecasts the departure from it.
+    trend, each baseline forecasts the departure from it. Where its variance has an annual cycle,
+    each baseline's covariance follows that of its own errors.
     A start whose attributes are missing, or a lead with too few training cases, gives NaN.
     """
     starts, leads, d = np.asarray(starts), np.asarray(leads), len(record.columns)
@@ -49,12 +53,21 @@ def baselines(
         leads + delay,
     )
     variation = climate.variation(starts[:, None] + leads)
-    fits = [(climate.at(starts[:, None] + leads), _climate_covariance(past))]
+    departures = replace(past, values=past.values - climate.coefficients[0])
+    harmonics, covariance = spread_harmonics(departures), _climate_covariance(past)
+    if any(harmonics):
+        covariance = in_season(covariance, departures, harmonics, starts[:, None] + leads)
+    fits = [(climate.at(starts[:, None] + leads), covariance)]
     for fit in _persistence, _regression, _relevance:
         mean, covariance = fit(past, now, ahead)
         mean += variation
         # The start itself is known exactly, which a fit would reproduce only to rounding.
         mean[:, ahead == 0], covariance[ahead == 0] = record.at(starts)[:, None], 0
+        if any(harmonics):
+            covariance = np.tile(covariance, (len(starts), 1, 1, 1))
+            finer = [2 * each for each in harmonics]  # an error mixes the sizes of two seasons
+            for k, errors in enumerate(_errors(fit, past, ahead)):
+                covariance[:, k] = in_season(covariance[:, k], errors, finer, starts + leads[k])
         fits.append((mean, covariance))
     shape = (len(starts), len(leads), d)
     return [
@@ -71,6 +84,17 @@ def baselines(
         )
         for name, (mean, covariance) in zip(BASELINES, fits, strict=True)
     ]
+
+
+def _errors(
+    fit: Callable[[Record, Floats, Integers], tuple[Floats, Floats]], past: Record, leads: Integers
+) -> Iterator[Record]:
+    """For each lead, a baseline's errors in training, at the steps that they were made for."""
+    # Relevance errs much as regression does, and would cost the square of the training cases.
+    mean, _ = (_regression if fit is _relevance else fit)(past, attributes(past, past.steps), leads)
+    for k, lead in enumerate(leads):
+        errors = past.at(past.steps + lead) - mean[:, k]
+        yield replace(past, values=errors, first=past.first + int(lead))
 
 
 def _climate_covariance(past: Record) -> Floats:

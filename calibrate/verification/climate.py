@@ -17,6 +17,8 @@ _MOST_HARMONICS = 12
 _HARMONICS_A_YEAR = 2  # of data: more would take up the slow noise that they are judged against
 _FEWEST_INDEPENDENT = 40  # values, to tell a lasting term from the wandering of a random walk
 _FEWEST_SPARE = 8  # values beyond the number of coefficients
+_LEAST_SWING = 1.6  # the widest season's deviation over the narrowest's, for a cycle to matter
+_NARROWEST = 0.1  # of the mean deviation, since harmonics may dip below zero in a quiet season
 
 
 class Terms(NamedTuple):
@@ -113,6 +115,37 @@ class Climate:
     def removed_from(self, record: Record) -> Record:
         """The record without the cycle and the trend."""
         return replace(record, values=record.values - self.variation(record.steps))
+
+
+def spread_harmonics(anomalies: Record, lasting: bool = True) -> list[int]:
+    """For each column, the harmonics of a clear and strong annual cycle in the anomalies' size."""
+    sizes = replace(anomalies, values=np.abs(anomalies.values))
+    harmonics = [each.harmonics for each in Climate._fit(sizes, 1, lasting).terms]
+    scales = _scales(anomalies, harmonics, anomalies.steps)
+    return np.where(scales.max(axis=0) > _LEAST_SWING * scales.min(axis=0), harmonics, 0).tolist()
+
+
+def in_season(covariance: Floats, errors: Record, harmonics: list[int], steps: Integers) -> Floats:
+    """The covariance of all the `errors`, widened or narrowed for the season of each step."""
+    scales = _scales(errors, harmonics, steps)
+    return covariance * (scales[..., None] * scales[..., None, :])
+
+
+def _scales(errors: Record, harmonics: list[int], steps: Integers) -> Floats:
+    """The size of the errors at `steps`, over their root mean square size in all seasons."""
+    seen, scales = complete(errors.values), np.ones((*steps.shape, len(harmonics)))
+    for column in np.flatnonzero(harmonics):
+        sizes, terms = np.abs(errors.values[seen, column]), Terms(1, harmonics[column])
+        if len(sizes) < 2 * terms.harmonics + _FEWEST_SPARE or not sizes.any():
+            continue
+        design = _design(errors.clock, errors.span, terms, errors.steps[seen])
+        weights = np.linalg.lstsq(design, sizes, rcond=1e-10)[0]
+        fitted = np.maximum(design @ weights, _NARROWEST * sizes.mean())
+        span = np.arange(steps.min(), steps.max() + 1)
+        curve = _design(errors.clock, errors.span, terms, span) @ weights
+        curve = curve.clip(fitted.min(), fitted.max()) / np.sqrt(np.mean(fitted**2))
+        scales[..., column] = curve[steps - span[0]]
+    return scales
 
 
 def _design(clock: Clock, period: range, most: Terms, steps: Integers) -> Floats:

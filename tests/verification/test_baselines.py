@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
-from calibrate.data import ReadOptions, read_record
+from calibrate.data import ReadOptions, Record, read_record
 from calibrate.errors import InputError
 from calibrate.measures import horizon
 from calibrate.verification import baselines, explain, match, skill_table
@@ -68,6 +69,22 @@ def test_missing_attributes_and_unfitted_leads_give_no_forecast(rotation):
     made = {name: np.isfinite(each.mean).all(axis=-1).tolist() for name, each in found.items()}
     assert made["persistence"] == [[False, False], [True, True], [True, True]]
     assert made["regression"] == made["relevance"] == [[False] * 2, [False] * 2, [True, False]]
+
+
+def test_spreads_follow_a_strong_annual_cycle_in_the_variance():
+    steps, starts, leads = np.arange(8000), np.arange(7500, 7865, 5), np.array([0, 1, 90])
+    size = 1 + np.cos(2 * np.pi * steps / 365.25)[:, None] * [0.7, 0.12]
+    values = 9 + lfilter([1], [1, -0.5], size * np.random.default_rng(0).normal(size=size.shape), 0)
+    record = Record(values, ("strong", "weak")).without(range(90, 120))
+    found = baselines(record, range(7400), starts, leads, delay=1)
+    # The true variances of the record at the start and the end, and of what is new between them.
+    variance, ahead = lfilter([1], [1, -0.25], size[:, 0] ** 2), leads + 1
+    start, end = variance[starts - 1, None], variance[starts[:, None] + leads]
+    new = end - 0.25**ahead * start
+    truths = end, new + (1 - 0.5**ahead) ** 2 * start, new, new
+    for each, truth in zip(found, truths, strict=True):
+        np.testing.assert_allclose(each.covariance[..., 0, 0] ** 0.5, truth**0.5, rtol=0.15)
+        assert not np.ptp(each.covariance[..., 1, 1], axis=0).any()
 
 
 def test_collinear_attributes_are_fitted(rotation):

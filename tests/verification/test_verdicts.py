@@ -59,6 +59,13 @@ def test_knowing_the_slow_part_of_white_noise_is_no_skill(kind, spread):
     assert_no_skill(found)
 
 
+@pytest.mark.parametrize("stop", [FIRST + 270, 2590])
+def test_knowing_the_seasons_of_its_variance_is_no_skill(stop):
+    size = 1 + 0.7 * np.cos(2 * np.pi * DAYS / 365.25)
+    table = forecast(range(FIRST, stop), x=best(0 * DAYS), spread_x=lambda s, lead: size[s + lead])
+    assert_no_skill(verify(table, record(x=size * WHITE[0])).comparison)
+
+
 @pytest.mark.parametrize("kind", ["cycle", "trend"])
 def test_tuning_finds_no_skill_in_it_either(tune, kind):
     model = Model(
