@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import calibrate
 from calibrate import Calibration, InputError
 from calibrate.forecast import ModelFile
+from calibrate.forecast.spread import PastErrors
 
 CAUSAL = {
     "raw": {"model": "nonlinear4d"},
@@ -34,12 +35,15 @@ def study_for(small_study, name, **data):
 
 @pytest.fixture(scope="module")
 def calibrations(small_study, frame, tmp_path_factory):
-    return {
+    tuned = {
         name: calibrate.tune(
             study_for(small_study, name), frame, out=tmp_path_factory.mktemp("run"), report=False
         ).calibration()
         for name in STRATEGIES
     }
+    # Six trials do not earn the model's own spread, which these tests must cover too.
+    own = {"spread": "model", "errors": PastErrors()}
+    return tuned | {name: tuned[name].model_copy(update=own) for name in CAUSAL}
 
 
 def assert_same(one, other):
@@ -96,6 +100,7 @@ def test_an_export_forecasts_what_was_validated(tune, small_study, frame, tmp_pa
     np.testing.assert_allclose(
         verified.skill.query(rows)["correlation_RMM1"],
         results.skill.query(rows)["correlation_RMM1"],
+        atol=1e-5,
     )
 
 

@@ -55,7 +55,7 @@ def test_every_float_is_read_back_exactly(read, values, start, marks, ending, or
         for day, value in enumerate(values)
     ]
     order.shuffle(rows)
-    record = read(ending.join([f"date{separator}x", *rows, ""]))
+    record = read(ending.join([f"date{separator}x", *rows, ""]), real=values)
     assert record.values[:, 0].tolist() == values
     assert record.clock.label(record.first) == start.isoformat()
 

@@ -19,7 +19,7 @@ PRICES = 100 * np.exp(np.linspace(0, 3, 3000) + 0.002 * NOISE.cumsum())
 
 
 def planted(values, changes):
-    series = pd.Series(values, dtype=float, name="x")
+    series = pd.Series(values, dtype=float, name="x", copy=True)
     series[list(changes)] = list(changes.values())
     return series
 

@@ -22,7 +22,7 @@ def test_reference_values_on_rmm(rmm_2022, modes, shares, start):
     record = record.within(range(step("1980-01-01"), step("2014-01-01")))
     found = [Spectrum.fit(column, 50).share(modes) for column in record.values.T]
     assert found == pytest.approx(shares, abs=1e-4)
-    smooth = StartMethod("ssa", True, 50, modes).looking_ahead(record)
+    smooth = StartMethod("ssa", True, 50, modes).with_future(record)
     assert smooth.at(np.array(step("2007-01-01"))) == pytest.approx(start, abs=1e-4)
 
 
