@@ -60,7 +60,8 @@ def test_the_cluster_example_runs_with_a_local_stand_in_for_slurm(command, monke
 
     class SLURMCluster(distributed.LocalCluster):
         def __init__(self, **resources):
-            super().__init__(n_workers=1, processes=False, dashboard_address=None, host="127.0.0.1")
+            address = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None}
+            super().__init__(n_workers=1, processes=False, **address)
 
         def scale(self, n=1, *, jobs=None):
             return super().scale(n)

@@ -72,7 +72,7 @@ def test_a_file_cut_anywhere_in_its_last_rows_is_never_misread(read, text):
         assert_array_equal(record.values[known], whole.at(record.span)[known])
 
 
-@pytest.mark.parametrize("count", [800, pytest.param(20_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [800, pytest.param(20_000, marks=pytest.mark.study)])
 def test_damaged_files_give_a_record_or_a_message(read, count):
     chance = random.Random(count)
     refused = 0

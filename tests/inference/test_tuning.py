@@ -153,12 +153,16 @@ def test_a_profiles_range_is_about_two_standard_errors(tune, small_study):
 @pytest.mark.parametrize("score", ["crps", "energy_score", "correlation", "nongaussian_criterion"])
 @pytest.mark.parametrize("scheme", ["heun", "moments"])
 def test_every_kind_of_score_tunes(tune, small_study, score, scheme):
-    """Three years hold the frequency to a standard error of about 0.2."""
+    """Three years hold the frequency to a standard error of about 0.2.
+
+    The nearest-neighbour criterion adds noise of 0.01, as much as an error of 0.6 costs it.
+    """
+    margin = 1.2 if score == "nongaussian_criterion" else 0.6
     fixed = {"d_u": 1, "sigma_u": 1.3}
     study = small_study(
         {"score": score, "leads": [10], "parameters": fixed}, ensemble={"scheme": scheme}
     )
-    assert tune(study, trials=48).calibration().parameters["a"] == pytest.approx(4, abs=0.6)
+    assert tune(study, trials=48).calibration().parameters["a"] == pytest.approx(4, abs=margin)
 
 
 def test_a_scores_mistake_points_at_its_line(tune, small_study):
