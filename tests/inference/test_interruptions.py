@@ -24,16 +24,17 @@ strategies.linear = { model = "linear2d", score = "log_score", leads = [1, 5] }
 strategies.hidden = { model = "nonlinear4d", score = "log_score", leads = [3] }
 """
 # The command line, which freezes itself just before a file of the given name is moved or replaced.
-# Such a moment is too short to hit from outside.
+# Such a moment is too short to hit from outside. The signal goes to the writing thread itself:
+# sent to the process, it may reach another thread first, and this one would finish the move.
 FREEZING = """
-import os, pathlib, signal, sys
+import pathlib, signal, sys
 from calibrate.cli import main
 
 pattern = sys.argv.pop(1)
 
 def freeze(event, paths):
     if event == "os.rename" and any(pathlib.Path(path).match(pattern) for path in paths[:2]):
-        os.kill(os.getpid(), signal.SIGSTOP)
+        signal.raise_signal(signal.SIGSTOP)
 
 sys.addaudithook(freeze)
 main()
