@@ -1,12 +1,13 @@
 """Tune low-order stochastic models against an observed record, and verify their forecasts."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from calibrate.lazy import lazy_names
 
 if TYPE_CHECKING:
     from calibrate.api import *  # noqa: F403
     from calibrate.errors import InputError  # noqa: F401
-    from calibrate.model import Model, Parameter, Parameters, Season, State  # noqa: F401
+    from calibrate.model import *  # noqa: F403
     from calibrate.score import Prediction, Score  # noqa: F401
 
 __version__ = "0.1.0"
@@ -14,7 +15,10 @@ __version__ = "0.1.0"
 # Imported on first use, so that `calibrate --help` and a model file need not wait for Optuna.
 _HOMES = {
     "errors": ("InputError",),
-    "model": ("Model", "Parameter", "Parameters", "Season", "State"),
+    "model": (
+        *("Model", "Now", "Parameter", "Parameters", "Season", "State"),
+        *("Binomial", "LogNormal", "NegativeBinomial", "Normal", "Poisson", "StudentT"),
+    ),
     "score": ("Prediction", "Score"),
     "api": (
         "Calibration",
@@ -23,6 +27,7 @@ _HOMES = {
         "check",
         "compare",
         "export",
+        "filter_states",
         "init",
         "predict",
         "predictability_table",
@@ -31,15 +36,4 @@ _HOMES = {
         "verify",
     ),
 }
-__all__ = [name for names in _HOMES.values() for name in names]
-
-
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"calibrate.{home}"), name)
-    raise AttributeError(f"module 'calibrate' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = lazy_names(__name__, _HOMES)

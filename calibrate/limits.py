@@ -7,6 +7,7 @@ VARIABLES = 24
 MEMBERS = 20_000
 LEAD = 1_000
 SUBSTEPS = 4_096
+SCHEDULE = 100_000_000  # numbers that describe the substeps along a record
 TRIALS = 100_000
 SSA_WINDOW = 500
 FOLDS = 100

@@ -1,14 +1,14 @@
 """One observed variable that follows a hidden, bistable regime. Not conditionally Gaussian."""
 
-from calibrate import Model, Parameter, Parameters, Season, State
+from calibrate import Model, Now, Parameter, Parameters, State
 
 
-def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def drift(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     u, regime = x
     return p.relaxation * (regime - u), p.depth * (regime - regime**3)
 
 
-def diffusion(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def diffusion(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     return p.sigma_u, p.sigma_regime
 
 

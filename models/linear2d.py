@@ -1,14 +1,14 @@
 """A damped oscillator driven by white noise."""
 
-from calibrate import Model, Parameter, Parameters, Season, State
+from calibrate import Model, Now, Parameter, Parameters, State
 
 
-def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def drift(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     u1, u2 = x
     return -p.d_u * u1 - p.a * u2, -p.d_u * u2 + p.a * u1
 
 
-def diffusion(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def diffusion(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     return p.sigma_u, p.sigma_u
 
 

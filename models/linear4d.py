@@ -1,9 +1,9 @@
 """A damped oscillator with an additive red-noise forcing on each component."""
 
-from calibrate import Model, Parameter, Parameters, Season, State
+from calibrate import Model, Now, Parameter, Parameters, State
 
 
-def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def drift(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     u1, u2, v, omega = x
     return (
         -p.d_u * u1 - p.a * u2 + v,
@@ -13,7 +13,7 @@ def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
     )
 
 
-def diffusion(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def diffusion(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     return p.sigma_u, p.sigma_u, p.sigma_v, p.sigma_omega
 
 

@@ -3,10 +3,10 @@
 The nonlinear terms conserve u1^2 + u2^2 + v^2.
 """
 
-from calibrate import Model, Parameter, Parameters, Season, State
+from calibrate import Model, Now, Parameter, Parameters, State
 
 
-def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def drift(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     u1, u2, v, omega = x
     growth, speed = p.gamma * v - p.d_u, p.a + omega
     return (
@@ -17,7 +17,7 @@ def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
     )
 
 
-def diffusion(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def diffusion(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     return p.sigma_u, p.sigma_u, p.sigma_v, p.sigma_omega
 
 

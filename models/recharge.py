@@ -4,16 +4,16 @@ Temperature and heat content turn about each other. The growth rate has an annua
 gives the spring barrier, and warm states are the noisier. Rates are for standardized anomalies.
 """
 
-from calibrate import Model, Parameter, Parameters, Season, State
+from calibrate import Model, Now, Parameter, Parameters, State
 
 
-def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def drift(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     temperature, heat = x
-    growth = p.growth_cos * season.cos + p.growth_sin * season.sin - p.damping
+    growth = p.growth_cos * now.cos + p.growth_sin * now.sin - p.damping
     return growth * temperature + p.warming * heat, -p.discharge * temperature - p.leakage * heat
 
 
-def diffusion(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def diffusion(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     temperature, _ = x
     return p.sigma_t * max(1 + p.bursts * temperature, 0), p.sigma_h
 

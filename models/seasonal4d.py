@@ -5,13 +5,13 @@ two more. Damping and frequency have an annual cycle. The model is linear, so th
 forecasts it without sampling error.
 """
 
-from calibrate import Model, Parameter, Parameters, Season, State
+from calibrate import Model, Now, Parameter, Parameters, State
 
 
-def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def drift(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     u1, u2, f1, f2 = x
-    damping = p.d_u * (1 + p.d_cos * season.cos + p.d_sin * season.sin)
-    speed = p.a + p.a_cos * season.cos + p.a_sin * season.sin
+    damping = p.d_u * (1 + p.d_cos * now.cos + p.d_sin * now.sin)
+    speed = p.a + p.a_cos * now.cos + p.a_sin * now.sin
     return (
         -damping * u1 - speed * u2 + f1,
         -damping * u2 + speed * u1 + f2,
@@ -20,7 +20,7 @@ def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
     )
 
 
-def diffusion(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def diffusion(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     # Scaled by d_f, so that the forcing's memory and its long-run effect are tuned apart.
     return p.sigma_u, p.sigma_u, p.sigma_f1 * p.d_f, p.sigma_f2 * p.d_f
 

@@ -1,6 +1,6 @@
 """The commands as Python functions. They take paths, or pandas and xarray objects."""
 
-from calibrate.api.forecasting import predict, predictability_table, simulate
+from calibrate.api.forecasting import filter_states, predict, predictability_table, simulate
 from calibrate.api.projects import catalogue, check, init
 from calibrate.api.tuning import compare, export, tune
 from calibrate.api.verifying import verify
@@ -14,6 +14,7 @@ __all__ = [
     "check",
     "compare",
     "export",
+    "filter_states",
     "init",
     "predict",
     "predictability_table",

@@ -25,17 +25,20 @@ def predict(
     leads: int | None = None,
     members: int | None = None,
     keep_members: bool = False,
+    replicate: str | None = None,
     **options: Any,
 ) -> "xr.Dataset":
     """Real-time forecasts from one date, from each of `first` to `last`, or else from the latest.
 
-    `options` replace the data options that the calibration remembers. Notes, such as that the
-    record is stale, are in the `notes` attribute.
+    `replicate` names one of several series. `options` replace the data options that the
+    calibration remembers. Notes, such as that the record is stale, are in the `notes` attribute.
     """
     import xarray as xr
 
     dates = {"date": date, "first": first, "last": last}
-    outlook = Outlook.read(_opened(calibration), data, options, members, leads=leads, **dates)
+    outlook = Outlook.read(
+        _opened(calibration), data, options, members, replicate, leads=leads, **dates
+    )
     chunks = [to_dataset(chunk) for chunk in outlook.forecasts(members=keep_members)]
     dataset = xr.concat(
         chunks, "init", data_vars="minimal", coords="minimal", compat="override", join="exact"
@@ -43,12 +46,31 @@ def predict(
     return dataset.assign_attrs(notes="\n".join(outlook.notes))
 
 
-def simulate(
-    calibration: Calibration | str | Path, steps: int, *, seed: int | None = None
-) -> pd.DataFrame:
-    """A synthetic record from a free run of the model, in the data's units."""
+def filter_states(calibration: Calibration | str | Path, data: Any, **options: Any) -> pd.DataFrame:
+    """The filtered and smoothed states along a record, with 95% bands, and the innovations.
+
+    A filtered value uses the record up to its own row. A smoothed one uses later rows too, and so
+    its column has "lookahead" in its name.
+    """
     calibration = _opened(calibration)
-    frame = forecast.simulate(calibration, steps, seed).to_frame()
+    return forecast.track(calibration, record_for(calibration, data, **options))
+
+
+def simulate(
+    calibration: Calibration | str | Path,
+    steps: int,
+    *,
+    seed: int | None = None,
+    data: Any = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """A synthetic record from a free run of the model, in the data's units.
+
+    `data` supplies the model's inputs, and the times of an uneven record.
+    """
+    calibration = _opened(calibration)
+    record = None if data is None else record_for(calibration, data, **options)
+    frame = forecast.simulate(calibration, steps, seed, record).to_frame()
     frame.attrs = calibration.marks | {"synthetic": True}
     return frame
 

@@ -7,8 +7,9 @@ from typing import Any
 from calibrate.errors import InputError, suggestion
 from calibrate.files import write_text
 from calibrate.model import Model
+from calibrate.objectives import Likelihood
 from calibrate.study import bundled, load_model, load_study, make_plans
-from calibrate.study.catalogue import Kind, summary
+from calibrate.study.catalogue import LIKELIHOOD, Kind, summary
 from calibrate.study.conformance import Finding, check_model, on_its_own
 
 _STARTER = Path(__file__).with_name("starter")
@@ -18,7 +19,9 @@ _STARTER_FILES = ("study.toml", "model.py", "score.py")
 def catalogue() -> dict[str, dict[str, str]]:
     """The bundled models, scores and studies: each name with a line about it."""
     kinds: tuple[Kind, ...] = "models", "scoring", "studies"
-    return {kind: {name: summary(path) for name, path in bundled(kind).items()} for kind in kinds}
+    found = {kind: {name: summary(path) for name, path in bundled(kind).items()} for kind in kinds}
+    found["scoring"][LIKELIHOOD] = "The likelihood of the record, by a filter that fits the model."
+    return {kind: dict(sorted(entries.items())) for kind, entries in found.items()}
 
 
 def init(folder: str | Path) -> list[Path]:
@@ -50,12 +53,17 @@ def check(
     else:
         findings = []
         for strategy in make_plans(load_study(subject), data, vetted=False)[0].strategies:
-            objective, name = strategy.objective, f"strategy {strategy.name}"
-            starts = (
-                f"{len(objective.steps):,} training starts, {strategy.left_out:,} left out for gaps"
-            )
-            findings.append(Finding(name, "data and score", "ok", starts))
-            found = check_model(strategy.setup, objective.resolution.substeps)
+            objective, name = strategy.aim.objective, f"strategy {strategy.name}"
+            if isinstance(objective, Likelihood):
+                cases, substeps = (
+                    f"{objective.scored_values:,} values to score",
+                    strategy.ground.ensemble.substeps,
+                )
+            else:
+                left_out, substeps = strategy.aim.left_out, objective.resolution.substeps
+                cases = f"{len(objective.steps):,} training starts, {left_out:,} left out for gaps"
+            findings.append(Finding(name, "data and score", "ok", cases))
+            found = check_model(strategy.ground.setup, substeps)
             findings += [finding._replace(subject=name) for finding in found]
     failures = [
         f"{each.subject}, {each.test}: {each.detail}"

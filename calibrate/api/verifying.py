@@ -15,7 +15,6 @@ from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import from_dataset, from_frame, read_forecasts
 from calibrate.mjo import CONVENTIONS, components
-from calibrate.schema import checked
 from calibrate.study.data import period
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Centring, baselines, centred, common, match
@@ -49,7 +48,16 @@ def verify(
         raise InputError(f"The threshold for a strong start must be zero or more, not {strong}.")
     if not isinstance(lag := delay or 0, Integral) or not 0 <= lag <= limits.LEAD:
         raise InputError(f"Give the delay as a whole number from 0 to {limits.LEAD}, not {delay}.")
-    whole = as_record(data, checked(ReadOptions, options, "The data options"))
+    settings = ReadOptions().updated(**options)
+    whole = as_record(data, settings)
+    if whole.series:
+        raise InputError(
+            f"{whole.source} is read as {len(whole.series)} series, but forecasts are verified "
+            "against one. Give the rows of one series, and leave out series."
+        )
+    if settings.origin is not None:
+        whole = whole.from_origin(settings.origin)
+    whole = replace(whole, inputs=())  # Neither the scores nor the baselines use them.
     cases = [match(chunks, whole, delay=lag) for chunks in _sources(forecasts, whole)]
     _, columns, starts, leads, _ = Overlap.of(cases)
     record, notes = _verified_part(whole, columns)

@@ -36,6 +36,9 @@ def forecast(
     ] = None,
     leads: Leads = None,
     members: Annotated[int | None, Option(metavar="N", help="The size of the ensemble.")] = None,
+    replicate: Annotated[
+        str | None, Option(metavar="NAME", help="The series, if the data holds several.")
+    ] = None,
     output: _Series = None,
     keep_members: Annotated[
         bool | None,
@@ -62,7 +65,7 @@ def forecast(
     check_output(output, [export, data], [".csv", ".nc"], record=calibration.data.name)
     check_output(plot, [export, data], _PICTURES)
     dates = {"date": date, "first": first, "last": last}
-    outlook = Outlook.read(calibration, data, options, members, leads=leads, **dates)
+    outlook = Outlook.read(calibration, data, options, members, replicate, leads=leads, **dates)
     record, start, single = outlook.record, int(outlook.starts[-1]), first is last is None
     note(*outlook.notes)
     if keep_members is None:
@@ -177,7 +180,9 @@ def simulate(
     steps: Annotated[int, Option(metavar="N", help="The length of the run.")],
     output: _Series = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="By default the study's.")] = None,
-    data: Annotated[Path | None, Option(metavar="FILE", help="A record to compare with.")] = None,
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="A record to compare with, and for inputs.")
+    ] = None,
     plot: _Plot = None,
 ) -> None:
     """Draw a synthetic record from a free run of the model."""
@@ -192,7 +197,7 @@ def simulate(
     check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
     check_output(plot, inputs, _PICTURES)
     record = forecast.record_for(calibration, data) if data else None
-    run = forecast.simulate(calibration, steps, seed)
+    run = forecast.simulate(calibration, steps, seed, record)
     show_table(moments_table(run, record))
     say(*calibration.cautions_for_model)
     if output:

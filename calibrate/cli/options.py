@@ -30,6 +30,11 @@ _DATA_FLAGS = {
     "decimal": ("MARK", "the decimal mark."),
     "missing": ("CODE,...", 'missing values, or "" for none.'),
     "real": ("VALUE,...", "wild values that are real."),
+    "steps": ("rows|uneven", "each row is a step: all of one length, or as long as its times say."),
+    "series": ("NAME", "the column that tells replicates apart."),
+    "origin": ("TIME", "when the model's initial state holds."),
+    "inputs": ("A,B", "the columns for the model's inputs."),
+    "sources": ("FILE,...", "where the study's further files are, in order."),
 }
 
 

@@ -81,15 +81,25 @@ class Program:
             raise ValueError(f"expected groups of {self.inputs} values")
         return symbols(self.interpret(chain(*groups), apply))
 
+    def is_zero(self, number: int) -> bool:
+        """Whether the value with this number is the constant 0."""
+        line = number - sum(self.inputs)
+        return line >= 0 and self.lines[line] in ("constant 0.0", "constant -0.0")
+
     def reads(self, group: int) -> list[bool]:
         """For each input of a group, whether any output depends on it."""
-        sources = self.interpret(
-            ({number} for number in range(sum(self.inputs))),
+        used = set().union(*self.sources(group))
+        return [place in used for place in range(self.inputs[group])]
+
+    def sources(self, group: int) -> list[set[int]]:
+        """For each output, the places in a group of the inputs on which it depends."""
+        first = sum(self.inputs[:group])
+        places = range(-first, sum(self.inputs) - first)
+        return self.interpret(
+            ({place} if 0 <= place < self.inputs[group] else set() for place in places),
             lambda _, *operands: set().union(*operands),
             lambda _: set(),
         )
-        used, first = set().union(*sources), sum(self.inputs[:group])
-        return [number in used for number in range(first, first + self.inputs[group])]
 
 
 def _identity(value: Value) -> int | str:

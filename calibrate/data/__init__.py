@@ -1,18 +1,23 @@
 """Observed records and their readers."""
 
-from calibrate.data.clock import Clock, Moment
+from calibrate.data.calendars import Moment
+from calibrate.data.clock import Clock
 from calibrate.data.future import Smoothing, holds_future, smoothings
-from calibrate.data.options import ReadOptions
+from calibrate.data.inputs import Input
+from calibrate.data.options import InputOptions, ReadOptions, Source
 from calibrate.data.read import as_record, read_record
 from calibrate.data.record import Record, Scaling
 
 __all__ = [
     "Clock",
+    "Input",
+    "InputOptions",
     "Moment",
     "ReadOptions",
     "Record",
     "Scaling",
     "Smoothing",
+    "Source",
     "as_record",
     "holds_future",
     "read_record",

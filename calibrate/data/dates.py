@@ -3,10 +3,12 @@
 import datetime
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from calibrate.arrays import Integers
+from calibrate.arrays import Floats, Integers
+from calibrate.data.calendars import time_of_day
 from calibrate.data.table import Place
 from calibrate.errors import InputError
 
@@ -36,6 +38,8 @@ _FORMS = [
         r"(?:(?P<day>\d\d?)\.?[- /]?)?(?P<month>[a-z]{3,9})[-., /]{0,2}(?P<year>\d{4}|\d\d)",
         r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
         r"(?P<year>\d{4})[- /](?P<month>[a-z]{3,9})(?:[- /](?P<day>\d\d?))?",
+        r"(?P<year>\d{4})[- /:]?q(?P<quarter>[1-4])",
+        r"q(?P<quarter>[1-4])[- /]?(?P<year>\d{4})",
     )
 ]
 _CURE = 'Write dates as YYYY-MM-DD, or give their date_format, such as "%d/%m/%y".'
@@ -53,7 +57,7 @@ def is_date(text: str) -> bool:
 def parse_dates(
     texts: Sequence[str], place: Place, date_format: str | None = None, calendar: str = "standard"
 ) -> Integers:
-    """Year, month and day (3, rows). The time of day is dropped, and no order is guessed."""
+    """Year, month and day (3, rows). The order of day and month is never guessed."""
     if date_format:
         dates = [_formatted(text, date_format, place, row) for row, text in enumerate(texts)]
         return np.array(dates).T
@@ -73,6 +77,20 @@ def parse_dates(
         parsed[1:, unordered] = parsed[:0:-1, unordered]
     check_dates(parsed, place, calendar)
     return parsed
+
+
+def parse_times_of_day(texts: Sequence[str], date_format: str | None = None) -> Floats:
+    """The seconds since midnight of dates that `parse_dates` accepts, and their zones (2, rows)."""
+
+    def parsed(text: str) -> tuple[float, float]:
+        if date_format:
+            with suppress(ValueError, re.error):
+                stamp = datetime.datetime.strptime(text, date_format)
+                since = stamp - stamp.replace(hour=0, minute=0, second=0, microsecond=0)
+                return since.total_seconds(), (stamp.utcoffset() or 0 * since).total_seconds()
+        return time_of_day(text)
+
+    return np.array(list(map(parsed, texts)), dtype=float).T
 
 
 def has_360_days(dates: Integers) -> bool:
@@ -98,6 +116,8 @@ def _fields(text: str) -> dict[str, str] | None:
     for form in _FORMS:
         if match := form.fullmatch(text):
             fields = match.groupdict()
+            if "quarter" in fields:
+                fields["month"] = str(3 * int(fields["quarter"]) - 2)
             month = fields.get("month", "")
             return None if month.isalpha() and not month_number(month) else fields
     return None

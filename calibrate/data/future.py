@@ -1,10 +1,16 @@
 """Whether a record's values hold later steps, as centred means and band-passed indices do."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from calibrate.arrays import Floats
 from calibrate.data.record import Record
 from calibrate.data.spectrum import is_filtered, mean_width, median_width
 from calibrate.errors import InputError
+
+_FEW_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,8 @@ class Smoothing:
 
 def smoothings(record: Record) -> list[Smoothing]:
     """The columns that look smoothed. No spectrum can tell a centred mean from a trailing one."""
+    if record.series:
+        return list(dict.fromkeys(each for part in record.parts for each in smoothings(part)))
     found = []
     for column, series in zip(record.columns, record.values.T, strict=True):
         width = mean_width(series)
@@ -35,13 +43,59 @@ def smoothings(record: Record) -> list[Smoothing]:
 
 
 def holds_future(record: Record, stated: bool | None, delay: int | None) -> bool:
-    """Whether the record holds later steps. Where that is in doubt, the user must say.
+    """Whether the record or its inputs hold later steps. Where that is in doubt, the user must say.
 
     `stated` is the user's `lookahead`, and `delay` the number of steps after its date at which a
     value becomes known. Each is None if the user did not give it.
     """
     if stated:
         return True
+    _ask_about_columns(record, stated, delay)
+    for part in record.parts:
+        for each in part.inputs:
+            if each.ahead == "held" and not each.source:
+                times = part.clock.time(part.steps)
+                values = np.where(np.isin(times, each.times), each.at(times), np.nan)
+                own = replace(part, values=values[:, None], columns=(each.name,))
+                _ask_about_inputs(own, own.columns, stated, delay, "[data]")
+    return any(each.lookahead for part in record.parts for each in part.inputs)
+
+
+def inputs_hold_future(
+    source: Record, held: Sequence[str], stated: bool | None, delay: int | None
+) -> bool:
+    """`holds_future` for a file of inputs, of which only those `held` ahead are asked about."""
+    for part in () if stated else source.parts:
+        _ask_about_inputs(part, held, stated, delay, "its [[data.sources]] table")
+    return bool(stated)
+
+
+def _ask_about_inputs(
+    record: Record, names: Sequence[str], stated: bool | None, delay: int | None, table: str
+) -> None:
+    places = [record.columns.index(name) for name in names]
+    if not (places := [place for place in places if not _is_step_like(record.values[:, place])]):
+        return
+    columns = tuple(record.columns[place] for place in places)
+    try:
+        varying = replace(record, values=record.values[:, places], columns=columns)
+        _ask_about_columns(varying, stated, delay)
+    except InputError as error:
+        raise InputError(
+            f'{error} Answer in {table}, or give ahead = "known" for an input that is known in '
+            "advance, as a calendar is."
+        ) from None
+
+
+def _is_step_like(series: Floats) -> bool:
+    """Whether a series has few levels, or rests between its jumps and pulses, as a dose does."""
+    known = series[~np.isnan(series)]
+    moves = np.diff(known) != 0
+    restless = moves[2:] & moves[1:-1] & moves[:-2]
+    return len(np.unique(known)) <= _FEW_LEVELS or bool(restless.sum() < moves.sum() / 20)
+
+
+def _ask_about_columns(record: Record, stated: bool | None, delay: int | None) -> None:
     doubtful = [each for each in smoothings(record) if each.outlasts(delay)]
     for each in doubtful:
         if each.width is None and (stated is None or _is_observed_mjo(record)):
@@ -56,7 +110,6 @@ def holds_future(record: Record, stated: bool | None, delay: int | None) -> bool
             f"{record.source} has no header to say what it is. State lookahead = true if its "
             "values hold later days, as band-passed OMI does, or else lookahead = false."
         )
-    return False
 
 
 def _is_observed_mjo(record: Record) -> bool:
@@ -78,7 +131,7 @@ def _filter_question(record: Record, column: str) -> str:
 
 
 def _mean_question(record: Record, width: int, column: str, average: str) -> str:
-    noun, later = record.clock.noun, width // 2
+    noun, later = record.parts[0].clock.noun, width // 2
     trailing = "lookahead = false" + (" and delay = 0" if record.headerless else "")
     return (
         f"{column} in {record.source} looks like a running {average} of {width} {noun}s. Which "

@@ -87,7 +87,10 @@ def find_body(lines: Sequence[str], separator: str) -> range:
         """A mistyped time must be reported, not taken for a title or a footer."""
         row = split(lines[number], separator)
         mistyped = re.match(r"\w?\d", "".join(row[key : key + 1])) and filled(row)
-        return timed(row) or bool(mistyped and any(map(is_datum, row)))
+        beside = [lines[each] for each in (number - 1, number + 1) if 0 <= each < len(lines)]
+        same_series = key and any(split(line, separator)[:key] == row[:key] for line in beside)
+        suspect = mistyped or (same_series and any(row[:key]) and filled(row))
+        return timed(row) or bool(suspect and any(map(is_datum, row)))
 
     rows = (split(line, separator) for line in lines)
     start = next((number for number, row in enumerate(rows) if timed(row) and filled(row)), None)

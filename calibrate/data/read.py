@@ -1,4 +1,4 @@
-"""From a file or an object to a Record: choosing columns, and laying rows out on a clock."""
+"""From a file or an object to a Record, with the inputs of any further files."""
 
 from __future__ import annotations
 
@@ -9,194 +9,90 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from calibrate import limits
-from calibrate.arrays import Floats, Integers
-from calibrate.data.clock import Clock
+from calibrate.data.columns import choose_columns, find_columns
 from calibrate.data.labelled import dataset_table, frame_table
-from calibrate.data.missing import NEVER_REAL, among, without_codes
-from calibrate.data.options import ReadOptions
+from calibrate.data.options import ReadOptions, TableOptions
 from calibrate.data.record import Record
-from calibrate.data.table import UNNAMED, Table, find_column
+from calibrate.data.rows import table_record
+from calibrate.data.sources import own_input, source_path, with_source
+from calibrate.data.table import Table
 from calibrate.data.text import read_text_table
 from calibrate.data.textfile import check_file
-from calibrate.data.times import find_clock, read_times
-from calibrate.data.wild import check_wild
 from calibrate.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _DEFAULTS = ReadOptions()
-_FORECAST_COLUMNS = ("start", "lead", "valid", "member", "init")
 NETCDF_SUFFIXES = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf")
 
 
 def read_record(path: Path, options: ReadOptions = _DEFAULTS) -> Record:
     """Read a text table or, if its name ends in .nc or the like, a NetCDF file."""
-    if path.suffix.lower() not in NETCDF_SUFFIXES:
-        return _record(read_text_table(path, options), options)
-    check_file(path)
-    from calibrate.data.netcdf import read_netcdf_table
-
-    return _record(read_netcdf_table(path, options), options)
+    return _with_sources(table_record(_file_table(path, options), options), options, path)
 
 
 def as_record(
     data: Record | str | Path | pd.DataFrame | pd.Series | xr.Dataset | xr.DataArray,
     options: ReadOptions = _DEFAULTS,
 ) -> Record:
-    """Whatever the Python API accepts as data. Of a Record, only the columns are chosen."""
+    """Whatever the Python API accepts as data. Of a Record, only columns and inputs are chosen."""
     if isinstance(data, Record):
-        return _with_columns(data, options)
+        return _with_sources(_with_columns(data, options), options)
     if isinstance(data, str | Path):
         return read_record(Path(data), options)
     source = f"the {type(data).__name__}"
     if isinstance(data, pd.DataFrame | pd.Series):
-        return _record(frame_table(data, source, options), options)
+        return _with_sources(table_record(frame_table(data, source, options), options), options)
     import xarray as xr
 
     if isinstance(data, xr.Dataset | xr.DataArray):
-        return _record(dataset_table(data, source, options), options)
+        return _with_sources(table_record(dataset_table(data, source, options), options), options)
     raise InputError(f"Give the data as a path or a pandas or xarray object, not as {source}.")
 
 
+def _file_table(path: Path, options: ReadOptions) -> Table:
+    if path.suffix.lower() not in NETCDF_SUFFIXES:
+        return read_text_table(path, options)
+    check_file(path)
+    from calibrate.data.netcdf import read_netcdf_table
+
+    return read_netcdf_table(path, options)
+
+
 def _with_columns(record: Record, options: ReadOptions) -> Record:
-    names = record.columns
-    if set(options.rename) <= set(names):  # Renamed when it was read: do not negate it twice.
+    names, present = record.columns, [each.name for each in record.parts[0].inputs]
+    if set(options.rename) <= {*names, *present}:  # Renamed when read: do not negate it twice.
         options = options.model_copy(update={"rename": {}})
-    if not options.columns and not options.rename:
+    lacking = [name for name in options.own_inputs if name not in present]
+    if not options.columns and not options.rename and not lacking:
         return record
     table = Table(record.source, pd.DataFrame(columns=list(names)))
-    chosen = _choose(table, list(names), options)
-    values = np.column_stack([sign * record.values[:, column] for column, sign in chosen.values()])
-    return replace(record, values=values, columns=tuple(chosen))
+    chosen = choose_columns(table, list(names), options, options.inputs)
+    inputs = find_columns(table, lacking, options)
+
+    def picked(part: Record) -> Record:
+        values = np.column_stack([sign * part.values[:, place] for place, sign in chosen.values()])
+        made = [
+            own_input(name, options.inputs[name], sign * part.values[:, place], part)
+            for name, (place, sign) in inputs.items()
+        ]
+        return replace(part, values=values, columns=tuple(chosen), inputs=(*part.inputs, *made))
+
+    return record.each_series(picked)
 
 
-def _record(table: Table, options: ReadOptions) -> Record:
-    times, spent, unit = read_times(table, options)
-    numeric = [table.names[column] for column in table.numeric if column not in spent]
-    chosen = _choose(table, numeric, options)
-    columns, notes, codes = {}, list(table.notes), set(options.missing or ())
-    for name, (column, _) in chosen.items():
-        written = table.numbers(column)
-        real = among(written, options.real) & ~among(written, options.missing or ())
-        values, decisions = without_codes(
-            np.where(real, np.nan, written),
-            name,
-            table.place,
-            given=options.missing,
-            declared=table.declared,
-        )
-        columns[name] = np.where(real, written, values)
-        _check_varies(columns[name], name, table)
-        codes.update(np.unique(written[np.isnan(columns[name]) & (np.abs(written) < NEVER_REAL)]))
-        notes += decisions
-    clock, steps = find_clock(times, table)
-    first, values = _lay_out(np.column_stack(list(columns.values())), steps, clock, table)
+def _with_sources(record: Record, options: ReadOptions, main: Path | None = None) -> Record:
+    """The record with the inputs that it still lacks, and with all in the order of the option."""
+    for source in options.sources:
+        if set(source.columns) <= {each.name for each in record.parts[0].inputs}:
+            continue
+        own = ReadOptions(**source.model_dump(include=set(TableOptions.model_fields)))
+        supply = table_record(_file_table(source_path(source, main), own), own, observed=False)
+        record = with_source(record, supply, source, options)
 
-    def place(row: int) -> str:
-        return f"{table.place(int(np.argmax(steps == first + row)))} ({clock.label(first + row)})"
+    def ordered(part: Record) -> Record:
+        inputs = {each.name: each for each in part.inputs}
+        return replace(part, inputs=tuple(inputs[name] for name in options.inputs))
 
-    for name, series in zip(chosen, values.T, strict=True):
-        check_wild(series, name, place, missing=codes, real=options.real)
-    return Record(
-        values * [sign for _, sign in chosen.values()],
-        tuple(chosen),
-        first,
-        clock,
-        source=table.source,
-        notes=tuple(notes),
-        headerless=table.headerless,
-        synthetic=table.synthetic or "synthetic" in set(table.names) - set(numeric),
-        number_unit=unit,
-    )
-
-
-def _choose(table: Table, numeric: list[str], options: ReadOptions) -> dict[str, tuple[int, int]]:
-    """Each wanted name, with its column in the table and its sign."""
-    renamed = _renamed(table, options.rename)
-    taken = {column for column, _ in renamed.values()}
-    replaced = {name.casefold() for name in renamed}
-    offered = [(name, *origin) for name, origin in renamed.items()] + [
-        (name, column, 1)
-        for column, name in enumerate(table.names)
-        if name and column not in taken and name.casefold() not in replaced
-    ]
-    offered.sort(key=lambda offer: offer[1])
-    names = [name for name, _, _ in offered]
-    if options.columns:
-        wanted = list(options.columns)
-    elif {"rmm1", "rmm2"} <= {name.lower() for name in names}:
-        wanted = ["RMM1", "RMM2"]
-    else:
-        wanted = [name for name in names if name in renamed or name in numeric]
-    _check_names(wanted, table.source)
-    if table.unnamed and len(wanted) == 1 and not renamed:
-        return {wanted[0]: (table.names.index(UNNAMED), 1)}
-    chosen = {name: offered[find_column(name, names, table.source)][1:] for name in wanted}
-    if len(set(chosen.values())) < len(wanted):
-        raise InputError(f"{table.source}: a column is asked for twice. List each once in columns.")
-    return chosen
-
-
-def _renamed(table: Table, rename: dict[str, str]) -> dict[str, tuple[int, int]]:
-    present = {name.casefold() for name in table.names}
-    origins = {new: old.removeprefix("-").strip() for new, old in rename.items()}
-    # Data that already has the new names, and lacks the old, has been converted before.
-    if all(new.casefold() in present for new in rename) and not any(
-        old.casefold() in present for old in origins.values()
-    ):
-        return {}
-    return {
-        new: (find_column(old, table.names, table.source), -1 if rename[new][:1] == "-" else 1)
-        for new, old in origins.items()
-    }
-
-
-def _check_names(names: list[str], source: str) -> None:
-    if not names:
-        raise InputError(f"{source} has no column of values. It needs one beside the time.")
-    if len(names) > limits.VARIABLES:
-        raise InputError(
-            f"{source}: {len(names)} columns are too many. "
-            f"List at most {limits.VARIABLES} in columns."
-        )
-    for name in names:
-        if name.lower() in _FORECAST_COLUMNS:
-            raise InputError(
-                f"{source}: forecast files keep the name {name!r} for themselves. "
-                f'Give the column another with rename, such as {{ x = "{name}" }}.'
-            )
-
-
-def _check_varies(values: Floats, name: str, table: Table) -> None:
-    known = values[~np.isnan(values)]
-    if not known.size or (known.size > 1 and not np.ptp(known)):
-        state = f"{known[0]:g}" if known.size else "missing"
-        raise InputError(
-            f"{table.place(0)}: {name} is {state} here and in every other row. "
-            "List in columns only those that vary."
-        )
-
-
-def _lay_out(values: Floats, steps: Integers, clock: Clock, table: Table) -> tuple[int, Floats]:
-    """The first step with a value, and a row for every step from it to the last with one."""
-    order = np.argsort(steps, kind="stable")
-    values, steps = values[order], steps[order]
-    same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
-    for row in np.flatnonzero((np.diff(steps) == 0) & ~same.all(axis=1))[:1]:
-        earlier = table.place(order[row]).removeprefix(f"{table.source}, ")
-        raise InputError(
-            f"{table.place(order[row + 1])}: {clock.label(steps[row])} has other values in "
-            f"{earlier}. Keep one row for it; average a record with several rows a day."
-        )
-    known = ~np.isnan(values).all(axis=1)
-    values, steps, order = values[known], steps[known], order[known]
-    if (count := steps[-1] - steps[0] + 1) > limits.RECORD_STEPS:
-        raise InputError(
-            f"{table.place(order[np.diff(steps).argmax() + 1])}: the record spans {count:,} "
-            f"steps, over the limit of {limits.RECORD_STEPS:,}. Check the time in this row."
-        )
-    grid = np.full((count, values.shape[1]), np.nan)
-    grid[steps - steps[0]] = values
-    return int(steps[0]), grid
+    return record.each_series(ordered) if options.inputs else record

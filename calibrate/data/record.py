@@ -1,15 +1,23 @@
 """An observed record, in memory."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from calibrate import limits
 from calibrate.arrays import Floats, Integers, complete
+from calibrate.data.calendars import Moment
 from calibrate.data.clock import Clock
+from calibrate.data.inputs import Input
+from calibrate.data.listing import Listing
+from calibrate.data.stored import StoredInput, StoredRecord
 from calibrate.errors import InputError
+from calibrate.schema import checked
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +27,9 @@ class Record:
     `source` names the record in messages, and `notes` tell the user how it was read.
     It is `headerless` if the user, not the file, named its columns. If its steps are numbered,
     `number_unit` is what the numbers count, where the name of the time column says so.
+
+    A record of several `series` holds their values end to end on a numbered clock. Their times
+    and inputs are in the series themselves.
     """
 
     values: Floats
@@ -30,6 +41,20 @@ class Record:
     notes: tuple[str, ...] = ()
     headerless: bool = False
     number_unit: str | None = None
+    inputs: tuple[Input, ...] = ()
+    series: Mapping[str, "Record"] = field(default_factory=dict)
+
+    @classmethod
+    def of_series(cls, series: Mapping[str, "Record"], **fields: Any) -> "Record":
+        """The record of several series. Other `fields` are by default those of the first."""
+        values = np.concatenate([part.values for part in series.values()])
+        fields = {"first": 0, "clock": Clock("number"), "inputs": (), **fields}
+        return replace(next(iter(series.values())), values=values, series=dict(series), **fields)
+
+    @property
+    def parts(self) -> tuple["Record", ...]:
+        """Each series, or the record itself if it has none."""
+        return tuple(self.series.values()) or (self,)
 
     @property
     def span(self) -> range:
@@ -51,24 +76,124 @@ class Record:
         """The part of the record that lies in a period."""
         first = max(period.start, self.first)
         stop = max(min(period.stop, self.span.stop), first)
-        return replace(
-            self, values=self.values[first - self.first : stop - self.first], first=first
-        )
+        values = self.values[first - self.first : stop - self.first]
+        cut = {name: part.within(steps) for name, part, steps in self._shares(period) if steps}
+        return replace(self, values=values, first=first, series=cut)
 
     def without(self, period: range) -> Self:
         """The record with a period made missing."""
         hidden = (self.steps >= period.start) & (self.steps < period.stop)
-        return replace(self, values=np.where(hidden[:, None], np.nan, self.values))
+        return self.with_values(np.where(hidden[:, None], np.nan, self.values))
+
+    def with_values(self, values: Floats) -> Self:
+        """The record with other values at the same steps, in its series too."""
+        ends = np.cumsum([len(part.values) for part in self.series.values()], dtype=int)
+        pieces = zip(self.series.items(), np.split(values, ends)[:-1], strict=True)
+        series = {name: part.with_values(piece) for (name, part), piece in pieces}
+        return replace(self, values=values, series=series)
+
+    def each_series(self, change: Callable[["Record"], "Record"]) -> "Record":
+        """The record after a change to each of its series or, if it has none, to itself."""
+        if not self.series:
+            return change(self)
+        series = {name: change(part) for name, part in self.series.items()}
+        return self.of_series(series, source=self.source, notes=self.notes)
+
+    def from_origin(self, moment: Moment) -> "Record":
+        """The record whose first row is at a moment: with empty rows added, or earlier ones cut.
+
+        A listed clock gains one row at most. An even clock becomes listed if the moment lies
+        between its steps, and then does so in every series.
+        """
+        tick = self.parts[0].clock.tick(moment)
+        for name, part in (self.series or {"": self}).items():
+            if part.clock.steps(tick) + (not part.clock.begins_at(tick)) >= part.span.stop:
+                raise InputError(
+                    f"The origin, {moment}, comes after the last row of "
+                    f"{f'series {name} in ' * bool(name)}{self.source}. Give an earlier one."
+                )
+        even = all(not part.clock.listed and part.clock.begins_at(tick) for part in self.parts)
+        return self.each_series(lambda part: (part._padded if even else part._listed_from)(tick))
 
     def digest(self, period: range) -> str:
-        """A hash of the values in a period, whatever file they came from."""
-        values = self.at(period)
-        canonical = np.where(np.isnan(values), np.inf, values + 0.0).astype("<f8")
-        return hashlib.sha256(canonical.tobytes()).hexdigest()
+        """A hash of the values, uneven times and inputs in a period, whatever their file."""
+        arrays = [self.at(period)]
+        if self.clock.uneven:
+            arrays.append(self.clock.time(np.array(period, dtype=int)))
+        for each in self.inputs:
+            arrays += each.during(*self.clock.time([period.start, period.stop - 1]))
+        digest = hashlib.sha256()
+        for values in arrays:
+            digest.update(np.where(np.isnan(values), np.inf, values + 0.0).astype("<f8").tobytes())
+        for name, part, steps in self._shares(period):
+            if steps:
+                digest.update(f"{name} {part.clock.describe(steps)} {part.digest(steps)}".encode())
+        return digest.hexdigest()
 
     def to_frame(self) -> pd.DataFrame:
+        """The values under their times and, if there are several series, their names."""
+        if self.series:
+            frames = {name: part.to_frame() for name, part in self.series.items()}
+            return pd.concat(frames, names=["series"])
         index = self.clock.index(self.steps).rename("date" if self.clock.dated else "step")
         return pd.DataFrame(self.values, index=index, columns=list(self.columns))
+
+    def to_stored(self) -> dict[str, Any]:
+        """All but the values and the notes, for JSON. Files are named without their folders."""
+        return self._stored().model_dump(mode="json", exclude_defaults=True)
+
+    @classmethod
+    def from_stored(cls, values: Floats, stored: Mapping[str, Any] | StoredRecord) -> "Record":
+        """The record with these values that `to_stored` described."""
+        heading = checked(StoredRecord, stored, "The stored record")
+        inputs = tuple(each.restored() for each in heading.inputs)
+        ends = np.cumsum([part.rows or 0 for part in heading.series.values()], dtype=int)
+        pieces = zip(heading.series.items(), np.split(values, ends)[:-1], strict=True)
+        series = {name: cls.from_stored(piece, part) for (name, part), piece in pieces}
+        fields = {key: value for key, value in heading if key not in ("rows", "inputs", "series")}
+        return cls(values, inputs=inputs, series=series, **fields)
+
+    def _stored(self, rows: int | None = None) -> StoredRecord:
+        return StoredRecord(
+            columns=self.columns,
+            first=self.first,
+            clock=self.clock,
+            source=Path(self.source).name,
+            synthetic=self.synthetic,
+            number_unit=self.number_unit,
+            inputs=tuple(map(StoredInput.of, self.inputs)),
+            series={name: part._stored(len(part.values)) for name, part in self.series.items()},
+            rows=rows,
+        )
+
+    def _shares(self, period: range) -> Iterator[tuple[str, "Record", range]]:
+        """Each series, with those of its own steps that lie in a period of the whole."""
+        first = self.first
+        for name, part in self.series.items():
+            yield name, part, part.span[max(period.start - first, 0) : max(period.stop - first, 0)]
+            first += len(part.values)
+
+    def _padded(self, tick: float) -> "Record":
+        steps = range(int(self.clock.steps(tick)), self.span.stop)
+        if len(steps) > limits.RECORD_STEPS:
+            raise InputError(
+                f"From the origin, {self.source} spans {len(steps):,} steps, over the limit of "
+                f"{limits.RECORD_STEPS:,}. Give a later origin."
+            )
+        return replace(self, values=self.at(steps), first=steps.start)
+
+    def _listed_from(self, tick: float) -> "Record":
+        clock, step = self.clock, int(self.clock.steps(tick))
+        on_row = step in self.span and clock.begins_at(tick)
+        if on_row and clock.listed:
+            return self.within(range(step, self.span.stop))
+        start = max(step + 1, self.first)
+        # Listed times after the last value stay, as the times of forecasts.
+        later = np.arange(start, max(self.span.stop, len(clock.times or ())))
+        origin = self.at(range(step, step + 1)) if on_row else np.full_like(self.values[:1], np.nan)
+        times = Listing(np.append(tick, clock.time(later)))
+        values = np.concatenate([origin, self.values[start - self.first :]])
+        return replace(self, values=values, first=0, clock=replace(clock, offset=0, times=times))
 
 
 @dataclass(frozen=True)
@@ -84,15 +209,21 @@ class Scaling:
 
     @classmethod
     def fit(cls, record: Record, period: range) -> Self:
-        """Standardize by the mean and deviation over a period."""
+        """Standardize by the mean and deviation of a period's complete rows.
+
+        Where too few rows are complete to give those, each column uses all the values that it has.
+        """
         values = record.at(period)
-        values = values[complete(values)]
-        if len(values) < 2 or not np.ptp(values, axis=0).all():
+        if _varies(rows := values[complete(values)]):
+            return cls(tuple(rows.mean(axis=0).tolist()), tuple(rows.std(axis=0).tolist()))
+        columns = [column[np.isfinite(column)] for column in values.T]
+        if not all(map(_varies, columns)):
+            where = "in every series" if record.series else f"from {record.clock.describe(period)}"
             raise InputError(
-                f"{record.source}: a column is missing or constant from "
-                f"{record.clock.describe(period)}. Choose another training period."
+                f"{record.source}: a column is missing or constant {where}. "
+                "Choose another training period."
             )
-        return cls(tuple(values.mean(axis=0).tolist()), tuple(values.std(axis=0).tolist()))
+        return cls(tuple(float(c.mean()) for c in columns), tuple(float(c.std()) for c in columns))
 
     def centred(self) -> Self:
         """Anomalies in the data's own units."""
@@ -105,4 +236,8 @@ class Scaling:
         return values * np.array(self.deviation, values.dtype) + np.array(self.mean, values.dtype)
 
     def applied_to(self, record: Record) -> Record:
-        return replace(record, values=self.apply(record.values))
+        return record.with_values(self.apply(record.values))
+
+
+def _varies(values: Floats) -> bool:
+    return len(values) > 1 and bool(np.ptp(values, axis=0).all())

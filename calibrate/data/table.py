@@ -55,7 +55,9 @@ class Table:
         cells = self.cells(column)
         if isinstance(cells.dtype, pd.PeriodDtype):
             cells = cells.dt.start_time
-        return [str(cell).strip() for cell in cells.astype(str).tolist()]
+        # pandas would drop the fractions of a second from cftime's dates.
+        cells = cells if cells.dtype == object else cells.astype(str)
+        return [str(cell).strip() for cell in cells.tolist()]
 
     def numbers(self, column: int) -> Floats:
         """A column's values, each the float nearest to its text. Blank cells are NaN."""

@@ -1,10 +1,10 @@
 """Finding values that cannot belong with the rest of their column, such as an unusual code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from calibrate.arrays import Floats, Mask
+from calibrate.arrays import Floats, Integers, Mask
 from calibrate.data.missing import among
 from calibrate.data.table import Place
 from calibrate.errors import InputError
@@ -20,28 +20,55 @@ _TOO_UNLIKELY = 3e-4
 
 
 def check_wild(
-    series: Floats, name: str, place: Place, *, missing: Iterable[float], real: Sequence[float]
+    parts: Sequence[Floats],
+    name: str,
+    place: Place,
+    *,
+    missing: Iterable[float],
+    real: Sequence[float],
 ) -> None:
-    """Ask about the wild values of a series in time order, but for those declared `real`.
+    """Ask about the wild values of a column, but for those declared `real`.
 
+    It has a part for each series, in time order, and `place` counts their rows end to end.
     The message gives both answers in full, with the codes that are `missing` already.
     """
+    column = np.concatenate(parts)
+    owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     # What was declared real is left out, so that it cannot vouch for a new wild value.
-    values = series[~np.isnan(series) & ~among(series, real)]
+    judged = ~np.isnan(column) & ~among(column, real)
+    # Series may differ in level, so each is judged alone, but for those too short to be.
+    short = np.bincount(owners[judged], minlength=len(parts)) <= _TAIL
+    pools = np.where(short[owners], -1, owners)
+    for pool in np.unique(pools):
+        rows = np.flatnonzero(judged & (pools == pool))
+        for wild, reason in _suspects(column[rows], owners[rows]):
+            if (found := rows[np.isin(column[rows], wild)]).size:
+                count = f" ({len(found):,} rows are like this)" * (len(found) > 1)
+                raise InputError(
+                    f"{place(int(found[0]))}: {_listed(column[found[:1]])} in {name} {reason}"
+                    f"{count}. Set missing to [{_listed([*wild, *missing])}] if it is a mistake or "
+                    f"the code of a missing value, or real to [{_listed([*wild, *real])}] if it is "
+                    "a real value."
+                )
+
+
+def _suspects(values: Floats, owners: Integers) -> Iterator[tuple[Floats, str]]:
     if len(values) <= _FEWEST:
         return
-    for wild, reason in (
-        (values[_apart(np.abs(values - np.median(values)))], "lies far from the other values"),
-        (_negative_codes(values), "is negative, unlike the other values"),
-        (_spikes(values), "lies far from the values before and after it"),
-    ):
-        if (rows := np.flatnonzero(np.isin(series, wild))).size:
-            count = f" ({len(rows):,} rows are like this)" * (len(rows) > 1)
-            raise InputError(
-                f"{place(int(rows[0]))}: {_listed(series[rows[:1]])} in {name} {reason}{count}. "
-                f"Set missing to [{_listed([*wild, *missing])}] if it is a mistake or the code of "
-                f"a missing value, or real to [{_listed([*wild, *real])}] if it is a real value."
-            )
+
+    def lone(wild: Floats) -> Floats:
+        """Several different values in one of several series are that series' own level."""
+        found = np.isin(values, wild)
+        series, counts = np.unique(
+            np.unique([owners[found], values[found]], axis=1)[0], return_counts=True
+        )
+        levels = series[counts > 2] if np.ptp(owners) else series[:0]
+        return values[found & ~np.isin(owners, levels)]
+
+    far = values[_apart(np.abs(values - np.median(values)))]
+    yield lone(far), "lies far from the other values"
+    yield _negative_codes(values), "is negative, unlike the other values"
+    yield np.setdiff1d(lone(_spikes(values)), far), "lies far from the values before and after it"
 
 
 def _listed(values: Iterable[float]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Integers
@@ -15,21 +16,23 @@ from calibrate.files import csv_text, replacing, write_text
 
 def write_record(record: Record, path: Path, marks: Mapping[str, bool]) -> None:
     """A .csv or .nc file, with a column or attribute for each mark and for being synthetic."""
-    clock, marks = record.clock, {**marks, **({"synthetic": True} if record.synthetic else {})}
+    marks = {**marks, **({"synthetic": True} if record.synthetic else {})}
     columns = dict(zip(record.columns, record.values.T, strict=True))
+    dated, parts = record.parts[0].clock.dated, record.parts
+    if record.series:
+        names = np.repeat(list(record.series), [len(part.values) for part in parts])
+        columns = {"series": names} | columns
     if path.suffix.lower() == ".csv":
-        times = (
-            {"date": clock.labels(record.steps)}
-            if clock.dated
-            else {"step": clock.index(record.steps)}
-        )
+        spelled = [(part.clock.labels if dated else part.clock.index)(part.steps) for part in parts]
+        times = {"date" if dated else "step": np.concatenate(spelled)}
         write_text(path, csv_text(pd.DataFrame(times | columns | marks)))
         return
 
     import xarray as xr
 
     check_netcdf_names(record.columns)
-    time = ("time", *encoded_times(record.steps, clock))
+    encoded = [encoded_times(part.steps, part.clock) for part in parts]
+    time = ("time", np.concatenate([values for values, _ in encoded]), encoded[0][1])
     attributes = {name: str(mark).lower() for name, mark in marks.items()}
     dataset = xr.Dataset(
         {name: ("time", each) for name, each in columns.items()}, {"time": time}, attributes
@@ -38,14 +41,19 @@ def write_record(record: Record, path: Path, marks: Mapping[str, bool]) -> None:
         dataset.to_netcdf(draft)
 
 
-def encoded_times(steps: Integers, clock: Clock) -> tuple[Integers, dict[str, str]]:
+def encoded_times(steps: Integers, clock: Clock) -> tuple[np.ndarray, dict[str, str]]:
     """Steps as the values and attributes of a NetCDF coordinate."""
     if not clock.dated:
-        return clock.index(steps).to_numpy(dtype="int64"), {}
-    calendar = clock.calendar if clock.unit == "day" else "standard"
-    days = Clock(calendar=calendar).ticks(*clock.year_month_day(steps))
-    return days.astype("int64"), {
-        "units": "days since 1970-01-01",
+        return clock.index(steps).to_numpy(), {}
+    calendar = "standard" if clock.unit == "month" else clock.calendar
+    if clock.unit != "second":
+        unit, times = "days", Clock(calendar=calendar).ticks(*clock.year_month_day(steps))
+    elif clock.whole:
+        unit, times = "seconds", clock.time(steps)
+    else:
+        unit, times = "milliseconds", np.round(1000 * clock.time(steps))
+    return times.astype("int64"), {
+        "units": f"{unit} since 1970-01-01",
         "calendar": "proleptic_gregorian" if calendar == "standard" else calendar,
     }
 

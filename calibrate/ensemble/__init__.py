@@ -1,7 +1,7 @@
 """Advancing a model from many starts: schemes, kernels and noise."""
 
 from calibrate.ensemble.dynamics import Dynamics, States
-from calibrate.ensemble.integration import Resolution, default_substeps, integrate
+from calibrate.ensemble.integration import Resolution, advance, default_substeps, integrate
 from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes, Precision, precision_for
 from calibrate.ensemble.noise import derived_seed
 from calibrate.ensemble.schemes import SCHEMES, SchemeName
@@ -15,6 +15,7 @@ __all__ = [
     "Resolution",
     "SchemeName",
     "States",
+    "advance",
     "default_substeps",
     "derived_seed",
     "integrate",

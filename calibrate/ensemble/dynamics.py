@@ -1,26 +1,27 @@
 """A model laid over the steps of a record, and its state at some of them."""
 
 import math
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
+from calibrate import limits
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Clock
+from calibrate.data import Clock, Input, Record
 from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes
+from calibrate.ensemble.timing import Schedule, TimeGrid
 from calibrate.errors import InputError
-from calibrate.model import Equations
+from calibrate.model import CALENDAR, Equations
 
-UnitVector: TypeAlias = tuple[float, float]
+_ROUNDING = 1e-6  # of a substep, so that times written with few digits gain none
 
 
 class States(NamedTuple):
     """A Gaussian state at each of some steps.
 
-    `mean` is (steps, variables). `covariance` is that of the hidden variables, since the others
-    are known exactly.
+    `mean` is (steps, variables). `covariance` may leave out the first variables, which are then
+    known exactly.
     """
 
     steps: Integers
@@ -32,54 +33,149 @@ class States(NamedTuple):
         hidden = len(equations.hidden)
         return cls(steps, values, np.zeros((len(steps), hidden, hidden)))
 
-    def part(self, rows: slice) -> Self:
+    def part(self, rows: slice | Integers) -> Self:
         return type(self)(self.steps[rows], self.mean[rows], self.covariance[rows])
-
-
-class TimeGrid(NamedTuple):
-    """Time as a kernel sees it. `angles` place some steps in the annual cycle.
-
-    Each step has `substeps`, and one of those lasts `dt` and turns the cycle by `turn`.
-    """
-
-    angles: Floats
-    substeps: int
-    dt: float
-    turn: float
 
 
 @dataclass(frozen=True)
 class Dynamics:
-    """Equations, a record's clock, and the length `dt` of its step in the model's unit of time."""
+    """Equations, a record's clock, and the length `dt` of its usual step in the model's unit.
+
+    The model's time counts from the step `origin`, and `inputs` are in the model's order.
+    """
 
     equations: Equations
     clock: Clock
     dt: float
     magnitudes: Magnitudes = field(default_factory=Magnitudes)
+    origin: int = 0
+    inputs: tuple[Input, ...] = ()
 
     @classmethod
     def of(cls, equations: Equations, clock: Clock, dt: float | None = None) -> Self:
         """By default a month is 30 days, and numbered time counts in the model's unit."""
         if equations.seasonal and not clock.dated:
             raise InputError(
-                "The model uses `season`, so the record needs dates, not step numbers."
+                "The model uses the season, so the record needs dates, not step numbers."
             )
         if dt is None and equations.time_unit != "step":
-            dated = {"day": clock.days, "month": clock.days / 30, "year": clock.years}
-            dt = dated[equations.time_unit] if clock.dated else clock.length
+            days = clock.days
+            dated = {"hour": days * 24, "day": days, "month": days / 30, "year": clock.years}
+            numbered = 1 if clock.listed and not clock.uneven else clock.length
+            dt = dated[equations.time_unit] if clock.dated else numbered
         return cls(equations, clock, float(dt or 1))
 
-    def grid(self, steps: Integers, substeps: int = 1) -> TimeGrid:
-        season = self.clock.season(steps) if self.equations.seasonal else np.zeros(len(steps))
-        turn = 2 * math.pi * self.clock.years
-        return TimeGrid(2 * np.pi * season, substeps, self.dt / substeps, turn / substeps)
+    def along(self, record: Record) -> Self:
+        """With the clock, the origin and the inputs of one series.
+
+        Inputs go by name if the record has each of the model's, and otherwise in order.
+        """
+        wanted, given = self.equations.inputs, {each.name: each for each in record.inputs}
+        if set(wanted) <= set(given):
+            inputs = tuple(given[name] for name in wanted)
+        elif len(inputs := record.inputs) != len(wanted):
+            raise InputError(
+                f"The model reads the inputs {', '.join(wanted)}, and {record.source} gives "
+                f"{', '.join(given) or 'none'}. List one column for each in data.inputs."
+            )
+        return replace(self, clock=record.clock, origin=record.first, inputs=inputs)
+
+    @property
+    def steady(self) -> bool:
+        """Whether each substep is like the last but for the season, which needs no `Schedule`."""
+        equations = self.equations
+        shifting = equations.seasonal and self.clock.listed
+        return not (
+            self.clock.uneven or shifting or equations.accumulated or equations.now_size > 2
+        )
+
+    def now(self, steps: Floats | Integers) -> Floats:
+        """What the model reads as `now` at whole or fractional steps, along a last axis.
+
+        Before the origin, time and inputs stand still. An input that has ended keeps its value.
+        """
+        table, clock = np.zeros((*np.shape(steps), self.equations.now_size)), self.clock
+        if self.equations.seasonal:
+            angles = 2 * np.pi * clock.season(steps)
+            table[..., 0], table[..., 1] = np.cos(angles), np.sin(angles)
+        if self.equations.now_size > 2:
+            steps = np.maximum(steps, self.origin)
+            table[..., 2] = self._elapsed(steps) - self._elapsed(np.array(self.origin))
+            for column, each in enumerate(self.inputs, start=len(CALENDAR)):
+                table[..., column] = each.at(np.minimum(clock.time(steps), each.times[-1]))
+        return table
+
+    def held(self, starts: Integers) -> Floats:
+        """The entries of `now` that forecasts from these steps keep. The others are NaN."""
+        kept = [False] * len(CALENDAR) + [each.ahead == "held" for each in self.inputs]
+        return np.where(kept[: self.equations.now_size], self.now(starts), np.nan)
+
+    def require_inputs(self, period: range) -> None:
+        """Refuse a period in which an input has no value."""
+        steps = np.array(period)
+        for each in self.inputs:
+            for step in steps[np.isnan(each.at(self.clock.time(steps)))][:1]:
+                cure = "give its later values, or fewer leads"
+                if self.clock.time(step) < each.times[0]:
+                    cure = "give its earlier values, or begin later"
+                raise InputError(
+                    f"The input {each.name} has no value at {self.clock.label(step)}, where the "
+                    f"model needs one: {cure}."
+                )
+
+    def schedule(self, period: range, substeps: int, reads_at: float = 0.5) -> Schedule:
+        """The substeps that follow each step of a period. A usual step has `substeps` of them.
+
+        A substep reads `now` after the share `reads_at` of its length.
+        """
+        steps = np.arange(period.start, period.stop + 1)
+        lengths, counts = np.full(len(period), self.dt), np.full(len(period), substeps)
+        if self.clock.uneven:
+            lengths = np.diff(self._elapsed(steps))
+            counts = np.ceil(lengths * (substeps / self.dt) - _ROUNDING).clip(1).astype(int)
+        ends = np.concatenate([[0], counts.cumsum()])
+        if ends[-1] * (self.equations.now_size + 1) > limits.SCHEDULE:
+            raise InputError(
+                f"{len(period):,} steps of about {substeps:,} substeps each are too many. Use a "
+                "shorter record, or narrow the ranges of the model's fastest rates."
+            )
+        step = np.repeat(np.arange(len(period)), counts)
+        shares = (np.arange(ends[-1]) - ends[step] + reads_at) / counts[step]
+        return Schedule(ends, (lengths / counts)[step], self.now(steps[step] + shares))
+
+    def grid(self, starts: Integers, last_lead: int, substeps: int, reads_at: float) -> TimeGrid:
+        """Time as the kernels of forecasts see it."""
+        seasonal, turn = self.equations.seasonal, 2 * math.pi * self.clock.years
+        period = range(0) if self.steady else range(starts.min(), starts.max() + last_lead)
+        return TimeGrid(
+            angles=2 * np.pi * (self.clock.season(starts) if seasonal else np.zeros(len(starts))),
+            substeps=substeps,
+            dt=self.dt / substeps,
+            turn=turn / substeps,
+            schedule=self.schedule(period, substeps, reads_at),
+            rows=(starts - period.start).astype(np.int64),
+            held=np.empty((0, 0)) if self.steady else self.held(starts),
+        )
+
+    @property
+    def usual_state(self) -> Floats:
+        """The centre of each variable whose size is known, and a value near zero for the others."""
+        centre = self.magnitudes.centre
+        return np.append(centre, np.full(self.equations.size - len(centre), ORIGIN))
+
+    @property
+    def usual_now(self) -> Floats:
+        """A moment at which to try the model: the origin, in a season at which nothing vanishes."""
+        now = np.nan_to_num(self.now(np.array(self.origin)))
+        now[:2] = 0.6, 0.8
+        return now
 
     def pace(self, parameters: Floats) -> float:
         """The drift's fastest rate at a few usual states, for each step of the record."""
         size, nudge = self.equations.size, 1e-3
         standard = np.array([ORIGIN, 1, -1])[:, None, None] + nudge * np.eye(size + 1, size)
         states = np.moveaxis(self.magnitudes.states(standard), -1, 0)
-        rates = self.equations.drift(states, parameters, (0.6, 0.8))
+        rates = self.equations.drift(states, parameters, self.usual_now)
         drift = np.array(np.broadcast_arrays(*rates, states[0])[:-1])
         with np.errstate(all="ignore"):
             nudges = (states[:, 0, :-1] - states[:, 0, -1:]).diagonal()
@@ -87,13 +183,7 @@ class Dynamics:
         eigenvalues = np.linalg.eigvals(np.nan_to_num(jacobians, posinf=0, neginf=0))
         return float(np.abs(eigenvalues).max()) * self.dt
 
-
-@njit(forceinline=True)
-def unit_vector(angle: float) -> UnitVector:
-    return math.cos(angle), math.sin(angle)
-
-
-@njit(forceinline=True)
-def turned(season: UnitVector, turn: UnitVector) -> UnitVector:
-    """The annual cycle a substep later. A sine would cost more than the substep itself."""
-    return season[0] * turn[0] - season[1] * turn[1], season[0] * turn[1] + season[1] * turn[0]
+    def _elapsed(self, steps: Floats | Integers) -> Floats:
+        """In the model's unit, since some fixed time."""
+        clock = self.clock
+        return (clock.time(steps) / clock.length if clock.uneven else steps) * self.dt

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from calibrate import limits
 from calibrate.arrays import Floats, Integers, for_kernel
 from calibrate.data.forecasts import Forecasts
 from calibrate.ensemble.dynamics import Dynamics, States
+from calibrate.ensemble.measuring import measured
 from calibrate.ensemble.scheme import Task
 from calibrate.ensemble.schemes import SCHEMES, SchemeName
 from calibrate.errors import InputError
@@ -60,17 +62,36 @@ def integrate(
     needs: Needs = "covariance",
     hidden: bool = False,
 ) -> Forecasts:
-    """Forecast the observed variables, and the hidden ones if asked, at increasing leads.
+    """Forecast the record's columns, and then the hidden variables if asked, at increasing leads.
 
     Noise depends on the seed, the date and the member alone: every trial meets the same noise,
     and a forecast is the same whichever other starts and leads go with it.
     """
+    run = partial(advance, dynamics, parameters, starts, leads, resolution=resolution, seed=seed)
+    if dynamics.equations.measured:
+        return measured(run(), dynamics, parameters, seed=seed, needs=needs, hidden=hidden)
+    return run(needs=needs, hidden=hidden)
+
+
+def advance(
+    dynamics: Dynamics,
+    parameters: Floats,
+    starts: States,
+    leads: Integers,
+    *,
+    resolution: Resolution,
+    seed: int,
+    needs: Needs = "members",
+    hidden: bool = True,
+) -> Forecasts:
+    """Forecast the state alone, with no measurement."""
     names = dynamics.equations.variables if hidden else dynamics.equations.observed
+    scheme = SCHEMES[resolution.scheme]
     shape, size = (len(starts.steps), len(leads), len(names)), resolution.members
     task = Task(
         parameters=for_kernel(parameters),
         starts=States(for_kernel(starts.steps, np.int64), *map(for_kernel, starts[1:])),
-        grid=dynamics.grid(starts.steps, resolution.substeps),
+        grid=dynamics.grid(starts.steps, int(leads[-1]), resolution.substeps, scheme.reads_at),
         leads=for_kernel(leads, np.int64),
         size=size,
         seed=seed,
@@ -78,7 +99,7 @@ def integrate(
         covariance=np.empty((*shape, 0 if needs == "mean" else len(names))),
         members=np.empty((*shape, size * (needs == "members")), dynamics.magnitudes.precision),
     )
-    SCHEMES[resolution.scheme].run(dynamics, task)
+    scheme.run(dynamics, task)
     return Forecasts(
         name="",
         columns=names,

@@ -35,6 +35,8 @@ class Magnitudes:
     @classmethod
     def of(cls, series: Floats) -> Self:
         """From values (steps, variables), of which some may be missing."""
+        if not series.size:
+            return cls()
         centre, deviation = np.nanmean(series, axis=0), np.nanstd(series, axis=0)
         return cls(tuple(centre.tolist()), tuple(deviation.tolist()), precision_for(series))
 

@@ -1,8 +1,5 @@
 """The ensemble kernel. A block of antithetic pairs stays in registers for its whole path."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 import numpy as np
 from numba import njit
 
@@ -12,69 +9,95 @@ from calibrate.compiler.emit import LANES
 from calibrate.compiler.linalg import cholesky, square
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
 from calibrate.ensemble import noise
-from calibrate.ensemble.dynamics import Dynamics, turned, unit_vector
+from calibrate.ensemble.dynamics import Dynamics
 from calibrate.ensemble.magnitudes import Precision
 from calibrate.ensemble.noise import pick, stream
-from calibrate.ensemble.scheme import Task
+from calibrate.ensemble.scheme import Step, Task
+from calibrate.ensemble.timing import ahead_of, turned, unit_vector
 from calibrate.model import Equations
-
-Drift: TypeAlias = Callable[[Symbols], Symbols]
-# One substep from (drift, state, dt, kick), written once for numbers, arrays and expressions.
-Step: TypeAlias = Callable[[Drift, Symbols, Value, Symbols], Symbols]
 
 
 def run_members(step: Step, dynamics: Dynamics, task: Task) -> None:
     """Do a task with an ensemble whose members take this step."""
     equations, precision = dynamics.equations, dynamics.magnitudes.precision
-    pool = noise.pool(task.seed, max(equations.noises, len(equations.hidden)), precision)
-    _ensemble_kernel(equations, step, precision)(task, pool)
+    uncertain = task.starts.covariance.shape[-1]
+    pool = noise.pool(task.seed, max(equations.noises, uncertain), precision)
+    _ensemble_kernel(equations, step, precision, uncertain, dynamics.steady)(task, pool)
 
 
-def pair_stepper(equations: Equations, step: Step) -> int:
-    """The program that steps an antithetic pair, whose variables are interleaved."""
-
-    def both(pair: Symbols, p: Symbols, season: Symbols, dt: Symbols, draws: Symbols) -> Symbols:
-        def moved(x: Symbols, draws: Symbols) -> Symbols:
-            kick = equations.kick(x, p, season, dt[0], draws)
-            return step(lambda state: equations.drift(state, p, season), x, dt[0], kick)
-
-        return np.column_stack([moved(pair[0::2], draws), moved(pair[1::2], -draws)]).ravel()
-
-    return traced(both, 2 * equations.size, len(equations.parameters), 2, 1, equations.noises)
+def moved(
+    equations: Equations,
+    step: Step,
+    x: Symbols,
+    p: Symbols,
+    now: Symbols,
+    dt: Value,
+    draws: Symbols,
+) -> Symbols:
+    """One member after a substep with these standard normal draws."""
+    kick = equations.kick(x, p, now, dt, draws)
+    return equations.clipped(step(lambda state: equations.rates(state, p, now), x, dt, kick))
 
 
 @compiled
-def _ensemble_kernel(equations: Equations, step: Step, precision: Precision) -> Kernel:
-    size, hidden, noises = equations.size, len(equations.hidden), equations.noises
-    count, entries, observed_rows = len(equations.parameters), hidden**2, 2 * (size - hidden)
+def _ensemble_kernel(
+    equations: Equations, step: Step, precision: Precision, uncertain: int, steady: bool
+) -> Kernel:
+    size, noises, now_size = equations.size, equations.noises, equations.now_size
+    count, entries = len(equations.parameters), uncertain**2
+    observed_rows = 2 * len(equations.observed) or 2 * size
 
+    # The variables of a pair are interleaved.
     def draw_pair(centre: Symbols, uncertainty: Symbols, draws: Symbols) -> Symbols:
-        offset = np.concatenate([np.zeros(size - hidden), cholesky(square(uncertainty)) @ draws])
-        return np.column_stack([centre + offset, centre - offset]).ravel()
+        offset = np.concatenate([np.zeros(size - uncertain), cholesky(square(uncertainty)) @ draws])
+        both = map(equations.clipped, (centre + offset, centre - offset))
+        return np.column_stack(list(both)).ravel()
 
-    draw, advance = traced(draw_pair, size, entries, hidden), pair_stepper(equations, step)
-    width, real = max(hidden, 1), np.dtype(precision).type
+    def move_pair(pair: Symbols, p: Symbols, now: Symbols, dt: Symbols, draws: Symbols) -> Symbols:
+        both = (pair[0::2], draws), (pair[1::2], -draws)
+        return np.column_stack(
+            [moved(equations, step, x, p, now, dt[0], z) for x, z in both]
+        ).ravel()
+
+    draw = traced(draw_pair, size, entries, uncertain)
+    advance = traced(move_pair, 2 * size, count, now_size, 1, noises)
+    reset = traced(lambda pair: pair * equations.carried.repeat(2), 2 * size)
+    width, real = max(uncertain, 1), np.dtype(precision).type
 
     def kernel(task: Task, pool: Floats) -> None:
-        (dates, centres, covariances), (angles, substeps, dt, turn) = task.starts, task.grid
+        (dates, centres, covariances), grid = task.starts, task.grid
         leads, kept, pairs = task.leads, task.mean.shape[2], task.size // 2
         blocks = -(-pairs // LANES)
         paths = np.empty((len(leads), 2 * kept, blocks, LANES), real)
         by_member = paths.reshape(len(leads), kept, 2, blocks * LANES)
         uncertainties = covariances.reshape(len(dates), entries)
-        p, rotation = load(task.parameters, count), unit_vector(turn)
+        p, rotation = load(task.parameters, count), unit_vector(grid.turn)
         for start in range(len(dates)):
             centre, uncertainty = load(centres[start], size), load(uncertainties[start], entries)
-            first_season = unit_vector(angles[start] + turn / 2)
+            first_season = unit_vector(grid.angles[start] + grid.turn / 2)
+            if not steady:
+                ends, lengths, moments = ahead_of(grid, start, leads[-1])
             for block in range(blocks):
                 generator, row = pick(stream(task.seed, dates[start], block))
                 pair = evaluate(draw, (centre, uncertainty, load(pool[row], width)))
                 season, reached = first_season, 0
                 for lead in range(len(leads)):
-                    for _ in range((leads[lead] - reached) * substeps):
-                        generator, row = pick(generator)
-                        pair = evaluate(advance, (pair, p, season, (dt,), load(pool[row], noises)))
-                        season = turned(season, rotation)
+                    if steady:
+                        for _ in range((leads[lead] - reached) * grid.substeps):
+                            generator, row = pick(generator)
+                            draws = load(pool[row], noises)
+                            pair = evaluate(advance, (pair, p, season, (grid.dt,), draws))
+                            season = turned(season, rotation)
+                    else:
+                        for k in range(reached, leads[lead]):
+                            pair = evaluate(reset, (pair,))
+                            for substep in range(ends[k], ends[k + 1]):
+                                generator, row = pick(generator)
+                                draws, now = (
+                                    load(pool[row], noises),
+                                    load(moments[substep], now_size),
+                                )
+                                pair = evaluate(advance, (pair, p, now, (lengths[substep],), draws))
                     reached = leads[lead]
                     if kept == size:
                         store(paths[lead, :, block], pair)
@@ -82,9 +105,9 @@ def _ensemble_kernel(equations: Equations, step: Step, precision: Precision) -> 
                         store(paths[lead, :, block], pair[:observed_rows])
             for lead in range(len(leads)):
                 values, mean = by_member[lead], task.mean[start, lead]
-                sample_mean(values, pairs, mean)
+                _mean(values, pairs, mean)
                 if task.covariance.size:
-                    sample_covariance(values, pairs, mean, task.covariance[start, lead])
+                    _covariance(values, pairs, mean, task.covariance[start, lead])
                 if task.members.size:
                     _keep(values, pairs, task.members[start, lead])
 
@@ -92,7 +115,7 @@ def _ensemble_kernel(equations: Equations, step: Step, precision: Precision) -> 
 
 
 @njit(fastmath={"reassoc", "contract"}, error_model="numpy")
-def sample_mean(values: Floats, pairs: int, mean: Floats) -> None:
+def _mean(values: Floats, pairs: int, mean: Floats) -> None:
     """Reduce (variables, 2, at least `pairs`) in float64."""
     for i in range(len(mean)):
         total = 0.0
@@ -102,7 +125,7 @@ def sample_mean(values: Floats, pairs: int, mean: Floats) -> None:
 
 
 @njit(fastmath={"reassoc", "contract"}, error_model="numpy")
-def sample_covariance(values: Floats, pairs: int, mean: Floats, covariance: Floats) -> None:
+def _covariance(values: Floats, pairs: int, mean: Floats, covariance: Floats) -> None:
     for i in range(len(mean)):
         for j in range(i + 1):
             total, mean_i, mean_j = 0.0, values.dtype.type(mean[i]), values.dtype.type(mean[j])

@@ -1,10 +1,16 @@
 """What a scheme declares, and the work that it is given."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from calibrate.arrays import Floats, Integers
-from calibrate.ensemble.dynamics import Dynamics, States, TimeGrid
+from calibrate.compiler import Symbols, Value
+from calibrate.ensemble.dynamics import Dynamics, States
+from calibrate.ensemble.timing import TimeGrid
+
+Drift: TypeAlias = Callable[[Symbols], Symbols]
+# One substep from (drift, state, dt, kick), written once for numbers, arrays and expressions.
+Step: TypeAlias = Callable[[Drift, Symbols, Value, Symbols], Symbols]
 
 
 class Task(NamedTuple):
@@ -29,11 +35,17 @@ class Scheme(NamedTuple):
 
     `order` is its weak order for additive noise. A substep may span `longest_substep` of the
     model's fastest time scale, and is then cut into `divisions`. The mean and covariance of a
-    `sampled` scheme are estimated from its members.
+    `sampled` scheme are estimated from its members, which each take its `step`. A substep reads the
+    time and the inputs after the share `reads_at` of its length.
     """
 
     run: Callable[[Dynamics, Task], None]
     order: int
     longest_substep: float
     divisions: int = 1
-    sampled: bool = True
+    step: Step | None = None
+    reads_at: float = 0.5
+
+    @property
+    def sampled(self) -> bool:
+        return self.step is not None

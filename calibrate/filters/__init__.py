@@ -1,18 +1,18 @@
-"""The state at a forecast's start: smoothed observed variables, and filtered hidden ones."""
+"""The state along a record: a file for each filter, and SSA for the observed variables."""
 
-from calibrate.filters.base import Filter
-from calibrate.filters.conditional_gaussian import ConditionalGaussian
-from calibrate.filters.ensemble_kalman import EnsembleKalman
+from calibrate.filters.base import Estimates, Filter, FilterName, FilterSettings
+from calibrate.filters.choice import FILTERS, choose_filter, run_filter
 from calibrate.filters.ssa import Spectrum
 from calibrate.filters.start_method import StartMethod
-from calibrate.model import Equations
 
-# A model gets the first that applies to it.
-FILTERS: tuple[type[Filter], ...] = (Filter, ConditionalGaussian, EnsembleKalman)
-
-
-def filter_for(equations: Equations) -> type[Filter]:
-    return next(each for each in FILTERS if each.applies(equations))
-
-
-__all__ = ["Filter", "Spectrum", "StartMethod", "filter_for"]
+__all__ = [
+    "FILTERS",
+    "Estimates",
+    "Filter",
+    "FilterName",
+    "FilterSettings",
+    "Spectrum",
+    "StartMethod",
+    "choose_filter",
+    "run_filter",
+]

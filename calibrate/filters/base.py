@@ -1,91 +1,187 @@
 """What every filter does: it gives the state at each step from the record up to that step."""
 
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers, complete, for_kernel
+from calibrate import limits
+from calibrate.arrays import Floats, Integers, Mask, for_kernel
 from calibrate.data import Record
-from calibrate.ensemble import Dynamics, Resolution, States, default_substeps, integrate
-from calibrate.model import Equations
+from calibrate.ensemble import Dynamics, States, default_substeps
+from calibrate.ensemble.timing import Schedule
+from calibrate.filters.beginning import Beginning, beginning
+
+FilterName: TypeAlias = Literal[
+    "none", "kalman", "conditional_gaussian", "ode", "cubature", "particle"
+]
+# What a pass keeps of each row: no state, its state, or that and then the state of the row before.
+Keep: TypeAlias = Literal["likelihood", "states", "pairs"]
 
 _SPIN_UP = 365  # steps, so at least a year
 _SHARED = 3 * _SPIN_UP
 
 
-class Pass(NamedTuple):
-    """One pass through `values`, as a kernel sees it.
+@dataclass(frozen=True)
+class FilterSettings:
+    """A filter and how exactly it runs. Without `substeps`, it takes what its parameters need.
 
-    For each of `rows` it fills a row of `moments` with the hidden variables' mean and covariance,
-    having begun at the row in `beginnings`.
+    `scheme` and `particles` are the particle filter's. `diffuse` variables have no law at the
+    origin, so the first values that show them are conditioned on.
+    """
+
+    name: FilterName
+    scheme: Literal["heun", "euler"] = "heun"
+    substeps: int | None = None
+    particles: int = 256
+    diffuse: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        substeps = 1 if self.substeps is None else self.substeps
+        if not (1 <= substeps <= limits.SUBSTEPS and 1 <= self.particles <= limits.MEMBERS):
+            raise ValueError("the filter's substeps or particles are out of range")
+
+
+class Pass(NamedTuple):
+    """A pass through `rows` of `values`, as a kernel sees it.
+
+    `state` is a mean of `size` entries followed by its covariance. It begins as that of the row
+    before, or for row 0 as the law that precedes its measured columns, with no bound on the
+    `unknown` variables. Each row leaves it in `states`, unless those have no columns, and leaves
+    the log density of its values. A filter unmarks the values that it has not `scored`.
+    `predicted` may take each value's mean and variance, given the rows before.
     """
 
     parameters: Floats
     values: Floats
-    rows: Integers
-    beginnings: Integers
-    moments: Floats
+    rows: tuple[int, int]
+    schedule: Schedule
+    now: Floats
+    size: int
+    state: Floats
+    unknown: Mask
+    states: Floats
+    log_densities: Floats
+    scored: Mask
+    predicted: Floats
 
 
-class Innovations(NamedTuple):
-    """Each observation less what the filter expected, (steps, columns), and its covariance."""
+class Estimates(NamedTuple):
+    """The result of a pass, with a row for each of `steps`. The rest is as in `Pass`."""
 
-    errors: Floats
+    steps: Integers
+    mean: Floats
     covariance: Floats
+    log_densities: Floats
+    scored: Mask
+    predicted: Floats
+    prior: Beginning
 
 
 @dataclass(frozen=True, eq=False)
 class Filter:
-    """A model with its parameters, run along a record in the model's units.
+    """A model with its parameters, run along one series in the model's units.
 
-    This class itself serves a model whose whole state is observed. A filter for hidden variables
-    gives its `name`, says when it `applies`, and fills a `Pass`.
+    This class itself serves forecasts by a model whose whole state is observed. Any other filter
+    gives its `title` and what it `requires`, says when it `applies`, and fills a `Pass`.
     """
 
-    name: ClassVar[str] = "none"
+    title: ClassVar[str] = "no filter"
+    requires: ClassVar[str] = "a model with nothing hidden or measured"
 
     dynamics: Dynamics
     parameters: Floats
     record: Record
+    settings: FilterSettings
     seed: int = 0
 
     @staticmethod
-    def applies(equations: Equations) -> bool:
-        return not equations.hidden
+    def applies(dynamics: Dynamics) -> bool:
+        """Whether it can run this model at all."""
+        return not (dynamics.equations.hidden or dynamics.equations.measured)
 
-    def run(self, task: Pass) -> None:
-        """With no hidden variable there is nothing to estimate."""
+    @staticmethod
+    def suits(dynamics: Dynamics, parameters: Floats, likelihood: bool) -> bool:
+        """Whether it may be chosen unasked, for a `likelihood` or else for starts of forecasts."""
+        return not likelihood
+
+    def run(self, task: Pass, keep: Keep) -> None:
+        """With the whole state observed, there is nothing to estimate."""
+
+    def beginning(self) -> Beginning:
+        return beginning(self.dynamics, self.parameters, self.record, self.settings.diffuse)
+
+    def schedule(self, period: range) -> Schedule:
+        return self.dynamics.schedule(period, self.substeps)
+
+    @property
+    def substeps(self) -> int:
+        settings = self.settings
+        return settings.substeps or default_substeps(
+            self.dynamics, self.parameters, settings.scheme
+        )
+
+    def estimates(self, keep: Keep) -> Estimates:
+        """One pass, from the first row at which the filter can begin."""
+        prior, equations = self.beginning(), self.dynamics.equations
+        record = self.record.within(range(prior.step, self.record.span.stop))
+        values, d = record.values.astype(float, order="C"), len(equations.observed)
+        values[0, prior.spent] = np.nan
+        scored = np.isfinite(values)
+        scored[0, :d] = False
+        copies = 2 if keep == "pairs" else 1
+        state = np.append(np.tile(prior.mean, copies), np.tile(prior.covariance, (copies, copies)))
+        size, kept = copies * equations.size, keep != "likelihood"
+        task = Pass(
+            parameters=for_kernel(self.parameters),
+            values=values,
+            rows=(0, len(values)),
+            schedule=self.schedule(record.span[:-1]),
+            now=self.dynamics.now(record.steps),
+            size=size,
+            state=state,
+            unknown=prior.unknown,
+            states=np.zeros((len(values), len(state) * kept)),
+            log_densities=np.zeros(len(values)),
+            scored=scored,
+            predicted=np.full((len(values) * (keep == "pairs"), values.shape[1], 2), np.nan),
+        )
+        self.run(task, keep)
+        size *= kept
+        mean, covariance = (
+            task.states[:, :size],
+            task.states[:, size:].reshape(len(values), size, size),
+        )
+        for k in range(d * kept):  # exactly, where a filter leaves rounding
+            known = np.isfinite(values[:, k])
+            mean[known, k], covariance[known, k], covariance[known, :, k] = values[known, k], 0, 0
+        return Estimates(
+            record.steps, mean, covariance, task.log_densities, scored, task.predicted, prior
+        )
 
     def states(self, steps: Integers) -> States:
-        """The state at increasing steps, at each of which the record has a value."""
-        record, hidden = self.record, len(self.dynamics.equations.hidden)
-        rows, moments = steps - record.first, np.empty((len(steps), hidden + hidden**2))
-        arrays = for_kernel(self.parameters), for_kernel(record.values)
-        self.run(Pass(*arrays, rows, self._beginnings(steps), moments))
-        mean = np.hstack([record.values[rows], moments[:, :hidden]])
-        return States(steps, mean, moments[:, hidden:].reshape(len(steps), hidden, hidden))
-
-    def innovations(self, steps: Integers, members: int = 64) -> Innovations:
-        """The errors at some steps of the forecasts from the step before."""
-        resolution = Resolution("heun", default_substeps(self.dynamics, self.parameters), members)
-        start, lead = self.states(steps - 1), np.array([1])
-        expected = integrate(
-            self.dynamics, self.parameters, start, lead, resolution=resolution, seed=self.seed
-        )
-        assert expected.covariance is not None
-        return Innovations(self.record.at(steps) - expected.mean[:, 0], expected.covariance[:, 0])
+        """The state at increasing steps, at each of which the observed variables have values."""
+        equations, parts = self.dynamics.equations, []
+        if not equations.hidden:
+            return States.exactly(equations, steps, self.record.at(steps)[:, : equations.size])
+        anchors, d = self._anchors(steps), len(equations.observed)
+        for anchor in np.unique(anchors).tolist():
+            wanted = steps[anchors == anchor]
+            record = self.record.within(range(anchor, wanted[-1] + 1))
+            found = replace(self, record=record).estimates("states")
+            rows = wanted - found.steps[0]
+            mean = np.where(rows[:, None] < 0, np.nan, found.mean[rows.clip(0)])
+            parts.append((mean, found.covariance[rows.clip(0), d:, d:]))
+        return States(steps, *map(np.concatenate, zip(*parts, strict=True)))
 
     def _anchors(self, steps: Integers) -> Integers:
-        """The earliest row that the filter reads for each step.
+        """The earliest step that the filter reads for each step.
 
-        It depends on the date alone, so a forecast is the same alone or in a range, and
+        Exact observations soon make it forget where it began, so it need not go far back. The
+        anchor depends on the date alone, so a forecast is the same alone or in a range, and
         neighbouring dates share it, so one pass serves many.
         """
-        return steps // _SHARED * _SHARED - _SPIN_UP - self.record.first
-
-    def _beginnings(self, steps: Integers) -> Integers:
-        """The row at which the filter is switched on for each step: by default, after any gap."""
-        gaps = np.append(-1, np.flatnonzero(~complete(self.record.values)))
-        last_gaps = gaps[np.searchsorted(gaps, steps - self.record.first) - 1]
-        return np.maximum(self._anchors(steps), last_gaps + 1)
+        equations = self.dynamics.equations
+        if equations.measured or equations.initial or not self.dynamics.steady:
+            return np.full(len(steps), self.record.first)
+        return steps // _SHARED * _SHARED - _SPIN_UP

@@ -4,74 +4,92 @@
 
 Each step is a discrete Kalman update, so the covariance stays positive. The coefficients are
 taken at the step's midpoint, since a forward difference would read rotation as damping.
+Wherever a value is missing, the cubature filter carries the state on.
 """
 
+import math
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, complete
 from calibrate.compiler import Symbols, Value, apply, symbols
-from calibrate.compiler.linalg import inverse, pseudo_inverse, square
+from calibrate.compiler.affine import coefficients
+from calibrate.compiler.linalg import cholesky, inverse, pseudo_inverse, square
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
-from calibrate.ensemble.dynamics import TimeGrid, unit_vector
-from calibrate.filters.base import Filter, Pass
+from calibrate.ensemble import Dynamics
+from calibrate.ensemble.timing import Schedule
+from calibrate.filters.base import Filter, Keep, Pass
+from calibrate.filters.beginning import Beginning, first_step
+from calibrate.filters.cubature import Cubature
+from calibrate.filters.gaussian import copy
 from calibrate.model import Equations
 
 _NUDGE = 1e-3  # of a step's change
 _LONGEST_MEMORY = 100  # steps; bounds the prior variance of an undamped variable
+_LONGEST_STEP = 0.5  # of the model's fastest time scale
 
 
 class ConditionalGaussian(Filter):
-    name = "conditional Gaussian"
+    title = "conditional Gaussian filter"
+    requires = (
+        "even steps, a drift that is affine in the hidden variables, noise that is free of them, "
+        "and nothing measured, positive or accumulated"
+    )
 
     @staticmethod
-    def applies(equations: Equations) -> bool:
-        return equations.conditionally_gaussian
+    def applies(dynamics: Dynamics) -> bool:
+        equations = dynamics.equations
+        plain = not (equations.measured or equations.accumulated or dynamics.clock.uneven)
+        return plain and bool(equations.hidden) and equations.conditionally_gaussian
 
-    def run(self, task: Pass) -> None:
-        equations, grid = self.dynamics.equations, self.dynamics.grid(self.record.steps)
+    @staticmethod
+    def suits(dynamics: Dynamics, parameters: Floats, likelihood: bool) -> bool:
+        """A linear model's likelihood can be had exactly, and one of varying noise is skewed."""
+        equations = dynamics.equations
+        if likelihood and (equations.linear or not equations.additive):
+            return False
+        return dynamics.pace(parameters) <= _LONGEST_STEP
+
+    def beginning(self) -> Beginning:
+        """Without the model's `initial`, the kernel supplies the law."""
+        if (equations := self.dynamics.equations).initial:
+            return super().beginning()
+        every, zeros = np.ones(len(equations.observed), bool), np.zeros(equations.size)
+        step = first_step(self.dynamics, self.record, every)
+        return Beginning(step, zeros, np.diag(zeros), zeros > 0, ~every)
+
+    def schedule(self, period: range) -> Schedule:
+        return self.dynamics.schedule(period, 1)
+
+    def run(self, task: Pass, keep: Keep) -> None:
+        equations, whole = self.dynamics.equations, complete(task.values)
+        kernel = _conditional_gaussian_kernel(equations, keep)
         centre = self.dynamics.magnitudes.states(np.zeros(equations.size))
-        _conditional_gaussian_kernel(equations)(task, grid, centre)
+        direct = whole & np.append(True, whole[:-1])
+        edges = [0, *(np.flatnonzero(np.diff(direct)) + 1).tolist(), len(direct)]
+        if not direct.all():
+            cubature = Cubature(**vars(self))
+            finer = task._replace(schedule=cubature.schedule(self.record.span[-len(whole) : -1]))
+        for rows in pairwise(edges):
+            if direct[rows[0]]:
+                kernel(task._replace(rows=rows), centre, self.dynamics.dt)
+            else:
+                cubature.run(finer._replace(rows=rows), keep)
 
 
-def _coefficients(equations: Equations, u: Symbols, p: Symbols, season: Symbols) -> Symbols:
-    """The drift's rows as (constant, coefficient of each hidden variable)."""
-    hidden = len(equations.hidden)
-
-    def constant(value: Value) -> Symbols:
-        return symbols([value, *[0.0] * hidden])
-
-    def operate(operation: str, *forms: Symbols) -> Symbols:
-        first, last = forms[0], forms[-1]
-        if operation in ("add", "subtract", "negative"):
-            return symbols(apply(operation, *terms) for terms in zip(*forms, strict=True))
-        if operation == "multiply":
-            return symbols([first[0] * last[0], *(first[1:] * last[0] + last[1:] * first[0])])
-        if operation == "divide":
-            return symbols(apply(operation, term, last[0]) for term in first)
-        if operation == "where":
-            return symbols(
-                apply(operation, first[0], *terms) for terms in zip(*forms[1:], strict=True)
-            )
-        return constant(apply(operation, *(form[0] for form in forms)))
-
-    h = np.eye(1 + hidden).astype(object)[1:]
-    inputs = [*map(constant, u), *h, *map(constant, p), *map(constant, season)]
-    return np.array(equations.drift.interpret(inputs, operate, constant))
-
-
-def _noise_rate(equations: Equations, u: Symbols, p: Symbols, season: Symbols) -> Symbols:
-    noise = equations.noise_matrix(symbols([*u, *[0.0] * len(equations.hidden)]), p, season)
+def _noise_rate(equations: Equations, u: Symbols, p: Symbols, now: Symbols) -> Symbols:
+    noise = equations.noise_matrix(symbols([*u, *[0.0] * len(equations.hidden)]), p, now)
     return noise @ noise.T
 
 
 def _prior(
-    equations: Equations, u: Symbols, centre: Symbols, p: Symbols, season: Symbols, dt: Value
-) -> Symbols:
+    equations: Equations, u: Symbols, centre: Symbols, p: Symbols, now: Symbols, dt: Value
+) -> tuple[Symbols, Symbols]:
     """The mean and variance that each variable's own forcing, damping and noise would give it."""
     d, least = len(u), 1 / (_LONGEST_MEMORY * dt)
-    first, usual = (_coefficients(equations, each, p, season) for each in (u, centre))
+    first, usual = (coefficients(equations.drift, each, p, now) for each in (u, centre))
     own_damping = -first[d:, 1:].diagonal()
     damping = symbols(apply("where", each < least, least, each) for each in own_damping)
     # At the climate's centre, since the first value's pull on a slow variable will not last.
@@ -80,8 +98,8 @@ def _prior(
     at_rest = (apply("divide", -(first[:d, 0] @ each), each @ each) for each in first[:d, 1:].T)
     guesses = map(partial(apply, "where"), own_damping, balanced, at_rest)
     mean = [apply("where", abs(each) < np.inf, each, 0.0) for each in guesses]
-    variance = _noise_rate(equations, u, p, season).diagonal()[d:] / (damping * 2)
-    return np.concatenate([symbols(mean), np.diag(variance).ravel()])
+    variance = _noise_rate(equations, u, p, now).diagonal()[d:] / (damping * 2)
+    return symbols(mean), np.diag(variance)
 
 
 def _update(
@@ -90,14 +108,15 @@ def _update(
     before: Symbols,
     after: Symbols,
     p: Symbols,
-    season: Symbols,
+    now: Symbols,
     dt: Value,
-) -> Symbols:
+) -> tuple[Symbols, Symbols, Value]:
+    """The hidden variables at the step's end and then its start, and the step's log density."""
     d, hidden = len(before), len(equations.hidden)
     mean, covariance = moments[:hidden], square(moments[hidden:])
     midpoint = (before + after) * 0.5
-    drift = _coefficients(equations, midpoint, p, season) * dt
-    noise = _noise_rate(equations, before, p, season) * dt
+    drift = coefficients(equations.drift, midpoint, p, now) * dt
+    noise = _noise_rate(equations, before, p, now) * dt
     A0, A1, a0, a1 = drift[:d, 0], drift[:d, 1:], drift[d:, 0], drift[d:, 1:]
 
     # The increment of u measures the average of h over the step, for which the trapezoidal rule
@@ -116,53 +135,83 @@ def _update(
     increment_variance = (
         A1 @ average_with_increment + shared_noise.T @ A1.T + bridge + noise[:d, :d]
     )
-    gain = end_with_increment @ pseudo_inverse(square(increment_variance))
+    precision = pseudo_inverse(square(increment_variance))
 
     # Midpoint coefficients make the integral Stratonovich; half their divergence makes it Itô.
-    divergence = np.zeros(hidden)
+    divergence, jacobian = np.zeros(hidden), np.eye(d).astype(object)
     for i, axis in enumerate(np.eye(d)):
         change = abs(after[i] - before[i]) + apply("sqrt", noise[i, i])
         nudge = apply("where", change, change, 1.0) * _NUDGE
         up, down = (
-            _coefficients(equations, midpoint + axis * each, p, season) for each in (nudge, -nudge)
+            coefficients(equations.drift, midpoint + axis * each, p, now)
+            for each in (nudge, -nudge)
         )
         divergence = divergence + (up[i, 1:] - down[i, 1:]) * (dt / (2 * nudge))
-    correction = (end_with_average - gain @ average_with_increment.T) @ divergence * 0.5
+        jacobian[:, i] -= (up - down)[:d] @ np.append(1.0, average) * (dt / (4 * nudge))
 
-    mean = average * 2 - mean + gain @ (after - before - A0 - A1 @ average) - correction
-    return np.concatenate([mean, square(end_variance - gain @ end_with_increment.T).ravel()])
+    with_average = np.vstack([end_with_average, start_with_average])
+    with_increment = np.vstack([end_with_increment, start_with_average @ A1.T])
+    gain, miss = with_increment @ precision, after - before - A0 - A1 @ average
+    correction = (with_average - gain @ average_with_increment.T) @ divergence * 0.5
+    start_with_end = start_with_average * 2 - covariance
+    joint = np.block([[end_variance, start_with_end.T], [start_with_end, covariance]])
+
+    # The miss holds the value after the step on both sides, hence the Jacobian.
+    roots = cholesky(jacobian @ jacobian.T), cholesky(square(increment_variance))
+    stretch, width = (apply("log", math.prod(root.diagonal())) for root in roots)
+    return (
+        np.append(average * 2 - mean, mean) + gain @ miss - correction,
+        square(joint - gain @ with_increment.T),
+        stretch - width - (miss @ precision @ miss + d * math.log(2 * math.pi)) / 2,
+    )
+
+
+def _with_observed(observed: list[Symbols], mean: Symbols, covariance: Symbols) -> Symbols:
+    """The state of a pass at one or two times, from the moments of its hidden variables."""
+    d, hidden = len(observed[0]), len(mean) // len(observed)
+    places = np.flatnonzero(np.tile(np.arange(d + hidden) >= d, len(observed)))
+    centre = np.concatenate([np.append(values, np.zeros(hidden)) for values in observed])
+    spread = np.full((len(centre), len(centre)), 0.0, dtype=object)
+    centre[places], spread[np.ix_(places, places)] = mean, covariance
+    return np.append(centre, spread)
 
 
 @compiled
-def _conditional_gaussian_kernel(equations: Equations) -> Kernel:
-    d, count, hidden = len(equations.observed), len(equations.parameters), len(equations.hidden)
-    length, seasonal = hidden + hidden**2, equations.seasonal
-    prior = traced(
-        lambda u, centre, p, season, dt: _prior(equations, u, centre, p, season, dt[0]),
-        *(d, d, count, 2, 1),
-    )
-    update = traced(
-        lambda moments, before, after, p, season, dt: _update(
-            equations, moments, before, after, p, season, dt[0]
-        ),
-        *(length, d, d, count, 2, 1),
-    )
+def _conditional_gaussian_kernel(equations: Equations, keep: Keep) -> Kernel:
+    (size, count, width), d = equations.drift.inputs, len(equations.observed)
+    copies, hidden, given = 2 if keep == "pairs" else 1, size - d, equations.initial is not None
+    kept, length = copies * hidden, copies * size * (1 + copies * size)
 
-    def kernel(task: Pass, grid: TimeGrid, centre: Floats) -> None:
-        (parameters, series, rows, beginnings, moments), (angles, _, dt, turn) = task, grid
-        p, state, row = load(parameters, count), np.empty(length), 0
-        for start in range(len(rows)):
-            if start == 0 or beginnings[start] != beginnings[start - 1]:
-                row = beginnings[start]
-                first, usual = load(series[row], d), load(centre, d)
-                store(state, evaluate(prior, (first, usual, p, unit_vector(angles[row]), (dt,))))
-            while row < rows[start]:
-                season = unit_vector(angles[row] + turn / 2 if seasonal else 0.0)
-                before, after = load(series[row], d), load(series[row + 1], d)
-                store(
-                    state, evaluate(update, (load(state, length), before, after, p, season, (dt,)))
-                )
-                row += 1
-            store(moments[start], load(state, length))
+    def first_state(u: Symbols, centre: Symbols, p: Symbols, now: Symbols, dt: Symbols) -> Symbols:
+        mean, variance = _prior(equations, u, centre, p, now, dt[0])
+        return _with_observed(
+            [u] * copies, np.tile(mean, copies), np.tile(variance, (copies, copies))
+        )
+
+    def next_state(
+        state: Symbols, after: Symbols, p: Symbols, now: Symbols, dt: Symbols
+    ) -> Symbols:
+        before, spread = state[:d], state[copies * size :].reshape(copies * size, -1)
+        moments = np.append(state[d:size], spread[d:size, d:size])
+        mean, covariance, density = _update(equations, moments, before, after, p, now, dt[0])
+        state = _with_observed([after, before][:copies], mean[:kept], covariance[:kept, :kept])
+        return np.append(state, 0.0 if keep == "states" else density)
+
+    prior = traced(first_state, d, d, count, width, 1)
+    update = traced(next_state, length, d, count, width, 1)
+
+    def kernel(task: Pass, centre: Floats, step: float) -> None:
+        (_, lengths, moments), p, state = task.schedule, load(task.parameters, count), task.state
+        for row in range(*task.rows):
+            values = load(task.values[row], d)
+            if row:
+                now, dt = load(moments[row - 1], width), (lengths[row - 1],)
+                found = evaluate(update, (load(state, length), values, p, now, dt))
+                store(state, found[:length])
+                task.log_densities[row] = found[length]
+            elif not given:
+                first = values, load(centre, d), p, load(task.now[0], width), (step,)
+                store(state, evaluate(prior, first))
+            copy(state, task.states[row])
 
     return kernel

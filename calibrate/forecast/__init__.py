@@ -15,8 +15,9 @@ from calibrate.forecast.outlook import (
     Outlook,
     default_leads,
     lead_range,
-    record_for,
 )
+from calibrate.forecast.records import one_series, record_for
+from calibrate.forecast.tracking import track
 
 __all__ = [
     "Calibration",
@@ -33,8 +34,10 @@ __all__ = [
     "hindcast",
     "in_months",
     "lead_range",
+    "one_series",
     "record_for",
     "simulate",
+    "track",
     "with_members",
     "with_past_errors",
     "with_tested_spread",

@@ -20,7 +20,7 @@ from calibrate.data import Clock, ReadOptions, Record, Scaling
 from calibrate.ensemble import Dynamics, Magnitudes, Resolution
 from calibrate.errors import InputError
 from calibrate.files import write_text
-from calibrate.filters import StartMethod
+from calibrate.filters import FILTERS, FilterSettings, StartMethod
 from calibrate.forecast.forecaster import Forecaster
 from calibrate.forecast.migration import before_upgrade, from_format_1
 from calibrate.forecast.spread import PastErrors
@@ -67,7 +67,11 @@ class ModelFile(Schema):
 
 
 class ScoreResult(Schema):
-    """`search` is what the search saw. `confirmed` is the number to quote, null if it diverged."""
+    """`search` is what the search saw. `confirmed` is the number to quote, null if it diverged.
+
+    `error` is its Monte Carlo error, for a likelihood that particles confirmed. A likelihood has
+    no `leads`, and its `starts` are the values that it scores.
+    """
 
     name: str
     leads: tuple[int, ...]
@@ -77,7 +81,8 @@ class ScoreResult(Schema):
     ending: Ending
     direction: Direction
     tolerance: float
-    confirmed_with: Resolution
+    confirmed_with: Resolution | FilterSettings
+    error: float | None = None
     trials: int
     starts: int
 
@@ -94,7 +99,7 @@ class Provenance(Schema):
     clock: Clock
     record: tuple[str, str]
     training: tuple[str, str]
-    validation: tuple[str, str]
+    validation: tuple[str, str] | None
     sha256: str
     training_sha256: str
     lookahead: bool
@@ -116,12 +121,15 @@ class Calibration(Schema):
     model: str
     parameters: dict[str, float]
     score: ScoreResult
+    log_likelihood: float | None = None
+    aic: float | None = None
     lookahead: bool
     spread: Literal["model", "errors"]
     ranges: dict[str, Parameter]
     time_unit: str
     dt: Annotated[float, Field(gt=0)]
     ensemble: Resolution
+    filter: FilterSettings
     seed: Annotated[int, Field(ge=0)]
     versions: dict[str, str]
     data: Provenance
@@ -141,18 +149,18 @@ class Calibration(Schema):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         self.equations.vector(self.parameters)
-        per_column = [
-            self.columns,
-            self.scaling.mean,
-            self.scaling.deviation,
-            self.magnitudes.centre,
-        ]
+        equations = self.equations
+        per_column: list[Any] = [self.columns, self.scaling.mean, self.scaling.deviation]
         per_column += [self.start.weights] if self.start.method == "ssa" else []
         per_column += [self.start.centre] if self.start.centre else []
         per_column += self.errors.covariance[:1]
-        if any(len(each) != len(self.equations.observed) for each in per_column):
+        if any(len(each) != len(equations.columns) for each in per_column) or len(
+            self.magnitudes.centre
+        ) not in (len(equations.observed), equations.size):
             raise ValueError("the columns do not match the model's observed variables")
-        if min(self.scaling.deviation) <= 0 or self.data.clock.length < 1:
+        if not FILTERS[self.filter.name].applies(self.dynamics(self.data.clock)):
+            raise ValueError("the filter does not fit the model")
+        if min(self.scaling.deviation) <= 0 or self.data.clock.length <= 0:
             raise ValueError("deviations and the length of a step must be positive")
         if any(len(weights) != self.start.window for weights in self.start.weights):
             raise ValueError("the SSA weights do not match their window")
@@ -231,7 +239,8 @@ class Calibration(Schema):
         """It gives forecasts in the data's units: in real time, unless from `future_starts`."""
         scaled = self.scaling.applied_to(record)
         series = self.start.with_future(scaled) if future_starts else self.start.real_time(scaled)
-        return Forecaster(self.dynamics(record.clock), series, self.scaling, self.data.delay)
+        dynamics = self.dynamics(record.clock).along(record)
+        return Forecaster(dynamics, series, self.filter, self.scaling, self.data.delay)
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.to_json(Path(path).parent))

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers, Mask, complete
+from calibrate.arrays import Floats, Integers, Mask
 from calibrate.data import Clock, Record, Scaling
 from calibrate.data.forecasts import Forecasts
 from calibrate.ensemble import Dynamics, Resolution, States, integrate
-from calibrate.filters import filter_for
+from calibrate.filters import FilterSettings, run_filter
+from calibrate.model import Equations
 from calibrate.score import Needs
 
 # A chunk of starts stays small in memory, and short enough in time for a stop to be prompt.
@@ -22,9 +23,15 @@ def in_months(steps: Integers, clock: Clock, months: Sequence[int] | None) -> In
     return steps[np.isin(clock.year_month_day(steps)[1], months)] if months else steps
 
 
+def startable(equations: Equations, values: Floats) -> Mask:
+    """The rows that give every observed variable, and some value at least."""
+    present = np.isfinite(values)
+    return np.asarray(present[..., : len(equations.observed)].all(-1) & present.any(-1))
+
+
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    """`series` supplies the observed variables' start values, in the model's units.
+    """The `filter` finds each start's state from the `series`, which is in the model's units.
 
     `scaling` takes the units in which forecasts are wanted to those of the model. A value becomes
     known `delay` steps after its date, so a forecast runs from that far back.
@@ -32,17 +39,17 @@ class Forecaster:
 
     dynamics: Dynamics
     series: Record
+    filter: FilterSettings
     scaling: Scaling | None = None
     delay: int = 0
 
     def can_start(self, steps: Integers) -> Mask:
-        """Where the last value that is known at each step is not missing."""
-        return complete(self.series.at(steps - self.delay))
+        """Where the last row that is known at each step can start a forecast."""
+        return startable(self.dynamics.equations, self.series.at(steps - self.delay))
 
     def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
         """The state at each step, given the series up to it."""
-        kind = filter_for(self.dynamics.equations)
-        return kind(self.dynamics, parameters, self.series, seed).states(steps)
+        return run_filter(self.dynamics, parameters, self.series, self.filter, seed).states(steps)
 
     def run(
         self,
@@ -60,8 +67,11 @@ class Forecaster:
         With `hidden`, the hidden variables follow the data's columns, in the model's units.
         """
         starts, ahead = self.states(parameters, steps - self.delay, seed), leads + self.delay
-        size = self.dynamics.equations.size
-        values = len(leads) * size * (resolution.members if needs == "members" else size)
+        measured = len(self.dynamics.equations.measured)
+        size = self.dynamics.equations.size + measured
+        values = (
+            len(leads) * size * (resolution.members if needs == "members" or measured else size)
+        )
         member_steps = max(int(ahead[-1]), 1) * resolution.substeps * resolution.members
         chunk = max(min(_VALUES_AT_ONCE // values, _MEMBER_STEPS_AT_ONCE // member_steps), 1)
         for first in range(0, len(steps), chunk):

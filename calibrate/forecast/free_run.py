@@ -9,7 +9,6 @@ from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.data import Record
 from calibrate.ensemble import (
-    ORIGIN,
     Dynamics,
     Resolution,
     States,
@@ -19,24 +18,43 @@ from calibrate.ensemble import (
     precision_for,
 )
 from calibrate.errors import InputError
+from calibrate.filters.beginning import initial_law
 from calibrate.forecast.calibration import Calibration
 
 _BURN_IN = 2000
 _REFINEMENT = 4
 
 
-def free_run(dynamics: Dynamics, parameters: Floats, period: range, seed: int) -> Floats:
-    """One path (steps, variables), begun long before the period at the data's mean or near zero."""
+def free_run(
+    dynamics: Dynamics, parameters: Floats, period: range, seed: int, *, settle: bool = True
+) -> Floats:
+    """One path (steps, columns and then hidden variables), whose origin is the period's first step.
+
+    It begins at the model's `initial`, and otherwise at the data's mean or near zero: if it is to
+    `settle`, long before the period.
+    """
     if not 1 <= period.stop - period.start <= limits.RECORD_STEPS:
         raise InputError(f"Simulate from 1 to {limits.RECORD_STEPS:,} steps.")
-    equations, magnitudes = dynamics.equations, dynamics.magnitudes
-    state = np.full((1, equations.size), ORIGIN)
-    state[0, : len(magnitudes.centre)] = magnitudes.centre
+    dynamics = replace(dynamics, origin=period.start)
+    equations, magnitudes, d = (
+        dynamics.equations,
+        dynamics.magnitudes,
+        len(dynamics.equations.observed),
+    )
+    burn_in = _BURN_IN * (settle and not equations.initial)
+    start = States.exactly(
+        equations, np.array([period.start - burn_in]), dynamics.usual_state[None]
+    )
+    if equations.initial:
+        mean, covariance = initial_law(dynamics, parameters, period.start)
+        start.mean[0, d:], start.covariance[0] = mean[d:], covariance[d:, d:]
+    # A path is no forecast, and so follows its inputs.
+    inputs = tuple(replace(each, ahead="known") for each in dynamics.inputs)
     members = integrate(
-        dynamics,
+        replace(dynamics, inputs=inputs),
         parameters,
-        States.exactly(equations, np.array([period.start - _BURN_IN]), state),
-        _BURN_IN + np.arange(len(period)),
+        start,
+        burn_in + np.arange(len(period)),
         resolution=Resolution("heun", _REFINEMENT * default_substeps(dynamics, parameters), 2),
         seed=derived_seed(seed, "free run"),
         needs="members",
@@ -49,21 +67,37 @@ def free_run(dynamics: Dynamics, parameters: Floats, period: range, seed: int) -
         )
     if magnitudes.precision == "float32" and precision_for(path) == "float64":
         finer = replace(dynamics, magnitudes=replace(magnitudes, precision="float64"))
-        return free_run(finer, parameters, period, seed)
+        return free_run(finer, parameters, period, seed, settle=settle)
+    if not burn_in:
+        path[0, : len(equations.columns)][equations.totals] = np.nan
     return path
 
 
-def simulate(calibration: Calibration, steps: int, seed: int | None = None) -> Record:
-    """A synthetic record from a free run, in the data's units, dated from the start of training."""
+def simulate(
+    calibration: Calibration, steps: int, seed: int | None = None, record: Record | None = None
+) -> Record:
+    """A synthetic record from a free run, in the data's units.
+
+    It is dated from the model's origin if that matters, and otherwise from the start of training.
+    A `record` supplies the model's inputs, and its times if they are listed.
+    """
     if not isinstance(steps, Integral) or not (
         seed is None or (isinstance(seed, Integral) and seed >= 0)
     ):
         raise InputError("Give the steps and the seed as whole numbers, and not below zero.")
-    clock = calibration.data.clock
-    first = calibration.training(clock).start
-    seed = calibration.seed if seed is None else seed
-    path = free_run(
-        calibration.dynamics(clock), calibration.vector, range(first, first + steps), seed
-    )
+    equations, origin = calibration.equations, calibration.data.options.origin
+    if equations.inputs and not record:
+        raise InputError(
+            f"The model reads {', '.join(equations.inputs)}. Give data that holds that."
+        )
+    record = record and record.parts[0]
+    clock = record.clock if record else calibration.data.clock
+    first = calibration.training(clock).start if origin is None else clock.step(origin)
+    dynamics = calibration.dynamics(clock)
+    if record and (equations.inputs or clock.listed):
+        first, dynamics = first if first in record.span else record.first, dynamics.along(record)
+        dynamics.require_inputs(range(first, first + min(steps, limits.RECORD_STEPS)))
+    seed, settle = calibration.seed if seed is None else seed, not calibration.filter.diffuse
+    path = free_run(dynamics, calibration.vector, range(first, first + steps), seed, settle=settle)
     values = calibration.scaling.undo(path[:, : len(calibration.columns)])
     return Record(values, calibration.columns, first, clock, "a free run", synthetic=True)

@@ -60,7 +60,8 @@ def hindcast(
             yield chunk
         else:
             size = ensemble.members if members and not hidden else 0
-            yield from _with_errors_as_spread(chunk, calibration.errors, size, seed)
+            for part in _with_errors_as_spread(chunk, calibration.errors, size, seed):
+                yield _within_support(part, calibration)
 
 
 def with_past_errors(
@@ -74,15 +75,8 @@ def with_past_errors(
     known = PastErrors() if future_starts else calibration.errors
     if calibration.spread == "model" or len(known) >= last_lead:
         return calibration
-    if (trained := _on_training(calibration, record, last_lead, future_starts)) is None:
-        return calibration.model_copy(update={"errors": known})
-    if not known:
-        measured = PastErrors.best_of(*trained)
-    elif known.scaled:
-        measured = PastErrors.scaled_of(*trained)
-    else:
-        measured = PastErrors.of(trained.errors, trained.stride)
-    return calibration.model_copy(update={"errors": known.followed_by(measured)})
+    trained = _on_training(calibration, record, last_lead, future_starts)
+    return calibration.model_copy(update={"errors": known.extended(*trained) if trained else known})
 
 
 def with_tested_spread(calibration: Calibration, record: Record, last_lead: int) -> Calibration:
@@ -95,15 +89,13 @@ def with_tested_spread(calibration: Calibration, record: Record, last_lead: int)
     return calibration.model_copy(update={"spread": "errors", "errors": errors})
 
 
-def diverged(calibration: Calibration, mean: Floats, covariance: Floats | None) -> Mask:
-    """The forecasts (starts, leads) whose mean, or whose spread from the model, is not finite."""
-    lost = ~complete(mean)
-    if covariance is None:
+def diverged(calibration: Calibration, forecasts: Forecasts) -> Mask:
+    """The forecasts (starts, leads) whose mean, or whose spread where one is due, is not finite."""
+    lost = ~complete(forecasts.mean)
+    if forecasts.covariance is None:
         return lost
-    unknown = ~np.isfinite(covariance).all(axis=(2, 3))
-    if calibration.spread == "errors":  # which end at some lead, the same for every start
-        unknown &= ~unknown.all(axis=0)
-    return lost | unknown
+    due = calibration.spread == "model" or forecasts.leads <= len(calibration.errors)
+    return lost | (due & ~np.isfinite(forecasts.covariance).all(axis=(2, 3)))
 
 
 def with_members(calibration: Calibration, members: int | None) -> Calibration:
@@ -118,6 +110,8 @@ def with_members(calibration: Calibration, members: int | None) -> Calibration:
 def _on_training(
     calibration: Calibration, record: Record, last_lead: int, future_starts: bool = False
 ) -> _Trained | None:
+    if record.series:
+        return None
     training = record.within(calibration.training(record.clock))
     seen = record if future_starts else record.within(range(record.first, training.span.stop))
     forecaster = calibration.forecaster(seen, future_starts=future_starts)
@@ -139,18 +133,30 @@ def _with_errors_as_spread(
     if not errors:
         yield replace(chunk, covariance=None)
         return
-    leads, columns = chunk.leads, chunk.mean.shape[2]
-    own = np.ones((*chunk.mean.shape, columns)) if chunk.covariance is None else chunk.covariance
-    covariance = (
-        errors.around(own, leads)
-        if columns == len(errors.covariance[0])
-        else np.array([errors.imposed_on(joint, leads) for joint in own])
-    )
+    leads, own, columns = chunk.leads, chunk.covariance, len(chunk.columns)
+    if own is not None and columns > len(errors.covariance[0]):
+        covariance = np.array([errors.imposed_on(joint, leads) for joint in own])
+    else:
+        covariance = np.broadcast_to(errors.around(own, leads), (*chunk.mean.shape, columns)).copy()
+    units = np.broadcast_to(errors.units(own), chunk.mean.shape)
     size = max(_MEMBER_VALUES_AT_ONCE // (chunk.mean[0].size * max(members, 1)), 1)
     for first in range(0, len(chunk.starts), size):
         rows, paths = slice(first, first + size), None
         starts, mean = chunk.starts[rows], chunk.mean[rows]
         if members:
             drawn = errors.draw(starts, leads, members, seed)
-            paths = mean[:, :, None] + errors.units(own[rows])[:, :, None] * drawn
+            paths = mean[:, :, None] + units[rows, :, None] * drawn
         yield replace(chunk, starts=starts, mean=mean, covariance=covariance[rows], members=paths)
+
+
+def _within_support(forecasts: Forecasts, calibration: Calibration) -> Forecasts:
+    """Gaussian members, made whole where they are counts, and kept from below zero if they must."""
+    if (members := forecasts.members) is None:
+        return forecasts
+    lowest = calibration.scaling.mean
+    for k, support in enumerate(calibration.equations.supports):
+        if support != "real":
+            members[..., k] = members[..., k].clip(lowest[k])
+        if support == "count":
+            members[..., k] = members[..., k].round()
+    return forecasts

@@ -3,6 +3,10 @@
 import re
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from calibrate.model import Equations
+
 _PROPER_SCORES = ("crps", "energy_score", "log_score")
 _KEYWORD = rb"standardize *= *True"
 # On a line of its own, after another argument, or before one.
@@ -30,6 +34,7 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         centre = [(value - mean) / deviation for value, mean, deviation in columns]
         return content | {
             "magnitudes": {"centre": centre, "deviation": [1] * len(centre)},
+            "filter": {"name": _filter_for(content["equations"])},
             "format": 2,
             "data": data,
             "score": score | {"ending": ending},
@@ -38,3 +43,11 @@ def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
         }
     except (ArithmeticError, KeyError, TypeError):
         raise ValueError("a part of this calibration is missing or damaged") from None
+
+
+def _filter_for(stored: Any) -> str:
+    """Format 1 did not name its filter. Particles take the place of its ensemble Kalman filter."""
+    equations = TypeAdapter(Equations).validate_python(stored)
+    if not equations.hidden:
+        return "none"
+    return "conditional_gaussian" if equations.conditionally_gaussian else "particle"

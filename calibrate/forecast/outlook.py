@@ -10,41 +10,27 @@ from typing import Any, Self
 import numpy as np
 
 from calibrate import limits
-from calibrate.arrays import Integers, complete
-from calibrate.data import Clock, Moment, ReadOptions, Record, as_record, smoothings
+from calibrate.arrays import Integers
+from calibrate.data import Clock, Moment, Record, smoothings
 from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
-from calibrate.forecast.forecaster import Forecaster, in_months
+from calibrate.forecast.forecaster import Forecaster, in_months, startable
 from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
-from calibrate.schema import checked
+from calibrate.forecast.records import one_series, record_for
 
 _STALE_DAYS = 7
 
 
 def default_leads(clock: Clock) -> int:
-    return {"day": 60, "pentad": 12, "week": 12, "month": 18}.get(clock.noun, 30)
+    usual = {"hour": 48, "day": 60, "pentad": 12, "week": 12, "month": 18, "quarter": 8}
+    return usual.get(clock.noun, 30)
 
 
 def lead_range(clock: Clock, last: int | None) -> Integers:
     if last is not None and not (isinstance(last, Integral) and 1 <= last <= limits.LEAD):
         raise InputError(f"Give leads as one number from 1 to {limits.LEAD:,}, not {last}.")
     return np.arange(1, (last or default_leads(clock)) + 1)
-
-
-def record_for(calibration: Calibration, data: Any, **options: Any) -> Record:
-    """Read data as it was read for tuning, but for the options given."""
-    settings = calibration.data.options.model_dump() | options
-    record = as_record(data, checked(ReadOptions, settings, "The data options"))
-    tuned, given = calibration.data.clock, record.clock
-    if (tuned.unit, tuned.length) != (given.unit, given.length):
-        raise InputError(
-            f"{record.source} has steps of {given.length} {given.unit}, but the parameters were "
-            f"tuned on steps of {tuned.length} {tuned.unit}. Give data with the same step."
-        )
-    if len(record.columns) != len(calibration.columns):
-        raise InputError(f"Give a column for each of {', '.join(calibration.columns)}.")
-    return record
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,15 +58,17 @@ class Outlook:
     ) -> Self:
         """For one date, for the dates from `first` to `last`, or else for the latest."""
         clock, data, ahead = record.clock, calibration.data, lead_range(record.clock, leads)
-        period, notes = _period(record, data.delay, date, first, last), [*record.notes]
+        period, notes = _period(calibration, record, date, first, last), [*record.notes]
         if date is first is last is None:
             notes += _staleness(record, period[-1], data.delay)
         training = calibration.training(clock)
-        differs = record.digest(training) != data.training_sha256
+        differs = record.digest(training) != data.training_sha256 and not data.options.series
         calibration = with_past_errors(calibration, record, int(ahead[-1]))
         record = record.within(range(record.first, period.stop - data.delay))
         forecaster = calibration.forecaster(record)
         starts = _usable_starts(calibration, forecaster, period, notes)
+        needed = record.first if calibration.equations.initial else starts[0] - data.delay
+        forecaster.dynamics.require_inputs(range(needed, starts[-1] + ahead[-1] + 1))
 
         if differs:
             notes.append(
@@ -97,11 +85,18 @@ class Outlook:
 
     @classmethod
     def read(
-        cls, calibration: Calibration, data: Any, options: Any, members: int | None, **when: Any
+        cls,
+        calibration: Calibration,
+        data: Any,
+        options: Any,
+        members: int | None,
+        replicate: str | None,
+        **when: Any,
     ) -> Self:
         """The same from a user's data and its options, for `predict` and the command alike."""
         calibration = with_members(calibration, members)
-        return cls.of(calibration, record_for(calibration, data, **options), **when)
+        record = one_series(record_for(calibration, data, **options), replicate)
+        return cls.of(calibration, record, **when)
 
     def forecasts(self, *, members: bool = False) -> Iterator[Forecasts]:
         return self._draw(self.starts, members)
@@ -126,7 +121,7 @@ class Outlook:
             lookahead=self.lookahead,
             members=members,
         ):
-            if (lost := diverged(self.calibration, chunk.mean, chunk.covariance)).any():
+            if (lost := diverged(self.calibration, chunk)).any():
                 raise InputError(
                     f"The forecast from {chunk.clock.label(chunk.starts[lost.any(axis=1)][0])} "
                     f"diverges. Check that {self.record.source} is in the units used for tuning."
@@ -144,9 +139,11 @@ def _usable_starts(
         gap = f"lacks a value that it needs from {forecaster.delay} or more steps before"
     steps = np.array(period)
     in_season = in_months(steps, series.clock, months)
+    # With nothing observed exactly, the filter has a state also where the record has no value.
+    anywhere = not calibration.equations.observed
     stages = {
         f"lies outside the months that were tuned on, {list(months or ())}": in_season,
-        gap: in_season[forecaster.can_start(in_season)],
+        gap: in_season[anywhere | forecaster.can_start(in_season)],
     }
     for cause, kept in stages.items():
         if not kept.size:
@@ -191,13 +188,18 @@ def _origin_of_spread(calibration: Calibration, last_lead: int) -> list[str]:
 
 
 def _period(
-    record: Record, delay: int, date: Moment | None, first: Moment | None, last: Moment | None
+    calibration: Calibration,
+    record: Record,
+    date: Moment | None,
+    first: Moment | None,
+    last: Moment | None,
 ) -> range:
     if date is not None:
         if first is not None or last is not None:
             raise InputError("Give either one date or a range of dates, not both.")
         first = last = date
-    clock, known = record.clock, record.steps[complete(record.values)]
+    clock, delay = record.clock, calibration.data.delay
+    known = record.steps[startable(calibration.equations, record.values)]
     if not known.size:
         raise InputError(f"{record.source} has no step with a value in every column.")
     possible, latest = range(record.first + delay, record.span.stop + delay), int(known[-1]) + delay
@@ -219,7 +221,7 @@ def _staleness(record: Record, latest: int, delay: int) -> list[str]:
     if not clock.dated:
         return []
     age = clock.step(datetime.date.today()) - latest
-    if age <= max(_STALE_DAYS // clock.days, 2):
+    if age <= max(_STALE_DAYS / clock.days, 2):
         return []
     end = clock.label(latest - delay)
     return [f"The record is stale: it ends on {end}, {age + delay:,} {clock.noun}s ago."]

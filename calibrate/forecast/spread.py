@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from calibrate.arrays import Floats, Integers, complete
+from calibrate.measures import log_score
 
 Matrices: TypeAlias = tuple[tuple[tuple[float, ...], ...], ...]
 
@@ -91,12 +92,15 @@ class PastErrors:
         chance = chdtri(d * (d + 1) / 2, _BY_CHANCE) / 2 / independent
         return bool((_gain(errors, own, self.around(own, leads)) > _NOTICEABLE * d + chance).any())
 
-    def followed_by(self, longer: Self) -> Self:
-        """These errors, and those of another estimate at the leads beyond them."""
-        return type(self)(
-            self.covariance + longer.covariance[len(self) :],
-            self.persistence + longer.persistence[len(self) :],
-            longer.scaled if longer else self.scaled,
+    def extended(self, errors: Floats, own: Floats, stride: int = 1) -> Self:
+        """These errors, followed at the leads beyond them by new ones of the same kind."""
+        if not self:
+            return self.best_of(errors, own, stride)
+        longer = self.scaled_of(errors, own, stride) if self.scaled else self.of(errors, stride)
+        return replace(
+            self,
+            covariance=self.covariance + longer.covariance[len(self) :],
+            persistence=self.persistence + longer.persistence[len(self) :],
         )
 
     def at(self, leads: Integers) -> Floats:
@@ -104,11 +108,11 @@ class PastErrors:
         known = np.array(self.covariance)
         return np.concatenate([known, known[:1] * np.nan])[np.minimum(leads - 1, len(self))]
 
-    def units(self, own: Floats) -> Floats:
+    def units(self, own: Floats | None) -> Floats:
         """What the errors are multiples of, for forecasts whose model gives these covariances."""
-        return _deviations(own) if self.scaled else np.ones(own.shape[:-1])
+        return _deviations(own) if self.scaled and own is not None else np.ones(1)
 
-    def around(self, own: Floats, leads: Integers) -> Floats:
+    def around(self, own: Floats | None, leads: Integers) -> Floats:
         """The covariances to issue in place of the model's own, (..., leads, columns, columns)."""
         units = self.units(own)
         return self.at(leads) * units[..., None] * units[..., None, :]
@@ -149,13 +153,10 @@ def _gain(errors: Floats, before: Floats, after: Floats) -> Floats:
     known = complete(errors) & np.isfinite(before + after).all(axis=(2, 3))
     errors, eye = np.where(known[..., None], errors, 0), np.eye(errors.shape[2])
     floor = eye * (_NEGLIGIBLE * (errors**2).mean(axis=(0, 1)) + np.finfo(float).tiny ** 0.5)
-
-    def score(covariance: Floats) -> Floats:
-        covariance = np.where(known[..., None, None], covariance, eye) + floor
-        distance = np.vecdot(errors, np.linalg.solve(covariance, errors[..., None])[..., 0])
-        return (np.linalg.slogdet(covariance).logabsdet + distance) / 2
-
-    return (score(before) - score(after)).sum(axis=0) / known.sum(axis=0).clip(1)
+    # A covariance may be singular, and is then widened just enough to have a score.
+    widened = (each * (1 + eye * _NEGLIGIBLE) + floor for each in (before, after))
+    old, new = (log_score(np.zeros(()), each, errors) for each in widened)
+    return np.where(known, old - new, 0).sum(axis=0) / known.sum(axis=0).clip(1)
 
 
 def _deviations(covariance: Floats) -> Floats:

@@ -8,11 +8,13 @@ from typing import NamedTuple, TypeAlias
 
 from calibrate.ensemble import Resolution, derived_seed
 from calibrate.errors import InputError
+from calibrate.filters import FilterSettings
 from calibrate.forecast import Ending
 from calibrate.inference.cma import BATCH
 from calibrate.inference.convergence import Convergence
 from calibrate.inference.storage import TrialStore
-from calibrate.inference.trials import Sampler, Trial, run_trials
+from calibrate.inference.surface import Surface
+from calibrate.inference.trials import Sampler, Trial, as_arrays, run_surface, run_trials
 from calibrate.objectives import Objective
 from calibrate.parallel import Workers
 from calibrate.schema import Schema
@@ -37,14 +39,15 @@ class Stage(Schema):
     """One search and its confirmation. A score is null where the forecasts diverged.
 
     `converged` says whether the confirmation bore out the search, and `ending` how the search
-    itself ended. Format 1 did not record that.
+    itself ended. Format 1 did not record that. `error` is the confirmation's Monte Carlo error.
     """
 
-    resolution: Resolution
+    resolution: Resolution | FilterSettings
     parameters: dict[str, float]
     search: float
     confirmed: float | None
-    confirmed_with: Resolution
+    confirmed_with: Resolution | FilterSettings
+    error: float | None = None
     converged: bool
     ending: Ending | None = None
     scores: list[float | None]
@@ -82,21 +85,25 @@ class Search:
         self, name: str, objective: Objective, budget: int, origin: dict[str, float] | None
     ) -> tuple[Stage, bool]:
         """A stage, and whether a finer one could improve on it."""
-        ranges, evaluate = objective.space.ranges, partial(objective.losses, workers=self.workers)
-        convergence = Convergence(len(ranges), objective.tolerance)
+        space, evaluate = objective.space, partial(objective.losses, workers=self.workers)
+        # A noisy search need only come near, where a response surface takes over.
+        noisy = objective.noisy
+        convergence = Convergence(
+            len(space.ranges), lambda loss: objective.tolerance(loss) * (100 if noisy else 1)
+        )
         # What there is to beat: the last winner, or the one choice if nothing is searched.
-        start = origin if ranges else {}
+        start = origin if space.ranges else {}
         best = Trial(math.inf, {}) if start is None else Trial(evaluate([start])[0], start)
-        scores: list[float | None] = []
+        trials: list[Trial] = []
 
         def tell(activity: str) -> None:
             most, value = budget * self.limited, objective.value(best.loss)
-            self.on_progress(Progress(self.label, activity, len(scores), most, value))
+            self.on_progress(Progress(self.label, activity, len(trials), most, value))
 
         for batch in run_trials(
             f"{self.label}: {name} ({self.key})",
             self.store,
-            objective.space,
+            space,
             evaluate,
             convergence,
             budget=budget,
@@ -105,14 +112,30 @@ class Search:
             origin=origin,
         ):
             best = min([best, *batch], key=lambda trial: trial.loss)
-            scores += [finite(objective.value(trial.loss)) for trial in batch]
+            trials += batch
             tell("refining" if origin else "searching")
-        if math.isnan(searched := objective.value(best.loss)):
-            raise InputError(
-                f"Strategy {self.label}: no trial gave a finite score, as its forecasts diverge or "
-                "have no spread. Narrow its ranges, and try the model with `calibrate check`."
-            )
+        if math.isnan(objective.value(best.loss)):
+            raise InputError(f"Strategy {self.label}: {objective.failure(best.parameters)}.")
+        ending = convergence.ending if trials else "converged"
 
+        if noisy and convergence.finished:
+            surface = Surface(*as_arrays(space, trials), derived_seed(self.seed, f"{name} surface"))
+            for batch in run_surface(
+                f"{self.label}: {name}, surface ({self.key})",
+                self.store,
+                space,
+                lambda points, batch: objective.with_noise(batch).losses(points, self.workers),
+                surface,
+                budget=budget - len(trials),
+            ):
+                best = Trial(surface.loss, space.at(surface.centre))
+                trials += batch
+                tell("averaging out the noise")
+            ending = "converged" if surface.converged else "trials"
+        elif noisy and trials:
+            ending = "trials"
+
+        searched = objective.value(best.loss)
         confirmation = objective.confirm(best.parameters, searched, self.workers, tell)
         stage = Stage(
             resolution=objective.resolution,
@@ -120,9 +143,10 @@ class Search:
             search=searched,
             confirmed=finite(confirmation.value),
             confirmed_with=confirmation.resolution,
+            error=confirmation.error,
             converged=confirmation.agrees,
-            ending=convergence.ending if scores else "converged",
-            scores=scores,
+            ending=ending,
+            scores=[finite(objective.value(trial.loss)) for trial in trials],
         )
         return stage, confirmation.worth_refining and stage.ending != "divergence"
 

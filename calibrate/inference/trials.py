@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.trial import create_trial
 
+from calibrate.arrays import Floats
 from calibrate.ensemble.noise import derived_seed
 from calibrate.inference.cma import BATCH, CmaSampler
 from calibrate.inference.convergence import Convergence
 from calibrate.inference.storage import TrialStore
+from calibrate.inference.surface import Surface
 from calibrate.model import ParameterSpace
 
 Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
@@ -38,11 +42,7 @@ def run_trials(
     A batch depends on the seed and the earlier trials alone, and not on the budget, so a resumed
     or extended search is the same as an unbroken one. With an `origin`, it is a local search.
     """
-    distributions: dict[str, BaseDistribution] = {
-        key: FloatDistribution(each.low, each.high, log=each.log)
-        for key, each in space.ranges.items()
-    }
-    if not distributions:
+    if not (distributions := _distributions(space)):
         return
     stored = store.finished(name)[:budget]
     study = optuna.create_study(sampler=CmaSampler(space, seed, origin))
@@ -65,6 +65,49 @@ def run_trials(
             origin = study.best_params
             study.sampler = CmaSampler(space, derived_seed(seed, str(first)), origin, first + size)
         yield batch
+
+
+def run_surface(
+    name: str,
+    store: TrialStore,
+    space: ParameterSpace,
+    evaluate: Callable[[list[dict[str, float]], int], list[float]],
+    surface: Surface,
+    *,
+    budget: int,
+) -> Iterator[list[Trial]]:
+    """The same with the points that a response surface asks for, in whole batches.
+
+    `evaluate` is also given the number of the batch.
+    """
+    stored = store.finished(name)
+    for first in range(0, budget - BATCH + 1, BATCH):
+        if surface.finished:
+            return
+        told = stored[first : first + BATCH]
+        if points := list(map(space.at, surface.ask()))[len(told) :]:
+            for point, loss in zip(points, evaluate(points, first // BATCH), strict=True):
+                told.append(
+                    create_trial(params=point, distributions=_distributions(space), value=loss)
+                )
+                told[-1].number = first + len(told) - 1
+            store.add(name, told[-len(points) :])
+        batch = [Trial(trial.values[0], trial.params) for trial in told]
+        surface.tell(*as_arrays(space, batch))
+        yield batch
+
+
+def as_arrays(space: ParameterSpace, trials: list[Trial]) -> tuple[Floats, Floats]:
+    """The trials' places in the unit cube, and their losses."""
+    losses, points = zip(*trials, strict=True)
+    return np.array(list(map(space.positions, points))), np.array(losses)
+
+
+def _distributions(space: ParameterSpace) -> dict[str, BaseDistribution]:
+    return {
+        key: FloatDistribution(each.low, each.high, log=each.log)
+        for key, each in space.ranges.items()
+    }
 
 
 def _stateless_sampler(sampler: Sampler, seed: int) -> BaseSampler:

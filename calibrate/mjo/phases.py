@@ -23,7 +23,9 @@ def phase_probabilities(forecasts: Forecasts) -> pd.DataFrame:
     members = forecasts.members[0][..., places]
     known = complete(members).all(axis=1)
     states = np.where(amplitude(members[known]) > 1, mjo_phase(members[known]), 0)
-    weeks = (forecasts.leads[known] * forecasts.clock.days - 1) // 7 + 1
+    clock = forecasts.clock
+    ticks = clock.time(forecasts.valid[0, known]) - clock.time(forecasts.starts[0])
+    weeks = np.ceil(np.round(ticks / clock.length * clock.days / 7, 9)).astype(int)
     shares = {
         week: np.bincount(states[weeks == week].ravel(), minlength=9) / states[weeks == week].size
         for week in np.unique(weeks).tolist()

@@ -1,18 +1,34 @@
 """What a model plug-in declares, and the equations that the framework reads from it."""
 
 from calibrate.model.declaration import Model
-from calibrate.model.equations import Equations, TimeUnit
+from calibrate.model.distributions import (
+    Binomial,
+    LogNormal,
+    NegativeBinomial,
+    Normal,
+    Poisson,
+    StudentT,
+)
+from calibrate.model.equations import CALENDAR, Equations, TimeUnit
 from calibrate.model.parameters import Parameter, ParameterSpace
-from calibrate.model.tracing import Parameters, Season, State, locate_error
+from calibrate.model.tracing import Now, Parameters, Season, State, locate_error
 
 __all__ = [
+    "CALENDAR",
+    "Binomial",
     "Equations",
+    "LogNormal",
     "Model",
+    "NegativeBinomial",
+    "Normal",
+    "Now",
     "Parameter",
     "ParameterSpace",
     "Parameters",
+    "Poisson",
     "Season",
     "State",
+    "StudentT",
     "TimeUnit",
     "locate_error",
 ]

@@ -1,25 +1,54 @@
 """A model as pure data: all that kernels, filters, workers and exports know of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from calibrate import limits
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, Mask
 from calibrate.compiler import Program, Symbols, Value, apply, symbols
+from calibrate.compiler.affine import degrees
 from calibrate.errors import InputError, suggestion
+from calibrate.model.distributions import DISTRIBUTIONS, Distribution
 
-TimeUnit: TypeAlias = Literal["day", "month", "year", "step"]
+TimeUnit: TypeAlias = Literal["hour", "day", "month", "year", "step"]
+Values: TypeAlias = Sequence[Value] | Symbols
+
+# What `now` holds before the inputs. It ends after `sin` for a model that reads nothing more.
+CALENDAR = ("cos", "sin", "time")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A noisy column. The program gives its distribution's `arguments` from (x, p, now)."""
+
+    name: str
+    distribution: str
+    arguments: Program
+
+    def __post_init__(self) -> None:
+        kind = DISTRIBUTIONS.get(self.distribution)
+        if kind is None or len(fields(kind)) != len(self.arguments.outputs):  # type: ignore[arg-type]
+            raise ValueError(f"{self.name} has no known distribution")
+
+    @property
+    def support(self) -> str:
+        return DISTRIBUTIONS[self.distribution].support
+
+    def given(self, x: Values, p: Values, now: Values) -> Distribution:
+        return DISTRIBUTIONS[self.distribution](*self.arguments(x, p, now))
 
 
 @dataclass(frozen=True)
 class Equations:
-    """dx = drift dt + diffusion dW, in Itô's sense.
+    """A process, dx = drift dt + diffusion dW in Itô's sense, and what is seen of it.
 
-    Both programs take (x, parameters, season). Diffusion gives a (variables, noises) matrix.
+    A record's columns are the `observed` variables, exactly, and then the `measured` ones.
+    Each program takes (x, parameters, now). Diffusion gives a (variables, noises) matrix.
+    `initial` is given no x, and returns the mean and deviation of each hidden variable in turn.
     """
 
     observed: tuple[str, ...]
@@ -28,21 +57,44 @@ class Equations:
     time_unit: TimeUnit
     drift: Program
     diffusion: Program
+    measured: tuple[Measurement, ...] = ()
+    initial: Program | None = None
+    inputs: tuple[str, ...] = ()
+    positive: tuple[str, ...] = ()
+    accumulated: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        inputs = self.size, len(self.parameters), 2
+        widths = {len(CALENDAR) + len(self.inputs), *[2] * (not self.inputs)}
+        groups = self.size, len(self.parameters), self.now_size
         if not (
-            1 <= len(self.observed) <= self.size <= limits.VARIABLES
-            and self.drift.inputs == self.diffusion.inputs == inputs
+            min(self.size, len(self.columns)) >= 1
+            and max(self.size, len(self.columns), self.noises) <= limits.VARIABLES
+            and self.now_size in widths
+            and all(
+                each.inputs == (self.size * (each is not self.initial), *groups[1:])
+                for each in self.programs
+            )
             and len(self.drift.outputs) == self.size
-            and 1 <= self.noises <= limits.VARIABLES
-            and len(self.diffusion.outputs) == self.size * self.noises
+            and len(self.diffusion.outputs) == self.size * max(self.noises, 1)
+            and (self.initial is None or len(self.initial.outputs) == 2 * len(self.hidden))
+            and set(self.positive) <= set(self.variables)
+            and set(self.accumulated) <= set(self.hidden)
         ):
             raise ValueError("the equations do not fit the variables and parameters")
 
     @property
     def variables(self) -> tuple[str, ...]:
         return self.observed + self.hidden
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.observed + tuple(each.name for each in self.measured)
+
+    @property
+    def supports(self) -> list[str]:
+        """For each column, whether its values are "real", "positive" or a "count"."""
+        exact = ["positive" if name in self.positive else "real" for name in self.observed]
+        return exact + [each.support for each in self.measured]
 
     @property
     def size(self) -> int:
@@ -52,40 +104,106 @@ class Equations:
     def noises(self) -> int:
         return len(self.diffusion.outputs) // self.size
 
+    @property
+    def now_size(self) -> int:
+        return self.drift.inputs[-1]
+
+    @property
+    def programs(self) -> list[Program]:
+        measurements = (each.arguments for each in self.measured)
+        return [self.drift, self.diffusion, *measurements, *filter(None, [self.initial])]
+
     @cached_property
     def seasonal(self) -> bool:
+        return any(any(program.reads(2)[:2]) for program in self.programs)
+
+    @property
+    def reads_time(self) -> bool:
+        return any(any(program.reads(2)[2:3]) for program in self.programs)
+
+    @cached_property
+    def deterministic(self) -> bool:
+        """Whether it is an ordinary differential equation."""
+        return all(self.diffusion.is_zero(output) for output in self.diffusion.outputs)
+
+    @cached_property
+    def additive(self) -> bool:
+        """Whether the noise is free of the state."""
+        return not any(self.diffusion.reads(0))
+
+    @property
+    def self_scaling_noise(self) -> bool:
+        """Whether some variable's noise depends on that variable itself."""
+        entries = enumerate(self.diffusion.sources(0))
+        return any(entry // self.noises in sources for entry, sources in entries)
+
+    @cached_property
+    def changes_with_time(self) -> bool:
+        """Whether the process reads the season, the time or an input."""
         return any(self.drift.reads(2) + self.diffusion.reads(2))
 
     @cached_property
     def conditionally_gaussian(self) -> bool:
         """Whether the drift is affine in the hidden variables and the noise is free of them."""
-        return self._linear_from(len(self.observed))
+        return self.linear_in(range(len(self.observed), self.size))
 
-    @property
+    @cached_property
     def linear(self) -> bool:
         """Whether the drift is affine in all variables and the noise is free of them."""
-        return self._linear_from(0)
+        return self.linear_in(range(self.size))
 
-    def _linear_from(self, first: int) -> bool:
-        degrees = [int(first <= index < self.size) for index in range(sum(self.drift.inputs))]
+    def linear_in(self, unknowns: range, rows: Sequence[int] | slice = slice(None)) -> bool:
+        """The same of some variables, in the equations of the variables in `rows`."""
         drift, diffusion = (
-            max(program.interpret(degrees, _degree, lambda _: 0))
+            np.reshape(degrees(program, unknowns), (self.size, -1))[rows]
             for program in (self.drift, self.diffusion)
         )
-        return drift <= 1 and diffusion == 0
+        bounded = np.isin(self.variables, self.positive)
+        return bool(drift.max() <= 1 and not diffusion.any() and not bounded[rows].any())
 
-    def noise_matrix(self, x: Symbols, p: Symbols, season: Symbols) -> Symbols:
+    def clipped(self, x: Symbols) -> Symbols:
+        """A state in which no positive variable is below zero."""
+        return symbols(
+            apply("where", apply("less", value, 0.0), 0.0, value)
+            if name in self.positive
+            else value
+            for name, value in zip(self.variables, x, strict=True)
+        )
+
+    def rates(self, x: Symbols, p: Symbols, now: Symbols) -> Symbols:
+        """The drift, at a state that a scheme may have taken below zero on its way."""
+        return self.drift(self.clipped(x), p, now)
+
+    def noise_matrix(self, x: Symbols, p: Symbols, now: Symbols) -> Symbols:
         """The diffusion, in which a root of the state stops at zero.
 
         A path of the equation never goes below zero there, but a finite step can overshoot.
         """
-        inputs = [*((each, True) for each in x), *((each, False) for each in (*p, *season))]
+        inputs = [*((each, True) for each in x), *((each, False) for each in (*p, *now))]
         entries = self.diffusion.interpret(inputs, _truncating, lambda value: (value, False))
         return symbols(value for value, _ in entries).reshape(self.size, self.noises)
 
-    def kick(self, x: Symbols, p: Symbols, season: Symbols, dt: Value, noise: Symbols) -> Symbols:
+    def kick(self, x: Symbols, p: Symbols, now: Symbols, dt: Value, noise: Symbols) -> Symbols:
         """A step's diffusion times dW, taken at the start of the step as Itô requires."""
-        return (self.noise_matrix(x, p, season) * dt**0.5) @ noise
+        return (self.noise_matrix(x, p, now) * dt**0.5) @ noise
+
+    def log_density(self, x: Symbols, p: Symbols, now: Symbols, values: Symbols) -> Value:
+        """Of the values of the measured columns, leaving out those that are NaN."""
+        return sum(
+            apply("where", apply("equal", y, y), each.given(x, p, now).log_density(y), 0.0)
+            for each, y in zip(self.measured, values, strict=True)
+        )
+
+    @cached_property
+    def carried(self) -> Floats:
+        """For each variable 1, or 0 if it is accumulated and so begins each step at zero."""
+        return np.isin(self.variables, self.accumulated, invert=True).astype(float)
+
+    @cached_property
+    def totals(self) -> Mask:
+        """The columns that measure an accumulated variable, which holds nothing at the origin."""
+        reading = [any((self.carried == 0) & each.arguments.reads(0)) for each in self.measured]
+        return np.array([False] * len(self.observed) + reading)
 
     def vector(self, parameters: Mapping[str, float]) -> Floats:
         """Parameter values in the order that kernels expect."""
@@ -106,13 +224,3 @@ def _truncating(operation: str, *operands: tuple[Value, bool]) -> tuple[Value, b
             negative = negative * apply("less", apply("floor", exponent), exponent)
         first = apply("where", negative, 0.0, first)
     return apply(operation, first, *others), any(of_state)
-
-
-def _degree(operation: str, *degrees: int) -> int:
-    """The polynomial degree of a result, where 2 stands for anything that is not affine."""
-    match operation, *degrees:
-        case ("add" | "subtract" | "negative", *_) | ("divide", _, 0) | ("where", 0, _, _):
-            return max(degrees)
-        case "multiply", _, _:
-            return min(sum(degrees), 2)
-    return 2 if any(degrees) else 0

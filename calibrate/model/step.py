@@ -1,7 +1,7 @@
 """The public Euler-Maruyama step."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,8 @@ def stepper(equations: Equations) -> Callable[..., Floats]:
         dt: float,
         noise: ArrayLike,
         season: float,
+        time: float,
+        inputs: Sequence[float],
     ) -> Floats:
         if isinstance(parameters, Mapping):
             parameters = equations.vector(parameters)
@@ -34,8 +36,11 @@ def stepper(equations: Equations) -> Callable[..., Floats]:
         )
         if (given := (x.shape, p.shape, draws.shape)) != wanted:
             raise InputError(f"State, parameters and noise must have shapes {wanted}, not {given}.")
+        if len(inputs) != len(equations.inputs):
+            raise InputError(f"Give inputs a value for each of {equations.inputs}.")
         angle = 2 * math.pi * season
-        return kernel(x, p, (math.cos(angle), math.sin(angle)), float(dt), draws)
+        now = for_kernel([math.cos(angle), math.sin(angle), time, *inputs])
+        return kernel(x, p, now, float(dt), draws)
 
     return step
 
@@ -44,18 +49,20 @@ def stepper(equations: Equations) -> Callable[..., Floats]:
 def _step_kernel(equations: Equations) -> Kernel:
     size, count, noises = equations.size, len(equations.parameters), equations.noises
 
-    def euler(x: Symbols, p: Symbols, season: Symbols, dt: Symbols, noise: Symbols) -> Symbols:
-        return x + equations.kick(x, p, season, dt[0], noise) + equations.drift(x, p, season) * dt
+    def euler(x: Symbols, p: Symbols, now: Symbols, dt: Symbols, noise: Symbols) -> Symbols:
+        kick = equations.kick(x, p, now, dt[0], noise)
+        return equations.clipped(x + kick + equations.rates(x, p, now) * dt)
 
-    step = traced(euler, size, count, 2, 1, noises)
+    width = equations.now_size
+    step = traced(euler, size, count, width, 1, noises)
 
     def kernel(
-        state: Floats, parameters: Floats, season: tuple[float, float], dt: float, noise: Floats
+        state: Floats, parameters: Floats, moment: Floats, dt: float, noise: Floats
     ) -> Floats:
-        after, p = np.empty_like(state), load(parameters, count)
+        after, p, now = np.empty_like(state), load(parameters, count), load(moment, width)
         for member in range(state.shape[1]):
             x, draws = load(state[:, member], size), load(noise[:, member], noises)
-            store(after[:, member], evaluate(step, (x, p, season, (dt,), draws)))
+            store(after[:, member], evaluate(step, (x, p, now, (dt,), draws)))
         return after
 
     return kernel

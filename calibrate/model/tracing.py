@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -25,39 +25,56 @@ _TOO_MANY = (
 )
 
 
-class Season(NamedTuple):
-    """The annual cycle. On 1 January `cos` is 1 and `sin` is 0."""
-
-    cos: Value
-    sin: Value
-
-
-class Parameters:
-    """A model's parameters, as attributes."""
+class _Named:
+    _NOUN: str
 
     def __init__(self, values: Mapping[str, Value]) -> None:
         vars(self).update(values)
 
     def __getattr__(self, name: str) -> Value:
-        raise AttributeError(f"there is no parameter {name!r}. {suggestion(name, vars(self))}")
+        raise AttributeError(f"there is no {self._NOUN} {name!r}. {suggestion(name, vars(self))}")
+
+
+class Parameters(_Named):
+    """A model's parameters, as attributes."""
+
+    _NOUN = "parameter"
+
+
+class Now(_Named):
+    """The moment at which a function is asked.
+
+    `cos` and `sin` are the annual cycle, 1 and 0 on 1 January. `time` counts from the origin, in
+    the model's unit. Each of the model's `inputs` is here by its name.
+    """
+
+    _NOUN = "input"
+
+
+Season = Now  # a fitting name where only `cos` and `sin` are read
 
 
 def trace(
     function: Callable[..., Any],
-    arrange: Callable[[Symbols], Symbols],
+    arrange: Callable[[Any], Symbols],
     size: int,
-    names: Sequence[str],
+    parameters: Sequence[str],
+    moment: Sequence[str],
 ) -> Program:
-    """The program of a function of (x, p, season), whose result `arrange` checks and flattens."""
+    """The program of a function of (x, p, now), or of (p, now) if x has no size.
+
+    `moment` names what `now` holds, and `arrange` checks and flattens the result.
+    """
 
     def twice(copier: Copier) -> tuple[Program, ...]:
         author = copier(function)
 
-        def all_paths(x: Symbols, values: Symbols, season: Symbols) -> Symbols:
-            x, p = copier(x), Parameters(dict(zip(names, values, strict=True)))
-            return _explore(lambda: arrange(_tidy(author(x.copy(), p, Season(*season)))))
+        def all_paths(x: Symbols, values: Symbols, times: Symbols) -> Symbols:
+            x, p = copier(x), Parameters(dict(zip(parameters, values, strict=True)))
+            now = Now(dict(zip(moment, times, strict=True)))
+            return _explore(lambda: arrange(author(x.copy(), p, now) if size else author(p, now)))
 
-        return tuple(Program.trace(all_paths, size, len(names), 2) for _ in range(2))
+        return tuple(Program.trace(all_paths, size, len(parameters), len(moment)) for _ in range(2))
 
     try:
         # The deep copy spells some arithmetic differently. Stored runs know a model by its
@@ -90,7 +107,7 @@ def locate_error(error: BaseException, function: Any = None) -> str:
     return cause
 
 
-def _tidy(result: Any) -> Symbols:
+def tidy(result: Any) -> Symbols:
     """A result of nested tuples and arrays as one array."""
     array = np.array(result, dtype=object)
     for index, value in np.ndenumerate(array):

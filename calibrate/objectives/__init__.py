@@ -2,5 +2,6 @@
 
 from calibrate.objectives.base import DIVERGED, Confirmation, Objective, Point
 from calibrate.objectives.forecast_score import ForecastScore
+from calibrate.objectives.likelihood import Likelihood
 
-__all__ = ["DIVERGED", "Confirmation", "ForecastScore", "Objective", "Point"]
+__all__ = ["DIVERGED", "Confirmation", "ForecastScore", "Likelihood", "Objective", "Point"]

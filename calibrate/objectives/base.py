@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self, TypeAlias
 
 from calibrate.ensemble import Resolution
+from calibrate.filters import FilterSettings
 from calibrate.model import ParameterSpace
 from calibrate.parallel import Workers
 
@@ -17,13 +18,15 @@ DIVERGED = 1e300
 class Confirmation(NamedTuple):
     """A winner's score by a more exact method, NaN if that diverged.
 
-    If it does not bear out the search's score, it may be `worth_refining` the search.
+    If it does not bear out the search's score, it may be `worth_refining` the search. `error` is
+    the value's Monte Carlo error, where that was measured.
     """
 
     value: float
-    resolution: Resolution
+    resolution: Resolution | FilterSettings
     agrees: bool
     worth_refining: bool
+    error: float | None = None
 
 
 class Objective(Protocol):
@@ -33,7 +36,11 @@ class Objective(Protocol):
     def space(self) -> ParameterSpace: ...
 
     @property
-    def resolution(self) -> Resolution: ...
+    def resolution(self) -> Resolution | FilterSettings: ...
+
+    @property
+    def noisy(self) -> bool:
+        """Whether its losses are rough even on fixed noise."""
 
     def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
         """The loss at each point of a batch. How the workers share the batch changes nothing."""
@@ -54,3 +61,9 @@ class Objective(Protocol):
 
     def refined(self) -> Self | None:
         """The same objective computed more exactly, if the study allows that."""
+
+    def with_noise(self, draw: int) -> Self:
+        """The same objective on other noise, for each number its own."""
+
+    def failure(self, point: Point) -> str:
+        """Why no trial had a score, and the cure. `point` is the trial that came nearest."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from calibrate import limits
-from calibrate.arrays import Floats, Integers, Mask
+from calibrate.arrays import Floats, Integers, Mask, complete
 from calibrate.data import Record
 from calibrate.data.forecasts import Forecasts
 from calibrate.ensemble import Resolution, default_substeps, derived_seed
@@ -30,7 +30,8 @@ _ALL = slice(None)
 class ForecastScore:
     """Forecasts from `steps`, scored against `truth`. Both are in the units of the score.
 
-    `pinned` names the fields of the resolution that the study has fixed.
+    Each lead is scored from the starts that have an outcome there. `pinned` names the fields of the
+    resolution that the study has fixed.
     """
 
     space: ParameterSpace
@@ -43,6 +44,8 @@ class ForecastScore:
     seed: int
     pinned: frozenset[str] = frozenset()
     purpose: str = "search"  # each purpose has noise of its own
+
+    noisy = False
 
     def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
         """If a batch is too small to busy the workers, its starts are shared out as well."""
@@ -126,6 +129,15 @@ class ForecastScore:
         resolution = replace(now, **{key: finer[key] for key in finer.keys() - self.pinned})
         return None if resolution == now else replace(self, resolution=resolution)
 
+    def with_noise(self, draw: int) -> Self:
+        return replace(self, purpose=f"{self.purpose} {draw}")
+
+    def failure(self, point: Point) -> str:
+        return (
+            "no trial gave a finite score, as its forecasts diverge or have no spread. Narrow its "
+            "ranges, and try the model with `calibrate check`"
+        )
+
     def _attainable(self, value: float) -> float:
         """The score's allowance, widened for a fit so poor that no ensemble could meet it."""
         allowance = self.score.allowance(value)
@@ -142,16 +154,19 @@ class ForecastScore:
     def _judge(self, chunks: list[Forecasts], rows: Mask | slice) -> list[tuple[float, float]]:
         """For each lead, the score and the share of forecasts that diverged."""
 
-        def joined(field: str, index: int) -> Any:
+        def joined(field: str, index: int, cases: Mask | slice) -> Any:
             parts = [getattr(chunk, field) for chunk in chunks]
-            return None if parts[0] is None else np.concatenate([p[:, index] for p in parts])[rows]
+            return None if parts[0] is None else np.concatenate([p[:, index] for p in parts])[cases]
 
-        results, size = [], self.resolution.sample_size
+        results, size = [], chunks[0].ensemble_size
         for index, lead in enumerate(chunks[0].leads):
-            arrays = (joined(field, index) for field in ("mean", "covariance", "members"))
+            cases, observed = rows, self._observed[lead]
+            if not (known := complete(observed)).all():
+                cases = known if isinstance(rows, slice) else known & rows
+            arrays = (joined(field, index, cases) for field in ("mean", "covariance", "members"))
             forecast = Prediction(*arrays, antithetic=True, ensemble_size=size)
-            diverged = 1 - np.count_nonzero(np.isfinite(forecast.mean)) / forecast.mean.size
-            value = math.nan if diverged else self._score(forecast, self._observed[lead][rows])
+            diverged = np.count_nonzero(~np.isfinite(forecast.mean)) / max(forecast.mean.size, 1)
+            value = math.nan if diverged else self._score(forecast, observed[cases])
             results.append((value, float(diverged)))
         return results
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from calibrate.arrays import Floats, Integers, complete
+from calibrate.arrays import Floats, Integers
 from calibrate.data import Clock, Record
 from calibrate.ensemble import States, integrate
 from calibrate.ensemble.noise import derived_seed
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Forecaster, free_run, lead_range
+from calibrate.forecast.forecaster import startable
 from calibrate.predictability.gaussian import (
     Gaussian,
     dispersion,
@@ -34,22 +35,26 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     climate. The `method` attribute tells whether closed forms or ensembles were used.
     """
     equations, parameters, d = calibration.equations, calibration.vector, len(calibration.columns)
+    _require_climate(calibration, record)
     forecaster, ahead = calibration.forecaster(record), lead_range(record.clock, leads)
     dynamics, seed = forecaster.dynamics, derived_seed(calibration.seed, "predictability")
-    steps = record.steps[complete(forecaster.series.values)]
+    steps = record.steps[startable(equations, forecaster.series.values)]
     if not steps.size:
         raise InputError(f"{record.source} has no start without a missing value.")
     steps = np.unique(np.random.default_rng(0).choice(steps[len(steps) // 10 :], _STARTS))
 
     exact = (
         LinearSystem.of(equations, parameters)
-        if equations.linear and not equations.seasonal
+        if equations.linear
+        and not (equations.seasonal or equations.measured or equations.accumulated)
         else None
     )
     own_steps = _SPIN_UP + _OWN_START_SPACING * np.arange(_STARTS)
     period = range(own_steps[-1] + 1 if exact else _CLIMATE_STEPS)
     path = free_run(dynamics, parameters, period, seed)[:, :d]
-    own = Forecaster(dynamics, Record(path, calibration.columns, clock=dynamics.clock))
+    own = Forecaster(
+        dynamics, Record(path, calibration.columns, clock=dynamics.clock), calibration.filter
+    )
 
     def against_climate(starts: States) -> tuple[Gaussian, Gaussian]:
         if exact:
@@ -84,6 +89,18 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     frame.attrs["method"] = "closed form" if exact else "ensembles"
     frame.attrs |= calibration.marks
     return frame
+
+
+def _require_climate(calibration: Calibration, record: Record) -> None:
+    equations = calibration.equations
+    causes = {
+        "reads the time or an input": equations.now_size > 2,
+        "follows one path from its origin": equations.deterministic and bool(equations.initial),
+        "has variables that do not settle": bool(equations.measured and calibration.filter.diffuse),
+        "is given uneven times or several series": record.clock.uneven or bool(record.series),
+    }
+    for cause in filter(causes.get, causes):
+        raise InputError(f"The model {cause}, so it has no climatology to compare with.")
 
 
 def _closed_form(system: LinearSystem, starts: States, times: Floats, d: int) -> Gaussian:

@@ -1,7 +1,6 @@
 """Sentences, tables and figures, and the page that gathers them."""
 
-from importlib import import_module
-from typing import Any
+from calibrate.lazy import lazy_names
 
 # Imported on first use, so that printing a sentence or a table need not wait for matplotlib.
 _HOMES = {
@@ -23,15 +22,4 @@ _HOMES = {
     "starts": ("hidden_figure", "record_figure"),
     "uncertainty": ("covariance_figure", "ellipse_figure"),
 }
-__all__ = [name for names in _HOMES.values() for name in names]
-
-
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = lazy_names(__name__, _HOMES)

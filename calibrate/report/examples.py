@@ -119,7 +119,7 @@ def one_forecast(
         raise InputError(f"The record has no start value at {date}. Choose another date.")
     wanted = {"lookahead": cases.lookahead, "members": True, "hidden": hidden}
     (forecast,) = hindcast(calibration, forecaster, steps, np.arange(1, last + 1), **wanted)
-    if diverged(calibration, forecast.mean, forecast.covariance).any():
+    if diverged(calibration, forecast).any():
         raise InputError(f"The forecast of {cases.name} from {date} diverges.")
     if hidden and (forecast.covariance is None or np.isnan(forecast.covariance).any()):
         raise InputError(f"The training period is too short to give {cases.name} a spread.")

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,6 +17,7 @@ from calibrate.data import Clock
 from calibrate.files import check_output, replacing
 from calibrate.report.cells import significant
 from calibrate.report.colours import CAUTION, FAINT, INK, MUTED
+from calibrate.report.time_ticks import round_times, short_label
 
 Style: TypeAlias = dict[str, Any]
 Key: TypeAlias = Mapping[str, Style | Artist]
@@ -25,7 +25,6 @@ Key: TypeAlias = Mapping[str, Style | Artist]
 WIDTH, FONT = 9.6, 9
 PLAIN: Style = {"size": FONT, "parse_math": False}  # users' names are never read as mathematics
 _LETTERS = 130  # across a figure
-_MONTHS_BETWEEN_TICKS = (1, 2, 3, 6, *(12 * m * 10**k for k in range(6) for m in (1, 2, 5)))
 
 
 class Panel(Axes):
@@ -82,19 +81,13 @@ class Panel(Axes):
         self.xaxis.set_major_locator(MaxNLocator(bins, integer=True, steps=[1, 2, 3, 5, 6, 10]))
 
     def time_axis(self, clock: Clock, period: range, most: int = 5) -> None:
-        """Write dates along an axis of steps. Matplotlib's own dates know only one calendar."""
-        steps = np.arange(period.start - 1, period.stop)
+        """Write times along an axis of steps. Matplotlib's own dates know only one calendar."""
         self.set_xlim(period.start, max(period.stop - 1, period.start + 1))
-        if clock.dated:
-            years, months, _ = clock.year_month_day(steps)
-            for stride in _MONTHS_BETWEEN_TICKS:
-                ticks = steps[1:][np.diff((12 * years + months - 1) // stride) > 0]
-                if 2 <= len(ticks) <= most:
-                    letters = 7 if stride < 12 else 4
-                    self.set_xticks(ticks, [date[:letters] for date in clock.labels(ticks)])
-                    return
+        if ticks := round_times(clock, period, most):
+            self.set_xticks(list(ticks), list(ticks.values()))
+            return
         self.xaxis.set_major_locator(MaxNLocator(most - 2, integer=True))
-        self.xaxis.set_major_formatter(lambda step, _: clock.label(int(step)))
+        self.xaxis.set_major_formatter(lambda step, _: short_label(clock, int(step)))
 
 
 def new_figure(

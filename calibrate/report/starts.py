@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from calibrate.arrays import complete
 from calibrate.errors import InputError
-from calibrate.filters import Spectrum, filter_for
+from calibrate.filters import FILTERS, Spectrum
+from calibrate.forecast.forecaster import startable
 from calibrate.report import choices, curves
 from calibrate.report.layout import new_figure
 from calibrate.study.results import Results
@@ -52,14 +52,14 @@ def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
     equations, period = calibration.equations, choices.excerpt(shown[0], 365)
     if not (hidden := equations.hidden[: choices.MOST_COLUMNS]):
         raise choices.NotApplicable(f"{name} has no hidden variables.")
-    heading = f"{choices.subject(results, name)}: {filter_for(equations).name} filter"
+    heading = f"{choices.subject(results, name)}: {FILTERS[calibration.filter.name].title}"
     heading += ", in the model's units"
     shape = len(hidden), len(shown)
     figure, grid = new_figure(shape, heading, curves.marks(shown), height=1.2, sharey="row")
     for each, *panels in zip(shown, *grid, strict=True):
         future_starts = each.lookahead and calibration.future_starts
         forecaster = calibration.forecaster(results.record, future_starts=future_starts)
-        known = complete(forecaster.series.at(period))
+        known = startable(equations, forecaster.series.at(period))
         starts = forecaster.states(calibration.vector, np.array(period)[known], calibration.seed)
         mean, variance = np.full((2, len(period), len(equations.hidden)), np.nan)
         mean[known] = starts.mean[:, len(equations.observed) :]

@@ -21,6 +21,8 @@ Kind: TypeAlias = Literal["models", "scoring", "studies"]
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the catalogue inside the package, a checkout beside it.
 _ROOT = _PACKAGE / "catalogue" if (_PACKAGE / "catalogue").is_dir() else _PACKAGE.parent
+EXAMPLES = _ROOT / "studies"  # where the bundled studies that run offline keep their data
+LIKELIHOOD = "likelihood"  # the one score that is no plug-in
 _NOUNS = {"models": "model", "scoring": "score", "studies": "study"}
 
 
@@ -54,8 +56,9 @@ def locate(kind: Kind, name: str, folder: Path) -> Path:
     if name in (known := bundled(kind)):
         return known[name]
     if Path(name).suffix.lower() != _suffix(kind):
+        names = [*known, *[LIKELIHOOD] * (kind == "scoring")]
         raise InputError(
-            f"Unknown {_NOUNS[kind]} {name!r}. {suggestion(name, known)} "
+            f"Unknown {_NOUNS[kind]} {name!r}. {suggestion(name, names)} "
             f"The path of your own file ends in {_suffix(kind)}."
         )
     if not os.path.isfile(path := folder / name):  # noqa: PTH113 - Path raises on a long name

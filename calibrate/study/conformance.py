@@ -1,30 +1,32 @@
 """The conformance kit: what a model must get right before it is worth tuning."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.data import Clock
-from calibrate.ensemble import Dynamics, Resolution, States, default_substeps, integrate
+from calibrate.data import Clock, Input, Record
+from calibrate.ensemble import Dynamics, Magnitudes, Resolution, States, advance, default_substeps
 from calibrate.errors import InputError
-from calibrate.filters import filter_for
-from calibrate.forecast import default_leads
-from calibrate.model import ParameterSpace, Season, locate_error
+from calibrate.filters import FILTERS, choose_filter, run_filter
+from calibrate.filters.beginning import initial_law
+from calibrate.forecast import default_leads, free_run
+from calibrate.model import ParameterSpace, locate_error
 from calibrate.study.catalogue import LoadedModel
 from calibrate.study.vetting import (
     POINTS,
     Setup,
     data_outside_domain,
     difference_from_python,
-    unlearnable_variable,
 )
 
 Judgement: TypeAlias = tuple[Literal["ok", "warning", "failed"], str]
 
 _CLOSE = 0.05
+_TWIN_STEPS, _STEPS_FROM_ORIGIN = 20_000, 100
 
 
 class Finding(NamedTuple):
@@ -35,10 +37,23 @@ class Finding(NamedTuple):
 
 
 def on_its_own(model: LoadedModel) -> Setup:
-    """A model without data: values of order one, in steps of a day, or a month for yearly rates."""
-    clock = Clock("month" if model.equations.time_unit == "year" else "day")
-    space = ParameterSpace(model.equations.parameters, model.declared.parameters)
-    return Setup(model, Dynamics.of(model.equations, clock), space)
+    """A model without data, whose variables are of order one or as `initial` gives them.
+
+    Its inputs are 1. A step is a day, or an hour for hourly rates and a month for yearly ones.
+    """
+    equations = model.equations
+    clocks = {"year": Clock("month"), "hour": Clock("second", 3600)}
+    ones = tuple(Input(name, np.zeros(1), np.ones(1)) for name in equations.inputs)
+    dynamics = replace(
+        Dynamics.of(equations, clocks.get(equations.time_unit, Clock())), inputs=ones
+    )
+    space = ParameterSpace(equations.parameters, model.declared.parameters)
+    if equations.initial:
+        centre = np.nan_to_num(initial_law(dynamics, space.middle, 0)[0])
+        sizes = tuple(centre.tolist()), tuple(np.where(centre, abs(centre) / 10, 1).tolist())
+        dynamics = replace(dynamics, magnitudes=Magnitudes(*sizes, "float64"))
+    chosen = choose_filter(dynamics, space, likelihood=bool(equations.measured))
+    return Setup(model, dynamics, space, filter=chosen)
 
 
 def check_model(setup: Setup, substeps: int | None = None) -> list[Finding]:
@@ -63,26 +78,24 @@ class _Bench:
 
     def shapes(self) -> Judgement:
         equations = self.setup.equations
-        used = zip(
-            equations.parameters,
-            equations.drift.reads(1),
-            equations.diffusion.reads(1),
-            strict=True,
-        )
-        if unused := [name for name, *reads in used if not any(reads)]:
+        used = np.any([program.reads(1) for program in equations.programs], axis=0)
+        if unused := [
+            name for name, read in zip(equations.parameters, used, strict=True) if not read
+        ]:
             return "warning", f"nothing uses {', '.join(unused)}. Delete it from the parameters"
         return "ok", (
             f"{len(equations.observed)} observed, {len(equations.hidden)} hidden, "
-            f"{equations.noises} noises, {len(self.setup.space.ranges)} parameters to search"
+            + f"{len(equations.measured)} measured, " * bool(equations.measured)
+            + f"{equations.noises * (not equations.deterministic)} noises, {len(self.setup.space.ranges)} parameters to search"
         )
 
     def compiles(self) -> Judgement:
         setup, declared = self.setup, self.setup.model.declared
         if problem := difference_from_python(setup):
             return "failed", problem
-        for function in declared.drift, declared.diffusion:
+        for part in declared.parts():
             try:
-                function(setup.states(1)[0], setup.named(setup.space.middle), Season(0.6, 0.8))
+                setup.in_python(part, setup.states(1)[0], setup.space.middle, setup.moments(1)[0])
             except (ArithmeticError, ValueError):
                 continue  # outside a function's domain, which is the next test's business
             except Exception as error:
@@ -96,9 +109,16 @@ class _Bench:
         setup, equations = self.setup, self.setup.equations
         if problem := data_outside_domain(setup):
             return "failed", problem
-        for p, x in zip(setup.space.sample(POINTS), setup.states(), strict=True):
-            for name, function in ("drift", equations.drift), ("diffusion", equations.noise_matrix):
-                values = function(x, p, np.array([0.6, 0.8]))
+        functions: dict[str, Callable[..., Any]] = {
+            "drift": equations.drift,
+            "diffusion": equations.noise_matrix,
+        }
+        functions |= {each.name: each.arguments for each in equations.measured}
+        for p, x, now in zip(
+            setup.space.sample(POINTS), setup.states(), setup.moments(), strict=True
+        ):
+            for name, function in functions.items():
+                values = function(x, p, now)
                 if not np.isfinite(values.astype(float)).all():
                     return "failed", (
                         f"{name} is not finite at {setup.describe(x, p)}. Noisy steps can "
@@ -132,37 +152,53 @@ class _Bench:
         )
 
     def filter(self) -> Judgement:
-        equations = self.setup.equations
-        d, name = len(equations.observed), filter_for(equations).name
+        """The filter on a synthetic run at the middle of the ranges."""
+        dynamics, middle, chosen = self.setup.dynamics, self.setup.space.middle, self.setup.filter
+        equations, name = dynamics.equations, FILTERS[chosen.name].title
         if not equations.hidden:
-            return "ok", "none is needed"
-        if problem := unlearnable_variable(self.setup):
-            return "failed", problem
+            return "ok", "none is needed" if chosen.name == "none" else name
+        lasting = not (equations.initial or chosen.diffuse) and dynamics.steady
+        period = range(
+            dynamics.origin, dynamics.origin + (_TWIN_STEPS if lasting else _STEPS_FROM_ORIGIN)
+        )
         try:
-            path, twin = self.setup.twin()
+            path = free_run(dynamics, middle, period, seed=0, settle=not chosen.diffuse)
         except InputError:
             return "warning", f"{name}; untried, since a free run diverges mid-range"
-        if (still := np.ptp(path[:, d:], axis=0) == 0).any():
+        values, truth = np.split(path, [len(equations.columns)], axis=1)
+        twin = Record(values, equations.columns, period.start, dynamics.clock, "a synthetic run")
+        try:
+            starts = run_filter(dynamics, middle, twin, chosen).states(twin.steps)
+        except InputError as error:
+            return "failed", str(error).rstrip(".")
+        if equations.deterministic and equations.initial and not starts.covariance.any():
+            return "ok", f"{name}; the model has one path"
+        if (still := np.ptp(truth, axis=0) == 0).any() and not equations.initial:
             return (
                 "warning",
                 f"{name}, but {equations.hidden[still.argmax()]} never moves in a free run",
             )
-        starts = twin.states(twin.record.steps)
-        deviation = np.sqrt(starts.covariance.diagonal(axis1=1, axis2=2))
-        rounding = 1e-3 * path[:, d:].std(axis=0)
-        coverage = np.mean(np.abs(starts.mean - path)[:, d:] <= 1.96 * deviation + rounding)
+        deviation = np.sqrt(starts.covariance.diagonal(axis1=1, axis2=2).clip(0))
+        errors = np.abs(starts.mean[:, len(equations.observed) :] - truth)
+        coverage = np.mean(errors <= 1.96 * deviation + 1e-3 * truth.std(axis=0))
         detail = f"{name}; its 95% interval holds {coverage:.0%} of a synthetic run"
-        return "ok" if coverage > 0.85 else "warning", detail
+        return "ok" if coverage > (0.85 if lasting else 0.7) else "warning", detail
 
     def _forecast(self, parameters: Floats, lead: int, substeps: int, members: int) -> Floats:
-        """Means and deviations from a few states, as if the data were standardized."""
-        dynamics, count, d = self.setup.dynamics, 8, len(self.setup.equations.observed)
-        starts = States.exactly(dynamics.equations, 47 * np.arange(count), self.setup.states(count))
-        resolution = Resolution("heun", substeps, members)
-        found = integrate(
-            dynamics, parameters, starts, np.array([lead]), resolution=resolution, seed=0
+        """Means and deviations from a few states, as if the variables were standardized."""
+        dynamics, equations, count = self.setup.dynamics, self.setup.equations, 8
+        steps = 47 * np.arange(count) if dynamics.steady else dynamics.origin + np.arange(count)
+        found = advance(
+            dynamics,
+            parameters,
+            States.exactly(equations, steps, self.setup.states(count)),
+            np.array([lead]),
+            resolution=Resolution("heun", substeps, members),
+            seed=0,
+            needs="covariance",
+            hidden=bool(equations.measured),
         )
-        mean, covariance = found.mean, found.covariance
+        mean, covariance, d = found.mean, found.covariance, len(found.columns)
         assert covariance is not None
-        centre, above = dynamics.magnitudes.states(np.array([np.zeros(d), np.ones(d)]))
+        centre, above = dynamics.magnitudes.states(np.outer([0, 1], np.ones(equations.size)))[:, :d]
         return np.array([mean - centre, np.sqrt(covariance.diagonal(0, 2, 3))]) / (above - centre)

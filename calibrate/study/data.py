@@ -1,16 +1,18 @@
 """A study's record and its periods."""
 
-import re
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from calibrate.data import Clock, Moment, Record, as_record, read_record
 from calibrate.ensemble import Dynamics
 from calibrate.errors import InputError
 from calibrate.forecast import free_run
 from calibrate.model import ParameterSpace
-from calibrate.study.catalogue import load_model
+from calibrate.study.catalogue import EXAMPLES, load_model
 from calibrate.study.settings import CrossValidationSettings, DataSettings, Study, SyntheticSettings
 from calibrate.study.vetting import Setup, difference_from_python
 
@@ -23,20 +25,65 @@ _CLOCKS = {
 
 
 def study_record(study: Study, data: Any = None) -> Record:
-    """The record that a study names, or `data` in its place, cut to the `record` period."""
+    """The record that a study names, or `data` in its place, from its origin on."""
     settings = study.settings.data
+    options = settings.options_from(study.folder)
     if data is not None:
-        record = as_record(data, settings.options)
+        record = as_record(data, options)
     elif settings.synthetic:
         record = _synthetic(settings, settings.synthetic, study.folder)
     elif settings.path and (study.folder / settings.path).exists():
-        record = read_record(study.folder / settings.path, settings.options)
+        record = read_record(study.folder / settings.path, options)
+    elif settings.path and (example := EXAMPLES / settings.path).is_file() and study.bundled:
+        record = read_record(example, options)
     elif settings.path:
         problem = f"its data file {study.folder / settings.path} does not exist. {settings.obtain}"
         raise InputError(f"{problem.strip()} Name the file with --data.")
     else:
         raise InputError("[data] has no path. Add one, or name the file with --data.")
-    return record.within(period(record, "record", settings.record)) if settings.record else record
+    if settings.record:
+        record = cut_to(record, "record", settings.record)
+    if settings.origin is None:
+        return record
+    moved = record.from_origin(settings.origin)
+    if np.isfinite(moved.values).sum() < np.isfinite(record.values).sum():
+        raise InputError(
+            f"{record.source} has values before data.origin, {settings.origin}. Give an earlier "
+            "origin, or leave those rows out with data.record."
+        )
+    return moved
+
+
+def cut_to(record: Record, key: str, ends: tuple[Moment, Moment]) -> Record:
+    """The record within a period. Of several series, each keeps what it has there."""
+    if not record.series:
+        return record.within(period(record, key, ends))
+    parts = {}
+    for name, part in record.series.items():
+        with suppress(InputError):
+            if (kept := part.within(part.clock.period(*ends))).span:
+                parts[name] = kept
+    if not parts:
+        raise InputError(f"data.{key}, {ends[0]} to {ends[1]}, holds no row of any series.")
+    return Record.of_series(parts, source=record.source, notes=record.notes)
+
+
+def periods(record: Record, settings: DataSettings) -> tuple[range, range]:
+    """The steps to tune on, and the starts to validate on, which may be none."""
+    if record.series:
+        if settings.validation:
+            raise InputError(
+                "Several series are fitted, but not validated. Leave out data.validation."
+            )
+        return record.span, record.span[len(record.span) :]
+    validation = settings.validation and period(record, "validation", settings.validation)
+    if settings.training:
+        training = period(record, "training", settings.training)
+    elif not (training := range(record.first, validation.start) if validation else record.span):
+        raise InputError("Nothing precedes data.validation to tune on. Give data.training.")
+    if validation and max(training.start, validation.start) < min(training.stop, validation.stop):
+        raise InputError("data.training and data.validation overlap. Give them separate dates.")
+    return training, validation or training[len(training) :]
 
 
 def outside_index(study: Study) -> Record | None:
@@ -44,7 +91,7 @@ def outside_index(study: Study) -> Record | None:
         return None
     if not outside.path:
         raise InputError("report.outside needs the path of a file.")
-    index = read_record(study.folder / outside.path, outside.options)
+    index = read_record(study.folder / outside.path, outside.options_from(study.folder))
     if len(index.columns) > 1 or not index.clock.dated:
         raise InputError("report.outside needs dates and one column: choose it with columns.")
     return index
@@ -77,19 +124,9 @@ def folds(training: range, settings: CrossValidationSettings) -> list[tuple[rang
 
 def _steps(clock: Clock, key: str, ends: tuple[Moment, Moment]) -> range:
     try:
-        first, last = map(clock.step, ends)
+        return clock.period(*ends)
     except InputError as error:
         raise InputError(f"data.{key}: {error}") from None
-    if clock.unit == "day" and clock.length > 1 and clock.label(first) < str(ends[0])[:10]:
-        first += 1  # that pentad or week began before the period did
-    if clock.unit == "day" and re.fullmatch(r"\d{4}-\d\d", str(ends[1])):  # through that month
-        year, month = map(int, str(ends[1]).split("-"))
-        last = int(clock.steps(clock.ticks(year + month // 12, month % 12 + 1, 1) - 1))
-    if first > last:
-        raise InputError(
-            f"data.{key}, {ends[0]} to {ends[1]}, is empty. Give the first date first."
-        )
-    return range(first, last + 1)
 
 
 def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) -> Record:
@@ -97,9 +134,13 @@ def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) ->
         raise InputError("[data.synthetic] needs data.record, the period to generate.")
     model, clock = load_model(settings.model, folder), _CLOCKS[settings.step]
     equations = model.equations
-    steps, columns = _steps(clock, "record", data.record), data.columns or equations.observed
-    if not len(set(columns)) == len(columns) == len(equations.observed):
-        raise InputError(f"data.columns must name each of {', '.join(equations.observed)} once.")
+    steps, columns = _steps(clock, "record", data.record), data.columns or equations.columns
+    if not len(set(columns)) == len(columns) == len(equations.columns):
+        raise InputError(f"data.columns must name each of {', '.join(equations.columns)} once.")
+    if equations.inputs:
+        raise InputError(
+            "[data.synthetic] has no inputs to give the model. Use `calibrate simulate`."
+        )
     dynamics = Dynamics.of(equations, clock, data.dt)
     path = free_run(dynamics, equations.vector(settings.parameters), steps, settings.seed)
     space = ParameterSpace(equations.parameters, {}, settings.parameters)

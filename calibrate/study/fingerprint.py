@@ -33,10 +33,18 @@ def model_digest(equations: Equations) -> str:
     def spelled(program: Program) -> str:
         return f"Program(inputs={program.inputs}, lines={program.lines}, outputs={program.outputs})"
 
+    additions = {
+        "measured": [(e.name, e.distribution, spelled(e.arguments)) for e in equations.measured],
+        "initial": equations.initial and spelled(equations.initial),
+        "inputs": equations.inputs,
+        "positive": equations.positive,
+        "accumulated": equations.accumulated,
+    }
     return sha256(
         f"Equations(observed={equations.observed}, hidden={equations.hidden}, "
         f"parameters={equations.parameters}, time_unit={equations.time_unit!r}, "
         f"drift={spelled(equations.drift)}, diffusion={spelled(equations.diffusion)})"
+        + "".join(f", {key}={value}" for key, value in additions.items() if value)
     )
 
 

@@ -88,8 +88,9 @@ class RunFolder:
             _Manifest(fingerprints=json.loads(json.dumps(fingerprints))),
         )
         for label, before in stored.fingerprints.items():
-            if stored.format == 1:  # which had no delay, and scored in the model's units
-                before = {"delay": 0, "units of the score": before.get("standardization")} | before
+            if stored.format == 1:  # which lacked some keys, and scored in the model's units
+                units = {"units of the score": before.get("standardization")}
+                before = {"delay": 0, "inputs": [], "filter": None} | units | before
             cure = "Name"
             if (now := wanted.fingerprints.get(label)) is None:
                 change = "is no longer in the study"

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from calibrate.arrays import Integers
-from calibrate.data import Record, Scaling, holds_future
+from calibrate.data import Moment, Record, Scaling, holds_future
 from calibrate.errors import InputError
 from calibrate.forecast import default_leads
-from calibrate.study.catalogue import load_model, load_score
-from calibrate.study.data import folds, period, study_record
+from calibrate.study.catalogue import LIKELIHOOD, load_model, load_score
+from calibrate.study.data import cut_to, folds, periods, study_record
 from calibrate.study.settings import Settings, Study
 from calibrate.study.split import Split
 from calibrate.study.strategy import Strategy, make_strategy
@@ -37,11 +37,14 @@ def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[P
     settings = study.settings
     with _naming(study.source):
         record = study_record(study, data)
-        training = period(record, "training", settings.data.training)
-        validation = period(record, "validation", settings.data.validation)
-        if max(training.start, validation.start) < min(training.stop, validation.stop):
-            raise InputError("data.training and data.validation overlap. Give them separate dates.")
-        if settings.data.months and not record.clock.dated:
+        if record.series and settings.data.training:
+            record = _only_training(record, settings.data.training)
+        training, validation = periods(record, settings.data)
+        if record.series and settings.cross_validation:
+            raise InputError(
+                "Several series are fitted, but not validated. Leave out [cross_validation]."
+            )
+        if settings.data.months and not record.parts[0].clock.dated:
             raise InputError("data.months needs a record with dates.")
         index_holds_future = holds_future(record, settings.data.lookahead, settings.data.delay)
         leads, lead = _verification_leads(settings, record)
@@ -51,13 +54,15 @@ def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[P
         with _naming(f"{study.source}, strategy {name}"):
             plug_ins[name] = (
                 load_model(strategy.model, study.folder),
-                load_score(strategy.score, study.folder),
+                None if strategy.score == LIKELIHOOD else load_score(strategy.score, study.folder),
             )
 
     def plan(record: Record, training: range, validation: range, fold: int | None = None) -> Plan:
         source = study.source + (f", fold {fold}" if fold else "")
         months, delay = settings.data.months, settings.data.delay or 0
-        if validation.start > training.start:  # only what is known by the first start
+        if (
+            validation and validation.start > training.start
+        ):  # only what is known by the first start
             training = range(training.start, min(training.stop, validation.start - delay + 1))
         with _naming(source):
             scaling = Scaling.fit(record, training)
@@ -71,28 +76,39 @@ def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[P
             with _naming(f"{source}, strategy {name}"):
                 strategies.append(make_strategy(name, settings, split, model, score))
                 if vetted and not fold:
-                    vet(strategies[-1].setup)
+                    vet(strategies[-1].ground.setup)
         return Plan(split, tuple(strategies), fold)
 
     plans = [plan(record, training, validation)]
     if settings.cross_validation:
         with _naming(study.source):
-            periods = folds(training, settings.cross_validation)
+            blocks = folds(training, settings.cross_validation)
         # Folds serve to choose between models, so they see nothing of the validation period.
         known = plans[0].split.before_validation
-        plans += [plan(known, *each, fold) for fold, each in enumerate(periods, start=1)]
+        plans += [plan(known, *each, fold) for fold, each in enumerate(blocks, start=1)]
     return plans
+
+
+def _only_training(record: Record, ends: tuple[Moment, Moment]) -> Record:
+    """Each series up to the end of training. Its earlier rows are emptied, so its origin stays."""
+    parts = {}
+    for name, kept in cut_to(record, "training", ends).series.items():
+        whole = record.series[name]
+        parts[name] = whole.without(range(whole.first, kept.first)).within(
+            range(whole.first, kept.span.stop)
+        )
+    return Record.of_series(parts, source=record.source, notes=record.notes)
 
 
 def _verification_leads(settings: Settings, record: Record) -> tuple[Integers, int]:
     """All leads to verify, and the one at which to compare: by default the most often tuned."""
     asked = settings.verification
     tuned = Counter(sorted(lead for each in settings.strategies.values() for lead in each.leads))
-    last = asked.leads or max(default_leads(record.clock), asked.lead or 0, *tuned)
+    last = asked.leads or max(default_leads(record.parts[0].clock), asked.lead or 0, *tuned)
     if asked.lead and asked.lead > last:
         raise InputError(f"verification.lead lies beyond verification.leads. Give at most {last}.")
-    most = max(tuned.values())
-    favourites = [lead for lead, count in tuned.items() if count == most]
+    most = max(tuned.values(), default=0)
+    favourites = [lead for lead, count in tuned.items() if count == most] or [1]
     return np.arange(1, last + 1), asked.lead or min(favourites[len(favourites) // 2], last)
 
 

@@ -16,16 +16,21 @@ from calibrate.inference.profiles import Profile
 from calibrate.inference.search import Stage
 from calibrate.measures import horizon
 from calibrate.mjo import CONVENTIONS
+from calibrate.objectives.likelihood import Opening
 from calibrate.schema import Schema
 from calibrate.verification import Cases, Comparison, compare_forecasts, skill_table
 
 
 class Tuned(Schema):
-    """One strategy's outcome, and how many starts it lost to gaps."""
+    """One strategy's outcome, and how many starts it lost to gaps.
+
+    A forecast score has `profiles`, and a likelihood an `opening`.
+    """
 
     calibration: Calibration
     stages: list[Stage]
     profiles: list[Profile] = []
+    opening: Opening | None = None
     training_left_out: int
     validation_left_out: int
 
@@ -121,6 +126,7 @@ class Results:
 def _fold_row(number: int, calibration: Calibration, pooled: Cases, lead: int) -> dict[str, Any]:
     """A row of cross_validation.csv, from the fold's own share of the pooled forecasts."""
     data = calibration.data
+    assert data.validation
     first, last = map(pooled.clock.step, data.validation)
     skill = skill_table([pooled.select(np.arange(first, last + 1))], detail=False)
     skill = skill[skill["subset"] == "all"].set_index("lead")

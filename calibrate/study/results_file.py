@@ -32,14 +32,6 @@ class _Best(Schema):
     strategies: dict[str, Calibration]
 
 
-class _RecordHeading(Schema):
-    columns: tuple[str, ...]
-    first: int
-    clock: Clock
-    source: str
-    synthetic: bool
-
-
 class _Contents(Schema):
     format: Literal[1, 2] = 2
     name: str
@@ -48,7 +40,7 @@ class _Contents(Schema):
     notes: tuple[str, ...]
     strategies: dict[str, Tuned]
     folds: tuple[dict[str, Tuned], ...]
-    records: dict[str, _RecordHeading]
+    records: dict[str, dict[str, Any]]
     cases: dict[str, int]
 
 
@@ -61,7 +53,10 @@ def save_results(results: Results, folder: Path) -> Results:
     write_text(folder / BEST, best.to_json(folder))
     folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
     results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
-    write_text(folder / SKILL, csv_text(results.skill))
+    if results.cases:
+        write_text(folder / SKILL, csv_text(results.skill))
+    else:
+        (folder / SKILL).unlink(missing_ok=True)  # it would tell of an earlier validation
     if folds:
         write_text(folder / FOLDS, csv_text(results.fold_table))
         skill = skill_table(folds, strong=results.strong, detail=False, conventions=CONVENTIONS)
@@ -83,7 +78,7 @@ def open_results(folder: Path) -> Results:
         contents = checked(_Contents, content, str(path), folder=folder)
         fields = {key: getattr(contents, key) for key in _SHARED}
         for key, heading in contents.records.items():
-            fields[key] = Record(arrays[""][key], **dict(heading))
+            fields[key] = Record.from_stored(arrays[""][key], heading)
         for key, count in contents.cases.items():
             fields[key] = tuple(_cases(arrays[f"{key}/{index}"]) for index in range(count))
         return Results(**fields, folder=folder)
@@ -123,10 +118,7 @@ def _write_netcdf(results: Results, folder: Path) -> None:
     groups = {"cases": results.cases, "fold_cases": results.fold_cases}
     root, headings = xr.Dataset(), {}
     for key, record in records.items():
-        heading = {field: getattr(record, field) for field in _RecordHeading.model_fields}
-        headings[key] = _RecordHeading.model_validate(
-            heading | {"source": Path(record.source).name}
-        )
+        headings[key] = record.to_stored()
         times, columns = record.clock.index(record.steps).rename(None), list(record.columns)
         root[key] = xr.DataArray(record.values, {f"{key}_time": times, f"{key}_column": columns})
     contents = _Contents(

@@ -15,13 +15,14 @@ from calibrate.errors import InputError
 from calibrate.inference import OnProgress, Progress, Search, Stage, profiles
 from calibrate.inference.storage import TrialStore
 from calibrate.mjo import CONVENTIONS
+from calibrate.objectives import Likelihood
 from calibrate.parallel import Workers
 from calibrate.study import Plan, Settings, Strategy, Study
 from calibrate.study.folder import JOURNAL, RunFolder
 from calibrate.study.results import Results, Tuned
 from calibrate.study.results_file import save_results
-from calibrate.study.validation import baseline_cases, calibration_of, validate
-from calibrate.study.vetting import vet_winner
+from calibrate.study.validation import baseline_cases, validate
+from calibrate.study.winner import calibration_of
 from calibrate.verification import Cases, centred, join
 
 
@@ -67,8 +68,7 @@ def run_study(
                 on_progress=on_progress,
             )
             if not (stages := folder.stages(key, budget)):
-                stages = search.run(strategy.objective, budget)
-                vet_winner(strategy.setup, stages[-1].parameters)
+                stages = search.run(strategy.aim.objective, budget)
                 folder.save_stages(key, budget, stages)
             return _finish(strategy, plan, stages, search, settings)
 
@@ -85,10 +85,12 @@ def run_study(
             tuned.append({name: each.tuned for name, each in finished.items()})
             found = [one for each in finished.values() for one in each.cases]
             split, centring = plan.split, settings.verification.centring
-            found += baseline_cases(split)
-            cases.append(
-                centred(found, split.record, split.training, centring, conventions=CONVENTIONS)
-            )
+            if split.validation:
+                found += baseline_cases(split)
+                found = centred(
+                    found, split.record, split.training, centring, conventions=CONVENTIONS
+                )
+            cases.append(found)
 
     split, notes = plans[0].split, []
     if any(
@@ -127,14 +129,21 @@ def _finish(
         search.label, "validating", score.trials, 0, score.confirmed or score.search
     )
     search.on_progress(progress)
-    cases, best = validate(calibration, split, workers), stages[-1].parameters
-    objectives = strategy.objective, strategy.validation
+    cases = validate(calibration, split, workers) if split.validation else []
+    aim, best, opening, found = strategy.aim, stages[-1].parameters, None, []
+    if isinstance(aim.objective, Likelihood):
+        opening = replace(aim.objective, resolution=calibration.filter).opening(best)
+    elif not plan.fold:
+        found = profiles(aim.objective, aim.validation, best, score.tolerance, workers)
     tuned = Tuned(
         calibration=calibration,
         stages=stages,
-        profiles=[] if plan.fold else profiles(*objectives, best, score.tolerance, workers),
-        training_left_out=strategy.left_out,
-        validation_left_out=len(split.starts(split.validation)) - len(cases[-1].starts),
+        profiles=found,
+        opening=opening,
+        training_left_out=aim.left_out,
+        validation_left_out=len(split.starts(split.validation)) - len(cases[-1].starts)
+        if cases
+        else 0,
     )
     search.on_progress(progress._replace(activity="done"))
     return _Finished(tuned, cases)

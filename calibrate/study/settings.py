@@ -27,7 +27,7 @@ from calibrate.inference.trials import Sampler
 from calibrate.model import Model
 from calibrate.schema import Schema, checked
 from calibrate.score import Score
-from calibrate.study.catalogue import bundled, locate
+from calibrate.study.catalogue import LIKELIHOOD, bundled, locate
 from calibrate.verification import BASELINES, Centring
 
 _LONGEST_NAME = 60
@@ -37,7 +37,7 @@ def _period(ends: Any) -> tuple[Moment, Moment]:
     if not (
         isinstance(ends, list | tuple)
         and len(ends) == 2
-        and all(isinstance(end, datetime.date | str | int) for end in ends)
+        and all(isinstance(end, datetime.date | str | int | float) for end in ends)
     ):
         raise ValueError("give a first and a last date, such as [2002-01-01, 2004-12-31]")
     return ends[0], ends[1]
@@ -97,14 +97,22 @@ class FileSettings(ReadOptions):
     def options(self) -> ReadOptions:
         return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
 
+    def options_from(self, folder: Path) -> ReadOptions:
+        """With the paths of the sources starting from a folder, where they are found there."""
+        paths = [folder / each.path for each in self.sources]
+        found = [
+            str(p if p.exists() else each.path) for p, each in zip(paths, self.sources, strict=True)
+        ]
+        return self.options.updated(sources=found)
+
 
 class DataSettings(FileSettings):
     synthetic: SyntheticSettings | None = None
     obtain: str = ""
     standardize: bool | None = None
     record: Period | None = None
-    training: Period
-    validation: Period
+    training: Period | None = None
+    validation: Period | None = None
     months: Annotated[tuple[Annotated[Whole, _whole(1, 12)], ...], Field(min_length=1)] | None = (
         None
     )
@@ -179,9 +187,9 @@ class StrategySettings(Schema):
     score: Annotated[str | Score, _name_or(Score), _AS_NAME]
     leads: Annotated[
         tuple[Lead, ...],
-        Field(min_length=1),
         AfterValidator(lambda leads: tuple(sorted(set(leads)))),
-    ]
+    ] = ()
+    filter: Literal["kalman", "conditional_gaussian", "ode", "cubature", "particle"] | None = None
     start: StartSettings = StartSettings()
     ensemble: EnsembleSettings | None = None
     parameters: dict[
@@ -193,6 +201,16 @@ class StrategySettings(Schema):
             ),
         ],
     ] = {}
+
+    @model_validator(mode="after")
+    def _fits_the_score(self) -> Self:
+        if self.score != LIKELIHOOD and not self.leads:
+            raise ValueError(
+                "the key 'leads' is missing or empty. Give the leads to score, as [1, 5]"
+            )
+        if self.score == LIKELIHOOD and (self.leads or self.start.method != "raw"):
+            raise ValueError("the likelihood takes no leads and no start. Leave them out")
+        return self
 
 
 class Settings(Schema):
@@ -216,6 +234,10 @@ class Study:
     source: str
     folder: Path
     settings: Settings
+
+    @property
+    def bundled(self) -> bool:
+        return self.source in bundled("studies")
 
     def as_toml(self) -> str:
         """What was set, with the options of the command. The storage URL may hold a password."""

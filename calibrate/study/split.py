@@ -11,7 +11,7 @@ from calibrate.forecast import in_months
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`validation` holds start dates, verified at `leads` and compared at `lead`.
+    """`validation` holds start dates, if any, verified at `leads` and compared at `lead`.
 
     `scaling` gives the units of the scores. A value becomes known `delay` steps after its date.
     """

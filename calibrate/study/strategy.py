@@ -1,115 +1,101 @@
 """One strategy, ready to be searched."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from calibrate.arrays import Integers, complete
 from calibrate.data import Record, Scaling
-from calibrate.ensemble import Dynamics, Magnitudes, Resolution, default_substeps, precision_for
+from calibrate.ensemble import Dynamics, Magnitudes, precision_for
 from calibrate.errors import InputError, suggestion
-from calibrate.filters import StartMethod
-from calibrate.forecast import Forecaster
+from calibrate.filters import FilterSettings, StartMethod, choose_filter, run_filter
+from calibrate.forecast.forecaster import startable
+from calibrate.forecast.records import check_support
 from calibrate.model import ParameterSpace
-from calibrate.objectives import ForecastScore
-from calibrate.study.catalogue import LoadedModel, LoadedScore, probe
-from calibrate.study.fingerprint import files_read_by, model_digest
+from calibrate.study.aims import Aim, Ground, forecast_aim, likelihood_aim
+from calibrate.study.catalogue import LoadedModel, LoadedScore
+from calibrate.study.fingerprint import model_digest
 from calibrate.study.settings import ParameterSettings, Settings
 from calibrate.study.split import Split
 from calibrate.study.vetting import Setup
 
-_FEWEST_MEMBERS, _MOST_MEMBERS = 128, 2048
-_CHEAP_TRIAL = 600_000  # member-steps, which take less time than the bookkeeping of a trial
-_STARTS_PER_COLUMN = 10
 _STEPS_FOR_PRECISION = 2_000
 
 
 @dataclass(frozen=True, eq=False)
 class Strategy:
-    """A model with its data and score. `left_out` counts training starts lost to gaps.
+    """A model on its `ground` of data, and the `aim` of its search.
 
-    The `fingerprint` names all that a trial's score depends on. `validation` is the same score
-    on the validation period, for profiles alone, and None if that has too few starts.
-    `scaling` gives the units of the model, and `sees_spread` whether the score responds to it.
+    The `fingerprint` names all that a trial's score depends on.
     """
 
     name: str
-    setup: Setup
-    score_name: str
-    sees_spread: bool
-    scaling: Scaling
+    ground: Ground
+    aim: Aim
     time_unit: str
-    start: StartMethod
-    objective: ForecastScore
-    validation: ForecastScore | None
-    left_out: int
     fingerprint: dict[str, Any]
 
 
 def make_strategy(
-    name: str, study: Settings, split: Split, model: LoadedModel, score: LoadedScore
+    name: str, study: Settings, split: Split, model: LoadedModel, score: LoadedScore | None
 ) -> Strategy:
-    settings, equations, columns = study.strategies[name], model.equations, split.record.columns
-    if len(equations.observed) != len(columns):
+    """With no `score`, it maximizes the likelihood."""
+    settings, equations, record = study.strategies[name], model.equations, split.record
+    if len(equations.columns) != len(record.columns):
         raise InputError(
-            f"{model.name} observes {', '.join(equations.observed)}, but the data's columns are "
-            f"{', '.join(columns)}. List one column for each in data.columns."
+            f"{model.name} observes {', '.join(equations.columns)}, but the data's columns are "
+            f"{', '.join(record.columns)}. List one column for each in data.columns."
         )
     standardize = study.data.standardize
     standardize = model.declared.standardize if standardize is None else standardize
-    identity = Scaling.identity(len(columns))
-    scaling, to_score = (split.scaling, identity) if standardize else (identity, split.scaling)
-    scaled, space = scaling.applied_to(split.record), _space(model, settings.parameters)
-    dynamics = Dynamics.of(equations, split.record.clock, study.data.dt)
-    setup = _with_data(Setup(model, dynamics, space), scaled.within(split.training))
+    if standardize and set(equations.supports) != {"real"}:
+        raise InputError(
+            "counts and positive values cannot be standardized. Leave out standardize."
+        )
+    scaling = split.scaling if standardize else Scaling.identity(len(record.columns))
+    scaled, space = scaling.applied_to(record), _space(model, settings.parameters)
+    check_support(equations, scaled)
+
+    first, training = scaled.parts[0], scaled.within(split.training)
+    dynamics = Dynamics.of(equations, first.clock, study.data.dt).along(first)
+    dynamics = replace(
+        dynamics, magnitudes=Magnitudes.of(training.values[:, : len(equations.observed)])
+    )
+    for part, used in zip(scaled.parts, training.parts, strict=True):
+        begin = part.first if equations.initial else used.first
+        dynamics.along(part).require_inputs(range(begin, used.span.stop))
+    if split.validation:
+        last = min(split.validation.stop + int(split.leads[-1]), record.span.stop)
+        dynamics.require_inputs(range(split.validation.start, last))
+    chosen = choose_filter(dynamics, space, likelihood=score is None, name=settings.filter)
+    from_origin = first.within(range(first.first, training.parts[0].span.stop))
+    sample = from_origin if equations.initial else training.parts[0]
+    dynamics = _with_hidden_sizes(dynamics, space, chosen, sample, likelihood=score is None)
 
     start, asked = StartMethod(), settings.start
     if asked.method == "ssa":
+        if equations.measured:
+            raise InputError("SSA is for exactly observed columns. Leave out start.")
+        centre = (Scaling.identity(len(record.columns)) if standardize else split.scaling).mean
         start = StartMethod.ssa(
-            scaled, split.training, asked.window, asked.modes, asked.lookahead, to_score.mean
+            scaled, split.training, asked.window, asked.modes, asked.lookahead, centre
         )
-    seen = split.record if start.lookahead else split.before_validation
-    whole = start.with_future(scaled) if start.lookahead else start.real_time(scaled)
-    series = whole if start.lookahead else start.real_time(scaling.applied_to(seen))
-    leads, least = np.array(settings.leads), _STARTS_PER_COLUMN * len(columns)
-
-    def cases(series: Record, truth: Record, starts: Integers) -> dict[str, Any]:
-        forecaster = Forecaster(setup.dynamics, series, _inverse(to_score), split.delay)
-        usable = forecaster.can_start(starts) & complete(truth.at(starts + leads[:, None])).all(0)
-        truth = split.scaling.applied_to(truth)
-        return {"forecaster": forecaster, "truth": truth, "steps": starts[usable]}
-
-    candidates, later = split.starts(split.training[: -leads[-1]]), split.starts(split.validation)
-    training = cases(series, split.record.within(split.training), candidates)
-    validation = cases(whole, split.outcomes, later)
-    if not validation["forecaster"].can_start(later).any():
-        raise InputError(
-            "gaps or data.months leave no start in data.validation. Choose another period."
-        )
-    if (count := len(training["steps"])) < least:
-        raise InputError(_too_few_starts(count, len(candidates), least))
-
+    setup = Setup(model, dynamics, space, training.values, chosen)
     ensemble = settings.ensemble or study.ensemble
-    substeps = ensemble.substeps or default_substeps(setup.dynamics, space.middle, ensemble.scheme)
-    members = ensemble.members or _members(count * int(leads[-1]) * substeps)
-    objective = ForecastScore(
-        space=space,
-        **training,
-        leads=leads,
-        score=score.score,
-        resolution=Resolution(ensemble.scheme, substeps, members),
-        seed=study.seed,
-        pinned=frozenset(ensemble.model_dump(exclude_none=True)),
+    ground = Ground(setup, split, scaling, start, ensemble, study.seed)
+    aim = (
+        forecast_aim(ground, score, settings.leads)
+        if score
+        else likelihood_aim(ground, settings.filter)
     )
-    outcomes = objective.truth.at(objective.steps + leads[0])
-    probed, widened = (probe(score.score, outcomes, spread) for spread in (1, 3))
+
+    seen = record if start.lookahead else split.before_validation
     fingerprint = {
-        "data": [seen.digest(seen.span), seen.first, asdict(seen.clock)],
+        "data": [seen.digest(seen.span), seen.first, seen.clock.summary().fingerprint],
         "training period": [seen.clock.describe(split.training), split.months],
         "delay": split.delay,
+        "inputs": [[each.name, each.ahead, each.between] for each in dynamics.inputs],
         "standardization": standardize,
         "units of the score": study.data.standardize is not False,
         "model": [model_digest(equations), dynamics.dt],
@@ -117,69 +103,45 @@ def make_strategy(
             {key: asdict(each) for key, each in space.ranges.items()},
             space.fixed,
         ],
-        "score": [
-            score.source_sha256 or score.name,
-            f"{probed:.4g}",
-            {key: value for key, value in vars(score.score).items() if key != "function"},
-        ],
-        "score inputs": score.inputs_sha256
-        and [score.inputs_sha256, *files_read_by(lambda: probe(score.score, outcomes))],
+        **aim.fingerprint,
         "leads": settings.leads,
         "start": asked.model_dump(),
+        "filter": settings.filter,
         "ensemble": ensemble.model_dump(),
         "sampler": study.search.sampler,
         "seed": study.seed,
     }
-    return Strategy(
-        name=name,
-        setup=setup,
-        score_name=score.name,
-        sees_spread=score.score.needs != "mean" and not math.isclose(probed, widened),
-        scaling=scaling,
-        time_unit=_time_unit(model, split.record, study.data.dt),
-        start=start,
-        objective=objective,
-        validation=replace(objective, **validation) if len(validation["steps"]) >= least else None,
-        left_out=len(candidates) - count,
-        fingerprint=fingerprint,
-    )
+    return Strategy(name, ground, aim, _time_unit(model, first, study.data.dt), fingerprint)
 
 
-def _inverse(scaling: Scaling) -> Scaling:
-    mean, deviation = np.array([scaling.mean, scaling.deviation])
-    return Scaling(tuple(-mean / deviation), tuple(1 / deviation))
-
-
-def _too_few_starts(count: int, candidates: int, least: int) -> str:
-    cure = "Lengthen the period, or shorten the leads."
-    if candidates >= least:
-        cure = (
-            "Gaps take the others. If the record skips days by nature, as trading days do, "
-            "number its rows in a column named step instead of dating them."
+def _with_hidden_sizes(
+    dynamics: Dynamics,
+    space: ParameterSpace,
+    chosen: FilterSettings,
+    record: Record,
+    *,
+    likelihood: bool,
+) -> Dynamics:
+    """The dynamics with what the filter finds, mid-range, of the sizes of the hidden variables."""
+    equations, sizes, d = dynamics.equations, dynamics.magnitudes, len(dynamics.equations.observed)
+    found = run_filter(dynamics, space.middle, record, chosen)
+    if equations.hidden and (likelihood or equations.measured or equations.initial):
+        prior = found.beginning()
+        first = replace(found, record=record.within(range(prior.step, prior.step + 1)))
+        mean = first.estimates("states").mean[0] if prior.unknown.any() else prior.mean
+        centre = np.nan_to_num(mean[d:])
+        deviation = np.fmax(np.sqrt(prior.covariance.diagonal()[d:].clip(0)), np.abs(centre) / 10)
+        deviation[~(deviation > 0)] = 1
+        sizes = Magnitudes(
+            (*sizes.centre, *centre.tolist()), (*sizes.deviation, *deviation.tolist()), "float64"
         )
-    return (
-        f"only {count} starts have their start value and every lead within data.training, and "
-        f"{least} are needed. {cure}"
-    )
-
-
-def _members(steps_per_member: int) -> int:
-    """As many as cost little. At 128, sampling moves estimates by 0.2 standard errors."""
-    affordable = min(_CHEAP_TRIAL // steps_per_member, _MOST_MEMBERS)
-    return max(2 ** (affordable.bit_length() - 1), _FEWEST_MEMBERS)
-
-
-def _with_data(setup: Setup, training: Record) -> Setup:
-    """The setup with the training data, and the sizes of the variables that follow from it."""
-    magnitudes = Magnitudes.of(training.values)
-    dynamics = replace(setup.dynamics, magnitudes=magnitudes)
-    if setup.equations.hidden and magnitudes.precision == "float32":
-        steps = training.steps[complete(training.values)][:_STEPS_FOR_PRECISION]
-        states = Forecaster(dynamics, training).states(setup.space.middle, steps, seed=0)
-        uncertainty = np.sqrt(np.median(states.covariance, axis=0).diagonal().clip(0))
-        precision = precision_for(states.mean[:, len(training.columns) :], uncertainty)
-        dynamics = replace(dynamics, magnitudes=replace(magnitudes, precision=precision))
-    return replace(setup, dynamics=dynamics, values=training.values)
+    elif equations.hidden and sizes.precision == "float32":
+        steps = record.steps[startable(equations, record.values)][:_STEPS_FOR_PRECISION]
+        if len(steps):
+            states = found.states(steps)
+            uncertainty = np.sqrt(np.median(states.covariance, axis=0).diagonal().clip(0))
+            sizes = replace(sizes, precision=precision_for(states.mean[:, d:], uncertainty))
+    return replace(dynamics, magnitudes=sizes)
 
 
 def _time_unit(model: LoadedModel, record: Record, dt: float | None) -> str:
@@ -187,6 +149,8 @@ def _time_unit(model: LoadedModel, record: Record, dt: float | None) -> str:
     declared = model.declared.time_unit
     if record.clock.dated or dt is not None or declared == "step":
         return model.equations.time_unit
+    if record.clock.equal_rows:
+        return "row"
     return (
         record.number_unit or declared or ("step" if record.clock.length == 1 else "unit of time")
     )

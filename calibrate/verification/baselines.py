@@ -7,6 +7,7 @@ import numpy as np
 
 from calibrate.arrays import Floats, Integers, complete
 from calibrate.data import Record, Scaling
+from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
 from calibrate.verification.attributes import (
     Whitening,
@@ -45,6 +46,12 @@ def baselines(
     starts, leads, d = np.asarray(starts), np.asarray(leads), len(record.columns)
     training = known_by(training, starts.min(), delay)
     Scaling.fit(record, training)  # refuses a column that is missing or constant
+    if complete(record.at(training)).sum() < 2:
+        raise InputError(
+            f"{record.source}: the baselines need rows that hold all of "
+            f"{', '.join(record.columns)}, and {record.clock.describe(training)} has too few. "
+            "Verify one column at a time."
+        )
     climate = Climate.of_training(record.within(training))
     anomalies = climate.removed_from(record)
     past, now, ahead = (

@@ -28,11 +28,20 @@ class Terms(NamedTuple):
     harmonics: int
 
 
+class _DailyCycle(Clock):
+    """A clock whose cycle is the day, so that the hours are fitted as the seasons are."""
+
+    @property
+    def years(self) -> float:
+        return self.days
+
+
 @dataclass(frozen=True, eq=False)
 class Climate:
     """A curve in time for each column, with the `terms` that are clear in that column.
 
     `coefficients` is (functions, columns), for the functions of time that `most` allows.
+    A record with several steps a day may have a `daily` cycle on top of them.
     """
 
     clock: Clock
@@ -40,23 +49,32 @@ class Climate:
     most: Terms
     terms: tuple[Terms, ...]
     coefficients: Floats
+    daily: "Climate | None" = None
 
     @classmethod
     def of_training(cls, past: Record) -> Self:
         """The mean, with an annual cycle and a straight trend that are sure enough to carry on."""
-        return cls._fit(past, powers=2, lasting=True)
+        return cls._fit_with_hours(past, powers=2, lasting=True)
 
     @classmethod
     def of_anomalies(cls, anomalies: Record) -> Self:
         """The shift, trend and cycle that are left in anomalies. It is zero if none is clear."""
-        return cls._fit(anomalies, powers=3, lasting=False)
+        return cls._fit_with_hours(anomalies, powers=3, lasting=False)
+
+    @classmethod
+    def _fit_with_hours(cls, record: Record, powers: int, lasting: bool) -> Self:
+        if record.clock.unit == "second" and record.clock.days <= 0.5:
+            by_hour = replace(record, clock=_DailyCycle(**vars(record.clock)))
+            if (daily := cls._fit(by_hour, 1, lasting=True)).has_cycle:
+                return replace(cls._fit(daily.removed_from(record), powers, lasting), daily=daily)
+        return cls._fit(record, powers, lasting)
 
     @classmethod
     def _fit(cls, record: Record, powers: int, lasting: bool) -> Self:
         seen = complete(record.values)
         steps, values, clock = record.steps[seen], record.values[seen], record.clock
         harmonics = 0
-        years = len(steps) and (np.ptp(steps) + 1) * clock.years
+        years = len(steps) and (np.ptp(_elapsed(clock, steps)) + 1) * clock.years
         if years > (0.99 if lasting else 0.5):
             resolved = 0.5 / clock.years + 1e-9
             harmonics = int(min(_HARMONICS_A_YEAR * round(years), resolved, _MOST_HARMONICS))
@@ -85,7 +103,7 @@ class Climate:
 
     @property
     def has_cycle(self) -> bool:
-        return any(each.harmonics for each in self.terms)
+        return any(each.harmonics for each in self.terms) or self.daily is not None
 
     @property
     def is_constant(self) -> bool:
@@ -94,7 +112,8 @@ class Climate:
     def describe(self) -> str:
         """As in "the mean and annual cycle of 1980-01-01 to 2004-12-31"."""
         parts = ["mean"] * self.has_level + ["trend"] * self.has_trend
-        parts += ["annual cycle"] * self.has_cycle
+        parts += ["annual cycle"] * any(each.harmonics for each in self.terms)
+        parts += ["daily cycle"] * (self.daily is not None)
         listed = " and ".join(", ".join(parts).rsplit(", ", 1))
         return f"the {listed} of {self.clock.describe(self.period)}"
 
@@ -106,6 +125,8 @@ class Climate:
         # Unlike a matrix product, this rounds a step's value alike whichever steps go with it.
         for function, coefficients in zip(design.T, self.coefficients, strict=True):
             values += function[:, None] * coefficients
+        if self.daily:
+            values += self.daily.variation(span)
         return values[steps - span[0]]
 
     def variation(self, steps: Integers) -> Floats:
@@ -148,8 +169,14 @@ def _scales(errors: Record, harmonics: list[int], steps: Integers) -> Floats:
     return scales
 
 
+def _elapsed(clock: Clock, steps: Integers) -> Floats | Integers:
+    """The time at each step, counted in usual steps."""
+    return clock.time(steps) / clock.length if clock.listed else steps
+
+
 def _design(clock: Clock, period: range, most: Terms, steps: Integers) -> Floats:
-    time = 2 * (steps - period.start) / max(len(period), 1) - 1
+    start, stop = _elapsed(clock, np.array([period.start, period.stop]))
+    time = 2 * (_elapsed(clock, steps) - start) / max(stop - start, 1) - 1
     angles = 2 * np.pi * clock.season(steps)[:, None] * np.arange(1, most.harmonics + 1)
     waves = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     waves = waves.reshape(len(steps), 2 * most.harmonics)
@@ -195,10 +222,10 @@ class _Selection:
         frequencies = {}
         if terms.powers > self.lasting:
             frequencies[Terms(terms.powers - 1, terms.harmonics)] = 0.0
+        elapsed = len(self.steps) and np.ptp(_elapsed(self.clock, self.steps))
         if terms.harmonics:
-            frequencies[Terms(terms.powers, terms.harmonics - 1)] = (
-                terms.harmonics * self.clock.years
-            )
+            mean_step = elapsed / np.ptp(self.steps) * self.clock.years
+            frequencies[Terms(terms.powers, terms.harmonics - 1)] = terms.harmonics * mean_step
         if not frequencies:
             return {}
         coefficients, chances = self._solve(terms), {}
@@ -208,7 +235,7 @@ class _Selection:
         covariances[0] += rounding
         spare = len(residuals) - terms.powers - 2 * terms.harmonics
         independent = spare * min(float(covariances[0]) / _spectrum(covariances, 0), 1)
-        repeats = np.ptp(self.steps) * self.clock.years > 2.9
+        repeats = elapsed * self.clock.years > 2.9
         for simpler, frequency in frequencies.items():
             gain = float((coefficients - self._solve(simpler)) @ self.moments)
             count, noise = 1 + bool(frequency), _spectrum(covariances, frequency)

@@ -92,7 +92,7 @@ REFUSED = {
     "line 3: the mark in '1.013'": "date;a\n2001-01-01;998\n2001-01-02;1.013\n",
     "line 2: the row has 3 cells.*without commas": table("date,a", "{d},1,{d.day}"),
     "line 1: no header names the 3 columns": table(header=""),
-    "line 3: time is 0.1": "time,a\n0,1\n0.1,2\n0.2,4\n",
+    "line 3: time is missing": "time,a\n0,1\nNaN,2\n0.2,4\n",
     "no column of dates or step numbers": "a,b\n0.5,1\n0.1,2\n",
     "no rows of data": "date,a\n",
     "2 columns named 'a'": table("date,a,a"),

@@ -1,11 +1,11 @@
 """A damped oscillator whose first component is pushed by a hidden red-noise forcing."""
 
-from calibrate import Model, Parameter, Parameters, Season, State
+from calibrate import Model, Now, Parameter, Parameters, State
 
 
-def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def drift(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     # x holds the observed variables, then the hidden ones. Use plain arithmetic, `if`, and the
-    # functions of math or NumPy. season.cos and season.sin give the annual cycle.
+    # functions of math or NumPy. now.cos and now.sin give the annual cycle.
     u1, u2, forcing = x
     return (
         -p.damping * u1 - p.frequency * u2 + forcing,
@@ -14,7 +14,7 @@ def drift(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
     )
 
 
-def diffusion(x: State, p: Parameters, season: Season) -> tuple[float, ...]:
+def diffusion(x: State, p: Parameters, now: Now) -> tuple[float, ...]:
     # One independent noise for each variable, in Itô's sense. For correlated noise, return a row
     # for each variable instead, with an entry for each noise.
     return p.noise, p.noise, p.gusts

@@ -3,8 +3,8 @@
 from functools import partial
 
 from calibrate.compiler import Symbols, Value
-from calibrate.ensemble.members import Drift, run_members
-from calibrate.ensemble.scheme import Scheme
+from calibrate.ensemble.members import run_members
+from calibrate.ensemble.scheme import Drift, Scheme
 
 
 def step(drift: Drift, x: Symbols, dt: Value, kick: Symbols) -> Symbols:
@@ -12,4 +12,6 @@ def step(drift: Drift, x: Symbols, dt: Value, kick: Symbols) -> Symbols:
 
 
 # It inflates a rotation, by 1% only at 40 times the substeps that Heun's scheme needs.
-scheme = Scheme(partial(run_members, step), order=1, longest_substep=0.2, divisions=40)
+scheme = Scheme(
+    partial(run_members, step), order=1, longest_substep=0.2, divisions=40, step=step, reads_at=0
+)

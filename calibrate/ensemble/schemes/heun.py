@@ -3,8 +3,8 @@
 from functools import partial
 
 from calibrate.compiler import Symbols, Value
-from calibrate.ensemble.members import Drift, run_members
-from calibrate.ensemble.scheme import Scheme
+from calibrate.ensemble.members import run_members
+from calibrate.ensemble.scheme import Drift, Scheme
 
 
 def step(drift: Drift, x: Symbols, dt: Value, kick: Symbols) -> Symbols:
@@ -12,4 +12,4 @@ def step(drift: Drift, x: Symbols, dt: Value, kick: Symbols) -> Symbols:
     return kicked + slope * (dt / 2) + drift(kicked + slope * dt) * (dt / 2)
 
 
-scheme = Scheme(partial(run_members, step), order=2, longest_substep=0.2)
+scheme = Scheme(partial(run_members, step), order=2, longest_substep=0.2, step=step)

@@ -11,22 +11,25 @@ import numpy as np
 from calibrate.compiler import Symbols, Value
 from calibrate.compiler.linalg import cholesky, square
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
-from calibrate.ensemble.dynamics import Dynamics, unit_vector
-from calibrate.ensemble.members import Drift
-from calibrate.ensemble.scheme import Scheme, Task
+from calibrate.ensemble.dynamics import Dynamics
+from calibrate.ensemble.scheme import Drift, Scheme, Task
+from calibrate.ensemble.timing import ahead_of, unit_vector
 from calibrate.model import Equations
 
 
 def run(dynamics: Dynamics, task: Task) -> None:
-    _moments_kernel(dynamics.equations)(task)
+    _moments_kernel(dynamics.equations, dynamics.steady)(task)
     if task.members.size:
         _draw_gaussian(task)
+        for k, name in enumerate(dynamics.equations.variables[: task.mean.shape[2]]):
+            if name in dynamics.equations.positive:
+                task.members[:, :, k] = task.members[:, :, k].clip(0)
 
 
-scheme = Scheme(run, order=4, longest_substep=0.6, sampled=False)
+scheme = Scheme(run, order=4, longest_substep=0.6)
 
 
-def _runge_kutta(drift: Drift, x: Symbols, dt: Value) -> Symbols:
+def runge_kutta(drift: Drift, x: Symbols, dt: Value) -> Symbols:
     """The classical step without noise."""
     k1 = drift(x)
     k2 = drift(x + k1 * (dt / 2))
@@ -36,50 +39,69 @@ def _runge_kutta(drift: Drift, x: Symbols, dt: Value) -> Symbols:
 
 
 def _flow(
-    equations: Equations, moments: Symbols, p: Symbols, seasons: Symbols, times: Symbols
+    equations: Equations, moments: Symbols, p: Symbols, nows: Symbols, times: Symbols
 ) -> Symbols:
     """Add some noise, then drift. Moments are the mean, the covariance and the noise's rate."""
-    size, (noisy_time, dt) = equations.size, times
+    size, (noisy_time, dt), (midway, after) = equations.size, times, np.split(nows, 2)
     mean, covariance, rate = np.split(moments, [size, size + size**2])
     spokes = cholesky(square(covariance + rate * noisy_time)).T * math.sqrt(size)
     points = [
-        _runge_kutta(lambda x: equations.drift(x, p, seasons[:2]), point, dt)
+        runge_kutta(lambda x: equations.rates(x, p, midway), point, dt)
         for point in (*(mean + spokes), *(mean - spokes))
     ]
     mean = np.sum(points, axis=0) * (0.5 / size)
     anomalies = np.array(points) - mean
-    noises = [equations.noise_matrix(point, p, seasons[2:]) for point in points]
+    noises = [equations.noise_matrix(point, p, after) for point in points]
     rate = np.sum([noise @ noise.T for noise in noises], axis=0) * (0.5 / size)
     covariance = anomalies.T @ anomalies * (0.5 / size)
     return np.concatenate([mean, square(covariance).ravel(), square(rate).ravel()])
 
 
 @compiled
-def _moments_kernel(equations: Equations) -> Kernel:
-    size, hidden, count = equations.size, len(equations.hidden), len(equations.parameters)
+def _moments_kernel(equations: Equations, steady: bool) -> Kernel:
+    size, count, now_size = equations.size, len(equations.parameters), equations.now_size
     length, seasonal = size + 2 * size**2, equations.seasonal
-    flow = traced(lambda *groups: _flow(equations, *groups), length, count, 4, 2)
+    flow = traced(lambda *groups: _flow(equations, *groups), length, count, 2 * now_size, 2)
+
+    def reset_accumulated(moments: Symbols, owed: Symbols) -> Symbols:
+        mean, covariance, rate = np.split(moments, [size, size + size**2])
+        kept = np.outer(equations.carried, equations.carried).ravel()
+        return np.concatenate([mean * equations.carried, (covariance + rate * owed) * kept, rate])
+
+    reset = traced(reset_accumulated, length, 1)
 
     def kernel(task: Task) -> None:
-        (_, centres, uncertainties), (angles, substeps, dt, turn) = task.starts, task.grid
+        (_, centres, uncertainties), grid = task.starts, task.grid
         leads, mean, covariance = task.leads, task.mean, task.covariance
         p, moments = load(task.parameters, count), np.empty(length)
-        matrices = moments[size:].reshape(2, size, size)
+        matrices, known = moments[size:].reshape(2, size, size), size - uncertainties.shape[1]
         for start in range(len(centres)):
             moments[:] = 0
             store(moments, load(centres[start], size))
-            for i, j in np.ndindex(hidden, hidden):
-                matrices[0, size - hidden + i, size - hidden + j] = uncertainties[start, i, j]
-            half = 0  # half-step 0 takes no time, and only finds the noise's rate
+            for i, j in np.ndindex(size - known, size - known):
+                matrices[0, known + i, known + j] = uncertainties[start, i, j]
+            if not steady:
+                ends, lengths, table = ahead_of(grid, start, leads[-1])
+            # Half-step 0 takes no time, and only finds the noise's rate. Simpson's rule still owes
+            # some of that rate at the end of each substep.
+            half, owed, step = 0, 0.0, 0
             for lead in range(len(leads)):
-                while half <= 2 * substeps * leads[lead]:
-                    weight = 0 if half == 0 else 1 if half == 1 else 2 if half % 2 else 4
-                    end = angles[start] + half * turn / 2 if seasonal else 0.0
-                    seasons = unit_vector(end - turn / 4) + unit_vector(end)
-                    times = weight * dt / 6, dt / 2 if half else 0.0
-                    store(moments, evaluate(flow, (load(moments, length), p, seasons, times)))
-                    half += 1
-                owed = dt / 6 if leads[lead] else 0.0
+                substeps = grid.substeps * leads[lead] if steady else ends[leads[lead]]
+                while substeps and half <= 2 * substeps:
+                    if steady:
+                        end = grid.angles[start] + half * grid.turn / 2 if seasonal else 0.0
+                        dt, nows = grid.dt, unit_vector(end - grid.turn / 4) + unit_vector(end)
+                    else:
+                        substep = max(half - 1, 0) // 2
+                        dt, now = lengths[substep], load(table[substep], now_size)
+                        nows = now + now
+                        if half == 2 * ends[step] + 1:
+                            store(moments, evaluate(reset, (load(moments, length), (owed,))))
+                            owed, step = 0.0, step + 1
+                    noisy = 0.0 if half == 0 else owed + dt / 6 if half % 2 else 4 * dt / 6
+                    times = noisy, dt / 2 if half else 0.0
+                    store(moments, evaluate(flow, (load(moments, length), p, nows, times)))
+                    half, owed = half + 1, dt / 6 if half else 0.0
                 for i in range(mean.shape[2]):
                     mean[start, lead, i] = moments[i]
                     for j in range(covariance.shape[3]):

@@ -1,14 +1,14 @@
 """Someone's starts and leads as steps of a record's clock."""
 
-import re
 from typing import Any
 
 import numpy as np
 
 from calibrate import limits
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, Mask
 from calibrate.data import Clock
-from calibrate.data.dates import parse_dates
+from calibrate.data.calendars import DAY
+from calibrate.data.dates import parse_dates, parse_times_of_day
 from calibrate.data.numerals import to_numbers
 from calibrate.data.table import Place, distinct_texts, whole_numbers
 from calibrate.errors import InputError, with_cure
@@ -21,21 +21,74 @@ SPELLINGS = {
 }
 # For each kind of tick, how many of them make a unit of lead.
 LEAD_UNITS: dict[str, dict[str, float]] = {
+    "second": {"seconds": 1, "minutes": 60, "hours": 3600, "days": DAY, "weeks": 7 * DAY},
     "day": {"seconds": 1 / 86_400, "hours": 1 / 24, "days": 1, "pentads": 5, "weeks": 7},
-    "month": {"months": 1, "seasons": 3, "years": 12},
+    "month": {"months": 1, "quarters": 3, "seasons": 3, "years": 12},
     "number": {},
 }
 
 
 def time_steps(times: Any, clock: Clock, place: Place) -> Integers:
-    """The step in which each date or step number lies, be it text or an object."""
+    """The step in which each date or number lies, be it text or an object."""
+    ticks = _ticks(times, clock, place)
+    steps = clock.steps(ticks)
+    for row in np.flatnonzero(_among_rows(steps, clock) & ~clock.begins_at(ticks))[:1]:
+        raise InputError(
+            f"{place(row)}: the record has no row at {_written(times, row)}, between "
+            f"{clock.label(steps[row])} and {clock.label(steps[row] + 1)}. Leads count its rows, "
+            "so start each forecast at one."
+        )
+    return steps
+
+
+def check_valid(times: Any, starts: Integers, leads: Integers, clock: Clock, place: Place) -> None:
+    """Refuse forecasts that are for other times than those which their leads reach."""
+    ticks, reached = _ticks(times, clock, place), starts + leads
+    wrong = clock.steps(ticks) != reached
+    if clock.times is not None:
+        # Beyond the rows there is nothing to verify, and their times are guesses.
+        wrong = (wrong | ~clock.begins_at(ticks)) & (reached >= 0) & (reached < len(clock.times))
+    if clock.equal_rows:
+        # A forecast could not know the dates of rows to come, which holidays put off.
+        for known in range(leads[wrong].max(initial=0)):
+            rows = np.flatnonzero(wrong & (leads > known) & (starts + known >= 0))
+            guesses = clock.expected(starts[rows] + known, leads[rows] - known)
+            wrong[rows] = np.abs(guesses - ticks[rows]) > clock.slack(guesses)
+    for row in np.flatnonzero(wrong)[:1]:
+        valid = _written(times, row) if clock.listed else clock.label(int(clock.steps(ticks[row])))
+        raise InputError(
+            f"{place(row)}: valid is {valid}, but lead {leads[row]} "
+            f"from {clock.label(starts[row])} is {clock.label(reached[row])}. "
+            f"Count leads in {clock.noun}s, with the start as 0."
+        )
+
+
+def times_of_day(times: Any, clock: Clock) -> Floats:
+    """The part of its day that has passed at each time. It counts only in a daily record."""
+    rows, texts = distinct_texts(times)
+    if clock.noun != "day":
+        return np.zeros(len(rows))
+    return np.nan_to_num(parse_times_of_day(texts)[0][rows]) / DAY
+
+
+def _among_rows(steps: Integers, clock: Clock) -> Mask:
+    """Where a step lies between two rows of a listed clock."""
+    return (steps >= 0) & (steps < len(clock.times or ()) - 1)
+
+
+def _written(times: Any, row: int) -> str:
+    rows, texts = distinct_texts(times)
+    return texts[rows[row]].removesuffix(" 00:00:00")
+
+
+def _ticks(times: Any, clock: Clock, place: Place) -> Floats | Integers:
     rows, texts = distinct_texts(times)
 
     def first_place(time: int) -> str:
         return place(int(np.argmax(rows == time)))
 
     if clock.dated:
-        return _date_steps(texts, clock, first_place)[rows]
+        return _date_ticks(texts, clock, first_place)[rows]
     numbers = to_numbers(texts)
     for time in np.flatnonzero(np.isinf(numbers))[:1]:
         raise InputError(
@@ -43,37 +96,28 @@ def time_steps(times: Any, clock: Clock, place: Place) -> Integers:
             "The record's steps are numbered, so number the forecasts' steps too."
         )
     with with_cure("Give the step's number in the record."):
-        return clock.steps(whole_numbers(numbers, "the step", first_place))[rows]
+        whole_numbers(numbers if clock.whole else np.floor(numbers), "the step", first_place)
+    return numbers[rows]
 
 
-def times_of_day(times: Any, clock: Clock) -> Floats:
-    """The part of its day that has passed at each time. It counts only in a daily record."""
-    rows, texts = distinct_texts(times)
-    return np.array([_time_of_day(text) if clock.noun == "day" else 0.0 for text in texts])[rows]
-
-
-def _time_of_day(text: str) -> float:
-    if match := re.fullmatch(r"\d{8}(\.\d+)", text):
-        return float(match[1])
-    if not (match := re.search(r"(\d\d?):(\d\d)(?::(\d\d)[.,\d]*)? ?([ap]m)?", text.lower())):
-        return 0.0
-    hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
-    if match[4]:
-        hours = hours % 12 + 12 * (match[4] == "pm")
-    return (hours + minutes / 60 + seconds / 3600) / 24
-
-
-def _date_steps(texts: list[str], clock: Clock, place: Place) -> Integers:
+def _date_ticks(texts: list[str], clock: Clock, place: Place) -> Floats | Integers:
     with with_cure("Write dates as YYYY-MM-DD."):
         dates = parse_dates(texts, place, calendar=clock.calendar)
-    steps = clock.steps(clock.ticks(*dates))
+    if clock.unit == "second":
+        seconds, zones = parse_times_of_day(texts)
+        for time in np.flatnonzero(np.isnan(seconds))[:1]:
+            raise InputError(
+                f"{place(time)}: {texts[time]} has no possible time of day. Correct it."
+            )
+        return clock.ticks(*dates) + seconds.round(3) - zones
+    ticks = clock.ticks(*dates)
     if clock.noun == "day":
-        for time in np.flatnonzero(np.any(dates != clock.year_month_day(steps), axis=0))[:1]:
+        for time in np.flatnonzero(np.any(dates != clock.dates(ticks)[0], axis=0))[:1]:
             raise InputError(
                 f"{place(time)}: the record's {clock.calendar} calendar has no {texts[time]}. "
                 "Verify against a record with the forecasts' calendar."
             )
-    return steps
+    return ticks
 
 
 def lead_steps(
@@ -84,7 +128,7 @@ def lead_steps(
     From midnight, leads 0.5, 1.5, ... are the middles of steps 0, 1, ...
     """
     steps_in = {name: ticks / clock.length for name, ticks in LEAD_UNITS[clock.unit].items()}
-    steps_in["steps"] = 1
+    steps_in = ({"rows": 1} if clock.listed else steps_in) | {"steps": 1}
     if (plural := unit.strip().lower().removesuffix("s") + "s") not in steps_in:
         raise InputError(
             f"{place(0)}: leads in {unit!r} do not fit a record with a value each {clock.noun}. "

@@ -14,7 +14,13 @@ from calibrate.data import Clock, Record
 from calibrate.data.forecasts import Forecasts
 from calibrate.data.write import encoded_times
 from calibrate.errors import InputError
-from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps, times_of_day
+from calibrate.forecast.formats.axes import (
+    SPELLINGS,
+    check_valid,
+    lead_steps,
+    time_steps,
+    times_of_day,
+)
 from calibrate.forecast.formats.fields import (
     MARKS,
     SIZE,
@@ -46,13 +52,16 @@ def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset
     import xarray as xr
 
     clock, fields = forecasts.clock, to_fields(forecasts, members=members)
-    # Steps that climpred has no name for, such as ten days, are counted in days or months.
-    named = clock.noun != "step" or not clock.dated
+    # Steps that climpred has no name for, such as ten days, are counted in the clock's unit.
+    named = clock.noun not in ("step", "quarter") or not clock.dated
     unit, length = (clock.noun, 1) if named else (clock.unit, clock.length)
-    coordinates = {
+    coordinates: dict[str, Any] = {
         "init": ("init", *encoded_times(forecasts.starts, clock)),
         "lead": ("lead", forecasts.leads.astype(np.int32) * length, {"units": f"{unit}s"}),
     }
+    if clock.listed:  # Here a lead does not say when it falls.
+        valid, attributes = encoded_times(forecasts.valid.ravel(), clock)
+        coordinates["valid"] = (_DIMENSIONS[:2], valid.reshape(forecasts.valid.shape), attributes)
     marks = to_marks(forecasts, members=members)
     if members and forecasts.members is not None:
         coordinates["member"] = ("member", np.arange(forecasts.members.shape[2]) + 1, {})
@@ -94,6 +103,8 @@ def _reader(dataset: xr.Dataset, record: Record, name: str, source: str) -> Fore
     leads = _leads(first[lead], time_of_day, record.clock, source)
     leads, lead_order = _increasing(leads, lead, source)
     members = first.sizes.get(member, 0)
+    if record.clock.listed and "valid" in first.coords and first["valid"].dims == (start, lead):
+        _check_valid(first["valid"][start_order, lead_order], starts, leads, record.clock, source)
 
     variables = {field: dataset[names[position]].variable for field, position in found.items()}
     axes = {
@@ -119,6 +130,17 @@ def _reader(dataset: xr.Dataset, record: Record, name: str, source: str) -> Fore
     marks = frozenset(m for m in MARKS if is_marked(dataset.attrs.get(m, ""), m, source))
     size = stated_size(np.ravel(dataset.attrs.get(SIZE, [])), source)
     return ForecastReader(name, source, record, columns, starts, leads, members, read, marks, size)
+
+
+def _check_valid(
+    valid: xr.DataArray, starts: Integers, leads: Integers, clock: Clock, source: str
+) -> None:
+    from calibrate.data.netcdf import decoded_times  # xarray is slow to import
+
+    times = decoded_times(valid, source).ravel()
+    check_valid(
+        times, starts.repeat(len(leads)), np.tile(leads, len(starts)), clock, lambda _: source
+    )
 
 
 def _long(sizes: Any) -> dict[str, int]:
@@ -154,8 +176,12 @@ def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> tuple[Intege
     )
     calendars = stated.replace("proleptic_gregorian", "standard"), clock.calendar
     # Without leap days a count of days is still a count of days, and each pentad has its dates.
-    harmless = [("noleap", "standard"), *[("standard", "noleap")] * (clock.length > 1)]
-    if clock.unit == "day" and calendars[0] != calendars[1] and calendars not in harmless:
+    harmless = [("noleap", "standard"), *[("standard", "noleap")] * (clock.days > 1)]
+    if (
+        clock.unit in ("second", "day")
+        and calendars[0] != calendars[1]
+        and calendars not in harmless
+    ):
         raise InputError(
             f"{source} has the calendar {stated}, and the record {clock.calendar}. "
             "Convert one to the other's calendar."
@@ -168,7 +194,7 @@ def _leads(coordinate: xr.DataArray, time_of_day: Floats, clock: Clock, source: 
     leads, unit = np.atleast_1d(coordinate.to_numpy()), coordinate.attrs.get("units")
     if leads.dtype.kind == "m":
         leads, unit = leads / np.timedelta64(1, "D"), "days"
-    if leads.dtype.kind not in "iuf" or (unit is None and clock.dated):
+    if leads.dtype.kind not in "iuf" or (unit is None and clock.dated and not clock.listed):
         raise InputError(
             f"{source}: {coordinate.name} must be numbers with an attribute units, such as days."
         )

@@ -14,7 +14,13 @@ from calibrate.data.numerals import is_blank
 from calibrate.data.table import Table, distinct_texts, find_column
 from calibrate.data.textfile import open_text
 from calibrate.errors import InputError, with_cure
-from calibrate.forecast.formats.axes import SPELLINGS, lead_steps, time_steps, times_of_day
+from calibrate.forecast.formats.axes import (
+    SPELLINGS,
+    check_valid,
+    lead_steps,
+    time_steps,
+    times_of_day,
+)
 from calibrate.forecast.formats.fields import (
     MARKS,
     SIZE,
@@ -164,13 +170,7 @@ def _check_leads(
     time_of_day: Floats,
 ) -> None:
     if "valid" in keys:
-        valid = time_steps(table.cells(keys["valid"]), clock, table.place)
-        for row in np.flatnonzero(valid != start + lead)[:1]:
-            raise InputError(
-                f"{table.place(row)}: valid is {clock.label(valid[row])}, but lead {lead[row]} "
-                f"from {clock.label(start[row])} is {clock.label(start[row] + lead[row])}. "
-                f"Count leads in {clock.noun}s, with the start as 0."
-            )
+        check_valid(table.cells(keys["valid"]), start, lead, clock, table.place)
     elif (
         clock.noun == "day"
         and lead.any()

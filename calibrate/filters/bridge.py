@@ -1,0 +1,96 @@
+"""Steering a particle to an exact observation (Durham and Gallant 2002).
+
+Left to itself, no particle would hit the value. So each substep draws its noise as if the rest of
+the way were one Gaussian step that ends on the value, and the particle's weight makes up for that.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from calibrate.compiler import Symbols, Value, apply, symbols
+from calibrate.ensemble.members import moved
+from calibrate.ensemble.scheme import Step
+from calibrate.model import Equations
+
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_FLAT = 1e-20  # of a variable's variance, if no more of it is left once the others are known
+
+
+def steered(
+    equations: Equations,
+    step: Step,
+    particle: Symbols,
+    p: Symbols,
+    now: Symbols,
+    times: Symbols,
+    target: Symbols,
+    draws: Symbols,
+) -> Symbols:
+    """A particle, which is a state and its log weight, after any substep but the last.
+
+    `times` are the substep's length and the time left to the `target`, in which NaN is missing.
+    """
+    x, weight, (dt, left), d = particle[:-1], particle[-1], times, len(target)
+    expected = x[:d] + equations.rates(x, p, now)[:d] * left
+    share = dt / left
+    for axis, distance, length in _axes(
+        equations.noise_matrix(x, p, now)[:d] * left**0.5, target - expected
+    ):
+        free = axis @ draws
+        chosen = share**0.5 * distance + (1 - share) ** 0.5 * free
+        draws = draws + axis * (chosen - free)
+        weight += (
+            free * free - chosen * chosen + apply("where", length, apply("log", 1 - share), 0.0)
+        ) / 2
+    return np.append(moved(equations, step, x, p, now, dt, draws), weight)
+
+
+def landed(
+    equations: Equations,
+    step: Step,
+    particle: Symbols,
+    p: Symbols,
+    now: Symbols,
+    times: Symbols,
+    target: Symbols,
+    draws: Symbols,
+) -> Symbols:
+    """The same after the last substep, which is made linear in its noise and ends on the target."""
+    x, weight, (dt, _), d = particle[:-1], particle[-1], times, len(target)
+    if not d:
+        return np.append(moved(equations, step, x, p, now, dt, draws), weight)
+    kicked = partial(step, partial(equations.rates, p=p, now=now), x, dt)
+    centre, kicks = kicked(np.zeros(len(x))), equations.noise_matrix(x, p, now).T * dt**0.5
+    response = np.array([(kicked(kick) - kicked(-kick)) * 0.5 for kick in kicks]).T
+    axes = _axes(response[:d], target - centre[:d])
+    for value, (axis, distance, length) in zip(target, axes, strict=True):
+        draws = draws + axis * (distance - axis @ draws)
+        density = -distance * distance / 2 - apply("log", length) - _LOG_ROOT_TWO_PI
+        weight += apply("where", _present(value), apply("where", length, density, -math.inf), 0.0)
+    after = centre + response @ draws
+    after[:d] = symbols(map(partial(apply, "where"), map(_present, target), target, after))
+    return np.append(equations.clipped(after), weight)
+
+
+def _axes(response: Symbols, misses: Symbols) -> list[tuple[Symbols, Value, Value]]:
+    """For each observed variable in turn, what is new in it, by Gram and Schmidt.
+
+    That is a unit vector among the noises, the noise along it that would make up the miss, and the
+    response to one unit of that. All are 0 if the value is missing or no noise moves it.
+    """
+    found: list[tuple[Symbols, Value, Value]] = []
+    for row, miss in zip(response, misses, strict=True):
+        present, rest = _present(miss), row
+        for axis, distance, _ in found:
+            rest, miss = rest - axis * (row @ axis), miss - distance * (row @ axis)
+        usable = present * apply("less", _FLAT * (row @ row), rest @ rest)
+        length = apply("where", usable, apply("sqrt", rest @ rest), 0.0)
+        inverse = apply("where", usable, apply("divide", 1.0, length), 0.0)
+        found.append((rest * inverse, apply("where", usable, miss * inverse, 0.0), length))
+    return found
+
+
+def _present(value: Value) -> Value:
+    return apply("equal", value, value)

@@ -1,0 +1,52 @@
+"""The steps that the Kalman and cubature kernels share."""
+
+import math
+
+from numba import njit
+
+from calibrate.arrays import Floats
+from calibrate.filters.base import Pass
+
+
+@njit(forceinline=True)
+def moments_of(task: Pass) -> tuple[Floats, Floats]:
+    """The mean and the covariance within the state of a pass."""
+    return task.state[: task.size], task.state[task.size :].reshape(task.size, task.size)
+
+
+@njit
+def begin_step(mean: Floats, covariance: Floats, carried: Floats) -> None:
+    """Copy the state to its second half if it has one, and reset the accumulated variables."""
+    size = len(carried)
+    for i in range(len(mean) - 1, -1, -1):
+        row = carried[i] if i < size else 1.0
+        mean[i] = mean[i % size] * row
+        for j in range(len(mean) - 1, -1, -1):
+            covariance[i, j] = (
+                covariance[i % size, j % size] * row * (carried[j] if j < size else 1)
+            )
+
+
+@njit(error_model="numpy")
+def condition(
+    mean: Floats, covariance: Floats, cross: Floats, variance: float, error: float
+) -> float:
+    """Take in one value, and return its log density.
+
+    `error` is the value less its expectation, and `cross` its covariance with the state.
+    """
+    if not variance > 0:
+        return 0.0 if variance == error == 0 else -math.inf
+    for i in range(len(mean)):
+        gain = cross[i] / variance
+        mean[i] += gain * error
+        for j in range(i + 1):
+            covariance[i, j] = covariance[j, i] = covariance[i, j] - gain * cross[j]
+    return -(math.log(2 * math.pi * variance) + error * error / variance) / 2
+
+
+@njit
+def copy(source: Floats, target: Floats) -> None:
+    """As much as the target holds. A slice assignment would take a second to compile."""
+    for i in range(len(target)):
+        target[i] = source[i]

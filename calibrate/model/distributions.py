@@ -1,0 +1,195 @@
+"""The distributions that a measured column can have, given the state.
+
+Densities and moments are written once, for numbers, arrays and expressions alike.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from calibrate.arrays import Floats
+from calibrate.compiler import Value, apply
+
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)
+_SHIFT = 8
+_LARGEST_COUNT = 1e18  # NumPy draws no larger one
+
+
+class Distribution(ABC):
+    """`support` says what its values are: any real number, a positive one, or a count."""
+
+    support: ClassVar[Literal["real", "positive", "count"]] = "real"
+
+    @abstractmethod
+    def log_density(self, y: Value) -> Value:
+        """Where `y` is impossible, this is minus infinity or NaN."""
+
+    @abstractmethod
+    def moments(self) -> tuple[Value, Value]:
+        """The mean and the variance."""
+
+    @abstractmethod
+    def draw(self, random: np.random.Generator) -> Floats:
+        """A value for each entry of the arguments, which are finite arrays of one shape."""
+
+
+@dataclass(frozen=True)
+class Normal(Distribution):
+    """A value with Gaussian noise, as in `Normal(x[0], p.tau)`."""
+
+    mean: Value
+    sd: Value
+
+    def log_density(self, y: Value) -> Value:
+        z = (y - self.mean) * apply("divide", 1.0, self.sd)
+        return -0.5 * z * z - apply("log", abs(self.sd)) - _LOG_ROOT_TWO_PI
+
+    def moments(self) -> tuple[Value, Value]:
+        return self.mean, self.sd * self.sd
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        return random.normal(self.mean, abs(self.sd))
+
+
+@dataclass(frozen=True)
+class LogNormal(Distribution):
+    """A positive value whose logarithm has this mean and standard deviation."""
+
+    support = "positive"
+
+    log_mean: Value
+    log_sd: Value
+
+    def log_density(self, y: Value) -> Value:
+        return Normal(self.log_mean, self.log_sd).log_density(apply("log", y)) - apply("log", y)
+
+    def moments(self) -> tuple[Value, Value]:
+        variance = self.log_sd * self.log_sd
+        mean = apply("exp", self.log_mean + variance / 2)
+        return mean, mean * mean * apply("expm1", variance)
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        return random.lognormal(self.log_mean, abs(self.log_sd))
+
+
+@dataclass(frozen=True)
+class StudentT(Distribution):
+    """A value with heavy-tailed noise: `mean` plus `scale` times a t with `df` degrees of freedom.
+
+    Its variance is finite only if `df` is over 2.
+    """
+
+    mean: Value
+    scale: Value
+    df: Value
+
+    def log_density(self, y: Value) -> Value:
+        z, power = apply("divide", y - self.mean, self.scale), (self.df + 1) / 2
+        width = apply("log", math.pi * self.df * self.scale * self.scale) / 2
+        constant = log_gamma(power) - log_gamma(self.df / 2) - width
+        return constant - power * apply("log1p", apply("divide", z * z, self.df))
+
+    def moments(self) -> tuple[Value, Value]:
+        inflation = apply("divide", self.df, _not_negative(self.df - 2))
+        return self.mean, self.scale * self.scale * inflation
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        return self.mean + self.scale * random.standard_t(self.df)
+
+
+@dataclass(frozen=True)
+class Poisson(Distribution):
+    """A count of independent events. A mean below zero, as a step may overshoot to, counts as 0."""
+
+    support = "count"
+
+    mean: Value
+
+    def log_density(self, y: Value) -> Value:
+        mean = _not_negative(self.mean)
+        return _times_log(y, mean) - mean - log_gamma(y + 1)
+
+    def moments(self) -> tuple[Value, Value]:
+        return _not_negative(self.mean), _not_negative(self.mean)
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        return random.poisson(np.clip(self.mean, 0, _LARGEST_COUNT)).astype(float)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Distribution):
+    """A count with the variance mean + mean² / size. A large `size` makes it Poisson."""
+
+    support = "count"
+
+    mean: Value
+    size: Value
+
+    def log_density(self, y: Value) -> Value:
+        odds = apply("divide", _not_negative(self.mean), self.size)
+        ways = log_gamma(y + self.size) - log_gamma(self.size) - log_gamma(y + 1)
+        return ways + _times_log(y, odds) - (y + self.size) * apply("log1p", odds)
+
+    def moments(self) -> tuple[Value, Value]:
+        mean = _not_negative(self.mean)
+        return mean, mean + apply("divide", mean * mean, self.size)
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        return Poisson(random.gamma(self.size, np.maximum(self.mean, 0) / self.size)).draw(random)
+
+
+@dataclass(frozen=True)
+class Binomial(Distribution):
+    """A count of successes in so many `trials`, which are rounded to a whole number."""
+
+    support = "count"
+
+    trials: Value
+    probability: Value
+
+    def log_density(self, y: Value) -> Value:
+        n, p = self._arguments()
+        ways = log_gamma(n + 1) - log_gamma(y + 1) - log_gamma(_not_negative(n - y) + 1)
+        density = ways + _times_log(y, p) + _times_log(n - y, 1 - p)
+        return apply("where", apply("less", n, y), -math.inf, density)
+
+    def moments(self) -> tuple[Value, Value]:
+        n, p = self._arguments()
+        return n * p, n * p * (1 - p)
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        n, p = self._arguments()
+        return random.binomial(np.minimum(n, _LARGEST_COUNT).astype(int), p).astype(float)
+
+    def _arguments(self) -> tuple[Value, Value]:
+        p = apply("where", apply("less", 1.0, self.probability), 1.0, self.probability)
+        return apply("floor", _not_negative(self.trials) + 0.5), _not_negative(p)
+
+
+DISTRIBUTIONS: dict[str, type[Distribution]] = {
+    each.__name__: each
+    for each in (Normal, LogNormal, StudentT, Poisson, NegativeBinomial, Binomial)
+}
+
+
+def log_gamma(z: Value) -> Value:
+    """For z > 0, to twelve digits. It is Stirling's series, which a program can hold."""
+    shifted = z + _SHIFT
+    inverse, series = 1 / shifted, 0.0
+    for coefficient in reversed(_STIRLING):
+        series = series * inverse * inverse + coefficient
+    stirling = (shifted - 0.5) * apply("log", shifted) - shifted + _LOG_ROOT_TWO_PI
+    return stirling + series * inverse - apply("log", math.prod(z + k for k in range(_SHIFT)))
+
+
+def _not_negative(value: Value) -> Value:
+    return apply("where", apply("less", value, 0.0), 0.0, value)
+
+
+def _times_log(count: Value, value: Value) -> Value:
+    """count ln(value), which is 0 for a count of 0 whatever the value."""
+    return count * apply("log", apply("where", apply("equal", count, 0.0), 1.0, value))
