@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from scipy.stats import norm
 
 import calibrate
 from calibrate.cli import main
@@ -118,5 +119,24 @@ def command(monkeypatch, capsys, tmp_path):
         with pytest.raises(SystemExit) as stop:
             main()
         return stop.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def volatility_on_a_grid():
+    """Each return's log density and the filtered h, which is held over each step."""
+
+    def run(returns, mu, k, eta):
+        width = eta / np.sqrt(2 * k)
+        h = mu + width * np.linspace(-7, 7, 400)
+        moves = norm.pdf(h, mu + (h[:, None] - mu) * np.exp(-k), width * np.sqrt(-np.expm1(-2 * k)))
+        moves /= moves.sum(axis=1, keepdims=True)
+        weights, densities, means = norm.pdf(h, mu, width) * (h[1] - h[0]), [], []
+        for each in norm.pdf(returns[:, None], 0, np.exp(h / 2)):
+            densities.append(np.log(weights @ each))
+            weights = weights * each @ moves / (weights @ each)
+            means.append(weights @ h)
+        return np.array(densities), np.array(means)
 
     return run
