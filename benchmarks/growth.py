@@ -18,7 +18,7 @@ def run(data):
         "training": ["1981-01-01", "2011-12-31"],
         "validation": ["2012-01-01", "2012-12-31"],
     }
-    long = make_plans(load_study(study), data)[0].strategies[0].objective
+    long = make_plans(load_study(study), data)[0].strategies[0].aim.objective
 
     def evaluation(starts, members):
         objective = replace(long, steps=long.steps[:starts], resolution=Resolution(members=members))

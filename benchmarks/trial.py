@@ -29,7 +29,7 @@ def run(data):
     ours = (ended - begun) / (last - first)
 
     (strategy,) = make_plans(load_study(study), data)[0].strategies
-    objective = strategy.objective
+    objective = strategy.aim.objective
     exact = replace(objective, resolution=Resolution("heun", 8, 8192), seed=1)
     converged = exact.value(*exact.losses_over(best.parameters))
     assert abs(best.score.search / converged - 1) < 0.01

@@ -86,7 +86,8 @@ class _Bench:
         return "ok", (
             f"{len(equations.observed)} observed, {len(equations.hidden)} hidden, "
             + f"{len(equations.measured)} measured, " * bool(equations.measured)
-            + f"{equations.noises * (not equations.deterministic)} noises, {len(self.setup.space.ranges)} parameters to search"
+            + f"{equations.noises * (not equations.deterministic)} noises, "
+            + f"{len(self.setup.space.ranges)} parameters to search"
         )
 
     def compiles(self) -> Judgement:

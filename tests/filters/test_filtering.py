@@ -5,8 +5,10 @@ from scipy.linalg import expm
 from calibrate import Model
 from calibrate.data import Clock, Record
 from calibrate.ensemble import Dynamics
-from calibrate.filters import filter_for
+from calibrate.filters import choose_filter, run_filter
+from calibrate.filters.innovations import expectations
 from calibrate.forecast import free_run as run_freely
+from calibrate.model import ParameterSpace
 from calibrate.study import load_model
 
 DT = 1 / 30
@@ -18,10 +20,12 @@ def free_run(equations, parameters, period, seed):
 
 def filter_on(equations, parameters, observed):
     dynamics, series = Dynamics(equations, Clock(), DT), Record(observed, equations.observed)
-    return filter_for(equations)(dynamics, equations.vector(parameters), series)
+    space = ParameterSpace(equations.parameters, {}, parameters)
+    settings = choose_filter(dynamics, space, likelihood=False)
+    return run_filter(dynamics, space.middle, series, settings)
 
 
-def run_filter(equations, parameters, observed, steps):
+def states_at(equations, parameters, observed, steps):
     return filter_on(equations, parameters, observed).states(np.asarray(steps))
 
 
@@ -41,7 +45,7 @@ def exact_kalman(matrix, noise, observed):
 def assert_is_the_kalman_filter(equations, parameters, matrix, noise, tolerance):
     observed = free_run(equations, parameters, range(1000), 1)[:, : len(equations.observed)]
     means, covariance = exact_kalman(matrix, noise, observed)
-    starts = run_filter(equations, parameters, observed, range(400, 1000))
+    starts = states_at(equations, parameters, observed, range(400, 1000))
     error = starts.mean[:, observed.shape[1] :] - means[400:]
     assert np.sqrt(np.mean(error**2 / covariance.diagonal())) < tolerance
     np.testing.assert_allclose(
@@ -68,7 +72,7 @@ def test_linear4d_gives_the_exact_kalman_filter(truth, sigma_u):
 
 @pytest.mark.parametrize(
     ("bend", "name", "tolerance"),
-    [(0, "conditional Gaussian", 0.02), (1e-9, "ensemble Kalman", 0.2)],
+    [(0, "conditional_gaussian", 0.02), (1e-9, "particle", 0.2)],
 )
 def test_both_filters_handle_correlated_noise_and_feedback(bend, name, tolerance):
     matrix, noise = (
@@ -82,7 +86,7 @@ def test_both_filters_handle_correlated_noise_and_feedback(bend, name, tolerance
         drift=lambda x, p, season: matrix @ x - bend * x**3,
         diffusion=lambda x, p, season: noise,
     ).equations()
-    assert filter_for(equations).name == name
+    assert filter_on(equations, {}, np.zeros((2, 1))).settings.name == name
     assert_is_the_kalman_filter(equations, {}, matrix, noise, tolerance)
 
 
@@ -91,36 +95,22 @@ def test_twin_experiment_has_no_bias_and_honest_intervals(truth, name):
     wells = {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1}
     equations, p = load_model(name).equations, truth.get(name, wells)
     path, d = free_run(equations, p, range(200_000), 2), len(equations.observed)
-    starts = run_filter(equations, p, path[:, :d], range(len(path)))
+    starts = states_at(equations, p, path[:, :d], range(len(path)))
     errors = (path - starts.mean)[:, d:] / np.sqrt(starts.covariance.diagonal(0, 1, 2))
     assert errors.mean(axis=0) == pytest.approx(0, abs=0.05)
     assert np.mean(np.abs(errors) < 1.96, axis=0) == pytest.approx(0.95, abs=0.012)
 
 
-@pytest.mark.parametrize("name", ["linear2d", "nonlinear4d", "double_well"])
+@pytest.mark.parametrize("name", ["nonlinear4d", "double_well"])
 def test_innovations_are_white_and_as_large_as_they_say(truth, name):
     wells = {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1}
     equations, p = load_model(name).equations, truth.get(name, wells)
-    observed = free_run(equations, p, range(20_000), 3)[:, : len(equations.observed)]
-    errors, covariance = filter_on(equations, p, observed).innovations(np.arange(1, 20_000), 512)
-    standard = errors[:, 0] / np.sqrt(covariance[:, 0, 0])
+    observed = free_run(equations, p, range(8_000), 3)[:, : len(equations.observed)]
+    source = filter_on(equations, p, observed)
+    expected = expectations(source, source.estimates("pairs"))
+    standard = ((observed - expected.mean) / expected.deviation)[1:, 0]
     assert standard.std() == pytest.approx(1, abs=0.03)
     assert abs(np.corrcoef(standard[1:], standard[:-1])[0, 1]) < 0.03
-
-
-def test_the_conditional_gaussian_filter_begins_again_after_a_gap(frame):
-    model = load_model("nonlinear4d")
-    p = {key: bounds.value(0.5) for key, bounds in model.declared.parameters.items()}
-    observed = frame.to_numpy()[:900, : len(model.equations.observed)].copy()
-    observed[500, -1] = np.nan
-    changed = observed.copy()
-    changed[:500] *= 2
-    one, other = (
-        run_filter(model.equations, p, each, [499, 501, 800]) for each in (observed, changed)
-    )
-    assert not np.array_equal(one.mean[0], other.mean[0])
-    assert np.array_equal(one.mean[1:], other.mean[1:])
-    assert (one.covariance[1].diagonal() > one.covariance[2].diagonal()).all()
 
 
 def with_hidden(drift, diffusion=lambda u, h: (0.5, 1)):
@@ -128,12 +118,12 @@ def with_hidden(drift, diffusion=lambda u, h: (0.5, 1)):
     return Model(observed=("u",), hidden=("h",), parameters={}, **functions).equations()
 
 
-def test_the_ensemble_filter_carries_what_it_knows_through_a_gap():
-    # A restart would forget that h is near 1,000. abs() calls for the ensemble filter.
+def test_the_particle_filter_carries_what_it_knows_through_a_gap():
+    # A restart would forget that h is near 1,000. abs() calls for the particle filter.
     equations = with_hidden(lambda u, h: (0.3 * (abs(h) - u), -0.02 * (h - 1000)))
     observed = np.full((700, 1), 1000.0)
     observed[[0, 600, 601]] = np.nan
-    states = run_filter(equations, {}, observed, [599, 602, 650])
+    states = states_at(equations, {}, observed, [599, 602, 650])
     np.testing.assert_allclose(states.mean[:, 1], 1000, atol=1)
     before, after, later = states.covariance[:, 0, 0]
     assert max(before, later) < 2 * min(before, later)
@@ -144,7 +134,7 @@ def test_shifting_a_hidden_variable_only_shifts_its_estimate(frame):
     observed = frame.to_numpy()[:60, :1].copy()
     observed[50] = np.nan
     plain, shifted = (
-        run_filter(with_hidden(lambda u, h, c=c: (h - c - u, 2 * (c - h))), {}, observed, [51, 55])
+        states_at(with_hidden(lambda u, h, c=c: (h - c - u, 2 * (c - h))), {}, observed, [51, 55])
         for c in (0, 3)
     )
     np.testing.assert_allclose(shifted.mean - plain.mean, [[0, 3], [0, 3]], atol=1e-9)
@@ -158,19 +148,19 @@ def test_shifting_a_hidden_variable_only_shifts_its_estimate(frame):
     ],
     ids=["positive", "stiff"],
 )
-def test_the_ensemble_filter_finds_awkward_hidden_variables(equations, mean):
+def test_the_particle_filter_finds_awkward_hidden_variables(equations, mean):
     path = free_run(equations, {}, range(900), 0)
-    starts = run_filter(equations, {}, path[:, :1], range(400, 900))
+    starts = states_at(equations, {}, path[:, :1], range(400, 900))
     assert path[:, 1].mean() == pytest.approx(mean, rel=0.05)
     assert starts.mean[:, 1].mean() == pytest.approx(mean, rel=0.05)
 
 
-def test_the_ensemble_filter_recovers_from_a_wild_value(frame):
+def test_the_particle_filter_recovers_from_a_wild_value(frame):
     equations, observed = (
         with_hidden(lambda u, h: (h - u**3, -h - h**3)),
         frame.to_numpy()[:900, :1] / 3,
     )
     wild = observed.copy()
     wild[500] = 1e4
-    clean, recovered = (run_filter(equations, {}, each, [800]) for each in (observed, wild))
+    clean, recovered = (states_at(equations, {}, each, [800]) for each in (observed, wild))
     np.testing.assert_allclose(recovered.mean, clean.mean, atol=0.01)

@@ -46,7 +46,9 @@ class Joint:
         states = np.block(
             [
                 [
-                    expm(MATRIX * (t - s)) @ climate if t >= s else climate @ expm(MATRIX.T * (s - t))
+                    expm(MATRIX * (t - s)) @ climate
+                    if t >= s
+                    else climate @ expm(MATRIX.T * (s - t))
                     for s in times
                 ]
                 for t in times
@@ -154,7 +156,7 @@ def test_diffuse_variables_are_those_of_statsmodels():
     values = 1000 + np.random.default_rng(0).standard_normal(60).cumsum() * 2
     values[[1, 20, 21, 22]] = np.nan
     peer = mlemodel.MLEModel(values, k_states=2, initialization="diffuse")
-    peer["design"], peer["obs_cov"], peer["transition"] = [[1, 0]], [[4]], [[1, 1], [0, 1]]
+    peer["design"], peer["obs_cov"], peer["transition"] = [[1.0, 0]], [[4.0]], [[1.0, 1], [0, 1]]
     peer["selection"] = np.eye(2)
     peer["state_cov"] = np.diag([1, 0]) + 0.09 * np.array([[1 / 3, 1 / 2], [1 / 2, 1]])
     truth = peer.smooth([])

@@ -67,7 +67,9 @@ def test_bridges_give_the_exact_density_of_cir_across_gaps():
     known, times = rates[np.isfinite(rates)], TIMES[np.isfinite(rates)]
     decay = np.exp(-k * np.diff(times))
     scale = sigma**2 * (1 - decay) / (4 * k)
-    exact = stats.ncx2.logpdf(known[1:], 4 * k * theta / sigma**2, known[:-1] * decay / scale, 0, scale)
+    exact = stats.ncx2.logpdf(
+        known[1:], 4 * k * theta / sigma**2, known[:-1] * decay / scale, 0, scale
+    )
     settings = FilterSettings("particle", substeps=32, particles=16384)
     parameters = {"k": k, "theta": theta, "sigma": sigma}
     found = estimates(load_model("cir").equations, parameters, rates, settings, TIMES)

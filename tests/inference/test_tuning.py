@@ -68,7 +68,7 @@ def test_a_fixed_strategy_is_scored_without_a_search(tune, small_study, frame):
 def test_a_diverging_trial_ranks_last_and_the_study_goes_on(tune, small_study, frame):
     study = small_study({"model": RUNAWAY, "score": "rmse", "leads": [5]}, search={"trials": 72})
     (strategy,) = make_plans(load_study(study), frame)[0].strategies
-    sound, bad, worse = (strategy.objective.losses_over({"growth": g})[0] for g in (-1, 2, 30))
+    sound, bad, worse = (strategy.aim.objective.losses_over({"growth": g})[0] for g in (-1, 2, 30))
     assert sound < DIVERGED < bad < worse < np.inf
     results = tune(study)
     assert None in results.strategies["one"].stages[0].scores

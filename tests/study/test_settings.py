@@ -77,7 +77,7 @@ def test_starts_that_touch_a_gap_are_left_out_and_counted(small_study, frame):
     gappy = frame.copy()
     gappy.loc["2002-06-01":"2002-06-10", "RMM2"] = np.nan
     (raw,) = plan_of(small_study(), gappy).strategies
-    assert (len(raw.objective.steps), raw.left_out) == (1095 - 5 - 15, 15)
+    assert (len(raw.aim.objective.steps), raw.aim.left_out) == (1095 - 5 - 15, 15)
     (smooth,) = plan_of(small_study({"start": {"method": "ssa", "window": 20}}), gappy).strategies
     assert smooth.left_out == 15 + 19
     gappy.loc["2001":"2003"] = np.nan
@@ -92,7 +92,7 @@ def test_a_month_as_a_periods_end_is_included_whole(small_study, frame):
 
 def test_months_choose_starts(small_study, frame):
     (strategy,) = plan_of(small_study(data={"months": [2]}), frame).strategies
-    assert len(strategy.objective.steps) == 3 * 28
+    assert len(strategy.aim.objective.steps) == 3 * 28
 
 
 def test_a_band_passed_index_is_never_real_time(small_study, frame, tune):
@@ -189,5 +189,5 @@ def test_a_damaged_study_gives_a_sound_plan_or_a_message(path, value):
     except InputError as error:
         assert str(error).startswith("The study")
     else:
-        objective = plans[0].strategies[0].objective
+        objective = plans[0].strategies[0].aim.objective
         assert np.isfinite(objective.forecaster.series.at(objective.steps)).all()

@@ -1,10 +1,12 @@
 """`tune` refuses a model that it would not fit as written."""
 
+import re
+
 import numpy as np
 import pytest
 
 import calibrate
-from calibrate import InputError, Model, Parameter, Score
+from calibrate import InputError, Model, Parameter
 
 
 def model(drift, diffusion, hidden=()):
@@ -45,57 +47,14 @@ def test_data_at_which_the_model_is_undefined_is_named(tune_on_one_column):
         tune_on_one_column(rooted, score="rmse")
 
 
-def volatility(x, p, season):
-    return np.exp(x[1] / 2), 0.25
-
-
 @pytest.mark.parametrize(
-    ("drift", "diffusion"),
+    "drift",
     [
-        (lambda x, p, season: (0, -p.k * x[1]), volatility),
-        (lambda x, p, season: (-0.1 * x[0] - np.exp(x[1]) / 200, -p.k * x[1]), volatility),
-        (lambda x, p, season: (x[1] ** 2 - x[0], -p.k * x[1]), lambda *_: (0.3, 0.3)),
+        lambda x, p, now: (-0.1 * x[0], -p.k * x[1]),
+        lambda x, p, now: (x[1] - x[0], -p.k * x[1]),
     ],
 )
-def test_a_hidden_variable_that_the_filter_cannot_learn_is_refused(
-    tune_on_one_column, drift, diffusion
-):
-    declared = model(drift, diffusion, ("h",))
-    with pytest.raises(InputError, match="cannot learn the hidden h"):
-        tune_on_one_column(declared)
-    with pytest.raises(InputError, match="filter: the filter cannot learn"):
-        calibrate.check(declared)
-
-
-@pytest.mark.parametrize(
-    ("drift", "diffusion"),
-    [
-        # The observed path alone decides the hidden variable.
-        (
-            lambda x, p, season: (-0.1 * x[0], p.k * (np.tanh(x[0] ** 2) - x[1])),
-            lambda x, p, season: (0.1 + 0.3 * abs(x[1]), 0),
-        ),
-        # It scales the noise, but shows in the drift as well.
-        (
-            lambda x, p, season: (x[1] - x[0], -p.k * x[1]),
-            lambda x, p, season: (0.2 * np.exp(x[1] / 2), 0.25),
-        ),
-    ],
-)
-def test_one_that_it_can_learn_may_scale_the_noise(tune_on_one_column, drift, diffusion):
-    assert tune_on_one_column(model(drift, diffusion, ("h",))).calibration().score.trials == 12
-
-
-def test_the_winner_must_suit_the_filter_as_the_middle_does(tune, small_study, frame):
-    declared = Model(
-        observed=("x",),
-        hidden=("h",),
-        parameters={"c": Parameter(-0.01, 0.02), "v": Parameter(1e-5, 0.25, log=True)},
-        drift=lambda x, p, season: (-0.2 * x[0] + p.c * x[1], -0.02 * x[1]),
-        diffusion=lambda x, p, season: (np.exp(x[1]), p.v),
-        time_unit="day",
-    )
-    widest = Score(lambda forecast, _: -forecast.covariance.mean(), needs="covariance")
-    study = small_study({"model": declared, "score": widest, "leads": [1]}, search={"trials": 48})
-    with pytest.raises(InputError, match=r"tuned to c = .* cannot learn the hidden h"):
-        tune(study, frame[["RMM1"]])
+def test_a_hidden_variable_that_scales_the_noise_is_learned(drift):
+    declared = model(drift, lambda x, p, now: (np.exp(x[1] / 2), 0.25), ("h",))
+    (found,) = (each.detail for each in calibrate.check(declared) if each.test == "filter")
+    assert re.match(r"particle filter; its 95% interval holds 9[3-6]%", found)

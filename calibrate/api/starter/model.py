@@ -32,6 +32,6 @@ model = Model(
     },
     drift=drift,
     diffusion=diffusion,
-    time_unit="month",  # rates are per month; or "day", "year", "step"
+    time_unit="month",  # rates are per month; or "hour", "day", "year", "step"
     standardize=True,  # x is each column less its mean, over its deviation; False keeps its units
 )

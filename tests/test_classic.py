@@ -1,0 +1,101 @@
+"""Classic fitting jobs with default settings, against values that SciPy and pypomp gave."""
+
+import runpy
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import calibrate
+
+CLASSIC = Path(__file__).with_name("classic")
+
+# For each strategy: the filter, the log-likelihood, and each estimate with its standard error.
+REFERENCE = {
+    "level": ("kalman", -632.546, {"tau": (122.88, 12.8), "sigma": (38.33, 16.7)}),
+    "sir": ("ode", -76.567, {"beta": (1.6874, 0.0153), "gamma": (0.4769, 0.0110)}),
+    "vasicek": (
+        "kalman",
+        -216.604,
+        {"k": (0.2745, 0.116), "theta": (6.154, 1.08), "sigma": (1.891, 0.108)},
+    ),
+    "cir": (
+        "particle",
+        -179.211,
+        {"k": (0.2334, 0.106), "theta": (6.191, 1.10), "sigma": (0.6422, 0.037)},
+    ),
+    "inflation": (
+        "kalman",
+        -215.079,
+        {"k": (0.393, 0.158), "a": (4.5, 1.32), "b": (0.367, 0.244), "sigma": (1.916, 0.113)},
+    ),
+    "absorption": (
+        "kalman",
+        -235.610,
+        {
+            "ka": (1.491, 0.166),
+            "ke": (0.0801, 0.0086),
+            "V": (0.4848, 0.0227),
+            "tau": (1.442, 0.089),
+        },
+    ),
+}
+
+
+def assert_as_published(results):
+    for name in results.strategies:
+        found, (filter_name, log_likelihood, estimates) = results.calibration(name), REFERENCE[name]
+        assert (found.filter.name, found.score.converged) == (filter_name, True)
+        nats = 1 if filter_name == "particle" else 0.05
+        assert found.log_likelihood == pytest.approx(log_likelihood, abs=nats)
+        assert found.aic == pytest.approx(2 * len(estimates) - 2 * found.log_likelihood)
+        for key, (value, error) in estimates.items():
+            assert found.parameters[key] == pytest.approx(value, abs=error / 4)
+
+
+@pytest.mark.parametrize("study", ["nile", "influenza"])
+def test_the_bundled_studies(tune, study):
+    assert_as_published(tune(study, None))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("study", "file"), [("rates", "tbill"), ("inflation", "tbill"), ("theophylline", "theoph")]
+)
+def test_rates_and_doses(tune, data, study, file):
+    assert_as_published(tune(CLASSIC / f"{study}.toml", data / "classic" / f"{file}.csv"))
+
+
+@pytest.mark.study
+def test_volatility_matches_a_grid_and_its_spread_follows_the_market(
+    tune, data, volatility_on_a_grid
+):
+    close = pd.read_csv(data / "classic" / "sp500.csv", index_col="Date", parse_dates=True)["close"]
+    prices = (100 * np.log(close)).to_frame("y")
+    found = tune(CLASSIC / "volatility.toml", prices).calibration()
+    returns = prices.loc[:"2008", "y"].diff().dropna().to_numpy()
+    exact = volatility_on_a_grid(returns, **found.parameters)[0].sum()
+    assert found.score.converged
+    assert found.log_likelihood == pytest.approx(exact, abs=1)
+    assert exact / len(returns) == pytest.approx(-1.4736, abs=1e-4)
+    # The standard errors are those of the grid filter's Hessian.
+    for key, value, error in ("mu", 0.127, 0.286), ("k", 0.0083, 0.00327), ("eta", 0.122, 0.0146):
+        assert found.parameters[key] == pytest.approx(value, abs=error / 4)
+    calm, crash = (
+        calibrate.predict(found, prices, date=day, leads=1)["spread_y"].item()
+        for day in ("2008-08-29", "2008-10-15")
+    )
+    assert crash > 3 * calm
+
+
+@pytest.mark.slow
+def test_dhaka_at_the_published_values(tune, data):
+    study = tomllib.loads((CLASSIC / "dhaka.toml").read_text())
+    study["data"]["sources"][0]["path"] = str(data / "classic" / "dhaka_inputs.csv")
+    model = runpy.run_path(str(CLASSIC / "dhaka.py"))
+    study["strategies"]["cholera"] |= {"model": model["model"], "parameters": model["PUBLISHED"]}
+    found = tune(study, data / "classic" / "dhaka_deaths.csv").calibration()
+    assert found.log_likelihood == pytest.approx(-3748.1, abs=1.5)
+    assert 0 < found.score.error < 0.5
