@@ -1,8 +1,8 @@
 """A seasonal oscillator driven by coloured noise, designed for real-time MJO forecasts.
 
 The index is smooth from day to day, so its last changes tell of a forcing that will last a day or
-two more. Damping and frequency have an annual cycle. The model is linear, so the "moments" scheme
-forecasts it without sampling error.
+two more. Damping and frequency have an annual cycle. The model is linear, so its forecasts have
+no sampling error.
 """
 
 from calibrate import Model, Now, Parameter, Parameters, State

@@ -120,7 +120,7 @@ def apply(operation: str, *operands: Value) -> Value:
     if not any(isinstance(operand, Expression) for operand in operands):
         with np.errstate(all="ignore"):
             result = OPERATIONS[operation](*operands) * 1.0
-        return result if np.ndim(result) else float(result)
+        return float(result) if isinstance(result, np.generic) else result
     operands = tuple(each if isinstance(each, Expression) else float(each) for each in operands)
     if (simpler := _simplified(operation, operands)) is not None:
         return simpler

@@ -62,8 +62,7 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
 
     def build_and_compile(*arguments: Any, **keywords: Any) -> Kernel:
         kernel = build(*arguments, **keywords)
-        closure = inspect.getclosurevars(kernel)
-        helpers = [helper.py_func for helper in closure.globals.values() if is_jitted(helper)]
+        closure, helpers = inspect.getclosurevars(kernel), _helpers(kernel)
         files = {Path(each.__code__.co_filename) for each in (kernel, emit, traced, *helpers)}
         sources = [file.read_bytes() for file in sorted(files)]
         identity = closure.nonlocals, sources, numba.__version__, _processor()
@@ -81,6 +80,12 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
             return once(*arguments, **keywords)
 
     return locked
+
+
+def _helpers(function: Kernel) -> list[Kernel]:
+    """The numba functions that it calls, however indirectly."""
+    called = [e.py_func for e in inspect.getclosurevars(function).globals.values() if is_jitted(e)]
+    return called + [each for helper in called for each in _helpers(helper)]
 
 
 def _processor() -> tuple[str, ...]:

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
+import numpy as np
+
+from calibrate.arrays import Floats
 from calibrate.compiler.expression import OPERATIONS, Expression, Symbols, Value, apply, symbols
 
 
@@ -67,12 +71,11 @@ class Program:
     ) -> list[Any]:
         """Run on any kind of value, with `operate(operation, *operands)` doing each line."""
         values = list(inputs)
-        for line in self.lines:
-            operation, *operands = line.split(" ")
+        for operation, operands in self._parsed:
             if operation == "constant":
-                values.append(constant(float(operands[0])))
+                values.append(constant(*operands))
             else:
-                values.append(operate(operation, *(values[int(each)] for each in operands)))
+                values.append(operate(operation, *[values[each] for each in operands]))
         return [values[output] for output in self.outputs]
 
     def __call__(self, *groups: Sequence[Value] | Symbols) -> Symbols:
@@ -80,6 +83,18 @@ class Program:
         if tuple(map(len, groups)) != self.inputs:
             raise ValueError(f"expected groups of {self.inputs} values")
         return symbols(self.interpret(chain(*groups), apply))
+
+    def table(self, *groups: Any) -> Floats:
+        """Run on numbers or arrays, which may be taped. The outputs lie along a last axis."""
+        outputs = self(*groups)
+        if shape := np.broadcast_shapes(*{np.shape(each) for each in outputs}):
+            return np.stack([np.broadcast_to(each, shape) for each in outputs], axis=-1)
+        return np.stack(list(outputs))
+
+    @cached_property
+    def _parsed(self) -> list[tuple[str, list[Any]]]:
+        lines = (line.split(" ") for line in self.lines)
+        return [(name, [*map(float if name == "constant" else int, rest)]) for name, *rest in lines]
 
     def is_zero(self, number: int) -> bool:
         """Whether the value with this number is the constant 0."""

@@ -1,7 +1,13 @@
 """Advancing a model from many starts: schemes, kernels and noise."""
 
 from calibrate.ensemble.dynamics import Dynamics, States
-from calibrate.ensemble.integration import Resolution, advance, default_substeps, integrate
+from calibrate.ensemble.integration import (
+    Resolution,
+    advance,
+    default_substeps,
+    integrate,
+    is_exact,
+)
 from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes, Precision, precision_for
 from calibrate.ensemble.noise import derived_seed
 from calibrate.ensemble.schemes import SCHEMES, SchemeName
@@ -19,5 +25,6 @@ __all__ = [
     "default_substeps",
     "derived_seed",
     "integrate",
+    "is_exact",
     "precision_for",
 ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
+from calibrate.compiler.tape import plain
 from calibrate.data import Clock, Input, Record
 from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes
 from calibrate.ensemble.timing import Schedule, TimeGrid
@@ -89,6 +90,12 @@ class Dynamics:
             self.clock.uneven or shifting or equations.accumulated or equations.now_size > 2
         )
 
+    @property
+    def solvable(self) -> bool:
+        """Whether forecasts have a closed form. Steps that change with time must be even for that."""
+        equations = self.equations
+        return equations.linear_gaussian and not (self.clock.uneven and equations.changes_with_time)
+
     def now(self, steps: Floats | Integers) -> Floats:
         """What the model reads as `now` at whole or fractional steps, along a last axis.
 
@@ -110,6 +117,17 @@ class Dynamics:
         kept = [False] * len(CALENDAR) + [each.ahead == "held" for each in self.inputs]
         return np.where(kept[: self.equations.now_size], self.now(starts), np.nan)
 
+    def now_ahead(self, starts: Integers, leads: Floats | Integers) -> Floats:
+        """`now` as forecasts see it, over (starts, leads)."""
+        held = self.held(starts)[:, None]
+        return np.where(np.isnan(held), self.now(starts[:, None] + leads), held)
+
+    def lengths(self, steps: Integers) -> Floats:
+        """The time from each step to the next, in the model's unit."""
+        if self.clock.uneven:
+            return self._elapsed(steps + 1) - self._elapsed(steps)
+        return np.full(steps.shape, self.dt)
+
     def require_inputs(self, period: range) -> None:
         """Refuse a period in which an input has no value."""
         steps = np.array(period)
@@ -128,10 +146,9 @@ class Dynamics:
 
         A substep reads `now` after the share `reads_at` of its length.
         """
-        steps = np.arange(period.start, period.stop + 1)
-        lengths, counts = np.full(len(period), self.dt), np.full(len(period), substeps)
+        steps = np.arange(period.start, period.stop)
+        lengths, counts = self.lengths(steps), np.full(len(period), substeps)
         if self.clock.uneven:
-            lengths = np.diff(self._elapsed(steps))
             counts = np.ceil(lengths * (substeps / self.dt) - _ROUNDING).clip(1).astype(int)
         ends = np.concatenate([[0], counts.cumsum()])
         if ends[-1] * (self.equations.now_size + 1) > limits.SCHEDULE:
@@ -175,7 +192,7 @@ class Dynamics:
         size, nudge = self.equations.size, 1e-3
         standard = np.array([ORIGIN, 1, -1])[:, None, None] + nudge * np.eye(size + 1, size)
         states = np.moveaxis(self.magnitudes.states(standard), -1, 0)
-        rates = self.equations.drift(states, parameters, self.usual_now)
+        rates = self.equations.drift(states, plain(parameters), self.usual_now)
         drift = np.array(np.broadcast_arrays(*rates, states[0])[:-1])
         with np.errstate(all="ignore"):
             nudges = (states[:, 0, :-1] - states[:, 0, -1:]).diagonal()

@@ -1,15 +1,17 @@
 """From start values to forecasts, by any scheme."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers, for_kernel
+from calibrate.compiler.tape import plain, recorded
 from calibrate.data.forecasts import Forecasts
 from calibrate.ensemble.dynamics import Dynamics, States
+from calibrate.ensemble.exact import exact_forecasts
 from calibrate.ensemble.measuring import measured
 from calibrate.ensemble.scheme import Task
 from calibrate.ensemble.schemes import SCHEMES, SchemeName
@@ -45,10 +47,17 @@ class Resolution:
 
 def default_substeps(dynamics: Dynamics, parameters: Floats, scheme: SchemeName = "heun") -> int:
     """Enough to follow the model's fastest rate within about 1%."""
+    if is_exact(dynamics, Resolution(scheme)):
+        return 1
     needed = min(
         dynamics.pace(parameters) / SCHEMES[scheme].longest_substep, _MOST_DEFAULT_SUBSTEPS
     )
     return max(math.ceil(needed - _ROUNDING), 1) * SCHEMES[scheme].divisions
+
+
+def is_exact(dynamics: Dynamics, resolution: Resolution) -> bool:
+    """Whether the mean and covariance of forecasts come from the equation's own solution."""
+    return resolution.scheme == "moments" and dynamics.solvable
 
 
 def integrate(
@@ -65,10 +74,24 @@ def integrate(
     """Forecast the record's columns, and then the hidden variables if asked, at increasing leads.
 
     Noise depends on the seed, the date and the member alone: every trial meets the same noise,
-    and a forecast is the same whichever other starts and leads go with it.
+    and a forecast is the same whichever other starts and leads go with it. The parameters and the
+    starts may be taped.
     """
-    run = partial(advance, dynamics, parameters, starts, leads, resolution=resolution, seed=seed)
-    if dynamics.equations.measured:
+    equations, given = dynamics.equations, (dynamics, parameters, starts, leads)
+    if is_exact(dynamics, resolution):
+        mean, covariance = exact_forecasts(*given, resolution.substeps, hidden)
+        found = _forecasts(
+            dynamics, starts, leads, equations.columns + equations.hidden * hidden, mean
+        )
+        if needs == "members":  # which are whole paths, and so come from an ensemble
+            substeps = 2 * max(resolution.substeps, default_substeps(dynamics, parameters))
+            fine = Resolution("heun", min(substeps, limits.SUBSTEPS), resolution.members)
+            found = integrate(*given, resolution=fine, seed=seed, needs=needs, hidden=hidden)
+        return replace(
+            found, mean=mean, covariance=None if needs == "mean" else covariance, ensemble_size=0
+        )
+    run = partial(advance, *given, resolution=resolution, seed=seed)
+    if equations.measured:
         return measured(run(), dynamics, parameters, seed=seed, needs=needs, hidden=hidden)
     return run(needs=needs, hidden=hidden)
 
@@ -89,8 +112,10 @@ def advance(
     scheme = SCHEMES[resolution.scheme]
     shape, size = (len(starts.steps), len(leads), len(names)), resolution.members
     task = Task(
-        parameters=for_kernel(parameters),
-        starts=States(for_kernel(starts.steps, np.int64), *map(for_kernel, starts[1:])),
+        parameters=for_kernel(plain(parameters)),
+        starts=States(
+            for_kernel(starts.steps, np.int64), *(for_kernel(plain(e)) for e in starts[1:])
+        ),
         grid=dynamics.grid(starts.steps, int(leads[-1]), resolution.substeps, scheme.reads_at),
         leads=for_kernel(leads, np.int64),
         size=size,
@@ -99,16 +124,32 @@ def advance(
         covariance=np.empty((*shape, 0 if needs == "mean" else len(names))),
         members=np.empty((*shape, size * (needs == "members")), dynamics.magnitudes.precision),
     )
-    scheme.run(dynamics, task)
-    return Forecasts(
-        name="",
-        columns=names,
-        clock=dynamics.clock,
-        starts=starts.steps,
-        leads=leads,
-        mean=task.mean,
-        covariance=None if needs == "mean" else task.covariance,
-        members=task.members.swapaxes(2, 3) if needs == "members" else None,
-        antithetic=True,
+    scheme.run(dynamics, task, None)
+
+    def pull(by_mean: Floats, by_covariance: Floats, by_members: Floats) -> list[Floats]:
+        found = list(map(np.zeros_like, (task.parameters, *task.starts[1:])))
+        slopes = task._replace(
+            parameters=found[0],
+            starts=States(task.starts.steps, *found[1:]),
+            mean=by_mean,
+            covariance=by_covariance if by_covariance.size else np.zeros((*shape, len(names))),
+            members=by_members,
+        )
+        scheme.run(dynamics, task, slopes)
+        return found
+
+    results = task.mean, task.covariance, task.members
+    mean, covariance, members = recorded(results, (parameters, *starts[1:]), pull)
+    return replace(
+        _forecasts(dynamics, starts, leads, names, mean),
+        covariance=None if needs == "mean" else covariance,
+        members=members.swapaxes(2, 3) if needs == "members" else None,
         ensemble_size=resolution.sample_size,
     )
+
+
+def _forecasts(
+    dynamics: Dynamics, starts: States, leads: Integers, columns: tuple[str, ...], mean: Floats
+) -> Forecasts:
+    axes = {"clock": dynamics.clock, "starts": starts.steps, "leads": leads}
+    return Forecasts(name="", columns=columns, **axes, mean=mean, antithetic=True)  # type: ignore[arg-type]

@@ -28,8 +28,7 @@ def measured(
     """
     assert states.members is not None
     equations, x = dynamics.equations, np.moveaxis(states.members, -1, 0).astype(float)
-    held = dynamics.held(states.starts)[:, None]
-    now = np.moveaxis(np.where(np.isnan(held), dynamics.now(states.valid), held), -1, 0)
+    now = np.moveaxis(dynamics.now_ahead(states.starts, states.leads), -1, 0)
     laws = [each.given(x, parameters, now[..., None]) for each in equations.measured]
     means, variances = zip(*(law.moments() for law in laws), strict=True)
 
@@ -44,8 +43,9 @@ def measured(
     if needs != "mean":
         anomalies = values - mean[..., None]
         covariance = anomalies @ anomalies.mT / shape[-1]
-        for k, variance in enumerate(variances, start=d):
-            covariance[..., k, k] += np.broadcast_to(variance, shape).mean(axis=-1)
+        for axis, variance in zip(np.eye(len(columns))[d:], variances, strict=False):
+            typical = np.broadcast_to(variance, shape).mean(axis=-1)
+            covariance = covariance + np.where(np.diag(axis), typical[..., None, None], 0)
     if needs == "members":
         for k, law in enumerate(laws, start=d):
             values[:, :, k] = _drawn(

@@ -1,42 +1,34 @@
 """The ensemble kernel. A block of antithetic pairs stays in registers for its whole path."""
 
+from functools import partial
+
 import numpy as np
 from numba import njit
 
 from calibrate.arrays import Floats
-from calibrate.compiler import Symbols, Value
 from calibrate.compiler.emit import LANES
-from calibrate.compiler.linalg import cholesky, square
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
 from calibrate.ensemble import noise
 from calibrate.ensemble.dynamics import Dynamics
 from calibrate.ensemble.magnitudes import Precision
+from calibrate.ensemble.member_slopes import slopes_kernel
 from calibrate.ensemble.noise import pick, stream
+from calibrate.ensemble.pairs import drawn_pair, moved_pair
 from calibrate.ensemble.scheme import Step, Task
 from calibrate.ensemble.timing import ahead_of, turned, unit_vector
 from calibrate.model import Equations
 
 
-def run_members(step: Step, dynamics: Dynamics, task: Task) -> None:
-    """Do a task with an ensemble whose members take this step."""
+def run_members(step: Step, dynamics: Dynamics, task: Task, slopes: Task | None = None) -> None:
+    """Do a task, or find its `slopes`, with an ensemble whose members take this step."""
     equations, precision = dynamics.equations, dynamics.magnitudes.precision
     uncertain = task.starts.covariance.shape[-1]
     pool = noise.pool(task.seed, max(equations.noises, uncertain), precision)
-    _ensemble_kernel(equations, step, precision, uncertain, dynamics.steady)(task, pool)
-
-
-def moved(
-    equations: Equations,
-    step: Step,
-    x: Symbols,
-    p: Symbols,
-    now: Symbols,
-    dt: Value,
-    draws: Symbols,
-) -> Symbols:
-    """One member after a substep with these standard normal draws."""
-    kick = equations.kick(x, p, now, dt, draws)
-    return equations.clipped(step(lambda state: equations.rates(state, p, now), x, dt, kick))
+    design = equations, step, precision, uncertain, dynamics.steady
+    if slopes is None:
+        _ensemble_kernel(*design)(task, pool)
+    else:
+        slopes_kernel(*design, task.mean.shape[2])(task, slopes, pool)
 
 
 @compiled
@@ -47,20 +39,8 @@ def _ensemble_kernel(
     count, entries = len(equations.parameters), uncertain**2
     observed_rows = 2 * len(equations.observed) or 2 * size
 
-    # The variables of a pair are interleaved.
-    def draw_pair(centre: Symbols, uncertainty: Symbols, draws: Symbols) -> Symbols:
-        offset = np.concatenate([np.zeros(size - uncertain), cholesky(square(uncertainty)) @ draws])
-        both = map(equations.clipped, (centre + offset, centre - offset))
-        return np.column_stack(list(both)).ravel()
-
-    def move_pair(pair: Symbols, p: Symbols, now: Symbols, dt: Symbols, draws: Symbols) -> Symbols:
-        both = (pair[0::2], draws), (pair[1::2], -draws)
-        return np.column_stack(
-            [moved(equations, step, x, p, now, dt[0], z) for x, z in both]
-        ).ravel()
-
-    draw = traced(draw_pair, size, entries, uncertain)
-    advance = traced(move_pair, 2 * size, count, now_size, 1, noises)
+    draw = traced(partial(drawn_pair, equations), size, entries, uncertain)
+    advance = traced(partial(moved_pair, equations, step), 2 * size, count, now_size, 1, noises)
     reset = traced(lambda pair: pair * equations.carried.repeat(2), 2 * size)
     width, real = max(uncertain, 1), np.dtype(precision).type
 

@@ -17,6 +17,9 @@ class Task(NamedTuple):
     """Forecasts to make, and the arrays over (starts, leads, variables) that they are to fill.
 
     The last axis of `covariance`, or of `members`, is empty if those are not wanted.
+
+    The *slopes* of a finished task are a second one. It holds a weight for each entry of the
+    forecasts, and takes the slopes of their weighted sum along the parameters and the starts.
     """
 
     parameters: Floats
@@ -33,13 +36,14 @@ class Task(NamedTuple):
 class Scheme(NamedTuple):
     """A way to carry states forward in time.
 
+    `run` does a task or, given its slopes as well, fills those in.
     `order` is its weak order for additive noise. A substep may span `longest_substep` of the
     model's fastest time scale, and is then cut into `divisions`. The mean and covariance of a
     `sampled` scheme are estimated from its members, which each take its `step`. A substep reads the
     time and the inputs after the share `reads_at` of its length.
     """
 
-    run: Callable[[Dynamics, Task], None]
+    run: Callable[[Dynamics, Task, Task | None], None]
     order: int
     longest_substep: float
     divisions: int = 1

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 from numba import njit
 
 from calibrate.arrays import Floats, Integers
@@ -47,6 +48,18 @@ def ahead_of(grid: TimeGrid, start: int, last_lead: int) -> Schedule:
         if not math.isnan(value):
             now[:, column] = value
     return Schedule(ends - ends[0], grid.schedule.lengths[ends[0] : ends[-1]], now)
+
+
+@njit
+def steadily_ahead_of(grid: TimeGrid, start: int, last_lead: int) -> Schedule:
+    """The same for steady dynamics."""
+    ends = np.arange(0, last_lead * grid.substeps + 1, grid.substeps)
+    lengths, now = np.empty(ends[-1]), np.empty((ends[-1], 2))
+    season, rotation = unit_vector(grid.angles[start] + grid.turn / 2), unit_vector(grid.turn)
+    for k in range(ends[-1]):
+        lengths[k], (now[k, 0], now[k, 1]) = grid.dt, season
+        season = turned(season, rotation)
+    return Schedule(ends, lengths, now)
 
 
 @njit(forceinline=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers, Mask, for_kernel
+from calibrate.compiler.tape import NoDerivative, Taped, plain, recorded
 from calibrate.data import Record
 from calibrate.ensemble import Dynamics, States, default_substeps
 from calibrate.ensemble.timing import Schedule
@@ -50,6 +51,10 @@ class Pass(NamedTuple):
     `unknown` variables. Each row leaves it in `states`, unless those have no columns, and leaves
     the log density of its values. A filter unmarks the values that it has not `scored`.
     `predicted` may take each value's mean and variance, given the rows before.
+
+    The *slopes* of a finished pass are a second one. It holds a weight for each of the `states` and
+    `log_densities`, and takes the slopes of their weighted sum along the `parameters` and the
+    first `state`.
     """
 
     parameters: Floats
@@ -83,7 +88,8 @@ class Filter:
     """A model with its parameters, run along one series in the model's units.
 
     This class itself serves forecasts by a model whose whole state is observed. Any other filter
-    gives its `title` and what it `requires`, says when it `applies`, and fills a `Pass`.
+    gives its `title` and what it `requires`, says when it `applies`, and fills a `Pass`. If it can
+    also `pull`, its parameters may be taped.
     """
 
     title: ClassVar[str] = "no filter"
@@ -108,6 +114,9 @@ class Filter:
     def run(self, task: Pass, keep: Keep) -> None:
         """With the whole state observed, there is nothing to estimate."""
 
+    def pull(self, task: Pass, slopes: Pass, keep: Keep) -> None:
+        """Fill in the slopes of a pass, which is as it began but for its finished `states`."""
+
     def beginning(self) -> Beginning:
         return beginning(self.dynamics, self.parameters, self.record, self.settings.diffuse)
 
@@ -123,6 +132,8 @@ class Filter:
 
     def estimates(self, keep: Keep) -> Estimates:
         """One pass, from the first row at which the filter can begin."""
+        if (taped := isinstance(self.parameters, Taped)) and type(self).pull is Filter.pull:
+            raise NoDerivative(f"the {self.title}")
         prior, equations = self.beginning(), self.dynamics.equations
         record = self.record.within(range(prior.step, self.record.span.stop))
         values, d = record.values.astype(float, order="C"), len(equations.observed)
@@ -131,32 +142,47 @@ class Filter:
         scored[0, :d] = False
         copies = 2 if keep == "pairs" else 1
         state = np.append(np.tile(prior.mean, copies), np.tile(prior.covariance, (copies, copies)))
-        size, kept = copies * equations.size, keep != "likelihood"
+        size, kept = (
+            copies * equations.size,
+            keep != "likelihood" or taped,
+        )
         task = Pass(
-            parameters=for_kernel(self.parameters),
+            parameters=for_kernel(plain(self.parameters)),
             values=values,
             rows=(0, len(values)),
             schedule=self.schedule(record.span[:-1]),
             now=self.dynamics.now(record.steps),
             size=size,
-            state=state,
+            state=plain(state).copy(),
             unknown=prior.unknown,
             states=np.zeros((len(values), len(state) * kept)),
             log_densities=np.zeros(len(values)),
-            scored=scored,
+            scored=scored.copy(),
             predicted=np.full((len(values) * (keep == "pairs"), values.shape[1], 2), np.nan),
         )
         self.run(task, keep)
         size *= kept
-        mean, covariance = (
-            task.states[:, :size],
-            task.states[:, size:].reshape(len(values), size, size),
-        )
+        mean, covariance = _parts(task.states, size)
         for k in range(d * kept):  # exactly, where a filter leaves rounding
             known = np.isfinite(values[:, k])
             mean[known, k], covariance[known, k], covariance[known, :, k] = values[known, k], 0, 0
+
+        def pull(by_states: Floats, by_densities: Floats) -> tuple[Floats, Floats]:
+            begun = task._replace(state=plain(state).copy(), scored=scored.copy())
+            slopes = task._replace(
+                parameters=np.zeros(len(task.parameters)),
+                state=np.zeros(len(state)),
+                states=by_states,
+                log_densities=by_densities,
+            )
+            self.pull(begun._replace(log_densities=np.zeros(len(values))), slopes, keep)
+            return slopes.parameters, slopes.state
+
+        states, densities = recorded(
+            (task.states, task.log_densities), (self.parameters, state), pull
+        )
         return Estimates(
-            record.steps, mean, covariance, task.log_densities, scored, task.predicted, prior
+            record.steps, *_parts(states, size), densities, task.scored, task.predicted, prior
         )
 
     def states(self, steps: Integers) -> States:
@@ -185,3 +211,7 @@ class Filter:
         if equations.measured or equations.initial or not self.dynamics.steady:
             return np.full(len(steps), self.record.first)
         return steps // _SHARED * _SHARED - _SPIN_UP
+
+
+def _parts(states: Floats, size: int) -> tuple[Floats, Floats]:
+    return states[:, :size], states[:, size:].reshape(len(states), size, size)

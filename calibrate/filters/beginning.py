@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibrate.arrays import Floats, Mask
+from calibrate.compiler.tape import Taped, differenced
 from calibrate.data import Record
 from calibrate.ensemble import Dynamics
 from calibrate.errors import InputError
@@ -41,29 +42,31 @@ def beginning(
         needed[:d], needed[d:] = unknown[:d] | bool(equations.initial), unknown[d:].any()
     step = first_step(dynamics, record, needed)
     values = record.values[step - record.first]
-    known = np.flatnonzero(np.isfinite(values[:d]))
+    known = np.pad(np.isfinite(values[:d]), (0, equations.size - d))
 
     if equations.initial:
         mean, covariance = initial_law(dynamics, parameters, step)
     else:
-        wanted = ~unknown & equations.carried.astype(bool)
-        wanted[known] = False
+        wanted = ~unknown & equations.carried.astype(bool) & ~known
         mean, covariance = stationary_law(dynamics, parameters, step, wanted)
         kept = equations.carried * ~unknown
         mean, covariance = mean * kept, covariance * np.outer(kept, kept)
-    for k in known:
+    for k in np.flatnonzero(known):
         if covariance[k, k] > 0:
             slopes = covariance[k] / covariance[k, k]
-            mean += slopes * (values[k] - mean[k])
-            covariance -= np.outer(slopes, covariance[k])
-    mean[known], unknown[known] = values[known], False
+            mean = mean + slopes * (values[k] - mean[k])
+            covariance = covariance - slopes[:, None] * covariance[k]
+    mean = np.where(known, np.resize(values, equations.size), mean)
 
-    prior = Beginning(step, mean, covariance, unknown, equations.totals)
-    return (
-        prior
-        if leave_unknown or not unknown.any()
-        else _read_off(prior, dynamics, parameters, values)
+    prior = Beginning(step, mean, covariance, unknown & ~known, equations.totals)
+    if leave_unknown or not prior.unknown.any():
+        return prior
+    if not isinstance(parameters, Taped):
+        return _read_off(prior, dynamics, parameters, values)
+    mean, covariance = differenced(
+        lambda p: beginning(dynamics, p, record, diffuse)[1:3], parameters
     )
+    return Beginning(step, mean, covariance, unknown & False, np.arange(len(values)) >= d)
 
 
 def first_step(dynamics: Dynamics, record: Record, needed: Mask) -> int:
@@ -87,7 +90,7 @@ def initial_law(dynamics: Dynamics, parameters: Floats, step: int) -> tuple[Floa
     """The mean and covariance that `initial` gives, with zeros for the observed variables."""
     equations = dynamics.equations
     assert equations.initial
-    hidden = equations.initial([], parameters, dynamics.now(np.array(step))).astype(float)
+    hidden = equations.initial.table([], parameters, dynamics.now(np.array(step)))
     mean, deviation = np.pad(hidden.reshape(-1, 2).T, ((0, 0), (len(equations.observed), 0)))
     return mean, np.diag(deviation**2)
 

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from calibrate.compiler import Symbols, Value, apply, symbols
-from calibrate.ensemble.members import moved
+from calibrate.ensemble.pairs import moved
 from calibrate.ensemble.scheme import Step
 from calibrate.model import Equations
 

@@ -8,13 +8,14 @@ Wherever a value is missing, the cubature filter carries the state on.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from calibrate.arrays import Floats, complete
-from calibrate.compiler import Symbols, Value, apply, symbols
+from calibrate.compiler import Symbols, Value, apply, backwards, symbols
 from calibrate.compiler.affine import coefficients
 from calibrate.compiler.linalg import cholesky, inverse, pseudo_inverse, square
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
@@ -23,7 +24,7 @@ from calibrate.ensemble.timing import Schedule
 from calibrate.filters.base import Filter, Keep, Pass
 from calibrate.filters.beginning import Beginning, first_step
 from calibrate.filters.cubature import Cubature
-from calibrate.filters.gaussian import copy
+from calibrate.filters.gaussian import add_weights, copy
 from calibrate.model import Equations
 
 _NUDGE = 1e-3  # of a step's change
@@ -64,19 +65,37 @@ class ConditionalGaussian(Filter):
         return self.dynamics.schedule(period, 1)
 
     def run(self, task: Pass, keep: Keep) -> None:
-        equations, whole = self.dynamics.equations, complete(task.values)
-        kernel = _conditional_gaussian_kernel(equations, keep)
-        centre = self.dynamics.magnitudes.states(np.zeros(equations.size))
-        direct = whole & np.append(True, whole[:-1])
+        kernel = _conditional_gaussian_kernel(self.dynamics.equations, keep)
+        for direct, part in self._parts(task):
+            if direct:
+                kernel(part, self._centre, self.dynamics.dt)
+            else:
+                Cubature(**vars(self)).run(part, keep)
+
+    def pull(self, task: Pass, slopes: Pass, keep: Keep) -> None:
+        kernel = _slopes_kernel(self.dynamics.equations, keep)
+        for direct, part in reversed(self._parts(task)):
+            if direct:
+                kernel(part, slopes, self._centre, self.dynamics.dt)
+            else:
+                Cubature(**vars(self)).pull(part, slopes, keep)
+
+    @property
+    def _centre(self) -> Floats:
+        return self.dynamics.magnitudes.states(np.zeros(self.dynamics.equations.size))
+
+    def _parts(self, task: Pass) -> list[tuple[bool, Pass]]:
+        """Runs of rows that it takes directly, and between them those left to the cubature filter."""
+        whole = complete(task.values)
+        direct, finer = whole & np.append(True, whole[:-1]), task
         edges = [0, *(np.flatnonzero(np.diff(direct)) + 1).tolist(), len(direct)]
         if not direct.all():
-            cubature = Cubature(**vars(self))
-            finer = task._replace(schedule=cubature.schedule(self.record.span[-len(whole) : -1]))
-        for rows in pairwise(edges):
-            if direct[rows[0]]:
-                kernel(task._replace(rows=rows), centre, self.dynamics.dt)
-            else:
-                cubature.run(finer._replace(rows=rows), keep)
+            schedule = Cubature(**vars(self)).schedule(self.record.span[-len(whole) : -1])
+            finer = task._replace(schedule=schedule)
+        return [
+            (direct[e[0]], (task if direct[e[0]] else finer)._replace(rows=e))
+            for e in pairwise(edges)
+        ]
 
 
 def _noise_rate(equations: Equations, u: Symbols, p: Symbols, now: Symbols) -> Symbols:
@@ -176,11 +195,12 @@ def _with_observed(observed: list[Symbols], mean: Symbols, covariance: Symbols) 
     return np.append(centre, spread)
 
 
-@compiled
-def _conditional_gaussian_kernel(equations: Equations, keep: Keep) -> Kernel:
-    (size, count, width), d = equations.drift.inputs, len(equations.observed)
-    copies, hidden, given = 2 if keep == "pairs" else 1, size - d, equations.initial is not None
-    kept, length = copies * hidden, copies * size * (1 + copies * size)
+def _steps(
+    equations: Equations, keep: Keep
+) -> tuple[Callable[..., Symbols], Callable[..., Symbols]]:
+    """What gives the state of a pass at its first row, and the next state with its log density."""
+    size, d, copies = equations.size, len(equations.observed), 2 if keep == "pairs" else 1
+    kept = copies * (size - d)
 
     def first_state(u: Symbols, centre: Symbols, p: Symbols, now: Symbols, dt: Symbols) -> Symbols:
         mean, variance = _prior(equations, u, centre, p, now, dt[0])
@@ -197,6 +217,14 @@ def _conditional_gaussian_kernel(equations: Equations, keep: Keep) -> Kernel:
         state = _with_observed([after, before][:copies], mean[:kept], covariance[:kept, :kept])
         return np.append(state, 0.0 if keep == "states" else density)
 
+    return first_state, next_state
+
+
+@compiled
+def _conditional_gaussian_kernel(equations: Equations, keep: Keep) -> Kernel:
+    (size, count, width), d = equations.drift.inputs, len(equations.observed)
+    size, given = 2 * size if keep == "pairs" else size, equations.initial is not None
+    length, (first_state, next_state) = size * (1 + size), _steps(equations, keep)
     prior = traced(first_state, d, d, count, width, 1)
     update = traced(next_state, length, d, count, width, 1)
 
@@ -213,5 +241,42 @@ def _conditional_gaussian_kernel(equations: Equations, keep: Keep) -> Kernel:
                 first = values, load(centre, d), p, load(task.now[0], width), (step,)
                 store(state, evaluate(prior, first))
             copy(state, task.states[row])
+
+    return kernel
+
+
+@compiled
+def _slopes_kernel(equations: Equations, keep: Keep) -> Kernel:
+    (size, count, width), d = equations.drift.inputs, len(equations.observed)
+    length, given = size * (1 + size), equations.initial is not None
+    first_state, next_state = _steps(equations, keep)
+
+    def first_back(so_far: Symbols, weights: Symbols, *groups: Symbols) -> Symbols:
+        return so_far + backwards(first_state, weights, *groups)[2]
+
+    def next_back(so_far: Symbols, weights: Symbols, *groups: Symbols) -> Symbols:
+        by_state, _, by_parameters, *_ = backwards(next_state, weights, *groups)
+        return np.append(by_state, so_far + by_parameters)
+
+    prior_back = traced(first_back, count, length, d, d, count, width, 1)
+    update_back = traced(next_back, count, length + 1, length, d, count, width, 1)
+
+    def kernel(task: Pass, slopes: Pass, centre: Floats, step: float) -> None:
+        (_, lengths, moments), p = task.schedule, load(task.parameters, count)
+        for row in range(task.rows[1] - 1, task.rows[0] - 1, -1):
+            add_weights(slopes, row)
+            so_far, weights = load(slopes.parameters, count), load(slopes.state, length)
+            values = load(task.values[row], d)
+            if row:
+                before, now = load(task.states[row - 1], length), load(moments[row - 1], width)
+                groups = before, values, p, now, (lengths[row - 1],)
+                found = evaluate(
+                    update_back, (so_far, (*weights, slopes.log_densities[row]), *groups)
+                )
+                store(slopes.state, found[:length])
+                store(slopes.parameters, found[length:])
+            elif not given:
+                first = values, load(centre, d), p, load(task.now[0], width), (step,)
+                store(slopes.parameters, evaluate(prior_back, (so_far, weights, *first)))
 
     return kernel

@@ -50,3 +50,42 @@ def copy(source: Floats, target: Floats) -> None:
     """As much as the target holds. A slice assignment would take a second to compile."""
     for i in range(len(target)):
         target[i] = source[i]
+
+
+@njit
+def add_weights(slopes: Pass, row: int) -> None:
+    """Add the weights of one row's state to the running slopes, and make those symmetric."""
+    for i in range(slopes.states.shape[1]):
+        slopes.state[i] += slopes.states[row, i]
+    _, matrix = moments_of(slopes)
+    for i in range(len(matrix)):
+        for j in range(i):
+            matrix[i, j] = matrix[j, i] = (matrix[i, j] + matrix[j, i]) / 2
+
+
+@njit(error_model="numpy")
+def condition_back(
+    by_mean: Floats,
+    by_covariance: Floats,
+    cross: Floats,
+    variance: float,
+    error: float,
+    weight: float,
+    by_cross: Floats,
+) -> tuple[float, float]:
+    """The slopes of `condition` along `variance` and `error`, and along `cross` in `by_cross`.
+
+    They follow from those of the state that it leaves, and the `weight` of the log density.
+    """
+    precision, along, within = 1 / variance, 0.0, 0.0
+    surprise = error * precision
+    for i in range(len(cross)):
+        total = 0.0
+        for j in range(len(cross)):
+            total += by_covariance[i, j] * cross[j]
+        by_cross[i] = by_mean[i] * surprise - 2 * total * precision
+        along, within = along + by_mean[i] * cross[i], within + total * cross[i]
+    by_variance = (within * precision - along * surprise) * precision
+    return by_variance + weight * (
+        surprise**2 - precision
+    ) / 2, along * precision - weight * surprise

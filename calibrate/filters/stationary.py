@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import solve_continuous_lyapunov
 
 from calibrate.arrays import Floats, Mask
+from calibrate.compiler.tape import plain, recorded
 from calibrate.ensemble import Dynamics, Resolution, States, advance, default_substeps
 from calibrate.model import Equations, ParameterSpace
 
@@ -56,14 +57,24 @@ def stationary_law(
         dynamics, parameters, dynamics.now(np.array(step))
     )
     if damped[wanted].all():
-        block = np.ix_(damped, damped)
-        mean[damped] = np.linalg.solve(matrix[block], -forcing[damped])
-        covariance[block] = solve_continuous_lyapunov(matrix[block], -noise[block])
-        return mean, covariance
+        block, spread = np.ix_(damped, damped), np.eye(size)[:, damped]
+        mean = spread @ np.linalg.solve(matrix[block], -forcing[damped])
+        return mean, spread @ _settled_covariance(matrix[block], noise[block]) @ spread.T
     members = _free_runs(dynamics, parameters, step, 128)[-1]
     if len(members := members[np.isfinite(members).all(axis=1)]) < 2:
         return mean + np.nan, covariance
     return members.mean(axis=0), np.atleast_2d(np.cov(members.T))
+
+
+def _settled_covariance(matrix: Floats, noise: Floats) -> Floats:
+    """The C for which A C + C A' + noise = 0."""
+    found = solve_continuous_lyapunov(plain(matrix), -plain(noise))
+
+    def pull(weight: Floats) -> tuple[Floats, Floats]:
+        by_noise = solve_continuous_lyapunov(plain(matrix).T, -weight)
+        return (by_noise + by_noise.T) @ found, by_noise
+
+    return recorded([found], (matrix, noise), pull)[0]  # type: ignore[no-any-return]
 
 
 @cache
@@ -91,16 +102,17 @@ def _linear_part(
     """The variables that are linear and damped, and their matrix, forcing and noise."""
     equations = dynamics.equations
     x = np.eye(equations.size, equations.size + 1)
-    rates = np.array(np.broadcast_arrays(*equations.drift(x, parameters, now), x[0])[:-1])
+    rates = (equations.drift.table(x, parameters, now) + np.zeros((len(x) + 1, 1))).T
     matrix, forcing = rates[:, :-1] - rates[:, -1:], rates[:, -1]
-    noise = np.nan_to_num(equations.noise_matrix(x[:, -1], parameters, now).astype(float))
+    noise = np.nan_to_num(equations.diffusion.table(x[:, -1], parameters, now)).reshape(len(x), -1)
 
-    def damped(causes: Mask) -> bool:
-        if not np.isfinite(block := matrix[np.ix_(causes, causes)]).all():
+    @cache
+    def damped(causes: tuple[bool, ...]) -> bool:
+        if not np.isfinite(block := plain(matrix)[np.ix_(causes, causes)]).all():
             return False
         return np.linalg.eigvals(block).real.max() < -_UNDAMPED * np.abs(block).max()
 
-    pairs = zip(_linear(equations), _causes(equations), strict=True)
+    pairs = zip(_linear(equations), map(tuple, _causes(equations)), strict=True)
     settling = np.array([linear and damped(causes) for linear, causes in pairs], dtype=bool)
     return settling, matrix, forcing, noise @ noise.T
 

@@ -11,6 +11,7 @@ from calibrate.forecast.hindcast import (
     with_past_errors,
     with_tested_spread,
 )
+from calibrate.forecast.intervals import Interval, Uncertainty
 from calibrate.forecast.outlook import (
     Outlook,
     default_leads,
@@ -25,7 +26,9 @@ __all__ = [
     "Forecaster",
     "Forecasts",
     "ModelFile",
+    "Interval",
     "Outlook",
+    "Uncertainty",
     "Provenance",
     "ScoreResult",
     "default_leads",

@@ -22,9 +22,10 @@ from calibrate.errors import InputError
 from calibrate.files import write_text
 from calibrate.filters import FILTERS, FilterSettings, StartMethod
 from calibrate.forecast.forecaster import Forecaster
+from calibrate.forecast.intervals import Interval
 from calibrate.forecast.migration import before_upgrade, from_format_1
 from calibrate.forecast.spread import PastErrors
-from calibrate.model import Equations, Parameter
+from calibrate.model import Equations, Range
 from calibrate.schema import Schema, checked, read_json
 from calibrate.score import Direction
 
@@ -114,18 +115,23 @@ class Calibration(Schema):
 
     A forecast's `spread` is the model's own if tuning tested that in real time. Otherwise it is
     that of the calibration's real-time `errors` over the training period.
+
+    `uncertainty` is empty unless the search finished. It and its kin are as in `Uncertainty`.
     """
 
     format: Literal[2] = 2
     strategy: str
     model: str
     parameters: dict[str, float]
+    uncertainty: dict[str, Interval] = {}
+    uncertainty_method: str | None = None
+    unidentified: list[list[str]] = []
     score: ScoreResult
     log_likelihood: float | None = None
     aic: float | None = None
     lookahead: bool
     spread: Literal["model", "errors"]
-    ranges: dict[str, Parameter]
+    ranges: dict[str, Range]
     time_unit: str
     dt: Annotated[float, Field(gt=0)]
     ensemble: Resolution
@@ -136,6 +142,7 @@ class Calibration(Schema):
     scaling: Scaling
     magnitudes: Magnitudes
     model_file: ModelFile | None = None
+    correlation: dict[str, dict[str, float]] = {}
     start: StartMethod
     equations: Equations
     errors: PastErrors = PastErrors()

@@ -8,7 +8,7 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.data import Clock, Record, Scaling
 from calibrate.data.forecasts import Forecasts
-from calibrate.ensemble import Dynamics, Resolution, States, integrate
+from calibrate.ensemble import Dynamics, Resolution, States, integrate, is_exact
 from calibrate.filters import FilterSettings, run_filter
 from calibrate.model import Equations
 from calibrate.score import Needs
@@ -45,7 +45,12 @@ class Forecaster:
 
     def can_start(self, steps: Integers) -> Mask:
         """Where the last row that is known at each step can start a forecast."""
-        return startable(self.dynamics.equations, self.series.at(steps - self.delay))
+        series, known = self.series, steps - self.delay
+        usable = startable(self.dynamics.equations, series.at(known))
+        if (diffuse := len(self.filter.diffuse)) > 1:  # each of which takes a value to pin down
+            seen = np.isfinite(series.values).sum(axis=1).cumsum()
+            usable &= known >= series.first + np.searchsorted(seen, diffuse)
+        return usable
 
     def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
         """The state at each step, given the series up to it."""
@@ -68,12 +73,21 @@ class Forecaster:
         """
         starts, ahead = self.states(parameters, steps - self.delay, seed), leads + self.delay
         measured = len(self.dynamics.equations.measured)
-        size = self.dynamics.equations.size + measured
-        values = (
-            len(leads) * size * (resolution.members if needs == "members" or measured else size)
+        size, exact = self.dynamics.equations.size + measured, is_exact(self.dynamics, resolution)
+        kept = needs == "members" or (measured and not exact)
+        values, substeps = (
+            len(leads) * size * (resolution.members if kept else size),
+            max(int(ahead[-1]), 1) * resolution.substeps,
         )
-        member_steps = max(int(ahead[-1]), 1) * resolution.substeps * resolution.members
-        chunk = max(min(_VALUES_AT_ONCE // values, _MEMBER_STEPS_AT_ONCE // member_steps), 1)
+        if exact and not kept:  # with inputs, each start may have matrices of its own
+            chunk = _VALUES_AT_ONCE // max(
+                values, substeps * (size**2 if self.dynamics.inputs else 1)
+            )
+        else:
+            chunk = min(
+                _VALUES_AT_ONCE // values, _MEMBER_STEPS_AT_ONCE // (substeps * resolution.members)
+            )
+        chunk = max(chunk, 1)
         for first in range(0, len(steps), chunk):
             rows = slice(first, first + chunk)
             found = integrate(

@@ -24,7 +24,7 @@ BATCH = 12
 # Yields batches of points in the unit cube, and is sent what was tried and its losses.
 Proposals: TypeAlias = Generator[Floats, tuple[Floats, Floats], None]
 
-_WARM_BATCHES, _WARM_ELITE = 3, 4
+WARM_BATCHES, _WARM_ELITE = 3, 4
 _WIDE, _NARROW = 0.3, 0.05
 
 
@@ -42,8 +42,9 @@ class CmaSampler(BaseSampler):
         first: int = 0,
     ) -> None:
         self._space, self._first = space, first
+        self._axes = {name: axis for axis, name in enumerate(space.ranges)}
         centre = space.positions(origin) if origin else None
-        self._proposals = _proposals(len(space.ranges), np.random.default_rng(seed), centre)
+        self._proposals = _proposals(space, np.random.default_rng(seed), centre)
         self._batch = next(self._proposals)
 
     def sample_independent(
@@ -60,7 +61,7 @@ class CmaSampler(BaseSampler):
             self._batch[:, : len(ranges)] = [self._space.positions(each.params) for each in told]
             self._batch = self._proposals.send((self._batch, np.array([t.value for t in told])))
             self._first += BATCH
-        position = self._batch[trial.number - self._first, list(ranges).index(param_name)]
+        position = self._batch[trial.number - self._first, self._axes[param_name]]
         return ranges[param_name].value(position)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, Any]:
@@ -72,14 +73,19 @@ class CmaSampler(BaseSampler):
         return {}
 
 
-def _proposals(parameters: int, random: np.random.Generator, centre: Floats | None) -> Proposals:
-    dimensions = max(parameters, 2)  # the least that CMA-ES takes; a spare one is ignored
+def _proposals(
+    space: ParameterSpace, random: np.random.Generator, centre: Floats | None
+) -> Proposals:
+    dimensions = max(len(space.ranges), 2)  # the least that CMA-ES takes; a spare one is ignored
     width = _WIDE if centre is None else _NARROW
     if centre is None:
         # Starting from the best few of a space-filling design keeps the search off wide plateaus.
-        design = LatinHypercube(dimensions, rng=random).random(_WARM_BATCHES * BATCH)
+        design = LatinHypercube(dimensions, rng=random).random(WARM_BATCHES * BATCH)
+        for axis, (name, bounds) in enumerate(space.ranges.items()):
+            if name in space.guesses:
+                design[:BATCH, axis] = bounds.position(space.guesses[name])
         tried = []
-        for batch in np.split(design, _WARM_BATCHES):
+        for batch in np.split(design, WARM_BATCHES):
             tried.append((yield batch))
         points, losses = map(np.concatenate, zip(*tried, strict=True))
         centre = points[np.argsort(losses, kind="stable")[:_WARM_ELITE]].mean(axis=0)

@@ -1,29 +1,28 @@
-"""How the score changes along each parameter, and so which parameters the data constrains."""
+"""True profiles: how far a parameter can move while the others make up for it."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from calibrate.arrays import Floats
-from calibrate.inference.search import finite
-from calibrate.objectives import DIVERGED, ForecastScore, Point
-from calibrate.parallel import Workers
+from calibrate.objectives import DIVERGED
 from calibrate.schema import Schema
 
-# Shares of the way from the best value to each end of the range: finest where it matters.
-_OFFSETS = np.array([0.05, 0.2, 0.5, 1.0])
-_BLOCKS = 8
-_NUDGE = 2e-3  # of the range
-_TIE_STARTS = 40
-_NO_EFFECT, _IN_TIE = 2e-3, 0.05  # of a parameter's own effect on the forecasts
+_MOST_POINTS, _MOST_STEPS = 10, 12
+_NEAR_ENOUGH = 0.05  # of the limit, from where interpolation is exact to a hundredth
+_SETTLED = 0.03  # of the rise in the loss
+_LONGEST_STEP = 0.25
 
 
 class Profile(Schema):
-    """Scores along one parameter, with the others at their best. Null is a divergence.
+    """Scores along one parameter, with the others tuned again. Null is a divergence.
 
-    From `low` to `high` the training score is not clearly worse than the best, by a jackknife
-    over blocks of starts. `tied` lists the parameters, this one among them, whose changes can make
-    up for each other exactly.
+    `low` to `high` is its 95% interval, or the end of its range where the data sets no limit.
+    `tied` lists the parameters, this one among them, that can make up for each other exactly.
     """
 
     parameter: str
@@ -36,99 +35,110 @@ class Profile(Schema):
     tied: tuple[str, ...] = ()
 
 
-def profiles(
-    training: ForecastScore,
-    validation: ForecastScore | None,
-    best: Point,
-    tolerance: float,
-    workers: Workers,
-) -> list[Profile]:
-    """A profile along each searched parameter. `tolerance` is that of the best score."""
-    blocks = np.arange(len(training.steps)) * _BLOCKS // len(training.steps)
-    subsets = [slice(None), *(blocks != block for block in range(_BLOCKS))]
+class Station(NamedTuple):
+    """A place on a profile, its loss, and by how many standard errors that is worse than the best."""
 
-    found, middle, ties = [], len(_OFFSETS), _ties(training, best, workers)
-    for name, bounds in training.space.ranges.items():
-        centre = bounds.position(best[name])
-        positions = np.concatenate(
-            [centre * (1 - _OFFSETS[::-1]), [centre], centre + (1 - centre) * _OFFSETS]
-        )
-        values = list(map(bounds.value, positions))
-        points = [{**best, name: value} for value in values]
-        losses = workers.map(ForecastScore.losses_over, training, [(p, subsets) for p in points])
-        scores = np.vectorize(training.value)(losses)
-        with np.errstate(all="ignore"):
-            worse = (scores - scores[middle]) * (
-                1 if training.score.direction == "minimize" else -1
-            )
-            chance = worse[:, 1:].std(axis=1) * math.sqrt(_BLOCKS - 1)
-            clarity = worse[:, 0] / chance.clip(tolerance / 100, tolerance * 5)
-        low, high = (_edge(positions[middle::way], clarity[middle::way]) for way in (-1, 1))
-        later = validation.losses(points, workers) if validation else [DIVERGED] * len(values)
-        found.append(
-            Profile(
-                parameter=name,
-                values=values,
-                training=list(map(finite, scores[:, 0])),
-                validation=[finite(training.value(loss)) for loss in later],
-                low=bounds.value(0 if name in ties else low),
-                high=bounds.value(1 if name in ties else high),
-                constrained=high - low < 0.5 and name not in ties,
-                tied=ties.get(name, ()),
-            )
-        )
-    return found
+    place: Floats
+    loss: float
+    evidence: float
 
 
-def _ties(objective: ForecastScore, best: Point, workers: Workers) -> dict[str, tuple[str, ...]]:
-    """For each parameter that has any, those with which it can move and change no forecast."""
-    ranges, points = objective.space.ranges, []
-    for name, bounds in ranges.items():
-        ends = bounds.low, bounds.high
-        width = best[name] * math.log(ends[1] / ends[0]) if bounds.log else ends[1] - ends[0]
-        points += [({**best, name: best[name] + way * _NUDGE * width},) for way in (1, -1)]
-    moments = np.array(workers.map(_moments, objective, points))
-    effects = np.nan_to_num(moments[0::2] - moments[1::2], nan=0, posinf=0, neginf=0)
-    sizes = np.linalg.norm(effects, axis=-1)
-    felt = sizes > _NO_EFFECT * sizes.max(initial=0)
-    if felt.sum() < 2:
-        return {}
-    names, unit = np.array(list(ranges))[felt], effects[felt] / sizes[felt, None]
-    strengths, directions = np.linalg.eigh(unit @ unit.T)
-    idle = directions[:, strengths < _NO_EFFECT**2]
-    linked = np.abs(idle @ idle.T) > _IN_TIE
-    return {
-        str(name): tuple(names[row].tolist())
-        for name, row in zip(names, linked, strict=True)
-        if row.sum() > 1
-    }
+@dataclass(frozen=True, eq=False)
+class Valley:
+    """The loss around its minimum, the `bottom`, where it has this positive `hessian`.
 
-
-def _moments(objective: ForecastScore, point: Point) -> Floats:
-    """The means and covariances of a few forecasts, as if the data were standardized."""
-    steps = objective.steps[:: math.ceil(len(objective.steps) / _TIE_STARTS)]
-    deviation, parts = np.nanstd(objective.truth.values, axis=0), []
-    for each in objective.forecaster.run(
-        objective.space.vector(point),
-        steps,
-        objective.leads,
-        resolution=objective.resolution,
-        seed=0,
-    ):
-        assert each.covariance is not None
-        parts += [each.mean / deviation, each.covariance / np.outer(deviation, deviation)]
-    return np.concatenate([part.ravel() for part in parts])
-
-
-def _edge(positions: Floats, clarity: Floats) -> float:
-    """Where, going outward from the best, the score is first worse by one standard error.
-
-    The excess grows as the square of the distance and its error as the distance, so their ratio
-    is near linear, and passes 1 at two standard errors of the parameter.
+    `gradient` gives the loss and the slopes at a place. `judged` makes a station of a place and of
+    the loss that is expected there.
     """
-    for index in np.flatnonzero(~(clarity[1:] <= 1))[:1]:
-        if math.isnan(clarity[index + 1]):
-            return float(positions[index])
-        pair = slice(index, index + 2)
-        return float(np.interp(1, np.nan_to_num(clarity[pair]), positions[pair]))
-    return float(positions[-1])
+
+    bottom: Station
+    hessian: Floats
+    nat: float
+    gradient: Callable[[Floats], tuple[float, Floats]]
+    judged: Callable[[Floats, float], Station]
+
+    def limit(
+        self, axis: int, move: float, direction: Floats, needed: float
+    ) -> tuple[float | None, list[Station]]:
+        """Where along an axis the evidence reaches what is `needed`, and the stations on the way.
+
+        The first try is a `move` away, and the others follow in `direction`. None is no limit.
+        """
+        origin = self.bottom.place[axis]
+        sign, room = math.copysign(1, move), 1 - origin if move > 0 else origin
+        stations, distance = {0.0: self.bottom}, min(abs(move), room)
+        for _ in range(_MOST_POINTS if room > 1e-9 else 0):
+            finite = {key: each for key, each in stations.items() if each.loss < DIVERGED}
+            near, *others = sorted(finite, key=lambda each: abs(each - distance))
+            if others:
+                direction = (finite[near].place - finite[others[0]].place) / (
+                    sign * (near - others[0])
+                )
+            start = (finite[near].place + direction * sign * (distance - near)).clip(0, 1)
+            stations[distance] = found = self.judged(*self._lowest(start, axis))
+            if distance >= room and found.evidence < needed:
+                break
+            distance = min(_crossing(stations, needed), room)
+            if abs(found.evidence / needed - 1) < _NEAR_ENOUGH:
+                break
+        reached = max(each.evidence for each in stations.values()) > needed * (1 - _NEAR_ENOUGH)
+        return origin + sign * distance if reached and distance < room else None, [
+            *stations.values()
+        ][1:]
+
+    def _lowest(self, place: Floats, axis: int) -> tuple[Floats, float]:
+        """The best place that has this one's position on an axis, by Newton's steps, and its loss."""
+        others = np.arange(len(place)) != axis
+        loss, slopes = self.gradient(place)
+        if loss >= DIVERGED or not others.any():
+            return place, loss
+        matrix, move, reach = (
+            self.hessian[np.ix_(others, others)],
+            np.zeros(len(place)),
+            _LONGEST_STEP,
+        )
+        for _ in range(_MOST_STEPS):
+            move[others] = step = _newton_step(matrix, slopes[others], place[others], reach)
+            gain = -(slopes[others] + matrix @ step / 2) @ step
+            if gain < _SETTLED * max(loss - self.bottom.loss, self.nat):
+                return place + move, loss - gain
+            new_loss, new_slopes = self.gradient(place + move)
+            if new_loss < DIVERGED:
+                matrix = _updated(matrix, step, (new_slopes - slopes)[others])
+            if new_loss < loss:
+                place, loss, slopes = place + move, new_loss, new_slopes
+            else:
+                reach = np.abs(step).max() / 3
+        return place, loss
+
+
+def _updated(hessian: Floats, step: Floats, change: Floats) -> Floats:
+    """The BFGS update for a step's change in the slopes, damped so as to stay positive (Powell)."""
+    expected = hessian @ step
+    if (shortfall := step @ (expected - change)) > 0.8 * (bend := step @ expected):
+        change = expected + 0.8 * bend / shortfall * (change - expected)
+    return (
+        hessian + np.outer(change, change) / (step @ change) - np.outer(expected, expected) / bend
+    )  # type: ignore[no-any-return]
+
+
+def _newton_step(hessian: Floats, slopes: Floats, place: Floats, reach: float) -> Floats:
+    """The minimum of a quadratic that stays in the cube and within reach."""
+    scales = np.sqrt(hessian.diagonal())
+    strengths, axes = np.linalg.eigh(hessian / scales / scales[:, None])
+    roots = np.sqrt(strengths.clip(1e-12))
+    bounds = np.maximum(-place, -reach) * scales, np.minimum(1 - place, reach) * scales
+    found = lsq_linear((axes * roots).T, -(slopes / scales) @ axes / roots, bounds, method="bvls")
+    return found.x / scales  # type: ignore[no-any-return]
+
+
+def _crossing(stations: dict[float, Station], needed: float) -> float:
+    """The distance at which the evidence is expected to reach a level. It grows about linearly."""
+    points = [(distance, stations[distance].evidence) for distance in sorted(stations)]
+    for (near, less), (far, more) in zip(points, points[1:], strict=False):
+        if more >= needed:
+            share = (needed - less) / (more - less)
+            close = min(needed - less, more - needed) < _NEAR_ENOUGH * needed
+            return near + (far - near) * (share if close else min(max(share, 0.2), 0.8))
+    (near, less), (far, more) = points[-2:]
+    return min(far + (far - near) * (needed - more) / max(more - less, 1e-9), 5 * far)

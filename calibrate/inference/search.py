@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from calibrate.ensemble import Resolution, derived_seed
@@ -12,9 +11,10 @@ from calibrate.filters import FilterSettings
 from calibrate.forecast import Ending
 from calibrate.inference.cma import BATCH
 from calibrate.inference.convergence import Convergence
+from calibrate.inference.minimum import Minimizer
 from calibrate.inference.storage import TrialStore
-from calibrate.inference.surface import Surface
-from calibrate.inference.trials import Sampler, Trial, as_arrays, run_surface, run_trials
+from calibrate.inference.terrain import Terrain
+from calibrate.inference.trials import Sampler
 from calibrate.objectives import Objective
 from calibrate.parallel import Workers
 from calibrate.schema import Schema
@@ -40,6 +40,7 @@ class Stage(Schema):
 
     `converged` says whether the confirmation bore out the search, and `ending` how the search
     itself ended. Format 1 did not record that. `error` is the confirmation's Monte Carlo error.
+    A noisy search also measures the `hessian` of the loss, in the unit cube.
     """
 
     resolution: Resolution | FilterSettings
@@ -51,6 +52,7 @@ class Stage(Schema):
     converged: bool
     ending: Ending | None = None
     scores: list[float | None]
+    hessian: list[list[float]] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,55 +87,25 @@ class Search:
         self, name: str, objective: Objective, budget: int, origin: dict[str, float] | None
     ) -> tuple[Stage, bool]:
         """A stage, and whether a finer one could improve on it."""
-        space, evaluate = objective.space, partial(objective.losses, workers=self.workers)
-        # A noisy search need only come near, where a response surface takes over.
-        noisy = objective.noisy
-        convergence = Convergence(
-            len(space.ranges), lambda loss: objective.tolerance(loss) * (100 if noisy else 1)
-        )
-        # What there is to beat: the last winner, or the one choice if nothing is searched.
-        start = origin if space.ranges else {}
-        best = Trial(math.inf, {}) if start is None else Trial(evaluate([start])[0], start)
-        trials: list[Trial] = []
 
         def tell(activity: str) -> None:
-            most, value = budget * self.limited, objective.value(best.loss)
-            self.on_progress(Progress(self.label, activity, len(trials), most, value))
+            most, value = budget * self.limited, objective.value(minimizer.best.loss)
+            done = len(minimizer.explored) + len(minimizer.finishing)
+            self.on_progress(Progress(self.label, activity, done, most, value))
 
-        for batch in run_trials(
-            f"{self.label}: {name} ({self.key})",
-            self.store,
-            space,
-            evaluate,
-            convergence,
-            budget=budget,
+        minimizer = Minimizer(
+            terrain=Terrain(objective, self.workers),
+            store=self.store,
+            name=lambda phase: f"{self.label}: {name}{phase} ({self.key})",
             sampler=self.sampler,
             seed=derived_seed(self.seed, name),
+            budget=budget,
             origin=origin,
-        ):
-            best = min([best, *batch], key=lambda trial: trial.loss)
-            trials += batch
-            tell("refining" if origin else "searching")
+            tell=tell,
+        )
+        ending, best = minimizer.run(), minimizer.best
         if math.isnan(objective.value(best.loss)):
             raise InputError(f"Strategy {self.label}: {objective.failure(best.parameters)}.")
-        ending = convergence.ending if trials else "converged"
-
-        if noisy and convergence.finished:
-            surface = Surface(*as_arrays(space, trials), derived_seed(self.seed, f"{name} surface"))
-            for batch in run_surface(
-                f"{self.label}: {name}, surface ({self.key})",
-                self.store,
-                space,
-                lambda points, batch: objective.with_noise(batch).losses(points, self.workers),
-                surface,
-                budget=budget - len(trials),
-            ):
-                best = Trial(surface.loss, space.at(surface.centre))
-                trials += batch
-                tell("averaging out the noise")
-            ending = "converged" if surface.converged else "trials"
-        elif noisy and trials:
-            ending = "trials"
 
         searched = objective.value(best.loss)
         confirmation = objective.confirm(best.parameters, searched, self.workers, tell)
@@ -146,7 +118,8 @@ class Search:
             error=confirmation.error,
             converged=confirmation.agrees,
             ending=ending,
-            scores=[finite(objective.value(trial.loss)) for trial in trials],
+            scores=[finite(objective.value(trial.loss)) for trial in minimizer.trials],
+            hessian=None if minimizer.hessian is None else minimizer.hessian.tolist(),
         )
         return stage, confirmation.worth_refining and stage.ending != "divergence"
 

@@ -60,7 +60,7 @@ class TrialStore:
         with self._guarded():
             study_id = self._study_id(name)
             for trial in trials:
-                trial.user_attrs = {_PLACE: trial.number}
+                trial.user_attrs |= {_PLACE: trial.number}
                 self._storage.create_new_trial(study_id, trial)
 
     def _study_id(self, name: str) -> int:

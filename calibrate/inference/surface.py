@@ -27,13 +27,15 @@ _MOST_ROUNDS = 40
 class Surface:
     """Works in the unit cube. It is begun from points of a search and their losses.
 
-    `centre` is the best point so far, and `loss` the mean loss that is expected there.
+    `centre` is the best point so far, and `loss` the mean loss that is expected there. `hessian` is
+    the curvature of the last quadratic.
     """
 
     def __init__(self, points: Floats, losses: Floats, seed: int) -> None:
         count = points.shape[1]
         best = points[np.argsort(losses, kind="stable")[: 2 * BATCH + 4 * count]]
         self.centre, self.loss, self.converged = best[0], float(losses.min()), False
+        self.hessian: Floats | None = None
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(best.T)))
         self._axes = axes * np.sqrt(variances * count).clip(1e-4, _WIDEST)
         self._points, self._losses = np.empty((0, count)), np.empty(0)
@@ -77,6 +79,7 @@ class Surface:
         slope, hessian = fit[:count], np.zeros((count, count))
         hessian[i, j] = fit[count : terms.shape[1]]
         hessian += hessian.T
+        self.hessian = np.linalg.solve(self._axes.T, np.linalg.solve(self._axes.T, hessian).T)
 
         # Along a flat or a concave axis, the ellipsoid grows as if the surface were gently convex.
         depth = _DEPTH * max(count, 3) * max(math.sqrt(variance), _LEAST_NOISE)

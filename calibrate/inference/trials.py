@@ -1,7 +1,8 @@
 """One stage of a search: ask Optuna for a batch, have it evaluated, and tell it in order."""
 
+import time
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import optuna
@@ -18,6 +19,8 @@ from calibrate.inference.surface import Surface
 from calibrate.model import ParameterSpace
 
 Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
+
+_SLOPES, _SECONDS_UNSAVED = "slopes", 1
 
 
 class Trial(NamedTuple):
@@ -95,6 +98,43 @@ def run_surface(
         batch = [Trial(trial.values[0], trial.params) for trial in told]
         surface.tell(*as_arrays(space, batch))
         yield batch
+
+
+class Ledger:
+    """Trials that come one at a time with their slopes. One that is stored is not evaluated again."""
+
+    def __init__(self, name: str, store: TrialStore, space: ParameterSpace) -> None:
+        self._name, self._store, self._distributions = name, store, _distributions(space)
+        self._trials = store.finished(name)
+        self._stored, self._since = len(self._trials), time.monotonic()
+        self._known = {frozenset(trial.params.items()): trial for trial in self._trials}
+
+    def evaluated(
+        self, point: dict[str, float], evaluate: Callable[[], list[Any]]
+    ) -> tuple[float, Floats]:
+        trial = self._known.get(frozenset(point.items()))
+        if trial is None or len(trial.user_attrs.get(_SLOPES, ())) != len(point):
+            loss, slopes = evaluate()
+            attributes = {_SLOPES: np.nan_to_num(slopes).tolist()}
+            trial = create_trial(
+                params=point, distributions=self._distributions, value=loss, user_attrs=attributes
+            )
+            trial.number = len(self._trials)
+            self._trials.append(trial)
+            if time.monotonic() - self._since > _SECONDS_UNSAVED:
+                self.save()
+        return trial.values[0], np.array(trial.user_attrs[_SLOPES], dtype=float)
+
+    def save(self) -> None:
+        if new := self._trials[self._stored :]:
+            self._store.add(self._name, new)
+        self._stored, self._since = len(self._trials), time.monotonic()
+
+    def __enter__(self) -> None:
+        """All is saved on leaving."""
+
+    def __exit__(self, *_: object) -> None:
+        self.save()
 
 
 def as_arrays(space: ParameterSpace, trials: list[Trial]) -> tuple[Floats, Floats]:

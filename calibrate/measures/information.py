@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrate.arrays import Floats
+from calibrate.compiler.tape import number, plain
 
 _LARGEST_EXPONENT = 300.0
 # A variance this far below those it was computed from is rounding error.
@@ -22,7 +23,7 @@ class Information(NamedTuple):
     @property
     def criterion(self) -> float:
         """(exp S + exp P) / exp M. Lower is better."""
-        return float(criterion(*self))
+        return number(criterion(*self))
 
 
 def information(forecast: Floats, observed: Floats) -> Information:
@@ -30,20 +31,18 @@ def information(forecast: Floats, observed: Floats) -> Information:
 
     A measure that needs the determinant of a singular covariance is NaN.
     """
-    starts, d = observed.shape
-    if starts < 2:
+    if (starts := len(observed)) < 2:
         return Information(np.nan, np.nan, np.nan)
-    pairs = np.empty((2 * d, starts))
-    pairs[:d], pairs[d:] = observed.T, forecast.T
+    pairs = np.concatenate([observed.T, forecast.T]).astype(float)
     with np.errstate(all="ignore"):
         # Measured from its first value, a constant column has a variance of exactly zero.
-        origin = pairs[:, 0].copy()
+        origin = plain(pairs)[:, 0].copy()
         pairs -= origin[:, None]
         means = pairs.sum(axis=1) / starts
         pairs -= means[:, None]
         joint = pairs @ pairs.T / (starts - 1)
         means += origin
-    return Information(*map(float, information_from_moments(means, joint)))
+    return Information(*map(number, information_from_moments(means, joint)))
 
 
 def information_from_moments(means: Floats, joint: Floats) -> tuple[Floats, Floats, Floats]:
@@ -53,7 +52,7 @@ def information_from_moments(means: Floats, joint: Floats) -> tuple[Floats, Floa
     with np.errstate(all="ignore"):
         bias, total = means[..., :d] - means[..., d:], cx + cf
         log_x, log_f, log_error = _log_determinant(
-            np.array([cx, cf, total - cross - cross.mT]), np.array([cx, cf, total])
+            np.stack([cx, cf, total - cross - cross.mT]), np.stack([cx, cf, total])
         )
         if (singular := np.isnan(log_f)).any():
             cf = np.where(singular[..., None, None], np.eye(d), cf)
@@ -76,14 +75,14 @@ def criterion(entropy: ArrayLike, relative_entropy: ArrayLike, mutual: ArrayLike
 def _log_determinant(covariance: Floats, source: Floats) -> Floats:
     """NaN where singular, to within the rounding of the variances in `source`."""
     sign, logarithm = np.linalg.slogdet(covariance)
-    variances = source.diagonal(0, -2, -1)
-    relative = sign * np.exp(logarithm - np.log(variances).sum(axis=-1))
+    variances = plain(source).diagonal(0, -2, -1)
+    relative = sign * np.exp(plain(logarithm) - np.log(variances).sum(axis=-1))
     regular = np.asarray(relative > NEGLIGIBLE)
     if regular.all():
         return logarithm
     # Many correlated columns make a determinant small too: the least eigenvalue decides.
     doubtful = (relative > 0) & ~regular
     deviations = np.sqrt(variances[doubtful])
-    normalized = covariance[doubtful] / deviations[:, None] / deviations[..., None]
+    normalized = plain(covariance)[doubtful] / deviations[:, None] / deviations[..., None]
     regular[doubtful] = np.linalg.eigvalsh(normalized)[:, 0] > NEGLIGIBLE
     return np.where(regular, logarithm, np.nan)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
+from calibrate.compiler.tape import number
 
 USEFUL_CORRELATION = 0.5
 
@@ -32,13 +33,13 @@ def amplitude_ratio(forecast: Floats, observed: Floats) -> float:
 
 
 def amplitude_error(forecast: Floats, observed: Floats) -> float:
-    return float(np.mean(amplitude(forecast) - amplitude(observed)))
+    return number(np.mean(amplitude(forecast) - amplitude(observed)))
 
 
 @np.errstate(invalid="ignore")
 def _over_all_starts(score: str, forecast: Floats, observed: Floats) -> float:
     sums = {name: term.sum() for name, term in pathwise_terms(forecast, observed).items()}
-    return float(pathwise_scores(sums | {"n": np.array(len(observed))})[score])
+    return number(pathwise_scores(sums | {"n": np.array(len(observed))})[score])
 
 
 def pathwise_terms(forecast: Floats, observed: Floats) -> dict[str, Floats]:

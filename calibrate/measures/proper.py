@@ -47,7 +47,7 @@ def mahalanobis_squared(mean: Floats, covariance: Floats, observed: Floats) -> F
 def _whiten(error: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """Squared Mahalanobis length and ln det, by an LDL' factorization of all cases at once."""
     columns = covariance.shape[-1]
-    rounding = 8 * columns * np.finfo(np.result_type(covariance, np.float32)).eps
+    rounding = 8 * columns * np.finfo(np.result_type(covariance.dtype, np.float32)).eps
     rows = [[covariance[..., i, j].astype(float) for j in range(i + 1)] for i in range(columns)]
     residuals = [error[..., i] for i in range(columns)]
     distance = log_determinant = np.zeros(())
@@ -79,17 +79,15 @@ def ensemble_crps(members: Floats, observed: Floats, *, antithetic: bool) -> Flo
     """E|X - y| - E|X - X'| / 2 in each column, for `members` of (..., members, columns)."""
     size, columns = members.shape[-2:]
     partners = _independent_partners(size, antithetic)
-    rank_weights = 2.0 * np.arange(size) - (size - 1)
-    crps = np.empty((*_cases(members, observed), columns))
-    for cases, errors in _errors_by_block(members, observed):
+    rank_weights, parts = 2.0 * np.arange(size) - (size - 1), []
+    for errors in _errors_by_block(members, observed):
         dependent = 0.0
         if antithetic:
             dependent = np.abs(errors[..., : size // 2] - errors[..., size // 2 :]).sum(axis=-1)
-        errors.sort(axis=-1)
-        all_pairs = np.einsum("...m,m->...", errors, rank_weights.astype(errors.dtype))
+        all_pairs = np.einsum("...m,m->...", np.sort(errors), rank_weights.astype(errors.dtype))
         half_spread = (all_pairs - dependent) / (size * partners or math.nan)
-        crps[cases] = np.abs(errors).mean(axis=-1) - half_spread
-    return crps
+        parts.append(np.abs(errors).mean(axis=-1) - half_spread)
+    return _joined(parts, (*_cases(members, observed), columns))
 
 
 @np.errstate(all="ignore")
@@ -103,15 +101,19 @@ def energy_score(members: Floats, observed: Floats, *, antithetic: bool) -> Floa
     shifts = _shifts(size, antithetic)
     # A shift by half the ensemble meets each of its pairs twice.
     weights = np.where(2 * shifts == size, 0.5, 1.0)
-    score = np.empty(_cases(members, observed))
-    for cases, errors in _errors_by_block(members, observed):
+    parts = []
+    for errors in _errors_by_block(members, observed):
         ring = np.concatenate([errors, errors[..., : size // 2]], axis=-1)
         spread = sum(
             weight * _mean_length(errors - ring[..., shift : shift + size])
             for shift, weight in zip(shifts, weights, strict=True)
         )
-        score[cases] = _mean_length(errors) - spread / weights.sum() / 2
-    return score
+        parts.append(_mean_length(errors) - spread / weights.sum() / 2)
+    return _joined(parts, _cases(members, observed))
+
+
+def _joined(parts: list[Floats], shape: tuple[int, ...]) -> Floats:
+    return np.concatenate([part.ravel() for part in parts]).astype(float).reshape(shape)
 
 
 def _independent_partners(size: int, antithetic: bool) -> int:
@@ -135,15 +137,15 @@ def _cases(members: Floats, observed: Floats) -> tuple[int, ...]:
     return np.broadcast_shapes(members.shape[:-2], observed.shape[:-1])
 
 
-def _errors_by_block(members: Floats, observed: Floats) -> Iterator[tuple[tuple, Floats]]:
-    """An index into the cases, and members - observed there as (..., columns, members)."""
+def _errors_by_block(members: Floats, observed: Floats) -> Iterator[Floats]:
+    """For some cases at a time, in order, members - observed as (..., columns, members)."""
     cases = _cases(members, observed)
     size, columns = members.shape[-2:]
     precision = np.result_type(members, np.float32)
     members = np.broadcast_to(members.swapaxes(-1, -2), (*cases, columns, size))
     observed = np.broadcast_to(observed.astype(precision)[..., None], (*cases, columns, 1))
     for index in _blocks(cases, max(_BLOCK_VALUES // (size * columns), 1)):
-        yield index, np.subtract(members[index], observed[index], order="C")
+        yield np.subtract(members[index], observed[index], order="C")
 
 
 def _blocks(shape: tuple[int, ...], most: int) -> Iterator[tuple]:

@@ -10,7 +10,7 @@ from calibrate.model.distributions import (
     StudentT,
 )
 from calibrate.model.equations import CALENDAR, Equations, TimeUnit
-from calibrate.model.parameters import Parameter, ParameterSpace
+from calibrate.model.parameters import Parameter, ParameterSpace, Range, grouped
 from calibrate.model.tracing import Now, Parameters, Season, State, locate_error
 
 __all__ = [
@@ -27,8 +27,10 @@ __all__ = [
     "Parameters",
     "Poisson",
     "Season",
+    "Range",
     "State",
     "StudentT",
     "TimeUnit",
+    "grouped",
     "locate_error",
 ]

@@ -14,7 +14,7 @@ from calibrate.compiler import Program, Symbols
 from calibrate.errors import InputError, suggestion
 from calibrate.model.distributions import DISTRIBUTIONS, Distribution, Normal
 from calibrate.model.equations import CALENDAR, Equations, Measurement, TimeUnit
-from calibrate.model.parameters import Parameter
+from calibrate.model.parameters import Parameter, Range
 from calibrate.model.tracing import Now, Parameters, State, tidy, trace
 
 
@@ -92,6 +92,8 @@ class Model:
                 raise InputError(
                     f"Declare {name} as Parameter(low, high). A study can fix its value."
                 )
+        if len(self.ranges) > limits.PARAMETERS:
+            raise InputError(f"A model has at most {limits.PARAMETERS:,} parameters in all.")
         for part in self.parts():
             if not callable(part.function):
                 arguments = "x, p, now" if part.takes_state else "p, now"
@@ -100,6 +102,15 @@ class Model:
             raise InputError(
                 f"Unknown time_unit {self.time_unit!r}. {suggestion(str(self.time_unit), units)}"
             )
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        """The range of each number among the parameters."""
+        return {
+            entry: Range(each.low, each.high, log=each.log)
+            for name, each in self.parameters.items()
+            for entry in each.entries(name)
+        }
 
     def parts(self, kinds: dict[str, str] | None = None) -> Iterator[Part]:
         """The functions, in the order of `Equations.programs`.
@@ -121,7 +132,7 @@ class Model:
         """Read the functions as they are now, with every helper that they call."""
         vars(self).pop("_stepper", None)
         size, kinds = len(self.observed) + len(self.hidden), dict[str, str]()
-        names, now = tuple(self.parameters), (*CALENDAR, *self.inputs)
+        names, now = tuple(self.ranges), (*CALENDAR, *self.inputs)
         programs = [
             trace(part.function, part.arrange, size * part.takes_state, names, now)
             for part in self.parts(kinds)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from calibrate.compiler import Program, Symbols, Value, apply, symbols
 from calibrate.compiler.affine import degrees
 from calibrate.errors import InputError, suggestion
 from calibrate.model.distributions import DISTRIBUTIONS, Distribution
+from calibrate.model.parameters import flattened
 
 TimeUnit: TypeAlias = Literal["hour", "day", "month", "year", "step"]
 Values: TypeAlias = Sequence[Value] | Symbols
@@ -152,6 +153,15 @@ class Equations:
         """Whether the drift is affine in all variables and the noise is free of them."""
         return self.linear_in(range(self.size))
 
+    @cached_property
+    def linear_gaussian(self) -> bool:
+        """Whether it is linear, and each measured column is a Normal about an affine mean."""
+        return self.linear and all(
+            each.distribution == "Normal"
+            and degrees(each.arguments, range(self.size)) in ([1, 0], [0, 0])
+            for each in self.measured
+        )
+
     def linear_in(self, unknowns: range, rows: Sequence[int] | slice = slice(None)) -> bool:
         """The same of some variables, in the equations of the variables in `rows`."""
         drift, diffusion = (
@@ -205,10 +215,11 @@ class Equations:
         reading = [any((self.carried == 0) & each.arguments.reads(0)) for each in self.measured]
         return np.array([False] * len(self.observed) + reading)
 
-    def vector(self, parameters: Mapping[str, float]) -> Floats:
-        """Parameter values in the order that kernels expect."""
+    def vector(self, parameters: Mapping[str, Any]) -> Floats:
+        """Parameter values in the order that kernels expect. An array stands for its entries."""
+        parameters, known = flattened(parameters), set(self.parameters)
         for name in parameters:
-            if name not in self.parameters:
+            if name not in known:
                 raise InputError(f"Unknown parameter {name!r}. {suggestion(name, self.parameters)}")
         if missing := [name for name in self.parameters if name not in parameters]:
             raise InputError(f"Give a value for {', '.join(missing)}.")

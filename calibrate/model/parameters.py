@@ -1,18 +1,22 @@
 """Parameters: the range of each, and the space that a search moves in."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
 
 
 @dataclass(frozen=True)
-class Parameter:
-    """The range in which a parameter is sought, on a linear or a logarithmic scale."""
+class Range:
+    """Where one number is sought, on a linear or a logarithmic scale."""
 
     low: float
     high: float
@@ -41,17 +45,84 @@ class Parameter:
             return math.log(value / self.low) / math.log(self.high / self.low)
         return (value - self.low) / (self.high - self.low)
 
+    def stretch(self, value: float) -> float:
+        """How fast the value grows with the position."""
+        return value * math.log(self.high / self.low) if self.log else self.high - self.low
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameter(Range):
+    """A parameter of a model, which is sought from `low` to `high`.
+
+    With `log`, it is sought on a logarithmic scale. A `shape` makes it a vector or a matrix, each
+    entry of which has that range. A `guess` is a value from which the search also starts. It may be
+    a function `guess(values, dt)` of the training rows, in the model's units and with NaN where a
+    value is missing, and of the length of a step.
+
+    For example, `Parameter(-2, 2, shape=(3, 3), guess=-np.eye(3))` is read as `p.A @ x`.
+    """
+
+    shape: int | Sequence[int] = ()
+    guess: ArrayLike | Callable[[Floats, float], ArrayLike] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        shape = np.ravel(self.shape).tolist()
+        if not all(type(size) is int and size > 0 for size in shape):
+            raise InputError(f"A shape is a size from 1 up, or a tuple of them, not {self.shape}.")
+        if math.prod(shape) > limits.PARAMETERS:
+            raise InputError(f"A model has at most {limits.PARAMETERS:,} parameters in all.")
+        vars(self).update(shape=tuple(shape))
+
+    def entries(self, name: str) -> list[str]:
+        """The names of its numbers, such as A[0,1]."""
+        return list(flattened({name: np.zeros(self.shape)}))
+
+    def spread(self, name: str, value: ArrayLike) -> dict[str, float]:
+        """A value for each of its entries, from one number or from an array of its shape."""
+        try:
+            values = np.broadcast_to(np.array(value, dtype=float), self.shape)
+        except (TypeError, ValueError):
+            wanted = f"a number or an array of shape {self.shape}" if self.shape else "a number"
+            raise InputError(f"{name} takes {wanted}.") from None
+        return flattened({name: values})
+
+
+def flattened(parameters: Mapping[str, ArrayLike]) -> dict[str, float]:
+    """Each number of some parameters under its own name, such as A[0,1]."""
+    return {
+        name + f"[{','.join(map(str, index))}]" * bool(index): float(value)
+        for name, values in parameters.items()
+        for index, value in np.ndenumerate(values)
+    }
+
+
+def grouped(names: Sequence[str], values: Iterable[Any], kind: type = float) -> dict[str, Any]:
+    """The reverse of `flattened`, with arrays of this kind."""
+    groups: dict[str, dict[str, Any]] = {}
+    for name, value in zip(names, values, strict=True):
+        whole, _, index = name.removesuffix("]").partition("[")
+        groups.setdefault(whole, {})[index] = value
+
+    def array(entries: dict[str, Any]) -> Any:
+        shape = [int(last) + 1 for last in next(reversed(entries)).split(",")]
+        return np.fromiter(entries.values(), kind).reshape(shape)
+
+    return {name: each[""] if "" in each else array(each) for name, each in groups.items()}
+
 
 @dataclass(frozen=True)
 class ParameterSpace:
     """A model's parameters in its own order. Those in `ranges` are searched, the rest `fixed`.
 
     A search moves in the unit cube, with an axis for each range. Kernels take one vector of all.
+    `guesses` are values for some of the searched parameters.
     """
 
     names: tuple[str, ...]
-    ranges: Mapping[str, Parameter]
+    ranges: Mapping[str, Range]
     fixed: Mapping[str, float] = field(default_factory=dict)
+    guesses: Mapping[str, float] = field(default_factory=dict)
 
     def at(self, positions: Iterable[float]) -> dict[str, float]:
         """The searched parameters at a point of the unit cube."""
@@ -60,6 +131,15 @@ class ParameterSpace:
 
     def positions(self, searched: Mapping[str, float]) -> Floats:
         return np.array([each.position(searched[name]) for name, each in self.ranges.items()])
+
+    def stretch(self, searched: Mapping[str, float]) -> Floats:
+        return np.array([each.stretch(searched[name]) for name, each in self.ranges.items()])
+
+    @cached_property
+    def searched(self) -> list[int]:
+        """For each axis of the cube, its place in a vector."""
+        places = {name: place for place, name in enumerate(self.names)}
+        return [places[name] for name in self.ranges]
 
     def values(self, searched: Mapping[str, float]) -> dict[str, float]:
         """All parameters, given those that are searched."""
@@ -71,8 +151,8 @@ class ParameterSpace:
 
     @property
     def middle(self) -> Floats:
-        """The vector at the centre of the ranges."""
-        return self.vector(self.at([0.5] * len(self.ranges)))
+        """The vector at the guesses, and otherwise at the centre of the ranges."""
+        return self.vector({**self.at([0.5] * len(self.ranges)), **self.guesses})
 
     def sample(self, count: int) -> Floats:
         """Vectors from across the ranges, many of them on a bound."""

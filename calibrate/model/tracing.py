@@ -13,6 +13,7 @@ from calibrate.compiler import Expression, Program, Symbols, Value, apply, symbo
 from calibrate.compiler.copying import Copier, DeepCopier, is_library
 from calibrate.compiler.expression import decide
 from calibrate.errors import InputError, suggestion
+from calibrate.model.parameters import grouped
 
 State: TypeAlias = Symbols
 
@@ -70,7 +71,11 @@ def trace(
         author = copier(function)
 
         def all_paths(x: Symbols, values: Symbols, times: Symbols) -> Symbols:
-            x, p = copier(x), Parameters(dict(zip(parameters, values, strict=True)))
+            named = grouped(parameters, values, object).items()
+            x, p = (
+                copier(x),
+                Parameters({name: copier(each) if np.ndim(each) else each for name, each in named}),
+            )
             now = Now(dict(zip(moment, times, strict=True)))
             return _explore(lambda: arrange(author(x.copy(), p, now) if size else author(p, now)))
 

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self, TypeAlias
 
+import numpy as np
+
+from calibrate.arrays import Floats, Mask
 from calibrate.ensemble import Resolution
 from calibrate.filters import FilterSettings
 from calibrate.model import ParameterSpace
@@ -29,6 +32,12 @@ class Confirmation(NamedTuple):
     error: float | None = None
 
 
+def subsets(cases: int, blocks: int) -> list[Mask]:
+    """All cases, and then all but each of so many runs of them in turn."""
+    block = np.arange(cases) * blocks // cases
+    return [block != left_out for left_out in range(-1, blocks)]
+
+
 class Objective(Protocol):
     """A user reads its *value*, and a search minimizes the *loss* that stands for that value."""
 
@@ -42,8 +51,27 @@ class Objective(Protocol):
     def noisy(self) -> bool:
         """Whether its losses are rough even on fixed noise."""
 
+    @property
+    def nat(self) -> float:
+        """Roughly the rise in the loss that is worth one nat of evidence against a point."""
+
+    @property
+    def blocks(self) -> int:
+        """How many runs of its cases are nearly independent, or 0 if the loss allows for that."""
+
     def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
         """The loss at each point of a batch. How the workers share the batch changes nothing."""
+
+    def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
+        """Losses (points, 1 + blocks), over the `subsets` of its cases."""
+
+    def gradients(
+        self, points: Sequence[Point], workers: Workers, blocks: int = 0
+    ) -> tuple[Floats, Floats]:
+        """The same losses, and their exact slopes along each parameter of the model's vector.
+
+        It raises `NoDerivative` if it has none.
+        """
 
     def value(self, loss: float) -> float:
         """The score that a loss stands for, NaN for a trial that had none."""

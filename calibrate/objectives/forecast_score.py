@@ -1,29 +1,34 @@
 """The mean over some leads of a score of forecasts."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers, Mask, complete
+from calibrate.compiler.tape import NoDerivative, Pull, pullback
 from calibrate.data import Record
-from calibrate.data.forecasts import Forecasts
-from calibrate.ensemble import Resolution, default_substeps, derived_seed
+from calibrate.ensemble import Resolution, default_substeps, derived_seed, is_exact
 from calibrate.errors import InputError
 from calibrate.forecast import Forecaster
 from calibrate.model import ParameterSpace, locate_error
-from calibrate.objectives.base import DIVERGED, Confirmation, Point
+from calibrate.objectives.base import DIVERGED, Confirmation, Point, subsets
 from calibrate.parallel import Workers
 from calibrate.score import Prediction, Score
 
 _CONFIRMING_MEMBERS = 1024
 _HOPELESS = 2000  # absolute tolerances from zero, which for the log score is 100 nats
 _MEMBER_VALUES = 60_000_000
+_MEMBER_STEPS_IN_PART, _MOST_PARTS = 30_000_000, 64
+_LOG_SCORE_TOLERANCE = 0.05
+_LEADS_IN_BLOCK, _MOST_BLOCKS = 2, 24
 _ALL = slice(None)
+_FIELDS = {"mean": 1, "covariance": 2, "members": 3}  # of a Prediction, for each need
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,39 +52,52 @@ class ForecastScore:
 
     noisy = False
 
+    @cached_property
+    def nat(self) -> float:
+        """A score's tolerance is taken to be that of the log score, and its cases to overlap."""
+        score = self.score
+        allowed = score.absolute_tolerance or score.tolerance
+        return allowed / _LOG_SCORE_TOLERANCE * int(self.leads[0]) / len(self.steps)
+
+    @property
+    def blocks(self) -> int:
+        span = int(self.steps[-1] - self.steps[0])
+        return min(max(span // (_LEADS_IN_BLOCK * int(self.leads[-1])), 4), _MOST_BLOCKS)
+
     def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
+        return self.jackknife(points, workers, 0)[:, 0].tolist()  # type: ignore[no-any-return]
+
+    def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
         """If a batch is too small to busy the workers, its starts are shared out as well."""
-        blocks = workers.blocks(len(self.steps), len(points))
-        if len(blocks) == 1:
-            found = workers.map(ForecastScore.losses_over, self, [(each,) for each in points])
-            return [loss for (loss,) in found]
-        by_lead: list[list[tuple[float, float]]] = [[] for _ in points]
-        for leads in self._lead_groups():
-            calls = [(each, leads, block) for each in points for block in blocks]
-            parts = iter(workers.map(ForecastScore.forecasts, self, calls))
-            for scores in by_lead:
-                scores += self._judge([chunk for _ in blocks for chunk in next(parts)], _ALL)
-        return list(map(self._combine, by_lead))
-
-    def losses_over(self, point: Point, subsets: Sequence[Mask | slice] = (_ALL,)) -> list[float]:
-        """The loss over each of several subsets of the starts, from one set of forecasts."""
-        by_lead: list[list[tuple[float, float]]] = [[] for _ in subsets]
-        for leads in self._lead_groups():
-            chunks = self.forecasts(point, leads)
-            for scores, rows in zip(by_lead, subsets, strict=True):
-                scores += self._judge(chunks, rows)
-        return list(map(self._combine, by_lead))
-
-    def forecasts(self, point: Point, leads: Integers, rows: slice = _ALL) -> list[Forecasts]:
-        chunks = self.forecaster.run(
-            self.space.vector(point),
-            self.steps[rows],
-            leads,
-            resolution=self.resolution,
-            seed=derived_seed(self.seed, self.purpose),
-            needs=self.score.needs,
+        parts, vectors = (
+            workers.blocks(len(self.steps), len(points)),
+            map(self.space.vector, points),
         )
-        return list(chunks)
+        if len(parts) == 1:
+            return np.array(
+                workers.map(ForecastScore._losses, self, [(e, blocks) for e in vectors])
+            )
+        return np.array([self._losses(each, blocks, parts, workers) for each in vectors])
+
+    def gradients(
+        self, points: Sequence[Point], workers: Workers, blocks: int = 0
+    ) -> tuple[Floats, Floats]:
+        """Long work is shared out by start. The parts do not depend on the workers, as sums would."""
+        resolution, starts, vectors = (
+            self.resolution,
+            len(self.steps),
+            map(self.space.vector, points),
+        )
+        work = starts * int(self.leads[-1]) * resolution.substeps * self._ensemble_size
+        if (count := min(work // _MEMBER_STEPS_IN_PART, starts, _MOST_PARTS)) < 2:
+            found = workers.map(ForecastScore._gradients, self, [(e, blocks) for e in vectors])
+        else:
+            parts = [
+                slice(*ends) for ends in pairwise(starts * k // count for k in range(count + 1))
+            ]
+            found = [self._gradients(each, blocks, parts, workers) for each in vectors]
+        losses, slopes = map(np.array, zip(*found, strict=True))
+        return losses, slopes
 
     def value(self, loss: float) -> float:
         if loss >= DIVERGED:
@@ -101,14 +119,18 @@ class ForecastScore:
         """Plain Euler-Maruyama with more members and fresh noise, halving the step until settled.
 
         At first order, what is left of the error equals the last change. Two changes must be
-        small, since near an optimum one can be small by chance.
+        small, since near an optimum one can be small by chance. Exact forecasts have no noise, and
+        only their step is halved.
         """
         members = min(max(_CONFIRMING_MEMBERS, 2 * self.resolution.members), limits.MEMBERS)
         needed = default_substeps(self.forecaster.dynamics, self.space.vector(point))
-        substeps, values = max(4 * needed, 8), [math.nan] * 2
+        resolution, values = Resolution("euler", max(4 * needed, 8), members), [math.nan] * 2
+        if not self._ensemble_size and self.forecaster.dynamics.solvable:
+            resolution = self.resolution
+        substeps = resolution.substeps
         while True:
             tell(f"confirming at {substeps} substeps")
-            resolution = Resolution("euler", substeps, members)
+            resolution = replace(resolution, substeps=substeps)
             exact = replace(self, resolution=resolution, purpose="confirmation")
             values.append(self.value(*exact.losses([point], workers)))
             (older, old, new), allowed = values[-3:], self._attainable(values[-1])
@@ -151,24 +173,111 @@ class ForecastScore:
         size = max(_MEMBER_VALUES // values, 1)
         return [self.leads[first : first + size] for first in range(0, len(self.leads), size)]
 
-    def _judge(self, chunks: list[Forecasts], rows: Mask | slice) -> list[tuple[float, float]]:
-        """For each lead, the score and the share of forecasts that diverged."""
+    @property
+    def _ensemble_size(self) -> int:
+        dynamics, resolution = self.forecaster.dynamics, self.resolution
+        if dynamics.equations.measured and not is_exact(dynamics, resolution):
+            return resolution.members
+        return resolution.sample_size
 
-        def joined(field: str, index: int, cases: Mask | slice) -> Any:
-            parts = [getattr(chunk, field) for chunk in chunks]
-            return None if parts[0] is None else np.concatenate([p[:, index] for p in parts])[cases]
+    def _forecasts(self, vector: Floats, leads: Integers, rows: slice = _ALL) -> list[Floats]:
+        """The means, and the covariances and members as far as the score needs them."""
+        chunks = self.forecaster.run(
+            vector,
+            self.steps[rows],
+            leads,
+            resolution=self.resolution,
+            seed=derived_seed(self.seed, self.purpose),
+            needs=self.score.needs,
+        )
+        return _joined(
+            [(c.mean, c.covariance, c.members)[: _FIELDS[self.score.needs]] for c in chunks]
+        )
 
-        results, size = [], chunks[0].ensemble_size
-        for index, lead in enumerate(chunks[0].leads):
-            cases, observed = rows, self._observed[lead]
-            if not (known := complete(observed)).all():
-                cases = known if isinstance(rows, slice) else known & rows
-            arrays = (joined(field, index, cases) for field in ("mean", "covariance", "members"))
-            forecast = Prediction(*arrays, antithetic=True, ensemble_size=size)
-            diverged = np.count_nonzero(~np.isfinite(forecast.mean)) / max(forecast.mean.size, 1)
-            value = math.nan if diverged else self._score(forecast, observed[cases])
-            results.append((value, float(diverged)))
-        return results
+    def _pulled(
+        self, vector: Floats, leads: Integers, rows: slice, weights: list[Floats]
+    ) -> Floats:
+        """The slopes of some starts' forecasts, with these weights."""
+        return pullback(partial(self._forecasts, leads=leads, rows=rows), vector)[1](*weights)[0]  # type: ignore[no-any-return]
+
+    def _shared_out(
+        self, vector: Floats, leads: Integers, parts: Sequence[slice], workers: Workers
+    ) -> tuple[list[Floats], Pull]:
+        """What `pullback` would give for the forecasts, with the work done in parts."""
+
+        def pull(*weights: Floats) -> list[Floats]:
+            calls = [(vector, leads, rows, [each[rows] for each in weights]) for rows in parts]
+            return [np.sum(workers.map(ForecastScore._pulled, self, calls), axis=0)]
+
+        calls = [(vector, leads, rows) for rows in parts]
+        return _joined(workers.map(ForecastScore._forecasts, self, calls)), pull
+
+    def _losses(self, vector: Floats, blocks: int, *sharing: Any) -> list[float]:
+        by_lead: list[list[tuple[float, float]]] = [[] for _ in range(1 + blocks)]
+        for leads in self._lead_groups():
+            found = (
+                self._shared_out(vector, leads, *sharing)[0]
+                if sharing
+                else self._forecasts(vector, leads)
+            )
+            for scores, rows in zip(by_lead, subsets(len(self.steps), blocks), strict=True):
+                scores += starmap(self._judge, self._cases(leads, rows, found))
+        return list(map(self._combine, by_lead))
+
+    def _gradients(self, vector: Floats, blocks: int, *sharing: Any) -> tuple[list[float], Floats]:
+        by_lead: list[list[tuple[float, float]]] = [[] for _ in range(1 + blocks)]
+        slopes = np.zeros((1 + blocks, len(vector)))
+        for leads in self._lead_groups():
+            if sharing:
+                found, pull = self._shared_out(vector, leads, *sharing)
+            else:
+                found, pull = pullback(partial(self._forecasts, leads=leads), vector)
+            for k, rows in enumerate(subsets(len(self.steps), blocks)):
+                scores, weights = self._scores_and_weights(leads, rows, found)
+                by_lead[k] += [(float(each), 0.0) for each in scores]
+                slopes[k] += pull(*weights)[0] * self._sign / len(self.leads)
+        losses = list(map(self._combine, by_lead))
+        if self.score.log:
+            slopes /= np.array(list(map(self.value, losses)))[:, None]
+        return losses, slopes
+
+    @np.errstate(all="ignore")
+    def _scores_and_weights(
+        self, leads: Integers, rows: Mask, forecasts: list[Floats]
+    ) -> tuple[Sequence[Any], Sequence[Floats]]:
+        """Each lead's score, and the slopes of their sum along each entry of the forecasts."""
+
+        def scores(*taped: Floats) -> list[Any]:
+            return list(starmap(self.score.function, self._cases(leads, rows, taped)))
+
+        try:
+            found, pull = pullback(scores, *forecasts)
+            return found, pull(*np.ones(len(found)))
+        except Exception as error:  # a user's code may do anything, and works without slopes
+            raise NoDerivative("the score") from error
+
+    def _cases(
+        self, leads: Integers, rows: Mask, forecasts: Sequence[Floats]
+    ) -> Iterator[tuple[Prediction, Floats]]:
+        """For each lead, the forecasts from these starts that have an outcome, and the outcomes."""
+        for index, lead in enumerate(leads.tolist()):
+            observed, known = self._observed[lead]
+            cases = _ALL if (used := rows & known).all() else used
+            arrays = (each[cases, index] for each in forecasts)
+            forecast = Prediction(*arrays, antithetic=True, ensemble_size=self._ensemble_size)
+            yield forecast, observed[cases].copy()
+
+    def _judge(self, forecast: Prediction, observed: Floats) -> tuple[float, float]:
+        """The score, and the share of forecasts that diverged."""
+        if diverged := np.count_nonzero(~np.isfinite(forecast.mean)):
+            return math.nan, diverged / forecast.mean.size
+        try:
+            with np.errstate(all="ignore"):
+                return self.score(forecast, observed), 0.0
+        except (np.linalg.LinAlgError, ArithmeticError):
+            return math.nan, 0.0
+        except Exception as error:
+            raise InputError(locate_error(error, self.score.function)) from error
 
     def _combine(self, by_lead: list[tuple[float, float]]) -> float:
         scores, diverged = zip(*by_lead, strict=True)
@@ -179,19 +288,16 @@ class ForecastScore:
             raise InputError(f"The score came to {value:g}, but log=True needs a positive one.")
         return self.loss(value)
 
-    def _score(self, forecast: Prediction, observed: Floats) -> float:
-        try:
-            with np.errstate(all="ignore"):
-                return self.score(forecast, observed.copy())
-        except (np.linalg.LinAlgError, ArithmeticError):
-            return math.nan
-        except Exception as error:
-            raise InputError(locate_error(error, self.score.function)) from error
-
     @property
     def _sign(self) -> int:
         return 1 if self.score.direction == "minimize" else -1
 
     @cached_property
-    def _observed(self) -> dict[int, Floats]:
-        return {lead: self.truth.at(self.steps + lead) for lead in self.leads.tolist()}
+    def _observed(self) -> dict[int, tuple[Floats, Mask]]:
+        outcomes = {lead: self.truth.at(self.steps + lead) for lead in self.leads.tolist()}
+        return {lead: (values, complete(values)) for lead, values in outcomes.items()}
+
+
+def _joined(parts: Sequence[Sequence[Any]]) -> list[Floats]:
+    """Each array of forecasts that were made for a few starts at a time."""
+    return [np.concatenate(each) if len(each) > 1 else each[0] for each in zip(*parts, strict=True)]

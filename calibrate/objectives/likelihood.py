@@ -11,11 +11,12 @@ from scipy.special import logsumexp
 
 from calibrate import limits
 from calibrate.arrays import Floats, Mask
+from calibrate.compiler.tape import pullback
 from calibrate.data import Record
 from calibrate.ensemble import Dynamics, default_substeps, derived_seed
 from calibrate.filters import FilterSettings, run_filter
 from calibrate.model import ParameterSpace
-from calibrate.objectives.base import DIVERGED, Confirmation, Point
+from calibrate.objectives.base import DIVERGED, Confirmation, Point, subsets
 from calibrate.parallel import Workers
 from calibrate.schema import Schema
 
@@ -71,8 +72,22 @@ class Likelihood:
     pinned: frozenset[str] = frozenset()
     purpose: str = "search"  # each purpose has noise of its own
 
+    nat, blocks = 1.0, 0
+
     def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
-        return workers.map(Likelihood._loss_at, self, [(each,) for each in points])
+        return self.jackknife(points, workers, 0)[:, 0].tolist()  # type: ignore[no-any-return]
+
+    def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
+        return np.array(
+            workers.map(Likelihood._jackknife, self, [(each, blocks) for each in points])
+        )
+
+    def gradients(
+        self, points: Sequence[Point], workers: Workers, blocks: int = 0
+    ) -> tuple[Floats, Floats]:
+        found = workers.map(Likelihood._gradients, self, [(each, blocks) for each in points])
+        losses, slopes = map(np.array, zip(*found, strict=True))
+        return losses, slopes
 
     def value(self, loss: float) -> float:
         return math.nan if loss >= DIVERGED else -loss
@@ -146,27 +161,43 @@ class Likelihood:
         return Opening(conditioned=conditioned, terms=np.sum(padded, axis=0).tolist())
 
     def _terms(self, point: Point) -> list[_Terms]:
-        parameters, found = self.space.vector(point), []
+        return self._terms_of(self.space.vector(point))
+
+    def _terms_of(self, parameters: Floats) -> list[_Terms]:
+        found = []
         for name, dynamics, record, counted in self.series:
             seed = derived_seed(self.seed, f"{self.purpose}:{name}")
             run = run_filter(dynamics, parameters, record, self.resolution, seed).estimates(
                 "likelihood"
             )
-            densities, scored = np.zeros(len(counted)), np.zeros(record.values.shape, bool)
-            densities[-len(run.steps) :], scored[-len(run.steps) :] = run.log_densities, run.scored
-            scored[~counted], densities[~counted & np.isfinite(densities)] = False, 0
+            densities = np.append(np.zeros(len(counted) - len(run.steps)), run.log_densities)
+            densities = np.where(counted | ~np.isfinite(densities), densities, 0)
+            scored = np.zeros(record.values.shape, bool)
+            scored[-len(run.steps) :], scored[~counted] = run.scored, False
             found.append(_Terms(densities - scored @ np.log(self.units), scored))
         return found
 
     def _totals(self, point: Point, draw: int) -> list[float]:
         return [float(terms.densities.sum()) for terms in self.with_noise(draw)._terms(point)]
 
-    def _loss_at(self, point: Point) -> float:
-        """A trial that meets an impossible row ranks the higher, the further it came."""
-        densities = np.concatenate([terms.densities for terms in self._terms(point)])
-        if abs(total := densities.sum()) < DIVERGED:
-            return -float(total)
-        return DIVERGED * (2 - float(np.isfinite(densities).argmin()) / len(densities))
+    def _densities(self, parameters: Floats) -> list[Floats]:
+        return [np.concatenate([terms.densities for terms in self._terms_of(parameters)])]
+
+    def _subsets(self, blocks: int) -> list[Mask]:
+        """They share out the rows that count and have values."""
+        used = np.concatenate(
+            [e.counted & np.isfinite(e.record.values).any(1) for e in self.series]
+        )
+        return [each[used.cumsum() - 1] for each in subsets(used.sum(), blocks)]
+
+    def _jackknife(self, point: Point, blocks: int) -> list[float]:
+        (densities,) = self._densities(self.space.vector(point))
+        return [_loss(densities[rows]) for rows in self._subsets(blocks)]
+
+    def _gradients(self, point: Point, blocks: int) -> tuple[list[float], list[Floats]]:
+        (densities,), pull = pullback(self._densities, self.space.vector(point))
+        kept = self._subsets(blocks)
+        return [_loss(densities[rows]) for rows in kept], [pull(-1.0 * rows)[0] for rows in kept]
 
     def _by_finer_steps(
         self, point: Point, searched: float, tell: Callable[[str], None]
@@ -177,7 +208,7 @@ class Likelihood:
         for substeps in (settings.substeps * 2 ** (1 + np.arange(_DOUBLINGS))).tolist():
             tell(f"confirming at {min(substeps, limits.SUBSTEPS)} substeps")
             settings = replace(settings, substeps=min(substeps, limits.SUBSTEPS))
-            values.append(self.value(replace(self, resolution=settings)._loss_at(point)))
+            values.append(self.value(replace(self, resolution=settings)._jackknife(point, 0)[0]))
             # Two changes must be small, since one can be small by chance.
             changes = [abs(new - old) for old, new in pairwise(values[-3:])]
             if settled := len(changes) == 2 and all(each <= allowed for each in changes):
@@ -219,6 +250,13 @@ class Likelihood:
         # Particles too noisy to confirm another filter would be no better in its place.
         worth_refining = not agrees and (precise or now.name == "particle")
         return Confirmation(value, settings, agrees, worth_refining, error)
+
+
+def _loss(densities: Floats) -> float:
+    """A trial that meets an impossible row ranks the higher, the further it came."""
+    if abs(total := densities.sum()) < DIVERGED:
+        return -float(total)
+    return DIVERGED * (2 - float(np.isfinite(densities).argmin()) / len(densities))
 
 
 @np.errstate(invalid="ignore")

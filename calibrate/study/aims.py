@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrate.arrays import Integers, complete
 from calibrate.data import Record, Scaling
-from calibrate.ensemble import Resolution, default_substeps
+from calibrate.ensemble import Resolution, SchemeName, default_substeps
 from calibrate.errors import InputError
 from calibrate.filters import StartMethod, run_filter
 from calibrate.forecast import Forecaster, in_months
@@ -36,6 +36,11 @@ class Ground(NamedTuple):
     start: StartMethod
     ensemble: EnsembleSettings
     seed: int
+
+    def scheme(self, *, needs_members: bool = False) -> SchemeName:
+        """The study's scheme. Unless it asks for an ensemble, a linear model is solved exactly."""
+        exact = self.setup.dynamics.solvable and not (needs_members or self.ensemble.members)
+        return self.ensemble.scheme or ("moments" if exact else "heun")
 
 
 class Aim(NamedTuple):
@@ -83,7 +88,8 @@ def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) 
         raise InputError(_too_few_starts(count, len(candidates), least))
 
     middle, starts = setup.space.middle, len(training["steps"])
-    substeps = ensemble.substeps or default_substeps(setup.dynamics, middle, ensemble.scheme)
+    scheme = ground.scheme(needs_members=score.score.needs == "members")
+    substeps = ensemble.substeps or default_substeps(setup.dynamics, middle, scheme)
     fewest = _MEASURED_MEMBERS if setup.equations.measured else _FEWEST_MEMBERS
     members = ensemble.members or max(_affordable(starts * int(leads[-1]) * substeps), fewest)
     objective = ForecastScore(
@@ -91,7 +97,7 @@ def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) 
         **training,
         leads=leads,
         score=score.score,
-        resolution=Resolution(ensemble.scheme, substeps, members),
+        resolution=Resolution(scheme, substeps, members),
         seed=seed,
         pinned=frozenset(ensemble.model_dump(exclude_none=True)),
     )

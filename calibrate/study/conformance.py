@@ -14,8 +14,9 @@ from calibrate.errors import InputError
 from calibrate.filters import FILTERS, choose_filter, run_filter
 from calibrate.filters.beginning import initial_law
 from calibrate.forecast import default_leads, free_run
-from calibrate.model import ParameterSpace, locate_error
+from calibrate.model import locate_error
 from calibrate.study.catalogue import LoadedModel
+from calibrate.study.space import space_of
 from calibrate.study.vetting import (
     POINTS,
     Setup,
@@ -47,7 +48,7 @@ def on_its_own(model: LoadedModel) -> Setup:
     dynamics = replace(
         Dynamics.of(equations, clocks.get(equations.time_unit, Clock())), inputs=ones
     )
-    space = ParameterSpace(equations.parameters, model.declared.parameters)
+    space = space_of(model.declared, {})
     if equations.initial:
         centre = np.nan_to_num(initial_law(dynamics, space.middle, 0)[0])
         sizes = tuple(centre.tolist()), tuple(np.where(centre, abs(centre) / 10, 1).tolist())

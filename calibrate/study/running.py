@@ -12,12 +12,13 @@ from threadpoolctl import threadpool_limits
 from calibrate import limits
 from calibrate.data import Record
 from calibrate.errors import InputError
-from calibrate.inference import OnProgress, Progress, Search, Stage, profiles
+from calibrate.inference import OnProgress, Progress, Search, Stage
 from calibrate.inference.storage import TrialStore
 from calibrate.mjo import CONVENTIONS
 from calibrate.objectives import Likelihood
 from calibrate.parallel import Workers
 from calibrate.study import Plan, Settings, Strategy, Study
+from calibrate.study.estimates import with_uncertainty
 from calibrate.study.folder import JOURNAL, RunFolder
 from calibrate.study.results import Results, Tuned
 from calibrate.study.results_file import save_results
@@ -133,8 +134,9 @@ def _finish(
     aim, best, opening, found = strategy.aim, stages[-1].parameters, None, []
     if isinstance(aim.objective, Likelihood):
         opening = replace(aim.objective, resolution=calibration.filter).opening(best)
-    elif not plan.fold:
-        found = profiles(aim.objective, aim.validation, best, score.tolerance, workers)
+    if not plan.fold:
+        search.on_progress(progress._replace(activity="finding intervals"))
+        calibration, found = with_uncertainty(calibration, aim, stages[-1], workers)
     tuned = Tuned(
         calibration=calibration,
         stages=stages,

@@ -3,11 +3,13 @@
 import datetime
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import numpy as np
 import tomli_w
 from pydantic import (
     AfterValidator,
@@ -73,11 +75,19 @@ def _not_a_flag(value: Any) -> Any:
     return int(value) if isinstance(value, Integral) else value
 
 
+def _numbers(given: Any) -> Any:
+    with suppress(TypeError, ValueError):
+        if np.asarray(given).dtype.kind in "iuf" and np.isfinite(given).all():
+            return np.asarray(given, dtype=float).tolist()
+    raise ValueError("give a finite number, or a list of them")
+
+
 _AS_NAME = PlainSerializer(lambda given: given if isinstance(given, str) else "(a Python object)")
 Whole: TypeAlias = Annotated[int, BeforeValidator(_not_a_flag)]
 Period: TypeAlias = Annotated[tuple[Moment, Moment], PlainValidator(_period), PlainSerializer(list)]
 Lead: TypeAlias = Annotated[Whole, _whole(1, limits.LEAD)]
 Seed: TypeAlias = Annotated[Whole, _whole(0, 2**63 - 1)]
+Numbers: TypeAlias = Annotated[Any, PlainValidator(_numbers)]
 ModelName: TypeAlias = Annotated[str | Model, _name_or(Model), _AS_NAME]
 
 
@@ -85,7 +95,7 @@ class SyntheticSettings(Schema):
     """A record drawn from a model at run time, over the `record` period."""
 
     model: ModelName
-    parameters: dict[str, float]
+    parameters: dict[str, Numbers]
     step: Literal["day", "pentad", "month", "number"] = "day"
     seed: Seed = 0
 
@@ -124,7 +134,7 @@ class DataSettings(FileSettings):
 class EnsembleSettings(Schema):
     """What is given here is pinned: it is never refined."""
 
-    scheme: SchemeName = "heun"
+    scheme: SchemeName | None = None
     members: Annotated[Whole, _whole(2, limits.MEMBERS, multiple_of=2)] | None = None
     substeps: Annotated[Whole, _whole(1, limits.SUBSTEPS)] | None = None
 
@@ -170,7 +180,8 @@ class StartSettings(Schema):
 class ParameterSettings(Schema):
     """A plain number stands for {fixed = number}. What a range leaves out stays the model's."""
 
-    fixed: float | None = None
+    fixed: Numbers | None = None
+    guess: Numbers | None = None
     low: float | None = None
     high: float | None = None
     log: bool | None = None

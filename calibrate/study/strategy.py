@@ -1,6 +1,5 @@
 """One strategy, ready to be searched."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -8,15 +7,16 @@ import numpy as np
 
 from calibrate.data import Record, Scaling
 from calibrate.ensemble import Dynamics, Magnitudes, precision_for
-from calibrate.errors import InputError, suggestion
+from calibrate.errors import InputError
 from calibrate.filters import FilterSettings, StartMethod, choose_filter, run_filter
 from calibrate.forecast.forecaster import startable
 from calibrate.forecast.records import check_support
 from calibrate.model import ParameterSpace
 from calibrate.study.aims import Aim, Ground, forecast_aim, likelihood_aim
 from calibrate.study.catalogue import LoadedModel, LoadedScore
-from calibrate.study.fingerprint import model_digest
-from calibrate.study.settings import ParameterSettings, Settings
+from calibrate.study.fingerprint import model_digest, sha256
+from calibrate.study.settings import Settings
+from calibrate.study.space import space_of
 from calibrate.study.split import Split
 from calibrate.study.vetting import Setup
 
@@ -54,7 +54,7 @@ def make_strategy(
             "counts and positive values cannot be standardized. Leave out standardize."
         )
     scaling = split.scaling if standardize else Scaling.identity(len(record.columns))
-    scaled, space = scaling.applied_to(record), _space(model, settings.parameters)
+    scaled = scaling.applied_to(record)
     check_support(equations, scaled)
 
     first, training = scaled.parts[0], scaled.within(split.training)
@@ -68,6 +68,7 @@ def make_strategy(
     if split.validation:
         last = min(split.validation.stop + int(split.leads[-1]), record.span.stop)
         dynamics.require_inputs(range(split.validation.start, last))
+    space = space_of(model.declared, settings.parameters, training.values, dynamics.dt)
     chosen = choose_filter(dynamics, space, likelihood=score is None, name=settings.filter)
     from_origin = first.within(range(first.first, training.parts[0].span.stop))
     sample = from_origin if equations.initial else training.parts[0]
@@ -103,11 +104,12 @@ def make_strategy(
             {key: asdict(each) for key, each in space.ranges.items()},
             space.fixed,
         ],
+        "guesses": sha256(" ".join(map("{:.3g}".format, space.guesses.values()))),
         **aim.fingerprint,
         "leads": settings.leads,
         "start": asked.model_dump(),
         "filter": settings.filter,
-        "ensemble": ensemble.model_dump(),
+        "ensemble": ensemble.model_dump() | {"scheme": ensemble.scheme or "heun"},
         "sampler": study.search.sampler,
         "seed": study.seed,
     }
@@ -154,20 +156,3 @@ def _time_unit(model: LoadedModel, record: Record, dt: float | None) -> str:
     return (
         record.number_unit or declared or ("step" if record.clock.length == 1 else "unit of time")
     )
-
-
-def _space(model: LoadedModel, settings: Mapping[str, ParameterSettings]) -> ParameterSpace:
-    declared = model.declared.parameters
-    ranges, fixed = dict(declared), {}
-    for name, setting in settings.items():
-        if name not in declared:
-            raise InputError(f"unknown parameter {name!r}. {suggestion(name, declared)}")
-        if setting.fixed is not None:
-            fixed[name] = setting.fixed
-            del ranges[name]
-            continue
-        try:
-            ranges[name] = replace(declared[name], **setting.model_dump(exclude_none=True))
-        except InputError as error:
-            raise InputError(f"parameter {name}: {error}") from None
-    return ParameterSpace(model.equations.parameters, ranges, fixed)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from calibrate.arrays import Integers
+from calibrate.ensemble import is_exact
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Forecaster, diverged, hindcast, with_past_errors
 from calibrate.parallel import Workers
@@ -18,13 +19,14 @@ class _Hindcast(NamedTuple):
     lookahead: bool
 
     def cases(self, steps: Integers) -> Cases:
+        exact = is_exact(self.forecaster.dynamics, self.calibration.ensemble)  # and so Gaussian
         chunks = hindcast(
             self.calibration,
             self.forecaster,
             steps,
             self.split.leads,
             lookahead=self.lookahead,
-            members=self.calibration.spread == "model",
+            members=self.calibration.spread == "model" and not exact,
         )
         cases = match(chunks, self.split.outcomes, self.split.scaling, delay=self.split.delay)
         return _with_divergence_counted(cases, self.calibration, self.split)

@@ -8,7 +8,7 @@ from calibrate.arrays import Floats, complete
 from calibrate.ensemble import ORIGIN, Dynamics
 from calibrate.errors import InputError
 from calibrate.filters import FilterSettings
-from calibrate.model import CALENDAR, Equations, Now, Parameters, ParameterSpace
+from calibrate.model import CALENDAR, Equations, Now, Parameters, ParameterSpace, grouped
 from calibrate.model.declaration import Part
 from calibrate.study.catalogue import LoadedModel
 
@@ -57,7 +57,7 @@ class Setup:
 
     def in_python(self, part: Part, x: Floats, p: Floats, now: Floats) -> Floats:
         """What one of the author's functions gives on plain numbers."""
-        parameters = Parameters(dict(zip(self.space.names, p.tolist(), strict=True)))
+        parameters = Parameters(grouped(self.space.names, p.tolist()))
         moment = Now(dict(zip((*CALENDAR, *self.equations.inputs), [*now, 0.0], strict=False)))
         with np.errstate(all="ignore"):
             result = part.function(*[x.copy()] * part.takes_state, parameters, moment)

@@ -89,9 +89,10 @@ def _ensemble(strategy: Strategy, last: Stage) -> Resolution:
     pinned, setup = strategy.ground.ensemble, strategy.ground.setup
     if isinstance(searched := last.resolution, Resolution):
         return replace(searched, members=pinned.members or max(searched.members, _FORECAST_MEMBERS))
-    needed = default_substeps(setup.dynamics, setup.space.vector(last.parameters), pinned.scheme)
+    scheme = strategy.ground.scheme()
+    needed = default_substeps(setup.dynamics, setup.space.vector(last.parameters), scheme)
     substeps = pinned.substeps or max(2 * needed, searched.substeps or 1)
-    return Resolution(pinned.scheme, substeps, pinned.members or 2 * _FORECAST_MEMBERS)
+    return Resolution(scheme, substeps, pinned.members or 2 * _FORECAST_MEMBERS)
 
 
 def _provenance(strategy: Strategy, split: Split, settings: Settings) -> Provenance:
