@@ -53,7 +53,7 @@ def filter_states(calibration: Calibration | str | Path, data: Any, **options: A
     its column has "lookahead" in its name.
     """
     calibration = _opened(calibration)
-    return forecast.track(calibration, record_for(calibration, data, **options))
+    return forecast.track(calibration, record_for(calibration, data, **options)).to_frame()
 
 
 def simulate(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from calibrate.data import Record
 from calibrate.errors import InputError
 from calibrate.files import check_output
 from calibrate.forecast import Calibration
@@ -56,41 +57,50 @@ def tune(
 
 
 def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
-    """The forecasts of runs and verifications together, beside the baselines of the first.
+    """The strategies of runs and the forecasts of verifications together.
 
-    If their delays differ, it is the first with the least, whose baselines are hardest to beat.
+    The baselines are those of the first that has any. If their delays differ, it is the first with
+    the least, whose baselines are hardest to beat.
     """
     if not runs or not all(isinstance(run, str | Path | Results) for run in runs):
         raise InputError("Give one or more run folders or Results, each as an argument of its own.")
     opened = [run if isinstance(run, Results) else Results.open(run) for run in runs]
-    first = replace(opened[0], lead=opened[0].lead if lead is None else lead)
+    first = next((run for run in opened if run.cases), opened[0])
+    if lead is not None and not (first.cases or first.folds):
+        raise InputError("No run has a validation period to compare at a lead. Leave out the lead.")
+    lead = first.lead if lead is None else lead
     if len(opened) == 1:
-        return first
+        return replace(first, lead=lead)
 
     titles = [run.folder.resolve().name if run.folder else run.name for run in opened]
     if len(set(titles)) < len(titles):
         titles = [f"{title} {number}" for number, title in enumerate(titles, start=1)]
-    contenders = [{each.name for each in run.cases} - set(BASELINES) for run in opened]
+    contenders = [
+        {*run.strategies, *(each.name for each in run.cases)} - set(BASELINES) for run in opened
+    ]
     uses = Counter(name for names in contenders for name in names)
     strategies: dict[str, Tuned] = {}
-    cases = []
+    records: dict[str, Record] = {}
+    cases, notes = [], []
     for title, run, own in zip(titles, opened, contenders, strict=True):
         names = {name: f"{title}/{name}" if uses[name] > 1 else name for name in own}
         strategies |= {names[name]: tuned for name, tuned in run.strategies.items()}
+        records |= {names[name]: run.record_of(name) for name in run.strategies}
         cases += [replace(each, name=names[each.name]) for each in run.cases if each.name in names]
-    delays = [run.cases[0].delay for run in opened]
-    promptest = delays.index(min(delays))
-    cases += [each for each in opened[promptest].cases if each.name in BASELINES]
-    notes = (f"The baselines are those of {titles[promptest]}.",)
+    if verified := {title: run for title, run in zip(titles, opened, strict=True) if run.cases}:
+        promptest = min(verified, key=lambda title: verified[title].cases[0].delay)
+        cases = common(cases + [e for e in verified[promptest].cases if e.name in BASELINES])
+        notes.append(f"The baselines are those of {promptest}.")
     return Results(
         ", ".join(titles),
         first.record,
         strategies,
-        tuple(common(cases)),
-        first.lead,
+        tuple(cases),
+        lead,
         first.strong,
-        notes,
+        tuple(notes),
         first.outside,
+        records=records,
     )
 
 

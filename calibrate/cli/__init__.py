@@ -29,6 +29,7 @@ for command in (
     projects.check,
 ):
     app.command()(command)
+app.command("filter")(forecasting.filter_states)
 app.command("list")(projects.catalogue)
 app.callback(invoke_without_command=True)(projects.version)
 

@@ -1,4 +1,4 @@
-"""forecast, verify, predictability and simulate."""
+"""forecast, filter, verify, predictability and simulate."""
 
 import sys
 from dataclasses import replace
@@ -95,6 +95,40 @@ def forecast(
     if plot:
         report.save_figure(report.forecast_figure(outlook), plot)
         note(f"Wrote {plot}")
+
+
+@with_data_flags
+def filter_states(
+    export: Export, data: Data, output: _Series = None, plot: _Plot = None, **options: Any
+) -> None:
+    """Estimate the states along a record, and check the innovations."""
+    from calibrate import report
+    from calibrate.cli.printing import note, say, show_table
+    from calibrate.data.write import write_record
+    from calibrate.files import check_output
+    from calibrate.forecast import Calibration, record_for, track
+    from calibrate.report import residuals
+    from calibrate.report.model_tables import last_state_table
+
+    calibration = Calibration.load(export)
+    check_output(output, [export, data], [".csv", ".nc"], record=calibration.data.name)
+    check_output(plot, [export, data], _PICTURES)
+    found = track(calibration, record_for(calibration, data, **options))
+    note(*found.record.notes, *calibration.cautions_for_model)
+    checked = residuals.residuals_of(found)
+    marks = ", on synthetic data" * found.record.synthetic
+    say(f"Strategy {calibration.strategy}, by the {found.filter}{marks}")
+    show_table(last_state_table(found))
+    show_table(residuals.innovations_table(found, checked))
+    say(*residuals.complaints(found, checked))
+    if output:
+        write_record(found.to_record(), output, found.marks)
+        note(f"Wrote {output}. Its smoothed columns are look-ahead: they use later rows.")
+    if plot:
+        report.save_figure(report.filter_figure(found), plot)
+        note(f"Wrote {plot}")
+    if not (output or plot):
+        note("For every row, and the smoothed states, give -o FILE.csv or --plot FILE.png.")
 
 
 @with_data_flags

@@ -57,21 +57,26 @@ def show_results(results: "Results", *, as_json: bool = False, report: Path | No
 
 
 def _show_comparison(results: "Results") -> None:
-    from calibrate.report import tables
+    from calibrate.report import estimates, tables
     from calibrate.report.comparison import assessments_table, differences_table, standings_table
 
+    for name in results.strategies:
+        show_table(estimates.estimates_table(results, name))
+    for ranking in results.rankings:
+        show_table(estimates.ranking_table(results, ranking))
     builders = standings_table, differences_table, assessments_table
     if results.fold_comparison:
         say(f"Cross-validation within the training period, {len(results.folds)} folds pooled")
         for build in builders:
             show_table(build(results, folds=True))
-        for name in results.strategies:
-            show_table(tables.parameters_table(results, name))
-        say("Validation")
-    for build in builders:
-        show_table(build(results))
-    remarks = [tables.CONFIRMED_SCORES] * (len(results.strategies) > 1) + [*results.remarks]
-    say(*remarks, *[""] * bool(remarks), *results.comparison.summary())
+    if results.cases:
+        say(*["Validation"] * bool(results.folds))
+        for build in builders:
+            show_table(build(results))
+    elif not all(each.opening for each in results.strategies.values()):
+        show_table(tables.strategies_table(results))
+    remarks = [tables.CONFIRMED_SCORES] * tables.scored_apart(results) + results.remarks
+    say(*remarks, *[""] * bool(remarks), *results.summary())
 
 
 def _console(*, stderr: bool = False) -> Console:

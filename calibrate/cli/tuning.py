@@ -63,10 +63,11 @@ def tune(
             on_progress=on_progress,
         )
     from calibrate.cli.printing import note, show_results
+    from calibrate.report.cells import listed
 
     show_results(results)
-    files = "best.json, skill.csv and report.html" if report else "best.json and skill.csv"
-    note(f"{files} are in {results.folder}")
+    files = ["best.json", *["skill.csv"] * bool(results.cases), *["report.html"] * report]
+    note(f"{listed(files)} {'are' if len(files) > 1 else 'is'} in {results.folder}")
 
 
 def compare(
@@ -75,7 +76,7 @@ def compare(
     as_json: Json = False,
     report: Report = None,
 ) -> None:
-    """Compare the strategies of runs on their common starts."""
+    """Compare runs: forecasts on common starts, and likelihoods by AIC."""
     from calibrate.cli.printing import show_results
     from calibrate.files import check_output
 

@@ -64,6 +64,14 @@ class Record:
     def steps(self) -> Integers:
         return np.arange(self.span.start, self.span.stop)
 
+    @property
+    def time_name(self) -> str:
+        """The heading of its times, such as "date" or "year"."""
+        clock = self.parts[0].clock
+        if clock.dated:
+            return "date"
+        return self.number_unit or ("step" if clock.whole and not clock.listed else "time")
+
     def at(self, steps: Integers | range) -> Floats:
         """The values at steps of any shape, NaN outside the record."""
         rows = np.asarray(steps, dtype=int) - self.first
@@ -135,7 +143,7 @@ class Record:
         if self.series:
             frames = {name: part.to_frame() for name, part in self.series.items()}
             return pd.concat(frames, names=["series"])
-        index = self.clock.index(self.steps).rename("date" if self.clock.dated else "step")
+        index = self.clock.index(self.steps).rename(self.time_name)
         return pd.DataFrame(self.values, index=index, columns=list(self.columns))
 
     def to_stored(self) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def write_record(record: Record, path: Path, marks: Mapping[str, bool]) -> None:
         columns = {"series": names} | columns
     if path.suffix.lower() == ".csv":
         spelled = [(part.clock.labels if dated else part.clock.index)(part.steps) for part in parts]
-        times = {"date" if dated else "step": np.concatenate(spelled)}
+        times = {record.time_name: np.concatenate(spelled)}
         write_text(path, csv_text(pd.DataFrame(times | columns | marks)))
         return
 

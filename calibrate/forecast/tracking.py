@@ -1,6 +1,7 @@
 """A calibration's filter along a record: the states, and what it expected of each value."""
 
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -20,23 +21,52 @@ FILTERED, SMOOTHED, EXPECTED = "filtered", "smoothed_lookahead", "expected"
 _PARTICLES = 4096
 
 
-def track(calibration: Calibration, record: Record) -> pd.DataFrame:
-    """A row for each of the record's, in the data's units; hidden variables in the model's.
+@dataclass(frozen=True, eq=False)
+class Track:
+    """What `filter` finds along a `record`: `columns` with a value for each of its rows.
 
-    Each variable has the columns NAME_filtered and NAME_smoothed_lookahead, and each of the data's
-    columns has its values, NAME_expected, NAME_innovation and NAME_rank. An estimate comes with
-    _sd, and with the _low and _high ends of its 95% band. The attribute `filter` names the filter.
+    Each variable has NAME_filtered and NAME_smoothed_lookahead, and each of the data's columns has
+    NAME_expected, NAME_innovation and NAME_rank. An estimate comes with _sd, and with the _low and
+    _high ends of its 95% band. Hidden variables are in the model's units, the rest in the data's.
     """
+
+    calibration: Calibration
+    record: Record
+    filter: str
+    columns: dict[str, Floats]
+
+    @property
+    def marks(self) -> dict[str, bool]:
+        return self.calibration.marks | ({"synthetic": True} if self.record.synthetic else {})
+
+    def by_series(self, column: str) -> list[Floats]:
+        ends = np.cumsum([len(part.values) for part in self.record.parts])
+        return np.split(self.columns[column], ends[:-1])
+
+    def to_record(self) -> Record:
+        """The data's own columns, followed by those of the filter."""
+        names = (*self.record.columns, *self.columns)
+        headings = Counter([*names, self.record.time_name, *["series"] * bool(self.record.series)])
+        for name in (name for name, count in headings.items() if count > 1):
+            raise InputError(
+                f"{self.record.source}: the filter's table needs the name {name!r} for a column "
+                "of its own. Give the data's column another name with rename."
+            )
+        values = np.column_stack([self.record.values, *self.columns.values()])
+        return self.record.with_values(values).each_series(lambda e: replace(e, columns=names))
+
+    def to_frame(self) -> pd.DataFrame:
+        frame = self.to_record().to_frame()
+        frame.attrs = {"filter": self.filter} | self.marks
+        return frame
+
+
+def track(calibration: Calibration, record: Record) -> Track:
+    """A calibration with SSA starts filters the real-time reconstruction, as its forecasts do."""
     settings = _settings(calibration, record.parts[0])
-    frames = [_one_series(calibration, settings, part) for part in record.parts]
-    frame = (
-        pd.concat(frames, keys=list(record.series), names=["series"])
-        if record.series
-        else frames[0]
-    )
-    frame.attrs = {"filter": FILTERS[settings.name].title} | calibration.marks
-    frame.attrs |= {"synthetic": True} if record.synthetic else {}
-    return frame
+    tables = [_one_series(calibration, settings, part) for part in record.parts]
+    columns = {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
+    return Track(calibration, record, FILTERS[settings.name].title, columns)
 
 
 def variable_names(calibration: Calibration) -> list[str]:
@@ -59,12 +89,13 @@ def _settings(calibration: Calibration, record: Record) -> FilterSettings:
     return replace(settings, particles=min(max(settings.particles, _PARTICLES), limits.MEMBERS))
 
 
-def _one_series(calibration: Calibration, settings: FilterSettings, record: Record) -> pd.DataFrame:
+def _one_series(
+    calibration: Calibration, settings: FilterSettings, record: Record
+) -> dict[str, Floats]:
     equations, scaling = calibration.equations, calibration.scaling
     dynamics, d = calibration.dynamics(record.clock).along(record), len(equations.observed)
-    source = run_filter(
-        dynamics, calibration.vector, scaling.applied_to(record), settings, calibration.seed
-    )
+    seen = calibration.start.real_time(scaling.applied_to(record))
+    source = run_filter(dynamics, calibration.vector, seen, settings, calibration.seed)
     if equations.initial:
         dynamics.require_inputs(record.span[:1])
     pairs, size = source.estimates("pairs"), equations.size
@@ -76,15 +107,13 @@ def _one_series(calibration: Calibration, settings: FilterSettings, record: Reco
         )
 
     table: dict[str, Floats] = {}
-    values, expected = record.at(pairs.steps), expectations(source, pairs)
+    values, expected = scaling.undo(seen.at(pairs.steps)), expectations(source, pairs)
     mean, low, high = map(scaling.undo, (expected.mean, expected.low, expected.high))
     for k, name in enumerate(record.columns):
         deviation = expected.deviation[:, k] * scaling.deviation[k]
         table |= _with_band(f"{name}_{EXPECTED}", mean[:, k], deviation, low[:, k], high[:, k])
-        table[f"{name}_innovation"], table[f"{name}_rank"] = (
-            values[:, k] - mean[:, k],
-            expected.rank[:, k],
-        )
+        table[f"{name}_innovation"] = values[:, k] - mean[:, k]
+        table[f"{name}_rank"] = expected.rank[:, k]
 
     shift, factor = (
         np.append(scaling.mean[:d], np.zeros(size - d)),
@@ -98,9 +127,8 @@ def _one_series(calibration: Calibration, settings: FilterSettings, record: Reco
             deviation = np.sqrt(covariances[:, k, k].clip(0)) * factor[k]
             ends = ((centre + ndtri(share) * deviation).clip(least) for share in BAND)
             table |= _with_band(f"{name}_{kind}", centre, deviation, *ends)
-    frame = record.to_frame()
-    rows = pd.DataFrame(table, frame.index[pairs.steps[0] - record.first :])
-    return frame.join(rows)
+    before = np.full(pairs.steps[0] - record.first, np.nan)
+    return {name: np.append(before, values) for name, values in table.items()}
 
 
 def _with_band(name: str, *columns: Floats) -> dict[str, Floats]:

@@ -35,7 +35,7 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     climate. The `method` attribute tells whether closed forms or ensembles were used.
     """
     equations, parameters, d = calibration.equations, calibration.vector, len(calibration.columns)
-    _require_climate(calibration, record)
+    require_climate(calibration, record)
     forecaster, ahead = calibration.forecaster(record), lead_range(record.clock, leads)
     dynamics, seed = forecaster.dynamics, derived_seed(calibration.seed, "predictability")
     steps = record.steps[startable(equations, forecaster.series.values)]
@@ -91,7 +91,7 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     return frame
 
 
-def _require_climate(calibration: Calibration, record: Record) -> None:
+def require_climate(calibration: Calibration, record: Record) -> None:
     equations = calibration.equations
     causes = {
         "reads the time or an input": equations.now_size > 2,

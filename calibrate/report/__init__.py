@@ -7,6 +7,7 @@ _HOMES = {
     "climate": ("climate_figure", "free_run_figure", "predictability_figure"),
     "conditions": ("folds_figure", "season_figure", "strength_figure", "year_figure"),
     "examples": ("forecast_figure", "phase_figure", "plume_figure"),
+    "fit": ("filter_figure", "fit_figure", "residual_figure", "states_figure"),
     "horizons": ("horizon_figure",),
     "layout": ("save_figure",),
     "outcomes": ("rank_figure", "series_figure"),

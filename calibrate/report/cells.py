@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal, NamedTuple
 
 
@@ -35,9 +36,17 @@ class Table(NamedTuple):
     def shown_in(self, medium: Literal["page", "terminal"]) -> "Table":
         """The table with only the columns and headings that belong there."""
         names = [getattr(_in_both(heading), medium) for heading in self.headings]
-        kept = [index for index, name in enumerate(names) if name is not None]
-        rows = [row._replace(cells=[row.cells[index] for index in kept]) for row in self.rows]
-        return Table([names[k] for k in kept], rows, sum(k < self.left for k in kept), self.note)
+        return self._replace(headings=names)._only([name is not None for name in names])
+
+    def without_blanks(self) -> "Table":
+        """The table less the columns in which no row has anything."""
+        return self._only(
+            [any(row.cells[k] for row in self.rows) for k in range(len(self.headings))]
+        )
+
+    def _only(self, kept: Sequence[bool]) -> "Table":
+        rows = [row._replace(cells=list(compress(row.cells, kept))) for row in self.rows]
+        return Table(list(compress(self.headings, kept)), rows, sum(kept[: self.left]), self.note)
 
 
 def _in_both(heading: str | Heading) -> Heading:
@@ -58,6 +67,11 @@ def number(value: float | None, digits: int = 2) -> str:
 def significant(value: float, count: int) -> str:
     """At most `count` significant figures, as in 0.25 and 3e-8, with a true minus sign."""
     return re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.{count}g}").replace("-", "\N{MINUS SIGN}")
+
+
+def listed(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def measured(value: float | None) -> str:

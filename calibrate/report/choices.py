@@ -8,7 +8,7 @@ from calibrate.data import Moment
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import Calibration
 from calibrate.measures import amplitude
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, Cases
 from calibrate.verification.baselines import REFERENCE
 
@@ -16,20 +16,22 @@ MOST_COLUMNS = 4
 _MOST_CURVES = 4
 
 
-class NotApplicable(InputError):
-    """These results have no such figure or table, so the page leaves it out without a word."""
-
-
 def contenders(results: Results) -> list[str]:
     """The names of all forecasts but the baselines."""
     return list(dict.fromkeys(each.name for each in results.cases if each.name not in BASELINES))
 
 
+def fitted(results: Results) -> list[str]:
+    """The strategies whose fit is shown: likelihoods by rank, then those with no skill to show."""
+    ranked = [fit.name for ranking in results.rankings for fit in ranking.fits]
+    return ranked + [e for e in results.strategies if e not in ranked + contenders(results)]
+
+
 def recommended(results: Results, strategy: str | None = None) -> str:
-    """The strategy named, or else the one that the comparison recommends."""
+    """The strategy named, or else the one that the comparison recommends, or the best fit."""
     if strategy is None:
-        return results.comparison.recommended or featured(results)
-    names = list(dict.fromkeys(each.name for each in results.cases))
+        return (results.comparison.recommended if results.cases else None) or featured(results)
+    names = list(dict.fromkeys([*(each.name for each in results.cases), *results.strategies]))
     if strategy not in names:
         raise InputError(
             f"{results.name} has no forecast {strategy!r}. {suggestion(strategy, names)}"
@@ -44,6 +46,8 @@ def featured(results: Results, strategy: str | None = None) -> str:
     """
     if strategy is not None:
         return recommended(results, strategy)
+    if not results.cases:
+        return fitted(results)[0]
     names, comparison = contenders(results), results.comparison
 
     def ambition(name: str) -> tuple[bool, int]:
@@ -74,7 +78,9 @@ def subject(results: Results, name: str) -> str:
 
 def versions(results: Results, name: str) -> list[Cases]:
     """A forecast in real time and then with look-ahead, as far as it has both."""
-    found = [each for each in results.cases if each.name == name]
+    found = [each for each in results.verified if each.name == name]
+    if not found and name in results.strategies:
+        raise NotApplicable(f"{name} has no validation period, so no forecast of it was verified.")
     return sorted(found, key=lambda each: each.lookahead)
 
 
@@ -92,7 +98,12 @@ def calibration_of(results: Results, name: str) -> Calibration:
     if name not in results.strategies:
         raise NotApplicable(f"{name} is not a tuned strategy, and this needs its model.")
     calibration = results.calibration(name)
-    if calibration.columns != results.record.columns:
+    own, shown = (
+        [e.name for e in each.inputs] for each in (results.record_of(name), results.record)
+    )
+    if calibration.columns != results.record.columns or (
+        calibration.equations.inputs and own != shown
+    ):
         raise InputError(f"{name} was tuned on other columns. See the report of its own run.")
     return calibration.model_copy(update={"strategy": name})
 
@@ -128,5 +139,5 @@ def excerpt(cases: Cases, steps: int) -> range:
 def chosen_lead(results: Results, lead: int | None) -> int:
     """The lead named, which must exist, or else that of the comparison."""
     lead = results.lead if lead is None else lead
-    results.cases[0].lead_index(lead)
+    results.verified[0].lead_index(lead)
     return lead

@@ -6,20 +6,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from calibrate.arrays import Floats
 from calibrate.data import Record
+from calibrate.errors import InputError
 from calibrate.forecast import Calibration, default_leads, simulate
 from calibrate.predictability import assess
+from calibrate.predictability.assessment import require_climate
 from calibrate.report.choices import MOST_COLUMNS, calibration_of, featured, recommended
 from calibrate.report.colours import OBSERVED, PALETTE, colours
 from calibrate.report.layout import Style, duration, lead_label, new_figure
 from calibrate.report.uncertainty import draw_variables
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 
 _FREE_RUN = 50_000  # steps
 
 
 def free_run_figure(results: Results, strategy: str | None = None) -> Figure:
     """`climate_figure` for a strategy of a run."""
-    calibration = calibration_of(results, featured(results, strategy))
+    calibration = _with_climate(results, featured(results, strategy))
     run, colour = simulate(calibration, _FREE_RUN), colours(results)[calibration.strategy]
     return climate_figure(calibration, results.record, run, colour=colour)
 
@@ -68,8 +70,8 @@ def climate_figure(
 
 def predictability_figure(results: Results, strategy: str | None = None) -> Figure:
     """What the model claims to know by lead (DelSole 2004). None of it is verified."""
-    calibration = calibration_of(results, recommended(results, strategy))
-    table = assess(calibration, results.record, int(results.cases[0].leads[-1]))
+    calibration = _with_climate(results, recommended(results, strategy))
+    table = assess(calibration, results.record, int(results.verified[0].leads[-1]))
     heading = f"Strategy {calibration.strategy}: the model's own claim ({table.attrs['method']})"
     ratios = [name for name in table if name.startswith("variance_ratio_")]
     groups = {
@@ -98,6 +100,17 @@ def predictability_figure(results: Results, strategy: str | None = None) -> Figu
         panel.set_ylim(min(panel.dataLim.y0, 0), 1.3 * top)
     panels[-1].guide(1)
     return figure
+
+
+def _with_climate(results: Results, name: str) -> Calibration:
+    calibration = calibration_of(results, name)
+    try:
+        require_climate(calibration, results.record)
+    except InputError as error:
+        raise NotApplicable(str(error)) from None
+    if calibration.filter.diffuse:
+        raise NotApplicable(f"{name} is not known to settle, so it has no climate to show.")
+    return calibration
 
 
 def autocorrelation(values: Floats, lags: int) -> Floats:

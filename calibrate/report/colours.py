@@ -22,4 +22,5 @@ _BASELINES = {
 
 
 def colours(results: Results) -> dict[str, str]:
-    return dict(zip(contenders(results), cycle(PALETTE), strict=False)) | _BASELINES
+    names = dict.fromkeys([*contenders(results), *results.strategies])
+    return dict(zip(names, cycle(PALETTE), strict=False)) | _BASELINES

@@ -6,9 +6,8 @@ With `folds`, each is that of the pooled cross-validation. A table may have no r
 import math
 
 from calibrate.report.cells import Heading, Row, Table, decimals, measured, number
-from calibrate.report.choices import NotApplicable
 from calibrate.report.summary import SCORE_NAMES
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import Comparison, Contrast
 from calibrate.verification.baselines import REFERENCE
 

@@ -11,10 +11,10 @@ from calibrate import mjo
 from calibrate.data import Record
 from calibrate.measures.pathwise import USEFUL_CORRELATION
 from calibrate.report import curves
-from calibrate.report.choices import NotApplicable, chosen_lead, main_forecasts
+from calibrate.report.choices import chosen_lead, main_forecasts
 from calibrate.report.colours import MUTED
 from calibrate.report.layout import Style, duration, lead_label, new_figure
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, skill_bands
 from calibrate.verification.baselines import REFERENCE
 
@@ -31,7 +31,7 @@ def strength_figure(results: Results, strategy: str | None = None) -> Figure:
     }
     heading = f"Strong means an amplitude above {results.strong:g}"
     if not mjo.components(results.record.columns):
-        heading += f", in {curves.score_units(results.cases[0])}"
+        heading += f", in {curves.score_units(results.verified[0])}"
     return _by_subset(results, strategy, subsets, heading, ("correlation", "rmse"))
 
 
@@ -82,7 +82,8 @@ def folds_figure(results: Results) -> Figure:
         raise NotApplicable("The study has no cross-validation.")
     shown = [e for e in results.fold_cases if e.name == REFERENCE or e.name not in BASELINES]
     clock, last = shown[0].clock, shown[0].leads[-1]
-    periods = [next(iter(fold.values())).calibration.data.validation for fold in results.folds]
+    tunings = (next(iter(fold.values())).calibration.data for fold in results.folds)
+    periods = [each.validation for each in tunings if each.validation]
     heading = f"{len(periods)} folds within the training period, each tuned anew"
     key = curves.key_of(results, shown)
     figure, ((pooled, apart),) = new_figure((1, 2), heading, curves.marks(shown), key, height=2.4)

@@ -10,7 +10,9 @@ from calibrate.report import (
     climate,
     comparison,
     conditions,
+    estimates,
     examples,
+    fit,
     horizons,
     outcomes,
     search,
@@ -20,7 +22,7 @@ from calibrate.report import (
     uncertainty,
 )
 from calibrate.report.cells import Table
-from calibrate.report.choices import featured, recommended
+from calibrate.report.choices import featured, fitted, recommended
 from calibrate.study.results import Results
 
 
@@ -57,8 +59,8 @@ def _comparisons(*, folds: bool) -> list[Part]:
     ]
 
 
-OPENING = _comparisons(folds=False)
-OPENING.insert(
+_VERIFIED = _comparisons(folds=False)
+_VERIFIED.insert(
     1,
     Part(
         "Horizons",
@@ -163,10 +165,30 @@ _STARTS = (
     ),
 )
 
+_FIT = (
+    (
+        "The fit of {}",
+        "What the model expected of each value, given the rows before it. The parameters were "
+        "fitted to these same values, so this is not skill.",
+        fit.fit_figure,
+    ),
+    (
+        "Hidden states of {}",
+        "A filtered state uses the rows up to its own. A smoothed one uses later rows too.",
+        fit.states_figure,
+    ),
+    (
+        "Residuals of {}",
+        "If the model is right, they show no pattern, their autocorrelations mostly stay in the "
+        "shading, and their quantiles follow the line.",
+        fit.residual_figure,
+    ),
+)
+
 _MODEL = (
     Part(
         "Climate",
-        "A model tuned for forecasts need not reproduce the record's climate.",
+        "A tuned model need not reproduce the record's climate.",
         climate.free_run_figure,
     ),
     Part(
@@ -178,8 +200,39 @@ _MODEL = (
 )
 
 
-def sections(results: Results) -> list[Section]:
+def opening(results: Results) -> list[Part]:
+    """The verified skill if there is any, the likelihoods, and each strategy's estimates."""
+    rankings = [
+        Part("Likelihood", "", partial(estimates.ranking_table, ranking=each))
+        for each in results.rankings
+    ]
+    first = recommended(results)
+    names = dict.fromkeys([first, *fitted(results), *results.strategies])
     return [
+        *_VERIFIED,
+        *rankings,
+        *(
+            Part(
+                f"Parameters of {name}",
+                "About as good: no worse in training than chance explains."
+                * bool(results.strategies[name].profiles),
+                partial(estimates.estimates_table, name=name),
+                folded=name != first and len(results.strategies) > 2,
+            )
+            for name in names
+            if name in results.strategies
+        ),
+    ]
+
+
+def sections(results: Results) -> list[Section]:
+    fits = [
+        Part(title.format(name), caption, partial(figure, strategy=name))
+        for name in fitted(results)
+        for title, caption, figure in _FIT
+    ]
+    return [
+        Section("The fit", fits),
         Section("Skill by lead", _SKILL),
         Section("When it works", _CONDITIONS),
         Section("Cross-validation", _FOLDS, "The tables are over the pooled folds."),
@@ -202,7 +255,11 @@ def sections(results: Results) -> list[Section]:
 
 def _calibration(results: Results) -> list[Part]:
     parts = [
-        Part("Strategies", tables.CONFIRMED_SCORES, tables.strategies_table),
+        Part(
+            "Strategies",
+            tables.CONFIRMED_SCORES * tables.scored_apart(results),
+            tables.strategies_table,
+        ),
         Part(
             "Search",
             "The worst trials are off the axis. A vertical line begins a finer stage.",
@@ -211,20 +268,11 @@ def _calibration(results: Results) -> list[Part]:
     ]
     searched = [name for name, tuned in results.strategies.items() if tuned.profiles]
     profiled = [name for name in searched if name in (recommended(results), featured(results))]
-    parts += [
+    return parts + [
         Part(
             f"Profiles of {name}",
             "One parameter moves and the others stay, so trade-offs between them do not show.",
             partial(search.profile_figure, strategy=name),
         )
         for name in profiled or searched[:1]
-    ]
-    return parts + [
-        Part(
-            f"Parameters of {name}",
-            "About as good: no worse in training than chance explains.",
-            partial(tables.parameters_table, name=name),
-            folded=name != recommended(results),
-        )
-        for name in sorted(results.strategies, key=lambda name: name != recommended(results))
     ]

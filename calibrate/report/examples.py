@@ -15,7 +15,7 @@ from calibrate.report import choices, curves
 from calibrate.report.colours import OBSERVED, PALETTE
 from calibrate.report.layout import Panel, Style, lead_label, new_figure
 from calibrate.report.plane import ELLIPSE_ALPHA, OBSERVED_PATH, draw_plane, frame_planes
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import Cases
 
 _HALF_A_YEAR = 180  # days
@@ -25,11 +25,14 @@ _BANDS = {90: 0.15, 50: 0.25}  # percent of the members, and opacity
 def plume_figure(
     results: Results, strategy: str | None = None, dates: Sequence[Moment] | None = None
 ) -> Figure:
-    """Ensembles over at least six months, beside what happened."""
+    """Ensembles beside what happened: for days and months, over at least half a year."""
     name, record = choices.featured(results, strategy), results.record
     shown, clock = choices.versions(results, name), record.clock
     starts = choices.example_starts(results, name, 3, dates)
-    last = max(shown[0].leads[-1], _HALF_A_YEAR // clock.days if clock.dated else 0)
+    last = int(shown[0].leads[-1])
+    # Inputs may end with the record, and rows or hours are no time scale for half a year.
+    if clock.unit in ("day", "month") and not (clock.listed or record.inputs):
+        last = max(last, int(_HALF_A_YEAR // clock.days))
     columns = range(1 if len(shown) > 1 else min(len(record.columns), 3))
     figure, rows = new_figure(
         (len(starts), len(shown) * len(columns)),
@@ -58,7 +61,7 @@ def phase_figure(
     """Forecast paths with 50% ellipses: the eight-phase diagram, or the first two columns."""
     name, record = choices.featured(results, strategy), results.record
     if len(record.columns) < 2:
-        raise choices.NotApplicable("A path in a plane needs two columns.")
+        raise NotApplicable("A path in a plane needs two columns.")
     shown, starts = choices.versions(results, name), choices.example_starts(results, name, 3, dates)
     last = -(-int(shown[0].leads[-1]) // 2)
     look = curves.series_style(results, shown[0])

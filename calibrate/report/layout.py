@@ -17,7 +17,7 @@ from calibrate.data import Clock
 from calibrate.files import check_output, replacing
 from calibrate.report.cells import significant
 from calibrate.report.colours import CAUTION, FAINT, INK, MUTED
-from calibrate.report.time_ticks import round_times, short_label
+from calibrate.report.time_ticks import round_times, short_label, true_times
 
 Style: TypeAlias = dict[str, Any]
 Key: TypeAlias = Mapping[str, Style | Artist]
@@ -82,6 +82,8 @@ class Panel(Axes):
 
     def time_axis(self, clock: Clock, period: range, most: int = 5) -> None:
         """Write times along an axis of steps. Matplotlib's own dates know only one calendar."""
+        if clock.uneven:  # each row lies at its true time
+            self.set_xscale("function", functions=true_times(clock, period))
         self.set_xlim(period.start, max(period.stop - 1, period.start + 1))
         if ticks := round_times(clock, period, most):
             self.set_xticks(list(ticks), list(ticks.values()))

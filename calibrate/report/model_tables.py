@@ -1,12 +1,13 @@
-"""Tables of what one calibration gives: a forecast, its predictability and a free run."""
+"""Tables of what one calibration gives: a forecast, a state, its predictability and a free run."""
 
 import numpy as np
 import pandas as pd
 
 from calibrate.data import Record
 from calibrate.forecast import Forecasts
+from calibrate.forecast.tracking import FILTERED, Track, variable_names
 from calibrate.mjo import phase_probabilities
-from calibrate.report.cells import Heading, Row, Table, decimals, measured
+from calibrate.report.cells import Heading, Row, Table, decimals, measured, number, significant
 
 
 def forecast_table(forecast: Forecasts) -> Table:
@@ -29,6 +30,27 @@ def weekly_phases_table(forecast: Forecasts) -> Table:
     shares = phase_probabilities(forecast)
     rows = [Row([str(week), *(f"{e:.0%}" for e in row)]) for week, *row in shares.itertuples()]
     return Table(["week", *shares], rows, left=0)
+
+
+def last_state_table(track: Track) -> Table:
+    """The filtered state at the last row of each series."""
+    rows, record = [], track.record
+    for index, (series, part) in enumerate((record.series or {"": record}).items()):
+        for name in variable_names(track.calibration):
+            mean, deviation, low, high = (
+                track.by_series(f"{name}_{FILTERED}{end}")[index][-1]
+                for end in ("", "_sd", "_low", "_high")
+            )
+            cells = [significant(mean, 6), "", ""]
+            if deviation:
+                cells = [number(each, decimals(deviation)) for each in (mean, deviation, low, high)]
+                cells[2:] = [" to ".join(cells[2:])]
+            rows.append(Row([series, part.clock.label(part.span[-1]), name, *cells]))
+    headings = ["series", record.time_name, "variable", "filtered", "deviation", "95% band"]
+    note = ""
+    if track.calibration.start.method == "ssa":
+        note = "The filter reads the real-time SSA reconstruction of the data, as forecasts do."
+    return Table(headings, rows, 3, note).without_blanks()
 
 
 def predictability_table(measures: pd.DataFrame) -> Table:

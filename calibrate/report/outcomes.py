@@ -11,7 +11,7 @@ from calibrate.errors import InputError
 from calibrate.report import choices, curves
 from calibrate.report.colours import FAINT, INK, colours
 from calibrate.report.layout import Key, Panel, Style, duration, new_figure
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import Cases, rank_histogram
 
 _MOST_ROWS = 6
@@ -23,7 +23,7 @@ def series_figure(results: Results, strategy: str | None = None, lead: int | Non
     if len(names) > _MOST_ROWS:
         first = [choices.featured(results), choices.recommended(results)]
         names = list(dict.fromkeys(first + names))[:_MOST_ROWS]
-    lead, columns = choices.chosen_lead(results, lead), results.cases[0].columns
+    lead, columns = choices.chosen_lead(results, lead), results.verified[0].columns
     rows = list(product(names, columns[: choices.MOST_COLUMNS // len(names) or 1]))
     shown = [each for name in names for each in choices.versions(results, name)]
     modes = sorted({each.lookahead for each in shown})
@@ -60,7 +60,7 @@ def rank_figure(results: Results, strategy: str | None = None, lead: int | None 
     shown = choices.versions(results, choices.recommended(results, strategy))
     cases, ahead = shown[0], shown[0].leads[shown[0].leads > 0]
     if cases.covariance is None and cases.ranks is None:
-        raise choices.NotApplicable(f"{cases.name} has no spread.")
+        raise NotApplicable(f"{cases.name} has no spread.")
     leads = {choices.chosen_lead(results, lead)}
     if lead is None and ahead.size:
         leads |= {ahead[len(ahead) // 15], ahead[-1]}

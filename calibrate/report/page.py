@@ -18,11 +18,13 @@ from threadpoolctl import threadpool_limits
 import calibrate
 from calibrate.errors import InputError
 from calibrate.files import write_text
+from calibrate.forecast import Calibration
 from calibrate.report import contents
-from calibrate.report.cells import Table
-from calibrate.report.choices import NotApplicable
+from calibrate.report.cells import Table, listed
 from calibrate.report.colours import colours
-from calibrate.study.results import Results
+from calibrate.report.remarks import misfits
+from calibrate.report.summary import SYNTHETIC
+from calibrate.study.results import NotApplicable, Results
 from calibrate.verification.baselines import REFERENCE
 
 # The browser sets the text, which is quicker and knows every script. The salt fixes the SVG's ids.
@@ -32,7 +34,7 @@ _SVG = {"svg.fonttype": "none", "svg.hashsalt": "calibrate"}
 def write_report(results: Results, path: str | Path) -> None:
     """Write the page. A part that cannot be drawn is replaced by a sentence that says why."""
     with _drawing():
-        opening = _made(results, contents.OPENING)
+        opening = _made(results, contents.opening(results))
         sections = {
             section.title: {"introduction": section.introduction, "parts": parts}
             for section in contents.sections(results)
@@ -41,17 +43,18 @@ def write_report(results: Results, path: str | Path) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True
     )
-    comparison = results.comparison
-    answer, *details = comparison.summary()[comparison.synthetic :]
+    answer, *details = (each for each in results.summary() if each != SYNTHETIC)
+    cautions = _cautions(results)
     page = templates.get_template("page.html").render(
         name=results.name,
-        synthetic=comparison.synthetic,
+        synthetic=results.synthetic,
+        kind="forecast" if results.cases else "fit",
         answer=answer,
         details=details,
-        cautions=_cautions(results),
+        cautions=cautions,
         opening=opening,
         sections=sections,
-        notes=_notes(results),
+        notes=[each for each in _notes(results) if each not in cautions],
         colours=colours(results),
     )
     write_text(Path(path), page)
@@ -102,31 +105,39 @@ def _encoded(figure: Figure) -> str:
 
 
 def _cautions(results: Results) -> list[str]:
-    """What must not be missed about any forecast, and about the recommended one."""
+    """What must not be missed about any forecast or fit, and about the recommended forecast."""
+    if not results.cases:
+        return [each for each in results.remarks if each not in results.notes]
     comparison = results.comparison
-    name, cautions = comparison.recommended, list(comparison.faults)
+    name, cautions = comparison.recommended, [*comparison.faults, *misfits(results)]
     for each in comparison.differences:
         scores = {"horizon": each.horizon, "RMSE": each.rmse, "log score": each.log_score}
         worse = [score for score, found in scores.items() if found.verdict == "worse"]
         if worse and (each.name, each.against) == (name, REFERENCE):
-            listed = " and ".join(", ".join(worse).rsplit(", ", 1))
-            cautions.append(f"The plain regression is clearly better than {name} in {listed}.")
+            cautions.append(
+                f"The plain regression is clearly better than {name} in {listed(worse)}."
+            )
     return cautions
 
 
 def _notes(results: Results) -> list[str]:
-    comparison = results.comparison
-    origins = [
-        f"Data: {data.name}, {' to '.join(data.record)}, SHA-256 {data.sha256[:12]}. Training: "
-        f"{' to '.join(data.training)}. Validation: {' to '.join(data.validation)}. Seed: {seed}."
-        for data, seed in (
-            (each.calibration.data, each.calibration.seed) for each in results.strategies.values()
-        )
-    ]
-    return [
-        *(each for each in results.remarks if each not in comparison.faults),
+    origins = [_origin(each.calibration) for each in results.strategies.values()]
+    notes = [
+        *results.remarks,
         *dict.fromkeys(origins or [f"Data: {Path(results.record.source).name}."]),
-        f"Intervals are from a bootstrap over blocks of {comparison.block} {comparison.step}s. "
-        "They cover the choice of starts, not the uncertainty of the parameters.",
-        f"Written by calibrate {calibrate.__version__}.",
     ]
+    if comparison := results.comparison if results.cases else results.fold_comparison:
+        notes.append(
+            f"Intervals are from a bootstrap over blocks of {comparison.block} {comparison.step}s. "
+            "They cover the choice of starts, not the uncertainty of the parameters."
+        )
+    return [*notes, f"Written by calibrate {calibrate.__version__}."]
+
+
+def _origin(calibration: Calibration) -> str:
+    data = calibration.data
+    return (
+        f"Data: {data.name}, {' to '.join(data.record)}, SHA-256 {data.sha256[:12]}. Training: "
+        f"{' to '.join(data.training)}. Validation: {' to '.join(data.validation or ['none'])}. "
+        f"Seed: {calibration.seed}."
+    )

@@ -1,14 +1,24 @@
 """What a reader of a run's tables should also know."""
 
+from calibrate.errors import InputError
 from calibrate.forecast import Calibration
-from calibrate.study.results import Results
+from calibrate.report.cells import listed
+from calibrate.report.choices import contenders, fitted
+from calibrate.report.residuals import complaints, residuals_of
+from calibrate.study.results import Results, Tuned
+
+_FINER = {
+    "kalman": "Give [ensemble] more substeps.",
+    "ode": "Give [ensemble] more substeps.",
+    "particle": "Give [ensemble] more substeps or members, which are the filter's particles.",
+}
 
 
 def remarks(results: Results) -> list[str]:
-    found = list(results.notes)
+    found, verified = list(results.notes), contenders(results)
     for name, tuned in results.strategies.items():
         if not tuned.calibration.score.converged:
-            found.append(f"{name} has not converged: {_shortfall(tuned.calibration)}")
+            found.append(f"{name} has not converged: {_shortfall(tuned)}")
         for tied in dict.fromkeys(each.tied for each in tuned.profiles if each.tied):
             found.append(
                 f"{name} determines {' and '.join(tied)} only in combination, so their single "
@@ -17,18 +27,19 @@ def remarks(results: Results) -> list[str]:
         if on_bound := tuned.calibration.on_bound:
             found.append(f"{name} ended on a bound in {', '.join(on_bound)}.")
             found += _doubt_about_units(name, tuned.calibration)
-        if tuned.training_left_out or tuned.validation_left_out:
-            found.append(
-                f"{name} left out {tuned.training_left_out:,} training and "
-                f"{tuned.validation_left_out:,} validation starts for missing data."
-            )
-    untested = [name for name, each in results.strategies.items() if each.calibration.errors]
+        counts = {"training": tuned.training_left_out, "validation": tuned.validation_left_out}
+        if lost := [f"{count:,} {period}" for period, count in counts.items() if count]:
+            found.append(f"{name} left out {listed(lost)} starts for missing data.")
+    found += misfits(results)
+    untested = [
+        name for name in results.strategies if name in verified and results.calibration(name).errors
+    ]
     if untested:
         found.append(
             f"The spread of {', '.join(untested)} comes from forecast errors in training, "
             "since the model's own was not tuned in real time or does not fit those errors."
         )
-    found += results.comparison.remarks
+    found += results.comparison.remarks if results.cases else ()
     return found + [
         f"{each.name} diverged from {each.diverged:,} validation starts"
         f"{' with look-ahead' * each.lookahead}. Climatology is scored in their place. "
@@ -38,10 +49,26 @@ def remarks(results: Results) -> list[str]:
     ]
 
 
+def misfits(results: Results) -> list[str]:
+    """A remark on each fit whose residuals fail their checks, or cannot be had."""
+    found = []
+    for name in fitted(results):
+        try:
+            track = results.track(name)
+        except InputError as error:
+            found.append(f"The residuals of {name} cannot be checked. {error}")
+        else:
+            found += complaints(track, residuals_of(track, results.scored(name)))
+    return found
+
+
 def _doubt_about_units(name: str, calibration: Calibration) -> list[str]:
     """For a fit on a bound, the likeliest cause if its data is far from standardized."""
+    if set(calibration.equations.supports) != {"real"}:
+        return []  # counts and positive values cannot be standardized
     centre, deviation = calibration.magnitudes.centre, calibration.magnitudes.deviation
-    for column, mean, size in zip(calibration.columns, centre, deviation, strict=False):
+    exact = calibration.columns[: len(calibration.equations.observed)]
+    for column, mean, size in zip(exact, centre, deviation, strict=False):
         if abs(mean) > size or not 1 / 3 < size < 3:
             return [
                 f"{name} sees {column} in the data's units, with mean {mean:.4g} and deviation "
@@ -51,9 +78,9 @@ def _doubt_about_units(name: str, calibration: Calibration) -> list[str]:
     return []
 
 
-def _shortfall(calibration: Calibration) -> str:
+def _shortfall(tuned: Tuned) -> str:
     """Why a search has not converged, and the cure."""
-    score = calibration.score
+    calibration, score = tuned.calibration, tuned.calibration.score
     if score.ending == "trials":
         moving = "falling" if score.direction == "minimize" else "rising"
         return (
@@ -61,12 +88,16 @@ def _shortfall(calibration: Calibration) -> str:
             "`trials` to search until it converges."
         )
     if score.ending == "divergence":
+        cause = "that make the data impossible" if tuned.opening else "whose forecasts diverge"
         return (
-            "it was stopped by parameters whose forecasts diverge. Try the model with `calibrate "
+            f"it was stopped by parameters {cause}. Try the model with `calibrate "
             "check`, and guard its roots and logarithms with max(x, ...)."
         )
-    confirmed = "diverges" if score.confirmed is None else f"is {score.confirmed:.4g}"
+    digits = ".2f" if tuned.opening else ".4g"  # likelihoods are large, and differ by little
+    confirmed = "diverges" if score.confirmed is None else f"is {score.confirmed:{digits}}"
     cure = "Give [ensemble] more substeps or members."
-    if calibration.ensemble.scheme == "moments":
+    if tuned.opening:
+        cure = _FINER.get(calibration.filter.name, 'Give the strategy filter = "particle".')
+    elif calibration.ensemble.scheme == "moments":
         cure = 'If the model is nonlinear, use scheme = "heun".'
-    return f"the search saw {score.search:.4g}, and the confirmed score {confirmed}. {cure}"
+    return f"the search saw {score.search:{digits}}, and the confirmed score {confirmed}. {cure}"

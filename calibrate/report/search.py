@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from calibrate.report.choices import NotApplicable, recommended
+from calibrate.report.choices import recommended
 from calibrate.report.colours import FAINT, INK, MUTED, colours
 from calibrate.report.layout import Key, Style, new_figure
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 
 _MOST_DOTS = 400
 _TOLERANCES_SHOWN = 8
@@ -65,13 +65,15 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
     """The change of the score along each parameter, in training and in validation."""
     name = recommended(results, strategy)
     if name not in results.strategies or not (profiles := results.strategies[name].profiles):
-        raise NotApplicable(f"{name} has no searched parameter.")
+        raise NotApplicable(f"{name} has no profiles, which need a forecast score and a search.")
     calibration, colour = results.calibration(name), colours(results)[name]
     score = calibration.score
     looks: dict[str, Style] = {
         "training": {"color": colour, "linewidth": 1.7, "marker": "o", "markersize": 3},
         "validation": {"color": MUTED, "linewidth": 1, "marker": "s", "ms": 3, "mfc": "white"},
     }
+    if not calibration.data.validation:
+        del looks["validation"]
     band: Style = {"color": colour, "alpha": 0.13, "linewidth": 0}
     better = "lower" if score.direction == "minimize" else "higher"
     heading = f"Strategy {name}: change in {score.name} from the tuned value, {better} is better"

@@ -12,10 +12,10 @@ from calibrate import mjo
 from calibrate.errors import InputError, suggestion
 from calibrate.measures.pathwise import USEFUL_CORRELATION
 from calibrate.report import curves
-from calibrate.report.choices import MOST_COLUMNS, NotApplicable, featured, recommended, versions
+from calibrate.report.choices import MOST_COLUMNS, featured, recommended, versions
 from calibrate.report.colours import CAUTION, colours
 from calibrate.report.layout import FONT, Panel, Style, lead_label, new_figure, shorten
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, Cases, skill_bands
 from calibrate.verification.baselines import REFERENCE
 
@@ -62,7 +62,7 @@ def skill_figure(
     """
     scales = _SCALES | {
         f"correlation_{column}": _SCALES["correlation"]._replace(title=f"{column}: correlation")
-        for column in results.cases[0].columns
+        for column in results.verified[0].columns
     }
     for score in scores:
         if score not in scales:
@@ -79,7 +79,7 @@ def skill_figure(
         raise NotApplicable(f"These forecasts have no {' or '.join(scores)}.")
 
     modes = sorted({each.lookahead for each in shown})
-    count, first = len(drawn) * len(modes), results.cases[0]
+    count, first = len(drawn) * len(modes), results.verified[0]
     figure, grid = new_figure(
         (1, 3) if count == 3 else (math.ceil(count / 2), 2),
         f"{', '.join(first.columns)}: {results.comparison.starts:,} starts from "
@@ -118,13 +118,13 @@ def information_figure(results: Results) -> Figure:
 
 def amplitude_figure(results: Results) -> Figure:
     """Lost amplitude by lead and, for an MJO index, the error in phase."""
-    second = "phase_error" if mjo.components(results.cases[0].columns) else "amplitude_error"
+    second = "phase_error" if mjo.components(results.verified[0].columns) else "amplitude_error"
     return skill_figure(results, ["amplitude_ratio", second])
 
 
 def columns_figure(results: Results) -> Figure:
     """Pearson's correlation for each column alone."""
-    first = results.cases[0]
+    first = results.verified[0]
     if len(first.columns) == (2 if mjo.components(first.columns) else 1):
         raise NotApplicable("The columns are scored as one index.")
     return skill_figure(results, [f"correlation_{each}" for each in first.columns[:MOST_COLUMNS]])

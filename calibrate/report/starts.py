@@ -8,12 +8,12 @@ from calibrate.filters import FILTERS, Spectrum
 from calibrate.forecast.forecaster import startable
 from calibrate.report import choices, curves
 from calibrate.report.layout import new_figure
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 
 
 def record_figure(results: Results) -> Figure:
     """The record, with each SSA reconstruction that a strategy starts from and its share."""
-    record, period = results.record, choices.excerpt(results.cases[0], 365)
+    record, period = results.record, choices.excerpt(results.verified[0], 365)
     # Strategies that start alike share a curve, in the colour of the featured or the first one.
     names = sorted(results.strategies, key=lambda name: name != choices.featured(results))
     methods: dict[tuple[int, int], str] = {}
@@ -22,7 +22,7 @@ def record_figure(results: Results) -> Figure:
         if start.method == "ssa" and results.calibration(name).columns == record.columns:
             methods.setdefault((start.window, start.modes), name)
     if not (rows := list(methods.values())[:3]):
-        raise choices.NotApplicable("No strategy starts from an SSA reconstruction.")
+        raise NotApplicable("No strategy starts from an SSA reconstruction.")
     columns = record.columns[:2]
     shown = [each for name in rows for each in choices.versions(results, name)]
     shape, heading = (len(rows), len(columns)), "The first part of the validation period"
@@ -51,7 +51,7 @@ def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
     calibration, shown = choices.calibration_of(results, name), choices.versions(results, name)
     equations, period = calibration.equations, choices.excerpt(shown[0], 365)
     if not (hidden := equations.hidden[: choices.MOST_COLUMNS]):
-        raise choices.NotApplicable(f"{name} has no hidden variables.")
+        raise NotApplicable(f"{name} has no hidden variables.")
     heading = f"{choices.subject(results, name)}: {FILTERS[calibration.filter.name].title}"
     heading += ", in the model's units"
     shape = len(hidden), len(shown)

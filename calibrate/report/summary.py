@@ -9,6 +9,7 @@ from calibrate.verification.comparison import Comparison, Standing
 from calibrate.verification.contrasts import Contrast
 from calibrate.verification.faults import Fault
 
+SYNTHETIC = "The data is synthetic."
 SCORE_NAMES = {"log_score": "log score", "crps": "CRPS", "rmse": "RMSE"}
 _OBJECTIONS = {
     "mismatch": "does not match the record",
@@ -22,7 +23,7 @@ _OBJECTIONS = {
 def summary(found: Comparison) -> list[str]:
     """What to use, how far ahead, and whether it beats the baselines. The answer comes first."""
     real_time = any(not each.lookahead for each in found.forecasts)
-    sentences = ["The data is synthetic."] if found.synthetic else []
+    sentences = [SYNTHETIC] if found.synthetic else []
     if not real_time:
         sentences.append(
             "Every forecast here has seen later data, so none of this is real-time skill "

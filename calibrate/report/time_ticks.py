@@ -1,5 +1,9 @@
 """Where an axis of steps is labelled with times, and how."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
@@ -15,13 +19,12 @@ _SECONDS = (
 
 
 def round_times(clock: Clock, period: range, most: int) -> dict[float, str]:
-    """Labels for two to `most` places at round times, or none if there are no such places.
-
-    Uneven rows have none, since round times would crowd where the rows are far apart.
-    """
+    """Labels for two to `most` places at round times, or none if there are no such places."""
     steps = np.arange(period.start - 1, period.stop)
-    if clock.uneven or len(period) < 2:
+    if len(period) < 2:
         return {}
+    if clock.uneven:
+        return _between_rows(clock, period, most)
     if not clock.dated:
         return {} if clock.whole or clock.listed else _round_numbers(clock, steps[1:], most)
     years, months, _ = clock.year_month_day(steps)
@@ -37,6 +40,13 @@ def round_times(clock: Clock, period: range, most: int) -> dict[float, str]:
     return {}
 
 
+def true_times(clock: Clock, period: range) -> tuple[Callable, Callable]:
+    """The maps from steps to times and back, within a period and well beyond it."""
+    steps = np.concatenate([[period.start - 10**6], period, [period.stop + 10**6]])
+    times = clock.time(steps)
+    return partial(np.interp, xp=steps, fp=times), partial(np.interp, xp=times, fp=steps)
+
+
 def short_label(clock: Clock, step: int) -> str:
     """A step's label, with no more digits than tell it from its neighbours."""
     if clock.dated or clock.whole:
@@ -44,6 +54,21 @@ def short_label(clock: Clock, step: int) -> str:
         return label.removesuffix(":00").replace("T", "\n")
     decimals = max(2 - int(np.floor(np.log10(clock.length))), 0)
     return f"{round(float(clock.time(step)), decimals):.15g}"
+
+
+def _between_rows(clock: Clock, period: range, most: int) -> dict[float, str]:
+    """The round times of a fine and even clock, placed among uneven rows."""
+    first, last = clock.time([period.start, period.stop - 1])
+    if clock.dated:
+        lengths = (1, 60, 3600, DAY) if clock.unit == "second" else (1,)
+        length = max(each for each in lengths if each <= max((last - first) / 100, 1))
+        even = replace(clock, times=None, length=length, offset=0)
+        labels = round_times(even, range(int(-(-first // length)), int(last // length) + 1), most)
+    else:
+        even = Clock("number", last - first, first)
+        labels = _round_numbers(even, np.arange(2), most)
+    places = true_times(clock, period)[1](even.time(np.array(list(labels), dtype=float)))
+    return dict(zip(places.tolist(), labels.values(), strict=True))
 
 
 def _round_numbers(clock: Clock, steps: np.ndarray, most: int) -> dict[float, str]:

@@ -15,7 +15,7 @@ from calibrate.report import choices, curves
 from calibrate.report.colours import INK, MUTED, colours
 from calibrate.report.examples import one_forecast
 from calibrate.report.layout import Panel, Style, add_key, duration, lead_label, new_figure, shorten
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 
 _MOST_CURVES = 4
 
@@ -27,13 +27,13 @@ def ellipse_figure(
     date: Moment | None = None,
 ) -> Figure:
     """Marginal and conditional 50% ellipses of two pairs of variables, hidden ones if possible."""
-    early = max(int(results.cases[0].leads[-1]) // 6, 1)
+    early = max(int(results.verified[0].leads[-1]) // 6, 1)
     lead = early if lead is None else choices.chosen_lead(results, lead)
     forecast, heading, marks = _example(results, strategy, date, lead)
     assert forecast.covariance is not None
     names, colour = forecast.columns, colours(results)[forecast.name]
     if len(names) < 4:
-        raise choices.NotApplicable("Conditional ellipses need two pairs of variables.")
+        raise NotApplicable("Conditional ellipses need two pairs of variables.")
     observed = len(results.record.columns)
     second = min(max(observed, 2), len(names) - 2)
     pairs = [0, 1], [second, second + 1]
@@ -64,7 +64,7 @@ def covariance_figure(
     results: Results, strategy: str | None = None, date: Moment | None = None
 ) -> Figure:
     """Standard deviations by lead within one forecast, and its strongest correlations."""
-    forecast, heading, marks = _example(results, strategy, date, int(results.cases[0].leads[-1]))
+    forecast, heading, marks = _example(results, strategy, date, int(results.verified[0].leads[-1]))
     assert forecast.covariance is not None
     deviations, correlations = standardized(forecast.covariance[0])
     names = [shorten(name, 12) for name in forecast.columns]

@@ -1,7 +1,7 @@
 """Verified forecasts and the strategies behind them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,20 @@ import pandas as pd
 
 from calibrate.data import Record
 from calibrate.errors import InputError, suggestion
-from calibrate.forecast import Calibration
+from calibrate.forecast import Calibration, in_months
+from calibrate.forecast.tracking import Track, track
 from calibrate.inference.profiles import Profile
 from calibrate.inference.search import Stage
 from calibrate.measures import horizon
 from calibrate.mjo import CONVENTIONS
 from calibrate.objectives.likelihood import Opening
 from calibrate.schema import Schema
+from calibrate.study.ranking import Fit, Ranking, rank_fits
 from calibrate.verification import Cases, Comparison, compare_forecasts, skill_table
+
+
+class NotApplicable(InputError):
+    """These results have no such figure or table, so the page leaves it out without a word."""
 
 
 class Tuned(Schema):
@@ -39,8 +45,9 @@ class Tuned(Schema):
 class Results:
     """`cases` are the validation forecasts of the strategies and then the baselines.
 
-    A look-ahead strategy is among them twice, with and without look-ahead. `folds` holds the
-    strategies as retuned for cross-validation, and `fold_cases` their forecasts, pooled.
+    Without validation there are none. A look-ahead strategy is among them twice, with and without
+    look-ahead. `folds` holds the strategies as retuned for cross-validation, and `fold_cases` their
+    forecasts, pooled. Where runs were merged, `records` holds the record of each strategy.
     """
 
     name: str
@@ -54,14 +61,83 @@ class Results:
     folds: tuple[dict[str, Tuned], ...] = ()
     fold_cases: tuple[Cases, ...] = ()
     folder: Path | None = None
+    records: dict[str, Record] = field(default_factory=dict)
+    _tracks: dict[str, Track] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
-        names = dict.fromkeys(each.name for each in self.cases)
+        names = dict.fromkeys([*self.strategies, *(each.name for each in self.cases)])
         return f"<Results of {self.name}: {', '.join(names)}>"
 
     def calibration(self, strategy: str | None = None) -> Calibration:
         calibrations = {name: each.calibration for name, each in self.strategies.items()}
         return chosen(calibrations, strategy, self.name)
+
+    @property
+    def verified(self) -> tuple[Cases, ...]:
+        """The `cases`, for whatever cannot do without them."""
+        if not self.cases:
+            raise NotApplicable(
+                f"{self.name} has no validation period, so no forecast was verified. Give the "
+                "study data.validation."
+            )
+        return self.cases
+
+    def record_of(self, strategy: str) -> Record:
+        return self.records.get(strategy, self.record)
+
+    def track(self, strategy: str) -> Track:
+        """A strategy's filter along the rows that it was fitted to."""
+        if strategy not in self._tracks:
+            calibration = self.calibration(strategy).model_copy(update={"strategy": strategy})
+            self._tracks[strategy] = track(calibration, self._fitted(strategy))
+        return self._tracks[strategy]
+
+    def scored(self, strategy: str) -> Record:
+        """The same rows, emptied where they only lead up to training or lie in other months."""
+        calibration = self.calibration(strategy)
+
+        def emptied(part: Record) -> Record:
+            first = part.clock.step(calibration.data.training[0])
+            counted = in_months(
+                part.steps[part.steps >= first], part.clock, calibration.data.months
+            )
+            kept = np.isin(part.steps, counted)[:, None]
+            return part.with_values(np.where(kept, part.values, np.nan))
+
+        return self._fitted(strategy).each_series(emptied)
+
+    def _fitted(self, strategy: str) -> Record:
+        calibration, record = self.calibration(strategy), self.record_of(strategy)
+        if record.series:  # which are stored up to the end of training
+            return record
+        training = calibration.training(record.clock)
+        if not calibration.equations.initial:
+            return record.within(training)
+        record = record.within(range(record.first, training.stop))
+        if not calibration.data.validation:
+            return record
+        first, last = map(record.clock.step, calibration.data.validation)
+        return record.without(range(first, last + 1))
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        """The likelihood fits by AIC, in one ranking for each set of data."""
+        return rank_fits(
+            Fit(name, tuned.calibration, tuned.opening, self.scored(name))
+            for name, tuned in self.strategies.items()
+            if tuned.opening
+        )
+
+    @property
+    def synthetic(self) -> bool:
+        records = self.record, *self.records.values()
+        return any(e.synthetic for e in self.cases) or any(e.synthetic for e in records)
+
+    def summary(self) -> list[str]:
+        """The answer in a few plain sentences."""
+        from calibrate.report.verdict import verdict
+
+        return verdict(self)
 
     @property
     def remarks(self) -> list[str]:
@@ -72,16 +148,19 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         """The comparison and each strategy's outcome, as strict JSON content."""
-        shown = {"model", "parameters", "score", "lookahead"}
+        shown = {"model", "parameters", "score", "lookahead", "log_likelihood", "aic", "filter"}
         strategies = {
             name: tuned.calibration.model_dump(mode="json", include=shown)
             | {"on_bound": tuned.calibration.on_bound}
             for name, tuned in self.strategies.items()
         }
+        unverified = {"synthetic": self.synthetic, "forecasts": [], "recommended": None}
         folds = {"cross_validation": self.fold_comparison.to_dict()} if self.fold_comparison else {}
         return {
             "strategies": strategies,
-            **self.comparison.to_dict(),
+            "rankings": [each.model_dump(mode="json") for each in self.rankings],
+            **(self.comparison.to_dict() if self.cases else unverified),
+            "summary": self.summary(),
             "remarks": self.remarks,
             **folds,
         }
@@ -89,11 +168,11 @@ class Results:
     @cached_property
     def skill(self) -> pd.DataFrame:
         """The content of skill.csv."""
-        return skill_table(self.cases, strong=self.strong, conventions=CONVENTIONS)
+        return skill_table(self.verified, strong=self.strong, conventions=CONVENTIONS)
 
     @cached_property
     def comparison(self) -> Comparison:
-        return self._compare(self.cases, [self.strategies])
+        return self._compare(self.verified, [self.strategies])
 
     @cached_property
     def fold_comparison(self) -> Comparison | None:
