@@ -101,7 +101,7 @@ def forecast(
 def filter_states(
     export: Export, data: Data, output: _Series = None, plot: _Plot = None, **options: Any
 ) -> None:
-    """Estimate the states along a record, and check the innovations."""
+    """Estimate the states and innovations along a record."""
     from calibrate import report
     from calibrate.cli.printing import note, say, show_table
     from calibrate.data.write import write_record
@@ -114,7 +114,7 @@ def filter_states(
     check_output(output, [export, data], [".csv", ".nc"], record=calibration.data.name)
     check_output(plot, [export, data], _PICTURES)
     found = track(calibration, record_for(calibration, data, **options))
-    note(*found.record.notes, *calibration.cautions_for_model)
+    note(*found.record.notes, *calibration.cautions)
     checked = residuals.residuals_of(found)
     marks = ", on synthetic data" * found.record.synthetic
     say(f"Strategy {calibration.strategy}, by the {found.filter}{marks}")

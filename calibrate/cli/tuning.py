@@ -76,7 +76,7 @@ def compare(
     as_json: Json = False,
     report: Report = None,
 ) -> None:
-    """Compare runs: forecasts on common starts, and likelihoods by AIC."""
+    """Compare runs by their forecasts and their likelihoods."""
     from calibrate.cli.printing import show_results
     from calibrate.files import check_output
 

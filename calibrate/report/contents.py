@@ -174,7 +174,8 @@ _FIT = (
     ),
     (
         "Hidden states of {}",
-        "A filtered state uses the rows up to its own. A smoothed one uses later rows too.",
+        "A filtered state uses the rows up to its own. A smoothed one uses later rows too. Both "
+        "take the parameters as known.",
         fit.states_figure,
     ),
     (

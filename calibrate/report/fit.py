@@ -79,7 +79,8 @@ def residual_figure(results: Results, strategy: str | None = None) -> Figure:
         memory.bar(lags, 2 * chance, 1, -chance, color=FAINT, alpha=0.6, linewidth=0)
         memory.bar(lags, residuals.autocorrelation, 0.35, color=colour)
         memory.guide(0)
-        memory.set(xticks=lags, xlim=(0.5, max(len(lags), 1) + 0.5), ylim=(-1, 1))
+        top = 1.2 * np.abs([0.1, *chance, *residuals.autocorrelation]).max()
+        memory.set(xticks=lags, xlim=(0.5, max(len(lags), 1) + 0.5), ylim=(-top, top))
         memory.label("Autocorrelation" if lags.size else "Too few for an autocorrelation")
 
         quantiles.axline((0, 0), slope=1, color=MUTED, linewidth=0.9)
@@ -121,10 +122,12 @@ def _along(track: Track, topics: Sequence[_Topic], heading: str, colour: str) ->
     if EXPECTED in kinds:
         key["observed"] = _dots(0)
     key[" or ".join(each for each in (EXPECTED, FILTERED) if each in kinds)] = line
-    key["its 95% band"] = Patch(facecolor=(colour, _BAND))
-    if FILTERED in kinds:
+    smoothed = any(_is_uncertain(track, topic) for topic in topics)
+    if smoothed or EXPECTED in kinds:
+        key["its 95% band"] = Patch(facecolor=(colour, _BAND))
+    if smoothed:
         key["smoothed (look-ahead), with its 95% band"] = ahead
-    marks = track.marks | ({"lookahead": True} if FILTERED in kinds else {})
+    marks = track.marks | ({"lookahead": True} if smoothed else {})
     count, across = len(topics) * len(series), min(len(series), _ACROSS)
     figure, rows = new_figure(
         (math.ceil(count / across), across),
@@ -162,12 +165,12 @@ def _draw(panel: Panel, track: Track, topic: _Topic, series: int, colour: str) -
     panel.fill_between(period, low - shift, high - shift, **band)
     thin: Style = {"linewidth": 0.7} if crowded else {}
     panel.plot(period, mean - shift, label=estimate, **line | thin)
-    if kind == FILTERED:
+    if _is_uncertain(track, topic):
         panel.plot(period, column(SMOOTHED), label="smoothed", **ahead | thin)
         edge: Style = {"linewidth": 0.5}
         for end in "_low", "_high":
             panel.plot(period, column(SMOOTHED + end), **ahead | edge)
-    else:
+    if kind != FILTERED:
         values = (
             column("innovation")
             if kind == "innovation"
@@ -175,6 +178,11 @@ def _draw(panel: Panel, track: Track, topic: _Topic, series: int, colour: str) -
         )
         panel.plot(period, values, label="observed", clip_on=False, **_dots(len(period)))
     panel.time_axis(part.clock, period, 5 if track.record.series else 9)
+
+
+def _is_uncertain(track: Track, topic: _Topic) -> bool:
+    """Whether it is a hidden variable that later rows can tell more about, unlike an ODE's."""
+    return topic.kind == FILTERED and np.nanmax(track.columns[f"{topic.name}_{FILTERED}_sd"]) > 0
 
 
 def _lines(colour: str) -> tuple[Style, Style]:

@@ -88,7 +88,7 @@ class Panel(Axes):
         if ticks := round_times(clock, period, most):
             self.set_xticks(list(ticks), list(ticks.values()))
             return
-        self.xaxis.set_major_locator(MaxNLocator(most - 2, integer=True))
+        self.xaxis.set_major_locator(MaxNLocator(most - 2, integer=True, steps=[1, 2, 5, 10]))
         self.xaxis.set_major_formatter(lambda step, _: short_label(clock, int(step)))
 
 

@@ -58,7 +58,8 @@ def series_figure(results: Results, strategy: str | None = None, lead: int | Non
 def rank_figure(results: Results, strategy: str | None = None, lead: int | None = None) -> Figure:
     """Where outcomes fall within the forecast distribution: at one lead, or else at three."""
     shown = choices.versions(results, choices.recommended(results, strategy))
-    cases, ahead = shown[0], shown[0].leads[shown[0].leads > 0]
+    cases = shown[0]
+    ahead = cases.leads[(cases.leads > 0) & cases.known.any(axis=0)]
     if cases.covariance is None and cases.ranks is None:
         raise NotApplicable(f"{cases.name} has no spread.")
     leads = {choices.chosen_lead(results, lead)}

@@ -13,17 +13,22 @@ def residuals_of(track: Track, scored: Record | None = None) -> dict[str, Residu
     found, parts = {}, (scored or track.record).parts
     for k, column in enumerate(track.record.columns):
         ranks = zip(track.by_series(f"{column}_rank"), parts, strict=True)
-        found[column] = Residuals.of([e[np.isfinite(part.values[:, k])] for e, part in ranks])
+        found[column] = Residuals.of(
+            [np.where(np.isnan(p.values[:, k]), np.nan, e) for e, p in ranks]
+        )
     return {column: each for column, each in found.items() if each.values.size}
 
 
 def complaints(track: Track, residuals: dict[str, Residuals]) -> list[str]:
     """A remark on each column that fails a check."""
-    name = track.calibration.strategy
+    name, score = track.calibration.strategy, track.calibration.score
+    cause = "The model misses something in the data"
+    if score.leads:
+        cause = f"It was tuned by {score.name}, and not to fit each row"
     return [
         f"The residuals of {name} for {column} fail their checks: "
-        f"{'; '.join(_finding(each, check) for check in failures)}. "
-        "The model misses something in the data, so do not rely on its bands."
+        f"{'; '.join(_finding(track.record, each, check) for check in failures)}. "
+        f"{cause}, so do not rely on its bands."
         for column, each in residuals.items()
         if (failures := each.failures(len(residuals)))
     ]
@@ -42,7 +47,7 @@ def innovations_table(track: Track, residuals: dict[str, Residuals]) -> Table:
     return Table(headings, rows, note="An innovation is a value less what the filter expected.")
 
 
-def _finding(residuals: Residuals, check: Check) -> str:
+def _finding(record: Record, residuals: Residuals, check: Check) -> str:
     values = residuals.values
     if check == "memory":
         lag = int(np.argmax(residuals.pairs * residuals.autocorrelation**2))
@@ -51,8 +56,15 @@ def _finding(residuals: Residuals, check: Check) -> str:
     if check == "coverage":
         return f"the 95% band holds {residuals.inside / len(values):.0%} of the values"
     if check == "outlier":
-        return "at least one value is far too extreme for the model"
+        worst = _place(record, residuals.rows[np.abs(values).argmax()])
+        return f"the value at {worst} is far too extreme"
     return (
         f"the errors are not distributed as the model says ({np.mean(values > 0):.0%} of values "
         f"lie above its median, and {np.mean(np.abs(values) < 0.6745):.0%} within its 50% band)"
     )
+
+
+def _place(record: Record, row: int) -> str:
+    series = (record.series or {"": record}).items()
+    name, part, step = [(name, part, step) for name, part in series for step in part.span][row]
+    return part.clock.label(step) + f" of series {name}" * bool(name)

@@ -116,7 +116,9 @@ def _example(
     """A real-time forecast with its hidden variables, its heading and its marks."""
     names = choices.recommended(results, strategy), choices.featured(results, strategy)
     name = max(names, key=lambda name: bool(choices.calibration_of(results, name).equations.hidden))
-    cases = choices.versions(results, name)[0]
+    cases, equations = choices.versions(results, name)[0], results.calibration(name).equations
+    if equations.deterministic and equations.initial:
+        raise NotApplicable(f"{name} has no noise in its process, so no uncertainty grows.")
     (start,) = choices.example_starts(results, name, 1, None if date is None else [date])
     when = f"{curves.mode(cases.lookahead)} from {cases.clock.label(start)}"
     heading = f"{choices.subject(results, name)}, {when}"

@@ -3,7 +3,7 @@
 import json
 import zipfile
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -166,7 +166,7 @@ def _variables(cases: Cases) -> tuple[dict[str, Any], dict[str, Any], dict[str, 
         "columns": columns,
         "scaling": [cases.scaling.mean, cases.scaling.deviation],
         "centre": centre and [centre.description, centre.columns, centre.first],
-        "clock": asdict(cases.clock),
+        "clock": cases.clock.fingerprint,
         "record": [cases.record.columns, cases.record.first],
     }
     text = json.dumps(description, default=np.generic.item)

@@ -125,9 +125,8 @@ def _finish(
     split, workers = plan.split, search.workers
     calibration = calibration_of(strategy, stages, split, settings)
     score = calibration.score
-    progress = Progress(
-        search.label, "validating", score.trials, 0, score.confirmed or score.search
-    )
+    activity = "validating" if split.validation else "finishing"
+    progress = Progress(search.label, activity, score.trials, 0, score.confirmed or score.search)
     search.on_progress(progress)
     cases = validate(calibration, split, workers) if split.validation else []
     aim, best, opening, found = strategy.aim, stages[-1].parameters, None, []

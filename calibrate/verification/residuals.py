@@ -24,11 +24,12 @@ _LEAST_RANK = 1e-15
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """Those of one column, series after series.
+    """Those of one column, series after series, and the `rows` that they are of.
 
     `autocorrelation` begins at lag 1, and each is over so many `pairs` within a series.
     """
 
+    rows: Integers
     values: Floats
     autocorrelation: Floats
     pairs: Integers
@@ -39,14 +40,14 @@ class Residuals:
         series = [
             ndtri(each[np.isfinite(each)].clip(_LEAST_RANK, 1 - _LEAST_RANK)) for each in ranks
         ]
-        values = np.concatenate(series)
+        rows, values = np.flatnonzero(np.isfinite(np.concatenate(ranks))), np.concatenate(series)
         if len(values) < 2 or not np.ptp(values):
-            return cls(values, np.empty(0), np.empty(0, int))
+            return cls(rows, values, np.empty(0), np.empty(0, int))
         lags = range(1, min(len(values) // 4, max(map(len, series)) // 2, _MOST_LAGS) + 1)
         series = [(each - values.mean()) / values.std() for each in series]
         products = [np.concatenate([e[lag:] * e[:-lag] for e in series]) for lag in lags]
         means, pairs = [each.mean() for each in products], [len(each) for each in products]
-        return cls(values, np.array(means), np.array(pairs, int))
+        return cls(rows, values, np.array(means), np.array(pairs, int))
 
     @property
     def inside(self) -> int:
