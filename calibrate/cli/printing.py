@@ -60,21 +60,23 @@ def _show_comparison(results: "Results") -> None:
     from calibrate.report import estimates, tables
     from calibrate.report.comparison import assessments_table, differences_table, standings_table
 
-    for name in results.strategies:
-        show_table(estimates.estimates_table(results, name))
-    for ranking in results.rankings:
-        show_table(estimates.ranking_table(results, ranking))
+    # All is built first, so that a mistake prints its message alone.
+    parts: list[str | Table] = [estimates.estimates_table(results, e) for e in results.strategies]
+    parts += [estimates.ranking_table(results, each) for each in results.rankings]
     builders = standings_table, differences_table, assessments_table
     if results.fold_comparison:
-        say(f"Cross-validation within the training period, {len(results.folds)} folds pooled")
-        for build in builders:
-            show_table(build(results, folds=True))
+        parts += [f"Cross-validation within the training period, {len(results.folds)} folds pooled"]
+        parts += [build(results, folds=True) for build in builders]
     if results.cases:
-        say(*["Validation"] * bool(results.folds))
-        for build in builders:
-            show_table(build(results))
+        parts += ["Validation"] * bool(results.folds)
+        parts += [build(results) for build in builders]
     elif not all(each.opening for each in results.strategies.values()):
-        show_table(tables.strategies_table(results))
+        parts += [tables.strategies_table(results)]
+    for part in parts:
+        if isinstance(part, Table):
+            show_table(part)
+        else:
+            say(part)
     remarks = [tables.CONFIRMED_SCORES] * tables.scored_apart(results) + results.remarks
     say(*remarks, *[""] * bool(remarks), *results.summary())
 

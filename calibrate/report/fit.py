@@ -182,7 +182,7 @@ def _draw(panel: Panel, track: Track, topic: _Topic, series: int, colour: str) -
 
 def _is_uncertain(track: Track, topic: _Topic) -> bool:
     """Whether it is a hidden variable that later rows can tell more about, unlike an ODE's."""
-    return topic.kind == FILTERED and np.nanmax(track.columns[f"{topic.name}_{FILTERED}_sd"]) > 0
+    return topic.kind == FILTERED and any(track.columns[f"{topic.name}_{FILTERED}_sd"] > 0)
 
 
 def _lines(colour: str) -> tuple[Style, Style]:

@@ -198,7 +198,7 @@ def test_tables_fit_a_terminal_and_need_no_matplotlib(project):
         env=os.environ | {"PYTHONUTF8": "1"},
     )
     rules = [line for line in run.stdout.splitlines() if line.startswith("─")]
-    assert len(rules) == 2 and max(map(len, rules)) <= 80
+    assert len(rules) == 4 and max(map(len, rules)) <= 80
     assert "matplotlib" not in run.stderr
 
 
