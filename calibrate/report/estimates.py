@@ -80,9 +80,11 @@ def _filters(calibration: Calibration) -> str:
 
 
 def _units(calibration: Calibration, record: Record) -> str:
-    unit = calibration.time_unit
-    if unit == "step" and calibration.dt == record.parts[0].clock.length:
-        unit = record.number_unit or unit
+    unit, clock = calibration.time_unit, record.parts[0].clock
+    if unit == "step" and record.number_unit and calibration.dt == clock.length:
+        unit = record.number_unit
+    elif unit == "step" and clock.uneven and clock.dated:
+        unit = f"step of {clock.length / calibration.dt:g} {clock.unit}s"
     if calibration.scaling == Scaling.identity(len(calibration.columns)):
         return f"Rates are per {unit}. Units are the data's."
     return f"Rates are per {unit}. The model sees standardized columns."

@@ -196,7 +196,7 @@ def _lines(colour: str) -> tuple[Style, Style]:
 
 def _dots(count: int, colour: str = OBSERVED) -> Style:
     look: Style = {"color": colour, "marker": "o", "linestyle": "", "markeredgewidth": 0}
-    return look | {"markersize": 1.5 if count > _CROWDED else 3.5, "rasterized": count > _CROWDED}
+    return look | {"markersize": 2 if count > _CROWDED else 3.5, "rasterized": count > _CROWDED}
 
 
 def _time_label(track: Track) -> str:

@@ -78,10 +78,18 @@ def _ranking(fits: list[Fit]) -> Ranking:
         Place(name=name, log_likelihood=common, aic=aic, behind=aic - min(scores)[0])
         for aic, name, common in sorted(scores)
     ]
-    first = fits[0].calibration
+    scored = fits[0].scored
     return Ranking(
-        columns=first.columns,
-        period=first.data.training,
-        left_out=left_out,
-        fits=(*places, *diverged),
+        columns=scored.columns, period=_ends(scored), left_out=left_out, fits=(*places, *diverged)
     )
+
+
+def _ends(record: Record) -> tuple[str, str]:
+    """The times of the first and the last value, in any series."""
+    ends = [
+        (float(part.clock.time(step)), part.clock.label(step))
+        for part in record.parts
+        if len(steps := part.steps[np.isfinite(part.values).any(axis=1)])
+        for step in steps[[0, -1]]
+    ]
+    return min(ends)[1], max(ends)[1]

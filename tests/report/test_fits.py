@@ -221,6 +221,7 @@ def test_series_with_uneven_times_are_each_drawn_from_their_own_rows(fit):
         np.testing.assert_allclose(shares, times[name] / times[name][-1], atol=1e-9)
         np.testing.assert_allclose(observed.get_ydata(), frame["flow"])
         assert expected.get_ydata()[0] == pytest.approx(len(frame))  # its own anchor
+    assert tuned.rankings[0].period == ("0", "10")
     assert "data.validation" not in tuned.summary()[-1]
 
 
