@@ -83,8 +83,9 @@ def _units(calibration: Calibration, record: Record) -> str:
     unit, clock = calibration.time_unit, record.parts[0].clock
     if unit == "step" and record.number_unit and calibration.dt == clock.length:
         unit = record.number_unit
-    elif unit == "step" and clock.uneven and clock.dated:
-        unit = f"step of {clock.length / calibration.dt:g} {clock.unit}s"
+    elif unit == "step" and clock.uneven:
+        counted = clock.unit if clock.dated else record.number_unit or "time unit"
+        unit = f"step of {clock.length / calibration.dt:g} {counted}s"
     if calibration.scaling == Scaling.identity(len(calibration.columns)):
         return f"Rates are per {unit}. Units are the data's."
     return f"Rates are per {unit}. The model sees standardized columns."
