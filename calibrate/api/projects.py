@@ -1,9 +1,12 @@
 """Starting a project, and checking its parts."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from calibrate.data import ReadOptions, Record, as_record
+from calibrate.data.overview import cautions, end_rows, facts
 from calibrate.errors import InputError, suggestion
 from calibrate.files import write_text
 from calibrate.model import Model
@@ -37,15 +40,17 @@ def init(folder: str | Path) -> list[Path]:
     return targets
 
 
-def check(
-    subject: Model | str | Path | Mapping[str, Any], data: Any = None, *, strict: bool = True
-) -> list[Finding]:
-    """Try a model, or each strategy of a study. If `strict`, a failure raises InputError."""
+def check(subject: Any, data: Any = None, *, strict: bool = True, **options: Any) -> list[Finding]:
+    """Try a model or each strategy of a study, or say how data is read with these `options`.
+
+    If `strict`, a failure raises InputError. Data that cannot be read always does.
+    """
+    if (record := subject_record(subject, data, options)) is not None:
+        found = [Finding(record.source, topic, "ok", text) for topic, text in facts(record)]
+        found += [Finding(record.source, "note", "warning", text) for text in cautions(record)]
+        return [*found, Finding(record.source, "rows", "ok", end_rows(record).to_string())]
     if isinstance(subject, Path):
         subject = str(subject)
-    known = [*bundled("models"), *bundled("studies")]
-    if isinstance(subject, str) and not Path(subject).suffix and subject not in known:
-        raise InputError(f"Unknown model or study {subject!r}. {suggestion(subject, known)}")
     if isinstance(subject, Model) or (
         isinstance(subject, str) and (subject in bundled("models") or subject.endswith(".py"))
     ):
@@ -73,3 +78,28 @@ def check(
     if strict and failures:
         raise InputError("\n".join(failures))
     return findings
+
+
+def subject_record(subject: Any, data: Any, options: dict[str, Any]) -> Record | None:
+    """The record if what is to be checked is data, and None if it is a model or a study."""
+    if isinstance(subject, str | Path):
+        known, suffix = [*bundled("models"), *bundled("studies")], Path(subject).suffix.lower()
+        is_data = str(subject) not in known and suffix not in (".py", ".toml")
+        if is_data and not suffix and not os.path.isfile(subject):  # noqa: PTH113 - for long names
+            name = str(subject)
+            raise InputError(f"Unknown model, study or file {name!r}. {suggestion(name, known)}")
+    else:
+        # A Dataset is a Mapping too.
+        is_data = hasattr(subject, "data_vars") or not isinstance(subject, Model | Mapping)
+    if not is_data:
+        if options:
+            raise InputError(
+                f"The option {next(iter(options))} is for checking a data file. "
+                "A study gives it in its [data] table."
+            )
+        return None
+    if data is not None:
+        raise InputError("To check a study on a data file, name the study first and give --data.")
+    settings = ReadOptions().updated(**options)
+    record = as_record(subject, settings)
+    return record if settings.origin is None else record.from_origin(settings.origin)

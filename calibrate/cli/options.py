@@ -24,11 +24,14 @@ Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 _DATA_FLAGS = {
     "columns": ("A,B", "the columns to use."),
     "names": ("A,B,...", "the columns of a headerless file."),
+    "header": ("LINE", "the number of the line that names the columns."),
+    "sheet": ("NAME", "the sheet of a workbook."),
+    "select": ("NAME=LABEL,...", "one level of a NetCDF variable."),
     "rename": ("NEW=OLD,...", "-OLD also negates."),
     "time": ("NAME", "the column that holds the time."),
     "date_format": ("FORMAT", "such as %d/%m/%Y."),
     "decimal": ("MARK", "the decimal mark."),
-    "missing": ("CODE,...", 'missing values, or "" for none.'),
+    "missing": ("CODE,...", 'codes or words for missing values, or "" for none.'),
     "real": ("VALUE,...", "wild values that are real."),
     "steps": ("rows|uneven", "each row is a step: all of one length, or as long as its times say."),
     "series": ("NAME", "the column that tells replicates apart."),
@@ -58,11 +61,11 @@ def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def _parsed(key: str, text: str) -> Any:
     """A flag's value in the form that a study gives it."""
-    if "," not in _DATA_FLAGS[key][0]:
+    if "," not in (form := _DATA_FLAGS[key][0]):
         return text
     items = [item.strip() for item in text.split(",") if item.strip()]
-    if key != "rename":
+    if "=" not in form:
         return items
     if not all("=" in pair for pair in items):
-        raise InputError("Write --rename as NEW=OLD pairs, such as RMM1=PC2,RMM2=-PC1.")
-    return dict(pair.split("=", 1) for pair in items)
+        raise InputError(f"Write --{key} as {form.removesuffix(',...')} pairs with commas between.")
+    return dict(map(str.strip, pair.split("=", 1)) for pair in items)

@@ -1,14 +1,17 @@
 """init, check and list."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import calibrate
-from calibrate.cli.options import StudyData
+from calibrate.cli.options import StudyData, with_data_flags
 from calibrate.errors import InputError
-from calibrate.report.cells import Row, Table
+from calibrate.report.cells import Heading, Row, Table
+
+if TYPE_CHECKING:
+    from calibrate.data import Record
 
 
 def init(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
@@ -17,21 +20,39 @@ def init(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
     print(f"Wrote {', '.join(map(str, files))}\nNext: calibrate tune {study}")
 
 
+@with_data_flags
 def check(
     subject: Annotated[
-        str, Argument(metavar="STUDY_OR_MODEL", help="A path, or a name from `list`.")
+        str, Argument(metavar="FILE", help="A study, model or data file, or a name from `list`.")
     ],
     data: StudyData = None,
+    **options: Any,
 ) -> None:
-    """Try a model or a study without tuning it."""
+    """Try a model or a study without tuning it, or show how a data file is read."""
+    from calibrate.api.projects import subject_record
     from calibrate.cli.printing import show_table
 
+    if (record := subject_record(subject, data, options)) is not None:
+        _show_record(record)
+        return
     findings = calibrate.check(subject, data, strict=False)
     show_table(Table(["", "test", "outcome", ""], [Row(each) for each in findings], left=4))
     if failed := [finding.test for finding in findings if finding.outcome == "failed"]:
         raise InputError(
             f"{subject} fails the test of {', '.join(dict.fromkeys(failed))}: see above."
         )
+
+
+def _show_record(record: "Record") -> None:
+    from calibrate.cli.printing import note, say, show_table
+    from calibrate.data.overview import cautions, end_rows, facts
+
+    say(*(f"{topic:9}{text}" for topic, text in facts(record)), "")
+    rows = end_rows(record)
+    cells = [[time, *(f"{value:.7g}" for value in values)] for time, *values in rows.itertuples()]
+    headings = [Heading(name, name) for name in ("first and last rows", *rows)]
+    show_table(Table(headings, list(map(Row, cells))))
+    note(*cautions(record))
 
 
 def catalogue() -> None:

@@ -93,6 +93,11 @@ class Clock:
         return "row" if self.listed else _NOUNS.get(key, "step")
 
     @property
+    def spacing(self) -> str:
+        """The usual step's length in words, such as 7 days."""
+        return f"{self.length:.6g}" + f" {self.unit}{'s' * (self.length != 1)}" * self.dated
+
+    @property
     def days(self) -> float:
         """The usual dated step's nominal length, with months of 30 days."""
         if self.unit == "second":

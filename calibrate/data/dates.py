@@ -50,6 +50,10 @@ def month_number(text: str) -> int:
     return int(text) if re.fullmatch(r"\d\d?", text) else _MONTH_NUMBERS.get(text.lower(), 0)
 
 
+def is_month_name(text: str) -> bool:
+    return len(text) > 2 and any(month.startswith(text.lower()) for month in _MONTHS)
+
+
 def is_date(text: str) -> bool:
     return _fields(text) is not None
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from calibrate import limits
+from calibrate.data.missing import among
+from calibrate.data.numerals import to_numbers
 from calibrate.data.options import ReadOptions
 from calibrate.data.table import UNNAMED, Table, find_column
 from calibrate.data.times import time_roles
@@ -39,6 +41,7 @@ def frame_table(data: pd.DataFrame | pd.Series, source: str, options: ReadOption
         decimal=options.decimal,
         time=time,
         numeric=[c for c, dtype in enumerate(frame.dtypes, len(labels)) if dtype.kind in "iuf"],
+        words=options.missing_words,
         unnamed=unnamed,
         synthetic=data.attrs.get("synthetic") is True,
     )
@@ -48,11 +51,11 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
     """The variables that vary in time alone. A DataArray's second dimension names its columns."""
     import xarray as xr
 
-    time = time_dimension(data, source, options.time)
     unnamed = isinstance(data, xr.DataArray) and data.name is None
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name=UNNAMED if unnamed else data.name)
-    data = _dated_by_bounds(data, time)
+    data, time = along_time(data, source, options.time)
+    data = _dated_by_bounds(_selected(data, time, options, source), time)
     series, layered = {}, {}
     for name, variable in data.data_vars.items():
         variable = variable.squeeze([d for d in variable.dims if d != time and data.sizes[d] == 1])
@@ -65,7 +68,7 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
             for column, label in enumerate(variable[others[0]].to_numpy()):
                 key = str(label) if len(data.data_vars) == 1 else f"{name}_{label}"
                 series[key] = variable.isel({others[0]: column})
-        elif variable.dtype.kind in "iuf":
+        elif variable.dtype.kind in "iuf" and variable.size:
             layered[str(name)] = others
     if data.sizes[time] * len(series) * 8 > limits.FILE_BYTES:
         raise InputError(f"{source} holds too many values. Save only the variables that you need.")
@@ -77,17 +80,39 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
     )
     rest = ", or list in columns only the other variables" * bool(series)
     return replace(
-        frame_table(frame, source, ReadOptions()),
+        frame_table(frame, source, ReadOptions(missing=options.missing)),
         time=0,
         refusals={
             name: f"{source}: {name} has {' and '.join(f'a {each} dimension' for each in others)} "
-            f"beside {time}. Choose one {' and '.join(others)} first, as xarray's "
-            f"isel({', '.join(f'{each}=0' for each in others)}) does{rest}."
+            f"beside {time}. Choose one {' and '.join(others)} with select, such as "
+            f"{{ {', '.join(f'{each} = {_labels(data, each)[0]}' for each in others)} }}{rest}."
             for name, others in layered.items()
         },
         unnamed=unnamed and list(frame) == [UNNAMED],
         synthetic=str(data.attrs.get("synthetic")).lower() == "true",
     )
+
+
+def _selected(data: xr.Dataset, time: str, options: ReadOptions, source: str) -> xr.Dataset:
+    """The data at the chosen labels. A file without such a dimension has been cut before."""
+    for name, label in options.select.items():
+        if name == time or not (name in data.dims or (name in data.coords and not data[name].ndim)):
+            continue
+        labels, number = _labels(data, name), to_numbers([str(label)])
+        found = (labels == str(label)) | among(
+            to_numbers(labels.tolist()), number[np.isfinite(number)]
+        )
+        if not found.any():
+            raise InputError(
+                f"{source} has no {name} {str(label).removesuffix('.0')}. "
+                f"In select, choose from: {', '.join(labels):.200}."
+            )
+        data = data.isel({name: found.argmax()}, missing_dims="ignore")
+    return data
+
+
+def _labels(data: xr.Dataset, name: str) -> np.ndarray:
+    return np.atleast_1d(data[name].to_numpy()).astype(str)
 
 
 def _valid(variable: xr.DataArray) -> np.ndarray:
@@ -134,20 +159,25 @@ def _dated_by_bounds(data: xr.Dataset, time: str) -> xr.Dataset:
     return data.assign_coords({time: begins}).isel({time: lasting}) if lasting.any() else data
 
 
-def time_dimension(data: xr.Dataset | xr.DataArray, source: str, chosen: str | None) -> str:
+def along_time(data: xr.Dataset, source: str, chosen: str | None) -> tuple[xr.Dataset, str]:
+    """The data with its time as a dimension, and that dimension's name."""
     dimensions = [str(dimension) for dimension in data.sizes]
+    dated = [
+        str(name)
+        for name, each in data.variables.items()
+        if each.ndim == 1 and (each.dtype.kind == "M" or " since " in str(each.attrs.get("units")))
+    ]
     if chosen:
-        return dimensions[find_column(chosen, dimensions, source)]
-    found = [
-        name
-        for name in dimensions
-        if name.lower() in ("time", "t", "date", "step")
-        or data[name].dtype.kind == "M"
-        or " since " in str(data[name].attrs.get("units"))
-    ] or dimensions
+        names = list(dict.fromkeys(dimensions + dated))
+        found = [names[find_column(chosen, names, source)]]
+    else:
+        found = [d for d in dimensions if d in dated or d.lower() in ("time", "t", "date", "step")]
+        # A station's file may count its rows along one name, and date them under another.
+        found = found or dated or dimensions
     if len(found) != 1:
         raise InputError(
             f"{source}: set time to the dimension that holds the time, "
-            f"out of: {', '.join(dimensions) or 'none'}."
+            f"out of: {', '.join(dict.fromkeys(dimensions + dated)) or 'none'}."
         )
-    return found[0]
+    (time,) = found
+    return data if time in dimensions else data.swap_dims({data[time].dims[0]: time}), time

@@ -4,18 +4,27 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby, pairwise
 from statistics import multimode
 
 from calibrate.data.dates import TIME_OF_DAY, is_date
 from calibrate.data.numerals import decimal_marks, is_blank
 
 COMMENT_MARKS = ("#", "%", "!", "//")
+FILLER = ' \t,;|"'  # all that an empty row may hold
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_ROWS = 60
+_ALIGNED_CELL = re.compile(r"-?\d*\.\d+(?=-)|\S+")
+_TIME_NAME = re.compile(r"date|time|datetime|timestamp|year|step|start", re.IGNORECASE)
+_LEADING_DIGIT = re.compile(r'(?:^|[\s,;|"])[-+]?\d')
 
 
 def is_datum(text: str) -> bool:
     return bool(decimal_marks(text)) or is_date(text)
+
+
+def _is_entry(text: str) -> bool:
+    return is_datum(text) or is_blank(text)
 
 
 def with_tabs(line: str, separator: str) -> str:
@@ -40,19 +49,44 @@ def sample(lines: Sequence[str], separator: str) -> list[list[str]]:
     return [split(line, separator) for line in lines[:: len(lines) // _SAMPLE_ROWS + 1]]
 
 
+def rows_of_data(lines: Sequence[str], separator: str) -> int:
+    """How many of a sample of the lines yield a time and a value."""
+    return sum(
+        any(map(is_datum, row)) and sum(map(_is_entry, row)) > 1 for row in sample(lines, separator)
+    )
+
+
 def find_separator(lines: Sequence[str]) -> str:
     """The separator that yields a time and a value on the most lines."""
-
-    def rows_of_data(separator: str) -> int:
-        return sum(
-            any(map(is_datum, row)) and sum(is_datum(cell) or is_blank(cell) for cell in row) > 1
-            for row in sample(lines, separator)
-        )
-
-    counts = {separator: rows_of_data(separator) for separator in _SEPARATORS}
+    counts = {separator: rows_of_data(lines, separator) for separator in _SEPARATORS}
     if not (most := max(counts.values())):
         return max(_SEPARATORS, key=lambda separator: sum(separator in line for line in lines))
     return next(separator for separator, count in counts.items() if count > most / 2)
+
+
+def spaced_out(lines: list[str]) -> list[str]:
+    """Lines in which numbers of fixed width no longer touch, and cells of spaces say NaN.
+
+    The fullest row shows where each cell ends. A shorter row is cut there if it lines up with it.
+    """
+    fullest = max(
+        lines[:: len(lines) // _SAMPLE_ROWS + 1],
+        key=lambda line: sum(map(is_datum, _ALIGNED_CELL.findall(line))),
+        default="",
+    )
+    ends = [cell.end() for cell in _ALIGNED_CELL.finditer(fullest)]
+
+    def spaced(line: str) -> str:
+        if len(words := line.split()) >= len(ends):
+            return line
+        own = [word.end() for word in re.finditer(r"\S+", line)]
+        cells = [line[a:b].strip() for a, b in pairwise([0, *ends]) if a < own[-1]]
+        whole = {word for word in words if is_datum(word)}  # which must not be cut in two
+        fits = set(own) <= set(ends) and cells[0] and whole <= set(cells)
+        sound = any(map(is_datum, cells)) and all(_is_entry(c) or c in words for c in cells)
+        return " ".join(cell or "NaN" for cell in cells) if fits and sound else line
+
+    return list(map(spaced, lines))
 
 
 def data_columns(rows: Sequence[list[str]]) -> list[int]:
@@ -81,7 +115,7 @@ def find_body(lines: Sequence[str], separator: str) -> range:
 
     def filled(row: list[str]) -> bool:
         cells = [row[column] for column in others if column < len(row)]
-        return 2 * sum(is_datum(cell) or is_blank(cell) for cell in cells) >= len(others)
+        return 2 * sum(map(_is_entry, cells)) >= len(others)
 
     def belongs(number: int) -> bool:
         """A mistyped time must be reported, not taken for a title or a footer."""
@@ -90,7 +124,8 @@ def find_body(lines: Sequence[str], separator: str) -> range:
         beside = [lines[each] for each in (number - 1, number + 1) if 0 <= each < len(lines)]
         same_series = key and any(split(line, separator)[:key] == row[:key] for line in beside)
         suspect = mistyped or (same_series and any(row[:key]) and filled(row))
-        return timed(row) or bool(suspect and any(map(is_datum, row)))
+        prose = not filled(row) and len(row) != len(middle) and sum(map(str.isalpha, row)) > 2
+        return (timed(row) and not prose) or bool(suspect and any(map(is_datum, row)))
 
     rows = (split(line, separator) for line in lines)
     start = next((number for number, row in enumerate(rows) if timed(row) and filled(row)), None)
@@ -101,16 +136,19 @@ def find_body(lines: Sequence[str], separator: str) -> range:
     return range(start, next(filter(belongs, reversed(range(len(lines))))) + 1)
 
 
-def find_header(above: list[str], separator: str, rows: list[list[str]]) -> list[str]:
-    """The line above the data that names its columns, past any units or comments between."""
+def header_names(line: str, separator: str) -> list[str]:
+    text = line.lstrip("#%!/ ") if _is_comment(line) else line
+    aligned = separator in " \t" and "\t" not in text
+    return split(text, ("," if "," in text else " ") if aligned else separator)
+
+
+def find_header(above: Sequence[str], separator: str, rows: list[list[str]]) -> int | None:
+    """Which line above the data names its columns, past any units or comments between."""
     columns = data_columns(rows)
     candidates = []
-    for line in above[-100:]:
-        commented = line.lstrip(' "').startswith(COMMENT_MARKS)
-        text = line.lstrip("#%!/ ") if commented else line
-        aligned = separator in " \t" and "\t" not in text
-        names = split(text, ("," if "," in text else " ") if aligned else separator)
-        timed = [bool(re.fullmatch(r"date|time|year|step|start", name.lower())) for name in names]
+    for number in [n for n, line in enumerate(above) if line.strip(FILLER)][-100:]:
+        commented, names = _is_comment(above[number]), header_names(above[number], separator)
+        timed = [bool(_TIME_NAME.fullmatch(name)) for name in names]
         named = sum(bool(names[column]) for column in columns if column < len(names))
         if commented and len(names) != len(rows[0]):
             continue
@@ -118,5 +156,26 @@ def find_header(above: list[str], separator: str, rows: list[list[str]]) -> list
             continue
         # A header with too few names is kept, so that the rows are refused for having too many.
         if 2 * named >= len(columns) and (len(names) > max(columns, default=0) or timed[0]):
-            candidates.append(((not commented, named >= len(columns) - 1, any(timed)), names))
-    return max(reversed(candidates), key=lambda pair: pair[0])[1] if candidates else []
+            candidates.append((not commented, named >= len(columns) - 1, any(timed), number))
+    return max(candidates)[-1] if candidates else None
+
+
+def find_second_header(lines: Sequence[str], separator: str, header: list[str]) -> int | None:
+    """Which line, after some rows, heads another table. Joined files only repeat their header."""
+
+    def is_text(line: str) -> bool:
+        return not _LEADING_DIGIT.search(line) and not any(map(is_datum, split(line, separator)))
+
+    stop = 0
+    for textual, group in groupby(lines, is_text):
+        text = list(group)
+        start, stop = stop, stop + len(text)
+        if textual and start and any(split(line, separator) != header for line in text):
+            rows = sample(lines[stop : stop + 5], separator)
+            if data_columns(rows) and (found := find_header(text, separator, rows)) is not None:
+                return start + found
+    return None
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip(' "').startswith(COMMENT_MARKS)

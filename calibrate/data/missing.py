@@ -26,11 +26,13 @@ def without_codes(
     *,
     given: Sequence[float] | None,
     declared: Sequence[float] = (),
+    words: Sequence[str] = (),
 ) -> tuple[Floats, list[str]]:
     """A column with NaN for its codes, and notes on what was decided.
 
     Codes `given` by the user are final. Otherwise those `declared` by the file are dropped, and
-    each of the usual ones is judged against the column's other values.
+    each of the usual ones is judged against the column's other values. Advice repeats the `words`
+    that the user has listed.
     """
     dropped = (np.abs(values) >= NEVER_REAL) | among(values, declared if given is None else given)
     suspects = {
@@ -47,7 +49,7 @@ def without_codes(
             raise InputError(
                 f"{place(int(suspects[code].argmax()))}: {code:g} in {name} could be a value or "
                 "the code of a missing one.",
-                f"Set missing to {[code, *clear]} if it is a code, "
+                f"Set missing to {[code, *clear, *words]} if it is a code, "
                 "or list it in real if it is a value.",
             )
         if verdict == "code":
@@ -63,7 +65,7 @@ def without_codes(
     return np.where(dropped, np.nan, values), notes
 
 
-def among(values: Floats, codes: Sequence[float]) -> Mask:
+def among(values: Floats, codes: Sequence[float] | Floats) -> Mask:
     """Where one of the codes stands, also as single precision spells it: -99.9 as -99.900002."""
     with np.errstate(over="ignore"):
         return np.isin(values.astype(np.float32), np.array(codes, np.float32))

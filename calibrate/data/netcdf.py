@@ -14,16 +14,19 @@ import xarray as xr
 from xarray.core import indexing
 
 from calibrate import limits
-from calibrate.data.labelled import bounds_name, dataset_table, time_dimension
+from calibrate.data.labelled import along_time, bounds_name, dataset_table
 from calibrate.data.options import ReadOptions
 from calibrate.data.table import Table
 from calibrate.errors import InputError
 
+# Units of time that cftime lacks, in those that it has.
+_MULTIPLES = {"year": ("months", 12.0), "month": ("months", 1.0), "week": ("days", 7.0)}
+
 
 def read_netcdf_table(path: Path, options: ReadOptions) -> Table:
     with reading(path), open_checked(path) as data:
-        time = time_dimension(data, str(path), options.time)
-        return dataset_table(_dated(data, time, str(path)), str(path), options)
+        timed, time = along_time(data, str(path), options.time)
+        return dataset_table(_dated(timed, time, str(path)), str(path), options)
 
 
 def _dated(data: xr.Dataset, time: str, source: str) -> xr.Dataset:
@@ -49,15 +52,23 @@ def _dated(data: xr.Dataset, time: str, source: str) -> xr.Dataset:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn the libraries' many ways to fail on a damaged file into one message."""
+    """Turn the libraries' many ways to fail into messages. Only netCDF4's own blame the file."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     except InputError:
         raise
-    except (OSError, RuntimeError, ValueError, TypeError, OverflowError, AttributeError) as error:
+    except PermissionError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (OSError, RuntimeError) as error:
         raise InputError(
-            f"{path} is cut short, damaged or not NetCDF ({error}). Download or write it again."
+            f"{path} is cut short, is not NetCDF, or is open in another program ({error}). "
+            "Close it there, or download or write it again."
+        ) from None
+    except (ValueError, TypeError, OverflowError, AttributeError, IndexError) as error:
+        raise InputError(
+            f"{path} has a variable or an attribute that calibrate cannot interpret ({error}). "
+            "Save only the variables that you need, with their times, as NetCDF or CSV."
         ) from None
 
 
@@ -70,7 +81,12 @@ def open_checked(path: Path) -> xr.Dataset:
                     f"{path}: {name} is longer than {limits.RECORD_STEPS:,}. Save less of it."
                 )
         if file.data_model.startswith("NETCDF3") and _is_cut_short(file, path):
-            raise ValueError("its last values are absent")
+            raise OSError("its last values are absent")
+        if file.groups and not file.variables:
+            raise InputError(
+                f"{path} keeps its variables in groups: {', '.join(file.groups)}. Save one group "
+                "as a file of its own, as xr.open_dataset(path, group=...).to_netcdf(...) does."
+            )
     store = xr.backends.NetCDF4DataStore.open(str(path.absolute()))
     data = xr.open_dataset(store, decode_times=False, decode_timedelta=False, cache=False)
     for key, variable in list(data.data_vars.items()):
@@ -107,17 +123,16 @@ def decoded_times(coordinate: xr.DataArray, source: str) -> np.ndarray:
     calendar = coordinate.attrs.get("calendar", "standard")
     unit, _, origin = units.partition(" since ")
     origin = re.sub(r"^\d+-\d+$", r"\g<0>-01", re.sub(r"^\d+$", r"\g<0>-01", origin.strip()))
-    if unit == "years":
-        unit, times = "months", times * 12.0
+    unit, factor = _MULTIPLES.get(unit.strip().lower().removesuffix("s"), (unit, 1))
     # Months have one length only in the calendar of 360 days, which the IRI library calls "360".
     if unit == "months" or calendar == "360":
         calendar = "360_day"
     try:
-        return cftime.num2date(times, f"{unit} since {origin}", calendar)
+        return cftime.num2date(times * factor, f"{unit} since {origin}", calendar)
     except (ValueError, OverflowError, TypeError) as error:
         raise InputError(
             f"{source}: {coordinate.name}, in {units!r}, cannot be read as dates ({error}). "
-            "Give it units such as 'days since 1970-01-01'."
+            "Give it units such as 'days since 1970-01-01', and a calendar such as 'standard'."
         ) from None
 
 
@@ -127,8 +142,11 @@ def _is_cut_short(file: netCDF4.Dataset, path: Path) -> bool:
 
     variables = file.variables.values()
     growing = [each for each in variables if each.ndim and each.get_dims()[0].isunlimited()]
-    # SciPy knows neither the 64-bit format nor the packing of a lone, narrow record variable.
-    if file.data_model.endswith("DATA") or [each.dtype.itemsize < 4 for each in growing] == [True]:
+    # SciPy knows neither the 64-bit format nor the packing of a lone, narrow record variable,
+    # and lets a file's attributes overwrite its own.
+    packed = [each.dtype.itemsize < 4 for each in growing] == [True]
+    clash = {"fp", "variables", "dimensions", "mode", "version_byte"} & set(file.ncattrs())
+    if file.data_model.endswith("DATA") or packed or clash:
         return sum(each.size * each.dtype.itemsize for each in variables) > path.stat().st_size
     try:
         netcdf_file(path, mmap=True).close()

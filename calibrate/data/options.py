@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from os import PathLike, fspath
-from typing import Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -13,6 +13,8 @@ from calibrate.schema import checked
 
 Ahead: TypeAlias = Literal["held", "known"]
 Between: TypeAlias = Literal["held", "linear"]
+# The command line gives numbers as text.
+_NumberOrWord: TypeAlias = Annotated[float | str, Field(union_mode="left_to_right")]
 
 
 class _Options(BaseModel):
@@ -44,6 +46,12 @@ class TableOptions(_Options):
     """The columns to use, in the order of the model's observed variables."""
     names: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The name of every column of a file that has no header."""
+    header: int | None = Field(default=None, ge=1)
+    """The number of the line that names the columns. The table below it is read."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+    select: dict[str, float | str] = {}
+    """One label of each further dimension in NetCDF: {level = 30}."""
     rename: dict[str, str] = {}
     """New name to the file's name; a leading minus negates: {RMM1 = "PC2", RMM2 = "-PC1"}."""
     time: str | None = None
@@ -52,14 +60,24 @@ class TableOptions(_Options):
     """How dates are written, in strptime's codes: "%d/%m/%Y"."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for a file whose numbers all look like 1,234."""
-    missing: tuple[float, ...] | None = None
-    """The codes of missing values, in place of those found in the data. [] means none."""
+    missing: tuple[_NumberOrWord, ...] | None = None
+    """Words for missing values, and codes in place of those found in the data. [] means none."""
     real: tuple[float, ...] = ()
     """Values that look wild or like a code, but are real."""
     steps: Literal["rows", "uneven"] | None = None
     """Make each row a step: all of one length, or each as long as its times say."""
     series: str | None = None
     """The column that tells independent replicates apart."""
+
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        return tuple(each for each in self.missing or () if isinstance(each, str))
+
+    @property
+    def missing_codes(self) -> tuple[float, ...] | None:
+        """The numbers in `missing`. Words alone leave the codes to be found in the data."""
+        codes = tuple(each for each in self.missing or () if not isinstance(each, str))
+        return codes if codes or self.missing == () else None
 
 
 class Source(TableOptions):

@@ -12,6 +12,7 @@ import pandas as pd
 from calibrate.data.columns import choose_columns, find_columns
 from calibrate.data.labelled import dataset_table, frame_table
 from calibrate.data.options import ReadOptions, TableOptions
+from calibrate.data.pandas_files import PARQUET_SUFFIXES, read_parquet
 from calibrate.data.record import Record
 from calibrate.data.rows import table_record
 from calibrate.data.sources import own_input, source_path, with_source
@@ -28,7 +29,7 @@ NETCDF_SUFFIXES = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf")
 
 
 def read_record(path: Path, options: ReadOptions = _DEFAULTS) -> Record:
-    """Read a text table or, if its name ends in .nc or the like, a NetCDF file."""
+    """Read a text table or, if its name says so, a workbook, a Parquet file or a NetCDF file."""
     return _with_sources(table_record(_file_table(path, options), options), options, path)
 
 
@@ -52,9 +53,11 @@ def as_record(
 
 
 def _file_table(path: Path, options: ReadOptions) -> Table:
+    check_file(path)
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        return frame_table(read_parquet(path), str(path), options)
     if path.suffix.lower() not in NETCDF_SUFFIXES:
         return read_text_table(path, options)
-    check_file(path)
     from calibrate.data.netcdf import read_netcdf_table
 
     return read_netcdf_table(path, options)

@@ -27,11 +27,12 @@ def table_record(table: Table, options: ReadOptions, *, observed: bool = True) -
     """The record in a table. Unless they are `observed`, columns may be constant or jump."""
     key = find_column(options.series, table.names, table.source) if options.series else None
     stamps = read_times(table, options, key)
-    numeric = [table.names[c] for c in table.numeric if c not in stamps.columns and c != key]
+    free = [c for c in range(len(table.names)) if c not in stamps.columns and c != key]
+    numeric = [table.names[column] for column in free if table.holds_values(column)]
     chosen = choose_columns(table, numeric, options, options.inputs)
     inputs = _input_columns(table, options)
     wanted = [*chosen.items(), *inputs.items()]
-    columns, notes, codes = [], list(table.notes), set(options.missing or ())
+    columns, notes, codes = [], list(table.notes), set(options.missing_codes or ())
     for number, (name, (column, _)) in enumerate(wanted):
         written = table.numbers(column)
         values, decisions = _without_codes(written, name, table, options)
@@ -71,7 +72,7 @@ def table_record(table: Table, options: ReadOptions, *, observed: bool = True) -
 
     for column, name in enumerate(chosen if observed else ()):
         pieces = [part.values[:, column] * signs[column] for part in record.parts]
-        check_wild(pieces, name, place, missing=codes, real=options.real)
+        check_wild(pieces, name, place, missing=[*codes, *table.words], real=options.real)
     return record
 
 
@@ -87,12 +88,13 @@ def _input_columns(table: Table, options: ReadOptions) -> dict[str, tuple[int, i
 def _without_codes(
     written: Floats, name: str, table: Table, options: ReadOptions
 ) -> tuple[Floats, list[str]]:
-    real = among(written, options.real) & ~among(written, options.missing or ())
+    real = among(written, options.real) & ~among(written, options.missing_codes or ())
     values, notes = without_codes(
         np.where(real, np.nan, written),
         name,
         table.place,
-        given=options.missing,
+        given=options.missing_codes,
+        words=table.words,
         declared=table.declared,
     )
     return np.where(real, written, values), notes
@@ -136,10 +138,9 @@ def _series_rows(table: Table, column: int | None) -> dict[str, Integers]:
 def _clock_notes(clock: Clock, options: ReadOptions, zoned: bool) -> list[str]:
     notes = ["Times of day are converted to UTC."] * (zoned and clock.unit == "second")
     if clock.listed and not options.steps:
-        unit = f" {clock.unit}{'s' * (clock.length != 1)}" * clock.dated
         notes.append(
             "The times are uneven, so each row is a step and leads count rows. "
-            f"The usual spacing is {clock.length:.6g}{unit}."
+            f"The usual spacing is {clock.spacing}."
         )
     return notes
 
@@ -157,7 +158,9 @@ def _lay_out(
         cure = (
             f"Keep one row for each time of series {name}."
             if name
-            else "Keep one row for it, or set series to the column that tells replicates apart."
+            else "Keep one row for it, or set series to the column that tells replicates apart. "
+            "If other columns complete the time, list every column in names, and call those "
+            "month, day or hour."
         )
         raise InputError(
             f"{table.place(rows[row + 1])}: {clock.label(steps[row])} has other values in "

@@ -19,6 +19,10 @@ Place: TypeAlias = Callable[[int], str]
 UNNAMED = "value"
 
 
+class NoSuchColumnError(InputError):
+    name: str
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Rows in their source's order. Columns are known by position, since names may repeat.
@@ -35,6 +39,7 @@ class Table:
     numeric: Sequence[int] = ()  # the columns to use if the user names none
     refusals: Mapping[str, str] = field(default_factory=dict)  # why a column cannot be read
     declared: tuple[float, ...] = ()  # the missing-value codes that the file states
+    words: tuple[str, ...] = ()  # that the user says stand for missing values
     unnamed: bool = False
     headerless: bool = False
     synthetic: bool = False
@@ -70,14 +75,26 @@ class Table:
                 raise InputError(f"{self.place(row)}: {name} is infinite. Make it NaN.")
             return values
         rows, texts = distinct_texts(cells)
-        values = to_numbers(texts, self._decimal_mark)[rows]
+        values = to_numbers(self._without_words(texts), self._decimal_mark)[rows]
         for row in np.flatnonzero(np.isinf(values))[:1]:
+            text = texts[rows[row]]
+            mark = f" with the decimal mark {self._decimal_mark!r}" * bool(decimal_marks(text))
             raise InputError(
-                f"{self.place(row)}: {texts[rows[row]][:40]!r} in column {column + 1} is not a "
-                f"finite number with the decimal mark {self._decimal_mark!r}. "
-                "Correct it, or write NaN."
+                f"{self.place(row)}: {text[:40]!r} in column {column + 1} is not a number{mark}.",
+                "Correct it or, if it stands for a missing value, list it in missing.",
             )
         return values
+
+    def holds_values(self, column: int) -> bool:
+        """Whether a column is numeric, or would be but for the words for missing values."""
+        if column in self.numeric or not self.words:
+            return column in self.numeric
+        texts = distinct_texts(self.cells(column))[1]
+        return (rest := self._without_words(texts)) != texts and any(map(decimal_marks, rest))
+
+    def _without_words(self, texts: list[str]) -> list[str]:
+        words = {word.casefold() for word in self.words}
+        return ["" if text.casefold() in words else text for text in texts] if words else texts
 
     @cached_property
     def _decimal_mark(self) -> str:
@@ -118,9 +135,14 @@ def find_column(name: str, names: Sequence[str], source: str) -> int:
         column for column, other in enumerate(names) if other.casefold() == name.casefold()
     ]
     if not found:
-        raise InputError(f"{source} has no column {name!r}. {suggestion(name, names)}")
+        error = NoSuchColumnError(f"{source} has no column {name!r}. {suggestion(name, names)}")
+        error.name = name
+        raise error
     if len(found) > 1:
-        raise InputError(f"{source} has {len(found)} columns named {name!r}. Name them apart.")
+        raise InputError(
+            f"{source} has {len(found)} columns named {name!r}.",
+            "Name them apart, in the file or by listing every column in names.",
+        )
     return found[0]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from calibrate.data.dates import check_dates, month_number
+from calibrate.data.dates import check_dates, is_month_name, month_number
 from calibrate.data.numerals import decimal_marks, is_blank, to_numbers
 from calibrate.data.options import ReadOptions
 from calibrate.data.table import UNNAMED, Table, whole_numbers
@@ -24,7 +24,7 @@ _DECLARATION = re.compile(
 
 
 def read_text_table(path: Path, options: ReadOptions) -> Table:
-    file = open_text(path)
+    file = open_text(path, options)
     table = _year_rows(file, options) or _date_rows(file, options)
     around = "\n".join(file.above + file.below)
     stated = [float(code) for codes in _DECLARATION.findall(around) for code in codes if code]
@@ -37,7 +37,9 @@ def _date_rows(file: TextFile, options: ReadOptions) -> Table:
     header = list(map(_short_name, file.header))
     # An export's names must not overrule a file that names the wanted columns itself.
     wanted = {name.casefold() for name in options.columns or options.rename}
-    if wanted and time_roles(header) and wanted <= {name.casefold() for name in header}:
+    roles, names = time_roles(header).keys(), options.names or ()
+    completed = len(names) == len(header) and roles < time_roles(names).keys()
+    if wanted and roles and not completed and wanted <= {name.casefold() for name in header}:
         options = options.model_copy(update={"names": None})
     if not options.names and not header:
         raise InputError(
@@ -72,7 +74,7 @@ def _short_name(cell: str) -> str:
 def _year_rows(file: TextFile, options: ReadOptions) -> Table | None:
     """The layout with a row a year, if the file has it."""
     declared: tuple[float, ...] = ()
-    framed = len(file.rows) > 1 and [*map(_is_year, file.cells(0))] == [True, True]
+    framed = len(file.rows) > 1 and [_is_year(c) for c in file.cells(0) if c != "NaN"] == [True] * 2
     if framed and len(file.cells(1)) == 13:
         # PSL gives the first and last year, the rows, then the missing value alone on a line.
         stop = next((r for r in range(2, len(file.rows)) if _is_code(file.cells(r))), None)
@@ -103,6 +105,7 @@ def _year_rows(file: TextFile, options: ReadOptions) -> Table | None:
         time=0,
         numeric=[1],
         declared=declared,
+        words=wide.words,
         unnamed=options.names is None,
         headerless=options.names is not None,
     )
@@ -113,6 +116,9 @@ def _month_columns(file: TextFile) -> dict[int, int]:
     if file.header:
         months = {column: month_number(name) for column, name in enumerate(file.header)}
         months = {column: month for column, month in months.items() if month}
+        # Beside the months themselves, seasons are summaries.
+        named = {c: month for c, month in months.items() if is_month_name(file.header[c])}
+        months = named if len(named) >= 6 else months
         in_words = len(months) >= 6 and all(file.header[column].isalpha() for column in months)
         numbered = list(months.values()) == list(range(1, 13)) and _is_year(file.cells(0)[0])
         return months if in_words or numbered else {}

@@ -15,6 +15,7 @@ from calibrate.arrays import Integers
 from calibrate.data import layout
 from calibrate.data.numerals import is_blank, proven_marks, to_numbers
 from calibrate.data.options import ReadOptions
+from calibrate.data.pandas_files import WORKBOOKS, sheet_lines
 from calibrate.data.table import Table
 from calibrate.errors import InputError
 
@@ -82,7 +83,8 @@ class TextFile:
 
         frame = pd.concat(map(parse, range(0, len(self.rows), _ROWS_AT_ONCE)), ignore_index=True)
         frame.columns, decimal = names, "." if plain else options.decimal
-        return Table(self.source, frame, self.lines, self.separator, decimal)
+        words = options.missing_words
+        return Table(self.source, frame, self.lines, self.separator, decimal, words=words)
 
     def _check_widths(self, width: int) -> None:
         widths = np.array([layout.with_tabs(r, self.separator).count("\t") + 1 for r in self.rows])
@@ -147,22 +149,48 @@ def check_file(path: Path) -> None:
         )
 
 
-def open_text(path: Path) -> TextFile:
-    """Find the table in a CSV, TSV or space-aligned file."""
-    lines = read_lines(path)
-    texts = (line.strip(' \t,;|"') for line in lines)
-    used = np.flatnonzero(
+def open_text(path: Path, options: ReadOptions) -> TextFile:
+    """Find the table in a CSV, TSV or space-aligned file, or in a workbook's sheet."""
+    check_file(path)
+    workbook = path.suffix.lower() in WORKBOOKS
+    lines = sheet_lines(path, options) if workbook else read_lines(path)
+    skipped = options.header or 0
+    texts = (line.strip(layout.FILLER) for line in lines[skipped:])
+    used = skipped + np.flatnonzero(
         [text != "" and not text.startswith(layout.COMMENT_MARKS) for text in texts]
     )
     kept = [lines[number] for number in used]
-    separator = layout.find_separator(kept)
-    if not (body := layout.find_body(kept, separator)):
+    separator = "\t" if workbook else layout.find_separator(kept)
+    kept = layout.spaced_out(kept) if separator == " " else kept
+
+    def names_in(number: int | None) -> list[str]:
+        return [] if number is None else layout.header_names(lines[number], separator)
+
+    heading = skipped - 1 if skipped and kept else None
+    end = layout.find_second_header(kept, separator, names_in(heading)) if skipped else None
+    if not (body := layout.find_body(kept[:end], separator)):
+        where = f" below line {skipped}, which header names" * bool(skipped)
         raise InputError(
-            f"{path} holds no rows of data. It needs a header, then a line for each date."
+            f"{path} holds no rows of data{where}. It needs a header, then a line for each date."
         )
-    above = [line for line in lines[: used[body.start]] if line.strip(' \t,;|"')]
-    sample = layout.sample(kept[body.start : body.stop], separator)
-    header = layout.find_header(above, separator, sample)
+    rows, above = kept[body.start : body.stop], lines[: used[body.start]]
+    if not skipped:
+        heading = layout.find_header(above, separator, layout.sample(rows, separator))
+    header = names_in(heading)
+    if skipped and all(layout.is_datum(name) or is_blank(name) for name in header):
+        raise InputError(
+            f"{path}, line {skipped}: {lines[skipped - 1][:40]!r} names no columns. "
+            "Set header to the line that does, counting from 1."
+        )
+    if not skipped and (second := layout.find_second_header(rows, separator, header)):
+        first = layout.find_body(rows[:second], separator)
+        numbers = [n + 1 for n in (heading, used[body.start + second]) if n is not None]
+        line = used[body.start + first.stop] + 1
+        raise InputError(
+            f"{path}, line {line}: a second table seems to begin here.",
+            f"Set header to {' or '.join(map(str, numbers))}, the line that names the columns of "
+            "the table to read. If the text is only a remark, begin it with #.",
+        )
     name = max(header, key=len, default="\n")
     # Joined files repeat their header.
     wanted = [n for n in body if name not in kept[n] or layout.split(kept[n], separator) != header]
@@ -180,7 +208,10 @@ def open_text(path: Path) -> TextFile:
 
 def read_lines(path: Path) -> list[str]:
     check_file(path)
-    cure = "Save it as CSV in UTF-8, or as NetCDF with a name that ends in .nc."
+    cure = (
+        'Save it as "CSV UTF-8". If it is NetCDF, Excel or Parquet, end its name in .nc, .xlsx '
+        "or .parquet, and if it is an archive, unpack it."
+    )
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

@@ -107,8 +107,9 @@ def read_times(table: Table, options: TableOptions, series: int | None = None) -
     named = table.time is not None or options.time or column in spent
     if not named and (not decimal_marks(texts[0]) or (np.diff(table.numbers(column)) != 1).any()):
         raise InputError(
-            f"{table.source} has no column of dates or step numbers. Add one named date or step, "
-            f"or set time to one of: {', '.join(names):.200}."
+            f"{table.source} has no column of dates or step numbers among: "
+            f"{', '.join(names):.200}. Set time to the one that holds them, or add one named date "
+            "or step. If those are not the columns' names, list the right ones in names."
         )
     numbers = table.numbers(column)
     for row in np.flatnonzero(~(np.abs(numbers) < 1e15))[:1]:

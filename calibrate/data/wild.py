@@ -24,7 +24,7 @@ def check_wild(
     name: str,
     place: Place,
     *,
-    missing: Iterable[float],
+    missing: Iterable[float | str],
     real: Sequence[float],
 ) -> None:
     """Ask about the wild values of a column, but for those declared `real`.
@@ -71,9 +71,11 @@ def _suspects(values: Floats, owners: Integers) -> Iterator[tuple[Floats, str]]:
     yield np.setdiff1d(lone(_spikes(values)), far), "lies far from the values before and after it"
 
 
-def _listed(values: Iterable[float]) -> str:
-    """Each value once, with all its digits."""
-    return ", ".join(str(each).removesuffix(".0") for each in sorted(set(map(float, values))))
+def _listed(values: Sequence[float | str] | Floats) -> str:
+    """Each number once, with all its digits, and then the words."""
+    words = [f'"{each}"' for each in values if isinstance(each, str)]
+    numbers = sorted({float(each) for each in values if not isinstance(each, str)})
+    return ", ".join([*(str(each).removesuffix(".0") for each in numbers), *words])
 
 
 def _negative_codes(values: Floats) -> Floats:

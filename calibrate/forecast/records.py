@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from calibrate.data import Record, as_record
+from calibrate.data.table import NoSuchColumnError
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast.calibration import Calibration
 from calibrate.model import Equations
@@ -14,7 +15,14 @@ from calibrate.model import Equations
 def record_for(calibration: Calibration, data: Any, **options: Any) -> Record:
     """Read data as it was read for tuning, but for the options given."""
     settings = calibration.data.options.updated(**options)
-    record = as_record(data, settings)
+    try:
+        record = as_record(data, settings)
+    except NoSuchColumnError as error:
+        if error.name != settings.series or "series" in options:
+            raise
+        record = as_record(data, settings.updated(series=None))
+        note = f"{record.source} has no column {error.name!r}, so it is read as one series."
+        record = replace(record, notes=(*record.notes, note))
     tuned, given = calibration.data.clock, record.parts[0].clock
     if tuned.unit != given.unit or not (
         tuned.listed or np.isclose(tuned.length, given.length, 1e-6, 0)
@@ -39,6 +47,8 @@ def one_series(record: Record, name: str | None) -> Record:
     """The series of that name, which may be left out if there is only one."""
     if name is None and len(record.parts) == 1:
         return record.parts[0]
+    if not record.series:
+        raise InputError(f"{record.source} holds one series, with no name. Leave out --replicate.")
     if name is None or str(name) not in record.series:
         problem = "holds several series" if name is None else f"has no series {name!r}"
         raise InputError(

@@ -277,4 +277,5 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        hint = " Write a path with / for \\, as in C:/data/a.csv." * (b"\\" in path.read_bytes())
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None

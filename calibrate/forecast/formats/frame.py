@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Clock, ReadOptions, Record
+from calibrate.data import ReadOptions, Record
 from calibrate.data.forecasts import Forecasts
 from calibrate.data.numerals import is_blank
+from calibrate.data.pandas_files import PARQUET_SUFFIXES, read_parquet
 from calibrate.data.table import Table, distinct_texts, find_column
-from calibrate.data.textfile import open_text
+from calibrate.data.textfile import check_file, open_text
 from calibrate.errors import InputError, with_cure
 from calibrate.forecast.formats.axes import (
     SPELLINGS,
@@ -70,19 +71,26 @@ def _with_means(columns: tuple[str, ...]) -> tuple[str, ...]:
 
 def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterator[Forecasts]:
     """Forecasts from a table with start, lead and some of the record's columns."""
-    if frame.empty:
-        raise InputError(f"{name} is empty. It needs a row for each start and lead.")
-    levels = [level for level in frame.index.names if level and level not in frame.columns]
-    frame = frame.reset_index(levels).replace([np.inf, -np.inf], np.nan)
-    return iter(_reader(Table(name, frame), record, name))
+    return iter(_reader(_frame_table(frame, name), record, name))
 
 
 def open_table(path: Path, record: Record) -> ForecastReader:
-    return _reader(_text_table(path, record), record, path.stem)
+    if path.suffix.lower() not in PARQUET_SUFFIXES:
+        return _reader(_text_table(path, record), record, path.stem)
+    check_file(path)
+    return _reader(_frame_table(read_parquet(path), str(path)), record, path.stem)
+
+
+def _frame_table(frame: pd.DataFrame, source: str) -> Table:
+    if frame.empty:
+        raise InputError(f"{source} is empty. It needs a row for each start and lead.")
+    levels = [level for level in frame.index.names if level and level not in frame.columns]
+    return Table(source, frame.reset_index(levels).replace([np.inf, -np.inf], np.nan))
 
 
 def _text_table(path: Path, record: Record) -> Table:
-    file = open_text(path)
+    with with_cure("Save the forecasts alone, as one table, in CSV UTF-8."):
+        file = open_text(path, ReadOptions())
     if not file.header:
         raise InputError(
             f"{path} has no header. Name its columns: start, lead, {', '.join(record.columns)}."
@@ -98,15 +106,21 @@ def _text_table(path: Path, record: Record) -> Table:
 
 
 def _reader(table: Table, record: Record, name: str) -> ForecastReader:
-    keys = _key_columns(table, record)
+    with with_cure("Keep one."):
+        keys = _key_columns(table, record)
     found = find_fields(table.names, record, table.source)
     start = time_steps(table.cells(keys["start"]), record.clock, table.place)
     time_of_day = times_of_day(table.cells(keys["start"]), record.clock)
+    spans = table.cells(keys["lead"]).infer_objects()
+    unit = "days" if spans.dtype.kind == "m" else "steps"
     with with_cure("Write numbers like 1234.5, and NaN for a missing one."):
-        written = table.numbers(keys["lead"])
+        written = _days(spans) if unit == "days" else table.numbers(keys["lead"])
         values = pd.DataFrame({field: table.numbers(column) for field, column in found.items()})
-    lead = lead_steps(written, "steps", record.clock, table.place, time_of_day)
-    _check_leads(table, keys, record.clock, start, lead, time_of_day)
+    lead = lead_steps(written, unit, record.clock, table.place, time_of_day)
+    if "valid" in keys:
+        check_valid(table.cells(keys["valid"]), start, lead, record.clock, table.place)
+    elif unit == "steps" and record.clock.noun == "day":
+        _refuse_hours(lead, time_of_day, table.source)
     rows = pd.DataFrame({"start": start, "lead": lead, "member": _members(table, keys)})
     rows = _distinct(rows[rows["member"] >= 0], values, table)
 
@@ -161,28 +175,19 @@ def _key_columns(table: Table, record: Record) -> dict[str, int]:
     return keys
 
 
-def _check_leads(
-    table: Table,
-    keys: dict[str, int],
-    clock: Clock,
-    start: Integers,
-    lead: Integers,
-    time_of_day: Floats,
-) -> None:
-    if "valid" in keys:
-        check_valid(table.cells(keys["valid"]), start, lead, clock, table.place)
-    elif (
-        clock.noun == "day"
-        and lead.any()
-        and not ((lead % 24).any() and (np.round(lead + 24 * time_of_day) % 24).any())
-    ):
+def _days(spans: pd.Series) -> Floats:
+    return (spans / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
+
+
+def _refuse_hours(lead: Integers, time_of_day: Floats, source: str) -> None:
+    if lead.any() and not ((lead % 24).any() and (np.round(lead + 24 * time_of_day) % 24).any()):
         cause = (
             "and its start's hour add up to a multiple of 24"
             if (lead % 24).any()
             else "is a multiple of 24"
         )
         raise InputError(
-            f"{table.source}: every lead {cause}, so leads could be in hours. "
+            f"{source}: every lead {cause}, so leads could be in hours. "
             "Give leads in days, and add a column valid with the dates that they reach."
         )
 
