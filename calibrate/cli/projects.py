@@ -13,6 +13,8 @@ from calibrate.report.cells import Heading, Row, Table
 if TYPE_CHECKING:
     from calibrate.data import Record
 
+_COLUMNS_ACROSS = 4  # more would fold their numbers in a terminal
+
 
 def init(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
     """Write a commented, working project to start from."""
@@ -48,10 +50,11 @@ def _show_record(record: "Record") -> None:
     from calibrate.data.overview import cautions, end_rows, facts
 
     say(*(f"{topic:9}{text}" for topic, text in facts(record)), "")
-    rows = end_rows(record)
-    cells = [[time, *(f"{value:.7g}" for value in values)] for time, *values in rows.itertuples()]
-    headings = [Heading(name, name) for name in ("first and last rows", *rows)]
-    show_table(Table(headings, list(map(Row, cells))))
+    rows = end_rows(record).map(lambda value: f"{value:.7g}".replace("nan", "missing"))
+    for first in range(0, len(record.columns), _COLUMNS_ACROSS):
+        part = rows.iloc[:, first : first + _COLUMNS_ACROSS]
+        headings = [Heading(name, name) for name in ("first and last rows", *part)]
+        show_table(Table(headings, list(map(Row, part.itertuples()))))
     note(*cautions(record))
 
 

@@ -68,7 +68,9 @@ def parse_dates(
     dates, unordered = [], []
     for row, text in enumerate(texts):
         if not (fields := _fields(text)):
-            raise InputError(f"{place(row)}: {text[:40]!r} is not a date.", _CURE)
+            serial = re.fullmatch(r"\d{5}([.,]\d*)?", text)
+            hint = " If it is a spreadsheet's count of days, format it as a date." * bool(serial)
+            raise InputError(f"{place(row)}: {text[:40]!r} is not a date.{hint}", _CURE)
         if len(fields["year"]) < 4:
             raise InputError(f"{place(row)}: {text!r} does not give the century.", _CURE)
         if "either" in fields:

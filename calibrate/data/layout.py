@@ -9,6 +9,7 @@ from statistics import multimode
 
 from calibrate.data.dates import TIME_OF_DAY, is_date
 from calibrate.data.numerals import decimal_marks, is_blank
+from calibrate.data.times import time_roles
 
 COMMENT_MARKS = ("#", "%", "!", "//")
 FILLER = ' \t,;|"'  # all that an empty row may hold
@@ -49,16 +50,16 @@ def sample(lines: Sequence[str], separator: str) -> list[list[str]]:
     return [split(line, separator) for line in lines[:: len(lines) // _SAMPLE_ROWS + 1]]
 
 
-def rows_of_data(lines: Sequence[str], separator: str) -> int:
-    """How many of a sample of the lines yield a time and a value."""
-    return sum(
-        any(map(is_datum, row)) and sum(map(_is_entry, row)) > 1 for row in sample(lines, separator)
-    )
-
-
 def find_separator(lines: Sequence[str]) -> str:
     """The separator that yields a time and a value on the most lines."""
-    counts = {separator: rows_of_data(lines, separator) for separator in _SEPARATORS}
+
+    def rows_of_data(separator: str) -> int:
+        return sum(
+            any(map(is_datum, row)) and sum(map(_is_entry, row)) > 1
+            for row in sample(lines, separator)
+        )
+
+    counts = {separator: rows_of_data(separator) for separator in _SEPARATORS}
     if not (most := max(counts.values())):
         return max(_SEPARATORS, key=lambda separator: sum(separator in line for line in lines))
     return next(separator for separator, count in counts.items() if count > most / 2)
@@ -124,7 +125,9 @@ def find_body(lines: Sequence[str], separator: str) -> range:
         beside = [lines[each] for each in (number - 1, number + 1) if 0 <= each < len(lines)]
         same_series = key and any(split(line, separator)[:key] == row[:key] for line in beside)
         suspect = mistyped or (same_series and any(row[:key]) and filled(row))
-        prose = not filled(row) and len(row) != len(middle) and sum(map(str.isalpha, row)) > 2
+        # A title may begin with a number, as "30 mb zonal wind" does.
+        wordy = separator == " " and not dated and sum(map(str.isalpha, row)) > 2
+        prose = wordy and not filled(row) and len(row) != len(middle)
         return (timed(row) and not prose) or bool(suspect and any(map(is_datum, row)))
 
     rows = (split(line, separator) for line in lines)
@@ -172,7 +175,9 @@ def find_second_header(lines: Sequence[str], separator: str, header: list[str]) 
         start, stop = stop, stop + len(text)
         if textual and start and any(split(line, separator) != header for line in text):
             rows = sample(lines[stop : stop + 5], separator)
-            if data_columns(rows) and (found := find_header(text, separator, rows)) is not None:
+            found = find_header(text, separator, rows) if data_columns(rows) else None
+            # A lone line that names no time is more likely a flawed row.
+            if found is not None and (text[1:] or time_roles(header_names(text[0], separator))):
                 return start + found
     return None
 

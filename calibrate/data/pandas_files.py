@@ -44,13 +44,18 @@ def sheet_lines(path: Path, options: TableOptions) -> list[str]:
         name: ["\t".join(map(text, row)) for row in frame.to_numpy()]
         for name, frame in frames.items()
     }
-    tables = [name for name, lines in sheets.items() if layout.rows_of_data(lines, "\t") > 1]
+    tables = [name for name, lines in sheets.items() if _holds_table(lines)]
     if len(tables) > 1:
         raise InputError(
             f"{path} has tables on several sheets: {', '.join(tables)}.",
             "Set sheet to the one to read.",
         )
     return [*sheets[(tables or list(sheets))[0]], ""]
+
+
+def _holds_table(lines: list[str]) -> bool:
+    """Whether two rows have a time and a value, as a sheet of notes has not."""
+    return sum(sum(map(layout.is_datum, row)) > 1 for row in layout.sample(lines, "\t")) > 1
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """From a table to a Record: reading its columns, and laying its rows out on a clock."""
 
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -41,6 +43,7 @@ def table_record(table: Table, options: ReadOptions, *, observed: bool = True) -
         columns.append(values)
         notes += decisions
     series = _series_rows(table, key)
+    notes += _spelling_notes(series)
     placed = find_clocks(stamps, list(series.values()), table, options.steps)
     if observed:
         notes += _clock_notes(placed[0][0], options, zoned=bool(stamps.zones.any()))
@@ -133,6 +136,18 @@ def _series_rows(table: Table, column: int | None) -> dict[str, Integers]:
             "Delete the row, or give its series another name."
         )
     return {name: groups[name] for name in dict.fromkeys(texts)}
+
+
+def _spelling_notes(series: Iterable[str]) -> list[str]:
+    alike = defaultdict(list)
+    for name in series:
+        alike[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(name)
+    return [
+        f"{' and '.join(map(repr, names))} are read as different series. "
+        "If they are one, spell them alike."
+        for names in alike.values()
+        if len(names) > 1
+    ]
 
 
 def _clock_notes(clock: Clock, options: ReadOptions, zoned: bool) -> list[str]:

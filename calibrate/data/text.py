@@ -120,6 +120,12 @@ def _month_columns(file: TextFile) -> dict[int, int]:
         named = {c: month for c, month in months.items() if is_month_name(file.header[c])}
         months = named if len(named) >= 6 else months
         in_words = len(months) >= 6 and all(file.header[column].isalpha() for column in months)
+        if in_words and len(months) < 12:
+            for column in sorted(set(range(min(months), max(months))) - months.keys())[:1]:
+                raise InputError(
+                    f"{file.source}: the column {file.header[column]!r} stands among months but is "
+                    "none. Name the months in English, or number them from 1 to 12."
+                )
         numbered = list(months.values()) == list(range(1, 13)) and _is_year(file.cells(0)[0])
         return months if in_words or numbered else {}
     if len(file.cells(0)) != 13 or not _is_year(file.cells(0)[0]):

@@ -28,6 +28,7 @@ _AS_WRITTEN = {
     "na_filter": False,
     "index_col": False,
 }
+_WRAPPED_CELL = re.compile(r'(?<![^,;\t\n])"[^"\n]+(?:\n[^"\n]*){1,5}(?<![,;\t])"(?![^,;\t\n])')
 _THOUSANDS = re.compile(r"(^|,)-?\d{1,3},\d{3}(\.\d+)?(,|$)")
 
 
@@ -221,10 +222,16 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     if text.count("\n") > limits.RECORD_STEPS:
         raise InputError(f"{path} has over {limits.RECORD_STEPS:,} lines. Save fewer dates.")
-    lines = text.split("\n")
+    lines = _unwrapped(text) if '"' in text else text.split("\n")
     if "\0" in text or max(map(len, lines)) > _LONGEST_LINE:
         raise InputError(f"{path} is not a table of text.", cure)
     return lines
+
+
+def _unwrapped(text: str) -> list[str]:
+    """The lines, with each cell that holds line breaks on one, and empty lines to keep count."""
+    rows = _WRAPPED_CELL.sub(lambda cell: cell[0].replace("\n", "\r"), text).split("\n")
+    return [line for row in rows for line in (row.replace("\r", " "), *[""] * row.count("\r"))]
 
 
 def _decimal_places(text: str) -> int:

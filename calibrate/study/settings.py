@@ -1,6 +1,7 @@
 """What a study file may say."""
 
 import datetime
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -273,9 +274,13 @@ def _read_toml(path: Path) -> dict[str, Any]:
             f"{path} is over {limits.STUDY_BYTES:,} bytes, too large for a study file."
         )
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        hint = " Write a path with / for \\, as in C:/data/a.csv." * (b"\\" in path.read_bytes())
-        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1 if number else -1]
+        cure = f" Correct the line {line[:80]!r}." * bool(line.strip())
+        cure += " Write paths with / in place of \\." * ("\\" in line)
+        cure += " Type quotes and spaces afresh if they were pasted." * (not line.isascii())
+        raise InputError(f"{path} is not valid TOML: {error}.{cure}") from None

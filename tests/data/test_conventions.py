@@ -100,6 +100,8 @@ def test_a_variable_with_levels_is_never_passed_over_in_silence(path):
         ("years since 1900-01-01", "1900-01-01 to 1923-01-01"),
         ("years since 1900", "1900-01-01 to 1923-01-01"),
         ("months since 1960-01", "1960-01-01 to 1961-12-01"),
+        ("Month since 1960-01", "1960-01-01 to 1961-12-01"),
+        ("weeks since 2001-01-01", "2001-01-01 to 2001-06-11"),
     ],
 )
 def test_times_in_years_and_months(path, units, span):
@@ -125,4 +127,48 @@ def test_rows_without_a_time_must_be_empty(path, blank):
     assert_array_equal(as_record(path).values[:, 0], values)
     xr.Dataset({"x": ("time", VALUES)}, time).to_netcdf(path)
     with pytest.raises(InputError, match="row 4: time is missing"):
+        as_record(path)
+
+
+@pytest.mark.parametrize(
+    ("labels", "label"),
+    [(np.float32([30, 0.1]), 0.1), ([30, 50], "50"), (["west", "east"], "east"), (None, 1)],
+)
+def test_select_chooses_one_level(path, labels, label):
+    wind = (("level", "time"), [VALUES, -VALUES])
+    data = xr.Dataset({"wind": wind}, {} if labels is None else {"level": labels})
+    data.to_netcdf(path)
+    for given in path, data["wind"], data.isel(level=1):
+        record = as_record(given, ReadOptions(select={"level": label}))
+        assert_array_equal(record.to_frame()["wind"], -VALUES)
+
+
+def test_another_level_than_the_selected_one_is_refused():
+    data = xr.Dataset({"wind": (("level", "time"), [VALUES, -VALUES])}, {"level": [30, 50]})
+    for given in data, data.sel(level=30):
+        with pytest.raises(InputError, match=r"no level 70\. In select, choose from: 30"):
+            as_record(given, ReadOptions(select={"level": 70}))
+
+
+def test_a_stations_dates_need_not_be_a_dimension(path):
+    xr.Dataset({"x": ("obs", VALUES), "when": ("obs", np.arange(24), DAYS)}).to_netcdf(path)
+    for given in path, xr.load_dataset(path):
+        record = as_record(given)
+        assert record.clock.describe(record.span) == "2001-01-01 to 2001-01-24"
+    assert not as_record(path, ReadOptions(time="obs", columns=["x"])).clock.dated
+
+
+def test_a_valid_file_is_never_called_cut_short(path):
+    data = xr.Dataset({"x": ("time", VALUES)})
+    with netCDF4.Dataset(path, "w", format="NETCDF3_CLASSIC") as file:
+        file.setncattr("variables", "x")
+        file.createDimension("time", 24)
+        file.createVariable("x", "f8", "time")[:] = VALUES
+    assert_array_equal(as_record(path).values[:, 0], VALUES)
+    with netCDF4.Dataset(path, "a") as file:
+        file["x"].scale_factor = "one"
+    with pytest.raises(InputError, match="an attribute that calibrate cannot interpret"):
+        as_record(path)
+    data.to_netcdf(path, group="buoy")
+    with pytest.raises(InputError, match="in groups: buoy"):
         as_record(path)

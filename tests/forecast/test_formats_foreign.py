@@ -338,3 +338,41 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, text):
             assert found.mean.shape == (len(found.starts), len(found.leads), len(found.columns))
     assert 0 < len(refusals) < 150
     assert all("f.txt" in message for message in refusals)
+
+
+TABLE = pd.DataFrame(
+    {"start": pd.to_datetime(["1970-01-14", "1970-01-21"]).repeat(2), "lead": [1, 2, 1, 2]}
+).assign(RMM1=MEAN[..., 0].ravel(), RMM2=MEAN[..., 1].ravel())
+
+
+@pytest.mark.parametrize(
+    ("hour", "hours", "leads"),
+    [(0, [24, 48], [1, 2]), (12, [12, 36], [1, 2]), (0, [576, 1152], [24, 48])],
+)
+@pytest.mark.parametrize("dtype", ["m8[s]", object])
+def test_leads_may_be_timedeltas(hour, hours, leads, dtype):
+    spans = pd.Series(pd.to_timedelta(hours * 2, "h")).astype(dtype)
+    frame = TABLE.assign(start=TABLE["start"] + pd.Timedelta(hours=hour), lead=spans)
+    for given in frame, frame.set_index(["start", "lead"]):
+        (found,) = from_frame(given, RECORD, "f")
+        assert (found.starts.tolist(), found.leads.tolist()) == ([13, 20], leads)
+        np.testing.assert_array_equal(found.mean, MEAN)
+
+
+@pytest.mark.parametrize(
+    ("hours", "record", "message"),
+    [(30, RECORD, "row 2: a lead of 1.25 days"), (48, MONTHLY, "a value each month")],
+)
+def test_timedeltas_must_be_steps_of_the_record(hours, record, message):
+    frame = TABLE.assign(lead=pd.to_timedelta([24, hours] * 2, "h"))
+    with pytest.raises(InputError, match=message):
+        from_frame(frame, record, "f")
+
+
+@pytest.mark.parametrize(("name", "library"), [("f.xlsx", "openpyxl"), ("f.parquet", "pyarrow")])
+def test_workbooks_and_parquet_files(tmp_path, name, library):
+    pytest.importorskip(library)
+    (TABLE.to_excel if library == "openpyxl" else TABLE.to_parquet)(tmp_path / name)
+    (found,) = read(tmp_path / name)
+    assert (found.name, found.starts.tolist(), found.leads.tolist()) == ("f", [13, 20], [1, 2])
+    np.testing.assert_array_equal(found.mean, MEAN)
