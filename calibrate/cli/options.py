@@ -68,4 +68,4 @@ def _parsed(key: str, text: str) -> Any:
         return items
     if not all("=" in pair for pair in items):
         raise InputError(f"Write --{key} as {form.removesuffix(',...')} pairs with commas between.")
-    return dict(map(str.strip, pair.split("=", 1)) for pair in items)
+    return {key.strip(): value.strip() for key, value in (pair.split("=", 1) for pair in items)}
