@@ -50,6 +50,10 @@ def month_number(text: str) -> int:
     return int(text) if re.fullmatch(r"\d\d?", text) else _MONTH_NUMBERS.get(text.lower(), 0)
 
 
+def is_month_name(text: str) -> bool:
+    return len(text) > 2 and any(month.startswith(text.lower()) for month in _MONTHS)
+
+
 def is_date(text: str) -> bool:
     return _fields(text) is not None
 
@@ -64,7 +68,9 @@ def parse_dates(
     dates, unordered = [], []
     for row, text in enumerate(texts):
         if not (fields := _fields(text)):
-            raise InputError(f"{place(row)}: {text[:40]!r} is not a date.", _CURE)
+            serial = re.fullmatch(r"\d{5}([.,]\d*)?", text)
+            hint = " If it is a spreadsheet's count of days, format it as a date." * bool(serial)
+            raise InputError(f"{place(row)}: {text[:40]!r} is not a date.{hint}", _CURE)
         if len(fields["year"]) < 4:
             raise InputError(f"{place(row)}: {text!r} does not give the century.", _CURE)
         if "either" in fields:
