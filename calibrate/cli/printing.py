@@ -57,21 +57,28 @@ def show_results(results: "Results", *, as_json: bool = False, report: Path | No
 
 
 def _show_comparison(results: "Results") -> None:
-    from calibrate.report import tables
+    from calibrate.report import estimates, tables
     from calibrate.report.comparison import assessments_table, differences_table, standings_table
 
+    # All is built first, so that a mistake prints its message alone.
+    parts: list[str | Table] = [estimates.estimates_table(results, e) for e in results.strategies]
+    parts += [estimates.ranking_table(results, each) for each in results.rankings]
     builders = standings_table, differences_table, assessments_table
     if results.fold_comparison:
-        say(f"Cross-validation within the training period, {len(results.folds)} folds pooled")
-        for build in builders:
-            show_table(build(results, folds=True))
-        for name in results.strategies:
-            show_table(tables.parameters_table(results, name))
-        say("Validation")
-    for build in builders:
-        show_table(build(results))
-    remarks = [tables.CONFIRMED_SCORES] * (len(results.strategies) > 1) + [*results.remarks]
-    say(*remarks, *[""] * bool(remarks), *results.comparison.summary())
+        parts += [f"Cross-validation within the training period, {len(results.folds)} folds pooled"]
+        parts += [build(results, folds=True) for build in builders]
+    if results.cases:
+        parts += ["Validation"] * bool(results.folds)
+        parts += [build(results) for build in builders]
+    elif not all(each.opening for each in results.strategies.values()):
+        parts += [tables.strategies_table(results)]
+    for part in parts:
+        if isinstance(part, Table):
+            show_table(part)
+        else:
+            say(part)
+    remarks = [tables.CONFIRMED_SCORES] * tables.scored_apart(results) + results.remarks
+    say(*remarks, *[""] * bool(remarks), *results.summary())
 
 
 def _console(*, stderr: bool = False) -> Console:
