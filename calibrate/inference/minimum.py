@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -137,13 +138,9 @@ class Minimizer:
             first, *others = self._starts()
             best = descend(evaluate, first, widths := np.full(len(first), 0.01), nat)
             for start in others:
-                ending = descend(
-                    evaluate, start, widths, nat, lambda new, old=best: _alike(new, old, nat)
-                )  # type: ignore[misc]
-                agreed, best = (
-                    _alike(ending, best, nat),
-                    min(best, ending, key=lambda each: each.loss),
-                )
+                ending = descend(evaluate, start, widths, nat, partial(_beside, best))
+                agreed = _beside(best, ending) or abs(ending.loss - best.loss) < nat
+                best = min(best, ending, key=lambda each: each.loss)
                 if os.environ.get("V"):
                     print("  descent", ending.loss, best.loss, agreed, len(self.finishing))
                 if agreed:
@@ -202,8 +199,5 @@ class Minimizer:
         return "converged" if surface.converged else "trials"
 
 
-def _alike(one: Foothold, other: Foothold, nat: float) -> bool:
-    """Whether two descents have come to the same valley."""
-    return (
-        abs(one.loss - other.loss) < nat or np.abs(one.place - other.place).max() < _SAME_PLACE / 2
-    )
+def _beside(one: Foothold, other: Foothold) -> bool:
+    return bool(np.abs(one.place - other.place).max() < _SAME_PLACE / 2)

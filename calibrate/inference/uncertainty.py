@@ -56,7 +56,7 @@ def estimate(
         (best,) = terrain.losses(place[None], blocks)
         shape = terrain.parabolas(place, best[0])
         gradients, exact = _gradients(terrain, place, shape)
-        hessian, slopes = _hessian(gradients, place, shape.widths * (_NUDGE if exact else 1))
+        hessian, slopes = _hessian(gradients, place, shape.widths * (_NUDGE if exact else _coarse(terrain)))
         spread, inverse, hessian = _spread(terrain, gradients, place, hessian, slopes)
     errors = np.sqrt(spread.covariance.diagonal())
     tied = {axis for tie in spread.ties for axis in tie}
@@ -102,7 +102,12 @@ def _gradients(terrain: Terrain, place: Floats, shape: Parabolas) -> tuple[Gradi
         missed = np.abs(slopes - shape.slopes) * shape.widths
         if loss < DIVERGED and not (missed > terrain.objective.nat).any():
             return terrain.gradients, True
-    return partial(terrain.differences, widths=shape.widths), False
+    return partial(terrain.differences, widths=shape.widths * _coarse(terrain)), False
+
+
+def _coarse(terrain: Terrain) -> float:
+    """The step of differences, in widths. A forecast score without slopes may be rough."""
+    return 1 if terrain.objective.blocks else 3 * _NUDGE
 
 
 def _hessian(gradients: Gradients, place: Floats, widths: Floats) -> tuple[Floats, Floats]:
