@@ -26,10 +26,10 @@ from calibrate.inference.terrain import Terrain
 from calibrate.inference.trials import Ledger, Sampler, Trial, as_arrays, run_surface, run_trials
 from calibrate.objectives import DIVERGED
 
-_MOST_EXPLORING_BATCHES = 16
-_MOST_DESCENTS, _RESTARTS = int(os.environ.get("MD", 3)), 4
+_EXPLORING_BATCHES = 4
+_MOST_DESCENTS, _RESTARTS = int(os.environ.get("MD", 3)), 6
 _NOTICEABLE = 0.05  # nats
-_SAME_PLACE = 0.05  # of the ranges
+_SAME_PLACE, _WIDEST_FIRST = 0.05, 0.1  # of the ranges
 
 
 class _Spent(Exception):
@@ -83,11 +83,7 @@ class Minimizer:
 
     def _exploring_trials(self) -> int:
         space = self.terrain.objective.space
-        batches = (
-            0
-            if len(space.guesses) == len(space.ranges)
-            else min(int(os.environ.get("EX", 2)) + len(space.ranges), _MOST_EXPLORING_BATCHES)
-        )
+        batches = _EXPLORING_BATCHES * (len(space.guesses) < len(space.ranges))
         trials = 0 if self.origin else BATCH * (WARM_BATCHES + batches)
         if self.store.finished(self.name(f", descent from trial {trials}")):
             return trials
@@ -134,48 +130,48 @@ class Minimizer:
             self.tell("descending")
             return Foothold(loss, place, slopes)
 
-        with ledger:
-            first, *others = self._starts()
-            best = descend(evaluate, first, widths := np.full(len(first), 0.01), nat)
-            for start in others:
-                ending = descend(evaluate, start, widths, nat, partial(_beside, best))
-                agreed = _beside(best, ending) or abs(ending.loss - best.loss) < nat
-                best = min(best, ending, key=lambda each: each.loss)
-                if os.environ.get("V"):
-                    print("  descent", ending.loss, best.loss, agreed, len(self.finishing))
-                if agreed:
-                    break
-            # Values must bear out the slopes. If not, the descent goes on at the scales they show.
-            for _ in range(_RESTARTS if best.loss < DIVERGED else 0):
-                shape = terrain.parabolas(best.place, best.loss)
-                if os.environ.get("V"):
-                    print(
-                        "  check", best.loss, (best.loss - shape.lowest) / nat, len(self.finishing)
-                    )
-                before, start = best.loss, shape.place
-                best = min(
-                    best, descend(evaluate, start, shape.widths, nat), key=lambda each: each.loss
-                )
-                if before - min(best.loss, shape.lowest) < _NOTICEABLE * nat:
-                    return best.loss < self.best.loss + _NOTICEABLE * nat
-        return False
+        def to_the_bottom(start: Trial, others: list[Foothold]) -> tuple[Foothold, bool]:
+            """Where a descent ends, and whether that is a minimum or beside one of the `others`.
 
-    def _starts(self) -> list[Floats]:
-        """The best trial, and then the best of the first design that lie apart from it."""
-        space = self.terrain.objective.space
-        starts, design = (
-            [space.positions(self.best.parameters)],
-            self.explored[: BATCH * WARM_BATCHES],
+            The losses along each axis give it its scales. They also show if it has stopped on a
+            plateau, or been misled by its slopes, and it then goes on from the lowest of them.
+            """
+            found = Foothold(start.loss, space.positions(start.parameters), np.empty(0))
+            widths = None
+            for restart in range(_RESTARTS):
+                shape, before = terrain.parabolas(found.place, found.loss, widths), found.loss
+                widths = shape.widths if restart else np.minimum(shape.widths, _WIDEST_FIRST)
+                found = descend(evaluate, shape.place, widths, nat, partial(_beside, others))
+                if found.loss >= DIVERGED:
+                    break
+                if _beside(others, found) or (restart and before - found.loss < _NOTICEABLE * nat):
+                    return found, True
+            return found, False
+
+        ends: list[Foothold] = []
+        with ledger:
+            for start in self._starts():
+                end, settled = to_the_bottom(start, ends)
+                if os.environ.get("V"):
+                    print("  descent", end.loss, settled, len(self.finishing))
+                if not settled:
+                    continue
+                repeated = _beside(ends, end) or any(abs(end.loss - e.loss) < nat for e in ends)
+                ends.append(end)
+                if repeated:
+                    break
+        return any(end.loss < self.best.loss + nat for end in ends)
+
+    def _starts(self) -> list[Trial]:
+        """The best trial, and unless all is guessed, then the best others of the first design."""
+        space, design = self.terrain.objective.space, self.explored[: BATCH * WARM_BATCHES]
+        others = (
+            each
+            for each in design
+            if each.loss < DIVERGED and each.parameters != self.best.parameters
         )
-        for trial in (
-            sorted(design, key=lambda each: each.loss)
-            if len(space.guesses) < len(space.ranges)
-            else ()
-        ):
-            place = space.positions(trial.parameters)
-            if trial.loss < DIVERGED and np.abs(place - starts).max(axis=1).min() > _SAME_PLACE:
-                starts.append(place)
-        return starts[:_MOST_DESCENTS]
+        more = (_MOST_DESCENTS - 1) * (len(space.guesses) < len(space.ranges))
+        return [self.best, *sorted(others, key=lambda each: each.loss)[:more]]
 
     def _average(self) -> Ending:
         objective, workers = self.terrain.objective, self.terrain.workers
@@ -199,5 +195,5 @@ class Minimizer:
         return "converged" if surface.converged else "trials"
 
 
-def _beside(one: Foothold, other: Foothold) -> bool:
-    return bool(np.abs(one.place - other.place).max() < _SAME_PLACE / 2)
+def _beside(ends: list[Foothold], other: Foothold) -> bool:
+    return any(np.abs(end.place - other.place).max() < _SAME_PLACE for end in ends)

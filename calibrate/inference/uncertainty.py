@@ -27,7 +27,8 @@ _UPPER = 0.975
 _MOST_PROFILED = 32  # parameters, since the work grows as their square
 _NUDGE = 0.1  # of a parabola's width
 _FLATTEST = 1e-6  # of a parameter's own curvature
-_SUSPECT, _NO_EFFECT, _IN_TIE = 0.02, 2e-3, 0.05
+_SUSPECT, _IN_TIE = 0.02, 0.05
+_ROUNDING = {True: 2e-5, False: 2e-3}  # of slopes that are exact, and of those from differences
 _SPARE_BLOCKS = 4
 _LARGEST_ERROR = 0.5  # of the range
 
@@ -56,15 +57,16 @@ def estimate(
         (best,) = terrain.losses(place[None], blocks)
         shape = terrain.parabolas(place, best[0])
         gradients, exact = _gradients(terrain, place, shape)
-        hessian, slopes = _hessian(gradients, place, shape.widths * (_NUDGE if exact else _coarse(terrain)))
-        spread, inverse, hessian = _spread(terrain, gradients, place, hessian, slopes)
+        hessian, slopes = _hessian(
+            gradients, place, shape.widths * (_NUDGE if exact else _coarse(terrain))
+        )
+        spread, inverse, hessian = _spread(terrain, gradients, place, hessian, slopes, exact)
     errors = np.sqrt(spread.covariance.diagonal())
     tied = {axis for tie in spread.ties for axis in tie}
 
     method = "sandwich" if blocks else "Hessian"
     stations: list[list[Station]] = [[] for _ in place]
     if noisy or count > _MOST_PROFILED or (blocks and not exact):
-        # From a bound, the limit is where the slope alone would have cost as much.
         ends = place + needed * np.outer([-1, 1], errors)
         limits = [[end if 0 < end < 1 else None for end in pair] for pair in ends.T.tolist()]
     else:
@@ -74,7 +76,7 @@ def estimate(
             hessian=hessian,
             nat=objective.nat,
             gradient=lambda there: tuple(each[0, 0] for each in gradients(there[None])),  # type: ignore[arg-type, return-value]
-            judged=partial(_judged, terrain, best),
+            judged=partial(_judged, terrain, best, lambda there: slopes @ (there - place)),
         )
 
         def follow(side: tuple[int, int]) -> tuple[float | None, list[Station]]:
@@ -124,7 +126,12 @@ def _hessian(gradients: Gradients, place: Floats, widths: Floats) -> tuple[Float
 
 
 def _spread(
-    terrain: Terrain, gradients: Gradients, place: Floats, hessian: Floats, slopes: Floats
+    terrain: Terrain,
+    gradients: Gradients,
+    place: Floats,
+    hessian: Floats,
+    slopes: Floats,
+    exact: bool,
 ) -> tuple[Spread, Floats, Floats]:
     """The spread, the inverse of the Hessian among the free parameters, and a positive Hessian."""
     nat, blocks, count = terrain.objective.nat, terrain.objective.blocks, len(place)
@@ -144,7 +151,7 @@ def _spread(
     if (felt := scales > 0).sum() > 1:
         scaled = hessian[np.ix_(felt, felt)] / np.outer(scales[felt], scales[felt])
         if np.abs(np.linalg.eigvalsh(scaled)).min() < _SUSPECT or not free.all():
-            ties += _ties(block_slopes(max(blocks, count + _SPARE_BLOCKS)))
+            ties += _ties(block_slopes(max(blocks, count + _SPARE_BLOCKS)), _ROUNDING[exact])
 
     # A parameter that is held on a bound stays there, unless that costs less than about a nat.
     positive = np.diag(np.abs(hessian.diagonal()) + nat + np.nan_to_num(slopes**2) / nat / 4)
@@ -177,21 +184,24 @@ def _inverse_without_flattest(hessian: Floats, directions: int) -> Floats:
     return axes / strengths[kept] @ axes.T  # type: ignore[no-any-return]
 
 
-def _ties(block_slopes: Floats) -> list[list[int]]:
+def _ties(block_slopes: Floats, rounding: float) -> list[list[int]]:
     """Groups of parameters that can move together and change the loss of no block at all."""
     sizes = np.linalg.norm(block_slopes, axis=0)
     unit = block_slopes[:, (felt := np.flatnonzero(sizes))] / sizes[felt]
     strengths, directions = np.linalg.eigh(unit.T @ unit)
-    idle = directions[:, strengths < _NO_EFFECT**2]
+    idle = directions[:, strengths < rounding**2]
     count, labels = connected_components(np.abs(idle @ idle.T) > _IN_TIE**2)
     return [group for label in range(count) if len(group := felt[labels == label].tolist()) > 1]
 
 
-def _judged(terrain: Terrain, best: Floats, place: Floats, loss: float) -> Station:
+def _judged(
+    terrain: Terrain, best: Floats, tilt: Callable[[Floats], float], place: Floats, loss: float
+) -> Station:
     """For a likelihood, the evidence is the root of twice the rise in the loss.
 
     For a forecast score it is twice the rise over the jackknife's error of that rise. Where the
-    loss is quadratic, either is the distance from the best in standard errors.
+    loss is quadratic, either is the distance from the best in standard errors. If the best is
+    on a bound, the part of the rise that its slope explains, the `tilt`, counts only once.
     """
     objective, rise = terrain.objective, loss - best[0]
     if loss < DIVERGED and (blocks := objective.blocks):
@@ -204,7 +214,7 @@ def _judged(terrain: Terrain, best: Floats, place: Floats, loss: float) -> Stati
     chance = np.clip(
         np.std(rises) * math.sqrt(blocks - 1), objective.nat / 10, 5 * objective.tolerance(best[0])
     )
-    return Station(place, loss, 2 * max(rise, 0) / chance)
+    return Station(place, loss, max(2 * rise - tilt(place), 0) / chance)
 
 
 def _in_units(

@@ -12,7 +12,7 @@ _HOMES = {
     "layout": ("save_figure",),
     "outcomes": ("rank_figure", "series_figure"),
     "page": ("write_report",),
-    "search": ("history_figure", "profile_figure"),
+    "search": ("correlations_figure", "history_figure", "profile_figure"),
     "skill": (
         "amplitude_figure",
         "columns_figure",

@@ -215,8 +215,8 @@ def opening(results: Results) -> list[Part]:
         *(
             Part(
                 f"Parameters of {name}",
-                "About as good: no worse in training than chance explains."
-                * bool(results.strategies[name].profiles),
+                "Each interval allows for changes in the other parameters."
+                * bool(results.calibration(name).uncertainty),
                 partial(estimates.estimates_table, name=name),
                 folded=name != first and len(results.strategies) > 2,
             )
@@ -269,10 +269,19 @@ def _calibration(results: Results) -> list[Part]:
     ]
     searched = [name for name, tuned in results.strategies.items() if tuned.profiles]
     profiled = [name for name in searched if name in (recommended(results), featured(results))]
+    parts.append(
+        Part(
+            "Correlations of the estimates",
+            "Near 1 or -1, the data fixes a combination of two parameters better than either alone.",
+            search.correlations_figure,
+        )
+    )
     return parts + [
         Part(
             f"Profiles of {name}",
-            "One parameter moves and the others stay, so trade-offs between them do not show.",
+            "One parameter moves, and the others are tuned again to make up for it."
+            if results.calibration(name).uncertainty
+            else "One parameter moves and the others stay.",
             partial(search.profile_figure, strategy=name),
         )
         for name in profiled or searched[:1]

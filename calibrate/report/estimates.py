@@ -1,9 +1,10 @@
 """What tuning found: each strategy's parameters, and the likelihoods in the order of AIC."""
 
+import math
+
 from calibrate.data import Record, Scaling
 from calibrate.filters import FILTERS, FilterSettings
-from calibrate.forecast import Calibration
-from calibrate.inference.profiles import Profile
+from calibrate.forecast import Calibration, Interval
 from calibrate.report.cells import Heading, Row, Table, listed, number, significant
 from calibrate.study.ranking import Ranking
 from calibrate.study.results import Results
@@ -12,23 +13,22 @@ from calibrate.study.results import Results
 def estimates_table(results: Results, name: str) -> Table:
     """A row for each parameter, in the units that the model is written in."""
     calibration = results.calibration(name)
-    profiles = {each.parameter: each for each in results.strategies[name].profiles}
+    rows, on_bound = [], calibration.on_bound
 
     def span(*values: float) -> str:
         return f"{significant(min(values), 3)} to {significant(max(values), 3)}"
 
-    rows = []
     for parameter, value in calibration.parameters.items():
-        bounds, profile = calibration.ranges.get(parameter), profiles.get(parameter)
-        findings = ["fixed"] * (bounds is None)
-        if profile:
-            findings.append(_finding(profile))
-        findings += ["on a bound"] * (parameter in calibration.on_bound)
+        bounds, interval = calibration.ranges.get(parameter), calibration.uncertainty.get(parameter)
+        findings = ["fixed"] * (bounds is None) + _unidentified(calibration, parameter)
+        findings += ["on a bound"] * (parameter in on_bound)
         folds = [fold[name].calibration.parameters[parameter] for fold in results.folds]
+        error = interval and interval.standard_error
         columns: dict[str | Heading, str] = {
             Heading("Parameter", f"parameters of {name}"): parameter,
-            "Estimate": significant(value, 4 if bounds else 10),
-            Heading("About as good"): span(profile.low, profile.high) if profile else "",
+            "Estimate": significant(value, _digits(value, error, 4) if bounds else 10),
+            Heading("Standard error", "standard\nerror"): significant(error, 2) if error else "",
+            "95% interval": _interval(interval, value) if interval else "",
             "Across folds": span(*folds) if folds and bounds else "",
             Heading("Searched"): span(bounds.low, bounds.high) if bounds else "",
             "Finding": ", ".join(findings),
@@ -36,6 +36,8 @@ def estimates_table(results: Results, name: str) -> Table:
         rows.append(Row(list(columns.values())))
     note = _units(calibration, results.record_of(name))
     note += " Tuned with look-ahead." * calibration.tuned_with_lookahead
+    if calibration.ranges and not (calibration.uncertainty or calibration.score.converged):
+        note += " There are no intervals, since the search has not converged."
     return Table(list(columns) if rows else [], rows, note=note).without_blanks()
 
 
@@ -91,12 +93,23 @@ def _units(calibration: Calibration, record: Record) -> str:
     return f"Rates are per {unit}. The model sees standardized columns."
 
 
-def _finding(profile: Profile) -> str:
-    if profile.tied:
-        others = (name for name in profile.tied if name != profile.parameter)
-        return f"determined only together with {', '.join(others)}"
-    if not profile.constrained:
-        return "not constrained"
-    if profile.low <= profile.values[0]:
-        return "constrained from above"
-    return "constrained from below" if profile.high >= profile.values[-1] else "constrained"
+def _unidentified(calibration: Calibration, parameter: str) -> list[str]:
+    for group in calibration.unidentified:
+        if parameter in group:
+            others = [name for name in group if name != parameter]
+            return ["not identified" + f" apart from {listed(others)}" * bool(others)]
+    return []
+
+
+def _interval(interval: Interval, value: float) -> str:
+    ends = interval.low, interval.high
+    nearest = min((abs(end - value) for end in ends if end is not None), default=None)
+    low, high = (end is not None and significant(end, _digits(end, nearest, 3)) for end in ends)
+    if low and high:
+        return f"{low} to {high}"
+    return f"at least {low}" if low else f"at most {high}" if high else "no limit"
+
+
+def _digits(value: float, error: float | None, least: int) -> int:
+    """Enough significant figures to show the first two of a value's error."""
+    return max(least, math.ceil(math.log10(abs(value) / error)) + 1) if value and error else least

@@ -19,11 +19,15 @@ def remarks(results: Results) -> list[str]:
     for name, tuned in results.strategies.items():
         if not tuned.calibration.score.converged:
             found.append(f"{name} has not converged: {_shortfall(tuned)}")
-        for tied in dict.fromkeys(each.tied for each in tuned.profiles if each.tied):
-            found.append(
-                f"{name} determines {' and '.join(tied)} only in combination, so their single "
-                "values mean nothing. Fix one of them in the study."
-            )
+        groups = tuned.calibration.unidentified
+        found += [
+            f"{listed(tied)} are not identified in {name}: the data determines them only in "
+            "combination, so their single values mean nothing. Fix one of them in the study."
+            for tied in groups
+            if len(tied) > 1
+        ]
+        if free := [first for first, *others in groups if not others]:
+            found.append(f"The data sets no limit on {listed(free)} in {name}.")
         if on_bound := tuned.calibration.on_bound:
             found.append(f"{name} ended on a bound in {', '.join(on_bound)}.")
             found += _doubt_about_units(name, tuned.calibration)

@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from calibrate.report.cells import number
 from calibrate.report.choices import recommended
 from calibrate.report.colours import FAINT, INK, MUTED, colours
-from calibrate.report.layout import Key, Style, new_figure
+from calibrate.report.layout import FONT, Key, Style, new_figure, shorten
 from calibrate.study.results import NotApplicable, Results
 
 _MOST_DOTS = 400
-_TOLERANCES_SHOWN = 8
+_MOST_PROFILES, _MOST_CORRELATED = 16, 20
 
 
 def history_figure(results: Results) -> Figure:
@@ -65,7 +66,7 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
     """The change of the score along each parameter, in training and in validation."""
     name = recommended(results, strategy)
     if name not in results.strategies or not (profiles := results.strategies[name].profiles):
-        raise NotApplicable(f"{name} has no profiles, which need a forecast score and a search.")
+        raise NotApplicable(f"{name} has no profiles, which need a finished search.")
     calibration, colour = results.calibration(name), colours(results)[name]
     score = calibration.score
     looks: dict[str, Style] = {
@@ -77,23 +78,56 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
     band: Style = {"color": colour, "alpha": 0.13, "linewidth": 0}
     better = "lower" if score.direction == "minimize" else "higher"
     heading = f"Strategy {name}: change in {score.name} from the tuned value, {better} is better"
-    key: Key = {**looks, "about as good in training": Patch(**band)}
+    shaded = "95% interval" if calibration.uncertainty else "about as good in training"
+    key: Key = {**looks, shaded: Patch(**band)}
+    profiles = profiles[:_MOST_PROFILES]
     count, marks = len(profiles), calibration.marks
     across = 3 if count in (1, 2, 3, 5, 6, 9) else 4
     shape = math.ceil(count / across), across
     figure, rows = new_figure(shape, heading, marks, key, height=1.2, xlabel="Value", count=count)
-    reach = _TOLERANCES_SHOWN * score.tolerance * (1 if score.direction == "minimize" else -1)
+    sign = 1 if score.direction == "minimize" else -1
+    rises = [sign * (np.array(each.training, dtype=float) - score.search) for each in profiles]
+    reach = sign * max(1.3 * np.median([np.nanmax(each) for each in rises]), score.tolerance / 100)
     for panel, profile in zip(chain(*rows), profiles, strict=True):
+        tuned = np.abs(
+            np.subtract(profile.values, calibration.parameters[profile.parameter])
+        ).argmin()
         for period, look in looks.items():
             scores = np.array(getattr(profile, period), dtype=float)
             # Far beyond the axis the renderer loses precision, and the slope looks the same.
-            change = (scores - scores[len(scores) // 2]).clip(-100 * abs(reach), 100 * abs(reach))
+            change = (scores - scores[tuned]).clip(-100 * abs(reach), 100 * abs(reach))
             panel.plot(profile.values, change, label=period, **look)
         panel.axvspan(profile.low, profile.high, **band)
         panel.guide(0)
-        bounds = calibration.ranges[profile.parameter]
-        panel.set(xlim=(bounds.low, bounds.high), ylim=sorted([-0.45 * reach, reach]))
-        if bounds.log:
-            panel.logarithmic("x", bounds.low, bounds.high)
-        panel.label(profile.parameter + ", not constrained" * (not profile.constrained))
+        low, high = min(profile.low, *profile.values), max(profile.high, *profile.values)
+        panel.set_ylim(sorted([-0.45 * reach, reach]))
+        if calibration.ranges[profile.parameter].log and high > 10 * low:
+            panel.logarithmic("x", low / 1.1, high * 1.1)
+        panel.label(profile.parameter + ", open-ended" * (not profile.constrained))
+    return figure
+
+
+def correlations_figure(results: Results, strategy: str | None = None) -> Figure:
+    """How the errors of each pair of estimates go together."""
+    name = recommended(results, strategy)
+    found = results.calibration(name).correlation if name in results.strategies else {}
+    if not 2 <= (count := len(found)) <= _MOST_CORRELATED:
+        raise NotApplicable(
+            f"It needs from 2 to {_MOST_CORRELATED} estimates with a standard error."
+        )
+    heading, marks = (
+        f"Strategy {name}: correlations of the estimates",
+        results.calibration(name).marks,
+    )
+    figure, ((panel,),) = new_figure((1, 1), heading, marks, height=0.26 * count)
+    matrix = np.array([[*row.values()] for row in found.values()])[1:, :-1]
+    lower = np.where(np.tri(count - 1), matrix, np.nan)
+    panel.imshow(lower, cmap="RdBu_r", vmin=-1, vmax=1, aspect=0.5)
+    for row, column in np.argwhere(np.isfinite(lower)):
+        value = lower[row, column]
+        ink = "white" if abs(value) > 0.6 else INK
+        panel.text(column, row, number(value), color=ink, size=FONT - 2, ha="center", va="center")
+    names = [shorten(each, 16) for each in found]
+    panel.set_xticks(range(count - 1), names[:-1], parse_math=False, rotation=45, ha="right")
+    panel.set_yticks(range(count - 1), names[1:], parse_math=False)
     return figure

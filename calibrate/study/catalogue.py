@@ -3,7 +3,9 @@
 import ast
 import inspect
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from types import FunctionType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -66,11 +68,19 @@ def locate(kind: Kind, name: str, folder: Path) -> Path:
     return path
 
 
-def load_model(model: str | Model, folder: Path = Path()) -> LoadedModel:
+def load_model(
+    model: str | Model, folder: Path = Path(), columns: Sequence[str] | None = None
+) -> LoadedModel:
+    """A file's `model` may be a function of the data's `columns`. Without data it is given two."""
     if isinstance(model, Model):
         return LoadedModel("custom", model.equations(), model, None)
     path = locate("models", model, folder)
     with running(path) as (namespace, _):
+        if isinstance(build := namespace.get("model"), FunctionType):
+            try:
+                namespace["model"] = build(tuple(columns or ("x", "y")))
+            except Exception as error:
+                raise InputError(locate_error(error, build)) from error
         declared = _declared(namespace, "model", Model, path)
         equations = declared.equations()
     if model in bundled("models"):

@@ -132,7 +132,7 @@ def _steps(clock: Clock, key: str, ends: tuple[Moment, Moment]) -> range:
 def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) -> Record:
     if not data.record:
         raise InputError("[data.synthetic] needs data.record, the period to generate.")
-    model, clock = load_model(settings.model, folder), _CLOCKS[settings.step]
+    model, clock = load_model(settings.model, folder, data.columns), _CLOCKS[settings.step]
     equations = model.equations
     steps, columns = _steps(clock, "record", data.record), data.columns or equations.columns
     if not len(set(columns)) == len(columns) == len(equations.columns):

@@ -53,7 +53,7 @@ def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[P
     for name, strategy in settings.strategies.items():
         with _naming(f"{study.source}, strategy {name}"):
             plug_ins[name] = (
-                load_model(strategy.model, study.folder),
+                load_model(strategy.model, study.folder, record.columns),
                 None if strategy.score == LIKELIHOOD else load_score(strategy.score, study.folder),
             )
 

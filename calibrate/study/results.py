@@ -30,7 +30,7 @@ class NotApplicable(InputError):
 class Tuned(Schema):
     """One strategy's outcome, and how many starts it lost to gaps.
 
-    A forecast score has `profiles`, and a likelihood an `opening`.
+    A likelihood has an `opening`.
     """
 
     calibration: Calibration
@@ -149,6 +149,7 @@ class Results:
     def to_dict(self) -> dict[str, Any]:
         """The comparison and each strategy's outcome, as strict JSON content."""
         shown = {"model", "parameters", "score", "lookahead", "log_likelihood", "aic", "filter"}
+        shown |= set(Uncertainty._fields)
         strategies = {
             name: tuned.calibration.model_dump(mode="json", include=shown)
             | {"on_bound": tuned.calibration.on_bound}
