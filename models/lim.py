@@ -1,8 +1,8 @@
-"""A linear inverse model of any number of columns (Penland and Sardeshmukh 1995). Rates are per step.
+"""A linear inverse model of any number of columns (Penland and Sardeshmukh 1995).
 
-dx = A x dt + L dW. The noise matrix L is lower triangular, with `sigma` on its diagonal and `mixing`
-below it, row by row. The search starts from the closed form, which is the regression of each row on
-the one before.
+It is dx = A x dt + L dW, with rates per step. L is lower triangular, with `sigma` on its diagonal
+and `mixing` below it, row by row. The search starts from the closed form, which follows from the
+regression of each row on the one before.
 """
 
 from collections.abc import Sequence

@@ -53,6 +53,13 @@ def assert_as_published(results):
         assert found.aic == pytest.approx(2 * len(estimates) - 2 * found.log_likelihood)
         for key, (value, error) in estimates.items():
             assert found.parameters[key] == pytest.approx(value, abs=error / 4)
+            assert found.uncertainty[key].standard_error == pytest.approx(error, rel=0.15)
+
+
+def test_the_niles_profile_intervals(tune):
+    found = tune("nile", None).calibration().uncertainty
+    assert (found["tau"].low, found["tau"].high) == pytest.approx((98.1, 148.7), rel=0.02)
+    assert (found["sigma"].low, found["sigma"].high) == pytest.approx((15.9, 77.4), rel=0.02)
 
 
 @pytest.mark.parametrize("study", ["nile", "influenza"])
@@ -83,6 +90,7 @@ def test_volatility_matches_a_grid_and_its_spread_follows_the_market(
     # The standard errors are those of the grid filter's Hessian.
     for key, value, error in ("mu", 0.127, 0.286), ("k", 0.0083, 0.00327), ("eta", 0.122, 0.0146):
         assert found.parameters[key] == pytest.approx(value, abs=error / 4)
+        assert found.uncertainty[key].standard_error == pytest.approx(error, rel=0.15)
     calm, crash = (
         calibrate.predict(found, prices, date=day, leads=1)["spread_y"].item()
         for day in ("2008-08-29", "2008-10-15")

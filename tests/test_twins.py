@@ -2,6 +2,7 @@
 
 import pytest
 
+from calibrate.model.parameters import flattened
 from calibrate.study import bundled
 
 DAILY = {"step": "day", "years": 100, "leads": [1, 3]}
@@ -21,8 +22,6 @@ TWINS = {
     },
     "nonlinear4d": DAILY
     | {
-        # Only gamma v - d_u reaches the observed variables, so these lie along a shallow ridge.
-        "unidentified": ["d_u", "gamma", "d_v", "sigma_v"],
         "truth": {
             "d_u": 0.8,
             "a": 4.0,
@@ -55,6 +54,21 @@ TWINS = {
         "leads": [1, 5, 15],
         "truth": {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1},
     },
+    "lim": {
+        "step": "day",
+        "years": 30,
+        "leads": [1],
+        "truth": {"A": [[-0.2, -0.3], [0.1, -0.4]], "sigma": [0.5, 0.3], "mixing": [0.2]},
+    },
+    "local_level": {"step": "month", "years": 100, "truth": {"sigma": 1, "tau": 2}},
+    "vasicek": {"step": "month", "years": 300, "truth": {"k": 0.5, "theta": 5, "sigma": 1.5}},
+    "cir": {"step": "month", "years": 100, "truth": {"k": 0.8, "theta": 5, "sigma": 0.6}},
+    "stochastic_volatility": {
+        "step": "day",
+        "years": 8,
+        "truth": {"mu": 0.3, "k": 0.03, "eta": 0.2},
+    },
+    "sir": {"step": "day", "years": 1, "truth": {"beta": 0.3, "gamma": 0.1, "population": 20_000}},
     "recharge": {
         "step": "month",
         "years": 1000,
@@ -80,20 +94,26 @@ def test_every_bundled_model_has_a_twin():
 
 @pytest.mark.study
 @pytest.mark.parametrize("name", TWINS)
-def test_a_proper_score_recovers_the_parameters(tune, name):
+def test_each_interval_holds_the_truth(tune, name):
+    """Or nearly: among so many 95% intervals some must miss, so each is widened by a half."""
     twin = TWINS[name]
-    end = 1900 + twin["years"]
-    study = {
-        "data": {
-            "synthetic": {"model": name, "parameters": twin["truth"], "step": twin["step"]},
-            "standardize": False,
-            "record": ["1900-01-01", f"{end + 9}-12-31"],
-            "training": ["1900-01-01", f"{end - 1}-12-31"],
-            "validation": [f"{end}-01-01", f"{end + 4}-12-31"],
-        },
-        "ensemble": {"scheme": "moments"} if name in ("linear2d", "linear4d", "seasonal4d") else {},
-        "strategies": {"twin": {"model": name, "score": "log_score", "leads": twin["leads"]}},
+    data = {
+        "synthetic": {"model": name, "parameters": twin["truth"], "step": twin["step"]},
+        "standardize": False,
+        "record": ["1900-01-01", f"{1899 + twin['years']}-12-31"],
     }
-    found = tune(study, None).calibration().parameters
-    for parameter in twin["truth"].keys() - twin.get("unidentified", []):
-        assert found[parameter] == pytest.approx(twin["truth"][parameter], rel=0.15), found
+    score = (
+        {"score": "log_score", "leads": twin["leads"]}
+        if "leads" in twin
+        else {"score": "likelihood"}
+    )
+    found = tune(
+        {"data": data, "strategies": {"twin": {"model": name} | score}}, None
+    ).calibration()
+    assert not found.unidentified
+    for key, value in flattened(twin["truth"]).items():
+        estimate, interval = found.parameters[key], found.uncertainty[key]
+        limit = interval.low if value < estimate else interval.high
+        assert limit is None or abs(value - estimate) < 1.5 * abs(limit - estimate), (
+            found.uncertainty
+        )

@@ -5,7 +5,7 @@ weighted sum along every input, at a cost that does not grow with the number of 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -73,7 +73,7 @@ class _Cell:
 
 @np.errstate(all="ignore")
 def backwards(
-    function: Callable[..., Symbols], weights: Symbols, *groups: Symbols
+    function: Callable[..., Iterable[Value]], weights: Symbols, *groups: Symbols
 ) -> list[Symbols]:
     """For each group of a function's inputs, the slopes of its weighted outputs."""
     program = Program.trace(function, *map(len, groups))

@@ -111,7 +111,7 @@ def recorded(results: Sequence[Any], operands: Sequence[Any], pull: Pull) -> Seq
 
 
 def pullback(function: Callable[..., Sequence[Any]], *arguments: Floats) -> tuple[list[Any], Pull]:
-    """A function's results, and what takes a weight for each to the slopes of their weighted sum."""
+    """A function's results, and what gives the slopes of their sum for a weight on each."""
     source = _Step(-next(_order), arguments, (), lambda *_: ())
     results = function(*(Taped(source, place) for place in range(len(arguments))))
 
@@ -142,7 +142,7 @@ def differenced(function: Callable[[Floats], Sequence[Floats]], values: Floats) 
 
     def pull(*weights: Floats) -> list[Floats]:
         def total(shift: Floats) -> float:
-            return sum(map(np.vdot, weights, function(centre + shift)))
+            return sum(np.vdot(*e) for e in zip(weights, function(centre + shift), strict=True))
 
         steps = 1e-4 * np.where(centre, abs(centre), 1)
         return [np.array([total(each) - total(-each) for each in np.diag(steps)]) / (2 * steps)]

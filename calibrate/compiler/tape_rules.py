@@ -11,7 +11,7 @@ from calibrate.arrays import Floats
 from calibrate.compiler.derivative import RULES
 from calibrate.compiler.tape import FUNCTIONS, NoDerivative, Part, Taped, plain, recorded
 
-_ELEMENTWISE = RULES | {
+_ELEMENTWISE: dict[str, Sequence[Any]] = RULES | {
     "positive": (lambda w, *_: w,),
     "square": (lambda w, y, a: 2 * w * a,),
     "maximum": (lambda w, y, a, b: w * (a >= b), lambda w, y, a, b: w * (a < b)),
@@ -73,7 +73,7 @@ def _moved(move: Callable[..., Any], *operands: Any) -> Any:
     """For work that only moves entries about. Done to their numbers, it shows where each went."""
     values = [np.asarray(plain(each)) for each in operands]
 
-    def pull(weight: Floats) -> list[Floats]:
+    def pull(weight: Floats) -> list[Any]:
         ends = np.cumsum([1, *(each.size for each in values)])  # 0 is left for padding
         numbers = (
             np.arange(e.size).reshape(e.shape) + n for e, n in zip(values, ends, strict=False)

@@ -92,7 +92,7 @@ class Dynamics:
 
     @property
     def solvable(self) -> bool:
-        """Whether forecasts have a closed form. Steps that change with time must be even for that."""
+        """Whether forecasts have a closed form. If the model changes, steps must be even."""
         equations = self.equations
         return equations.linear_gaussian and not (self.clock.uneven and equations.changes_with_time)
 

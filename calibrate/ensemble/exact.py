@@ -23,7 +23,7 @@ def exact_forecasts(
     substeps: int,
     hidden: bool,
 ) -> tuple[Floats, Floats]:
-    """Means and covariances (starts, leads, ...) of the columns, and `hidden` variables if asked."""
+    """Means and covariances (starts, leads, ...) of the columns and any `hidden` variables."""
     equations = dynamics.equations
     size, d, count = equations.size, len(equations.observed), len(equations.columns)
     flow, shift, noise, paths = _maps(dynamics, parameters, starts.steps, leads, substeps)
@@ -88,7 +88,7 @@ def _paths(
     rows, reads = steps[:, None] + np.arange(last), coefficients_of(dynamics.equations).reads(*read)
     now = dynamics.now_ahead(steps, (np.arange(last * substeps) + 0.5) / substeps)
     if dynamics.equations.seasonal:
-        # A year is no whole number of days, so only a rounded season lets the years share their work.
+        # A year is no whole number of days, so the season is rounded for years to share work.
         yearly = max(round(1 / dynamics.clock.years), 1)
         grid = np.pi / (yearly * -(-_LEAST_SEASONS // yearly) * substeps)
         angles = (np.arctan2(now[..., 1], now[..., 0]) / grid).round() * grid

@@ -25,7 +25,7 @@ class Substeps(NamedTuple):
     @classmethod
     def of(cls, lengths: Floats, now: Floats, read: list[bool]) -> "Substeps":
         """Substeps are alike if they agree in length and in the entries of `now` that are read."""
-        keys = lengths
+        keys: Floats | Integers = lengths
         for column in now.T[read]:
             keys = np.unique(keys + 1j * column, return_inverse=True)[1]
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -109,4 +109,4 @@ def exact_step(matrix: Floats, rate: Floats, lengths: Floats) -> tuple[Floats, F
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
     """Each matrix times its vector. Leading axes broadcast."""
-    return np.einsum("...ij,...j->...i", matrices, vectors)  # type: ignore[no-any-return]
+    return np.einsum("...ij,...j->...i", matrices, vectors)

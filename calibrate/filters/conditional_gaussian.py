@@ -85,7 +85,7 @@ class ConditionalGaussian(Filter):
         return self.dynamics.magnitudes.states(np.zeros(self.dynamics.equations.size))
 
     def _parts(self, task: Pass) -> list[tuple[bool, Pass]]:
-        """Runs of rows that it takes directly, and between them those left to the cubature filter."""
+        """Runs of rows that it takes directly, and between them those for the cubature filter."""
         whole = complete(task.values)
         direct, finer = whole & np.append(True, whole[:-1]), task
         edges = [0, *(np.flatnonzero(np.diff(direct)) + 1).tolist(), len(direct)]

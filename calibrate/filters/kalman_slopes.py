@@ -142,7 +142,7 @@ def _transform_back(
     by_covariance: Floats,
     spare: Floats,
 ) -> None:
-    """The slopes along a flow through the covariance, and along the state that it was applied to."""
+    """Carry the slopes back to the state before a flow, and from its covariance to the flow."""
     n = len(flow)
     for i in range(n):
         for j in range(n):

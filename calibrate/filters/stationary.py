@@ -74,7 +74,7 @@ def _settled_covariance(matrix: Floats, noise: Floats) -> Floats:
         by_noise = solve_continuous_lyapunov(plain(matrix).T, -weight)
         return (by_noise + by_noise.T) @ found, by_noise
 
-    return recorded([found], (matrix, noise), pull)[0]  # type: ignore[no-any-return]
+    return recorded([found], (matrix, noise), pull)[0]
 
 
 @cache

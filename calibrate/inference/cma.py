@@ -81,9 +81,9 @@ def _proposals(
     if centre is None:
         # Starting from the best few of a space-filling design keeps the search off wide plateaus.
         design = LatinHypercube(dimensions, rng=random).random(WARM_BATCHES * BATCH)
-        for axis, (name, bounds) in enumerate(space.ranges.items()):
+        for axis, (name, each) in enumerate(space.ranges.items()):
             if name in space.guesses:
-                design[:BATCH, axis] = bounds.position(space.guesses[name])
+                design[:BATCH, axis] = each.position(space.guesses[name])
         tried = []
         for batch in np.split(design, WARM_BATCHES):
             tried.append((yield batch))

@@ -1,25 +1,18 @@
 """The end of a search: SciPy's quasi-Newton method L-BFGS-B, on exact gradients."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
 from calibrate.arrays import Floats
+from calibrate.inference.terrain import Foothold
 from calibrate.objectives import DIVERGED
 
 _PATIENCE, _NEGLIGIBLE = 4, 0.003  # iterations, and the nats that they must gain together
 _FIRST_STEP = 0.05  # of the ranges
 _MEMORY = 40
-
-
-class Foothold(NamedTuple):
-    """A place in the unit cube, with its loss and slopes."""
-
-    loss: float
-    place: Floats
-    slopes: Floats
 
 
 def descend(

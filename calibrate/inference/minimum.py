@@ -5,9 +5,8 @@ surface. Any other is left to the sampler until that has converged.
 """
 
 import math
-import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -19,15 +18,15 @@ from calibrate.ensemble import derived_seed
 from calibrate.forecast import Ending
 from calibrate.inference.cma import BATCH, WARM_BATCHES
 from calibrate.inference.convergence import Convergence
-from calibrate.inference.descent import Foothold, descend
+from calibrate.inference.descent import descend
 from calibrate.inference.storage import TrialStore
 from calibrate.inference.surface import Surface
-from calibrate.inference.terrain import Terrain
+from calibrate.inference.terrain import Foothold, Terrain
 from calibrate.inference.trials import Ledger, Sampler, Trial, as_arrays, run_surface, run_trials
 from calibrate.objectives import DIVERGED
 
 _EXPLORING_BATCHES = 4
-_MOST_DESCENTS, _RESTARTS = int(os.environ.get("MD", 3)), 6
+_MOST_DESCENTS, _RESTARTS = 3, 6
 _NOTICEABLE = 0.05  # nats
 _SAME_PLACE, _WIDEST_FIRST = 0.05, 0.1  # of the ranges
 
@@ -114,21 +113,18 @@ class Minimizer:
         return convergence
 
     def _descend(self, explored: int) -> bool:
-        """Descend from one start after another until two end alike. Return whether that is a minimum."""
+        """Descend from several starts until two end alike. Return whether the best is a minimum."""
         terrain, space, nat = self.terrain, self.terrain.objective.space, self.terrain.objective.nat
         ledger = Ledger(self.name(f", descent from trial {explored}"), self.store, space)
 
         def evaluate(place: Floats) -> Foothold:
             if len(self.trials) >= self.budget:
                 raise _Spent
-            point = space.at(place)
-            loss, slopes = ledger.evaluated(
-                point, lambda: [each[0, 0] for each in terrain.gradients(place[None])]
-            )
-            self.finishing.append(trial := Trial(loss, point))
+            found = ledger.evaluated(place, terrain.foothold)
+            self.finishing.append(trial := Trial(found.loss, space.at(place)))
             self.best = min(self.best, trial, key=lambda each: each.loss)
             self.tell("descending")
-            return Foothold(loss, place, slopes)
+            return found
 
         def to_the_bottom(start: Trial, others: list[Foothold]) -> tuple[Foothold, bool]:
             """Where a descent ends, and whether that is a minimum or beside one of the `others`.
@@ -145,15 +141,13 @@ class Minimizer:
                 if found.loss >= DIVERGED:
                     break
                 if _beside(others, found) or (restart and before - found.loss < _NOTICEABLE * nat):
-                    return found, True
+                    return found, not (restart and shape.walled)
             return found, False
 
         ends: list[Foothold] = []
-        with ledger:
+        with closing(ledger):
             for start in self._starts():
                 end, settled = to_the_bottom(start, ends)
-                if os.environ.get("V"):
-                    print("  descent", end.loss, settled, len(self.finishing))
                 if not settled:
                     continue
                 repeated = _beside(ends, end) or any(abs(end.loss - e.loss) < nat for e in ends)

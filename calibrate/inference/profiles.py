@@ -3,26 +3,28 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import lsq_linear
 
 from calibrate.arrays import Floats
+from calibrate.inference.terrain import Foothold
 from calibrate.objectives import DIVERGED
 from calibrate.schema import Schema
 
-_MOST_POINTS, _MOST_STEPS = 10, 12
-_NEAR_ENOUGH = 0.05  # of the limit, from where interpolation is exact to a hundredth
-_SETTLED = 0.03  # of the rise in the loss
+_MOST_POINTS = _MOST_STEPS = 12
+_STEEP = 6  # times a profile's mean slope
 _LONGEST_STEP = 0.25
 
 
 class Profile(Schema):
     """Scores along one parameter, with the others tuned again. Null is a divergence.
 
-    `low` to `high` is its 95% interval, or the end of its range where the data sets no limit.
-    `tied` lists the parameters, this one among them, that can make up for each other exactly.
+    `low` to `high` is its 95% interval, which reaches the end of its range where the data sets no
+    limit. It is `constrained` if it has both limits. Format 1 held the other parameters fixed, and
+    listed those that are `tied` to this one.
     """
 
     parameter: str
@@ -36,90 +38,67 @@ class Profile(Schema):
 
 
 class Station(NamedTuple):
-    """A place on a profile, its loss, and by how many standard errors that is worse than the best."""
+    """A place on a profile, and its loss."""
 
     place: Floats
     loss: float
-    evidence: float
 
 
 @dataclass(frozen=True, eq=False)
 class Valley:
     """The loss around its minimum, the `bottom`, where it has this positive `hessian`.
 
-    `gradient` gives the loss and the slopes at a place. `judged` makes a station of a place and of
-    the loss that is expected there.
+    A limit is interpolated once a station misses it by less than the share `slack`.
     """
 
     bottom: Station
     hessian: Floats
-    nat: float
-    gradient: Callable[[Floats], tuple[float, Floats]]
-    judged: Callable[[Floats, float], Station]
+    evaluate: Callable[[Floats], Foothold]
+    slack: float
 
-    def limit(
-        self, axis: int, move: float, direction: Floats, needed: float
-    ) -> tuple[float | None, list[Station]]:
-        """Where along an axis the evidence reaches what is `needed`, and the stations on the way.
+    def limit(self, axis: int, move: Floats, rise: float) -> tuple[float | None, list[Station]]:
+        """Where along an axis the loss has risen by so much, and the stations on the way.
 
-        The first try is a `move` away, and the others follow in `direction`. None is no limit.
+        `move` is the way to that place if the loss is quadratic. None means that there is no limit.
         """
-        origin = self.bottom.place[axis]
-        sign, room = math.copysign(1, move), 1 - origin if move > 0 else origin
-        stations, distance = {0.0: self.bottom}, min(abs(move), room)
+        origin, sign = self.bottom.place[axis], math.copysign(1, move[axis])
+        room = 1 - origin if sign > 0 else origin
+        direction, distance = move / abs(move[axis]), min(abs(move[axis]), room)
+        # A height is the root of the share of the rise, and so grows about as the distance.
+        stations, heights = {0.0: self.bottom}, {0.0: 0.0}
         for _ in range(_MOST_POINTS if room > 1e-9 else 0):
-            finite = {key: each for key, each in stations.items() if each.loss < DIVERGED}
-            near, *others = sorted(finite, key=lambda each: abs(each - distance))
-            if others:
-                direction = (finite[near].place - finite[others[0]].place) / (
-                    sign * (near - others[0])
-                )
-            start = (finite[near].place + direction * sign * (distance - near)).clip(0, 1)
-            stations[distance] = found = self.judged(*self._lowest(start, axis))
-            if distance >= room and found.evidence < needed:
+            inside = (each for each, height in heights.items() if height < 1)
+            near, *others = sorted(inside, key=lambda each: abs(each - distance))
+            for other in others[:1]:
+                direction = (stations[near].place - stations[other].place) / (near - other)
+            start = (stations[near].place + direction * (distance - near)).clip(0, 1)
+            tried, stations[distance] = distance, self._lowest(start, axis, rise)
+            heights[tried] = math.sqrt(max(stations[tried].loss - self.bottom.loss, 0) / rise)
+            distance = _crossing(heights, room)
+            if tried == distance or abs(heights[tried] - 1) < self.slack:
                 break
-            distance = min(_crossing(stations, needed), room)
-            if abs(found.evidence / needed - 1) < _NEAR_ENOUGH:
-                break
-        reached = max(each.evidence for each in stations.values()) > needed * (1 - _NEAR_ENOUGH)
-        return origin + sign * distance if reached and distance < room else None, [
-            *stations.values()
-        ][1:]
+        reached = max(heights.values()) > 1 - self.slack and distance < room
+        return origin + sign * distance if reached else None, [*stations.values()][1:]
 
-    def _lowest(self, place: Floats, axis: int) -> tuple[Floats, float]:
-        """The best place that has this one's position on an axis, by Newton's steps, and its loss."""
-        others = np.arange(len(place)) != axis
-        loss, slopes = self.gradient(place)
+    def _lowest(self, start: Floats, axis: int, rise: float) -> Station:
+        """The best place with the start's position on one axis, by Newton's steps."""
+        others, (loss, place, slopes) = np.arange(len(start)) != axis, self.evaluate(start)
         if loss >= DIVERGED or not others.any():
-            return place, loss
-        matrix, move, reach = (
-            self.hessian[np.ix_(others, others)],
-            np.zeros(len(place)),
-            _LONGEST_STEP,
-        )
+            return Station(place, loss)
+        matrix, move, reach = self.hessian[np.ix_(others, others)], 0 * place, _LONGEST_STEP
         for _ in range(_MOST_STEPS):
             move[others] = step = _newton_step(matrix, slopes[others], place[others], reach)
             gain = -(slopes[others] + matrix @ step / 2) @ step
-            if gain < _SETTLED * max(loss - self.bottom.loss, self.nat):
-                return place + move, loss - gain
-            new_loss, new_slopes = self.gradient(place + move)
-            if new_loss < DIVERGED:
-                matrix = _updated(matrix, step, (new_slopes - slopes)[others])
-            if new_loss < loss:
-                place, loss, slopes = place + move, new_loss, new_slopes
+            if gain < self.slack / 2 * max(loss - self.bottom.loss, rise):
+                return Station(place + move, loss - gain)
+            found = self.evaluate(place + move)
+            if found.loss < DIVERGED:
+                matrix = _updated(matrix, step, (found.slopes - slopes)[others])
+            if found.loss < loss:
+                loss, place, slopes = found
             else:
                 reach = np.abs(step).max() / 3
-        return place, loss
-
-
-def _updated(hessian: Floats, step: Floats, change: Floats) -> Floats:
-    """The BFGS update for a step's change in the slopes, damped so as to stay positive (Powell)."""
-    expected = hessian @ step
-    if (shortfall := step @ (expected - change)) > 0.8 * (bend := step @ expected):
-        change = expected + 0.8 * bend / shortfall * (change - expected)
-    return (
-        hessian + np.outer(change, change) / (step @ change) - np.outer(expected, expected) / bend
-    )  # type: ignore[no-any-return]
+        return Station(place, loss)
 
 
 def _newton_step(hessian: Floats, slopes: Floats, place: Floats, reach: float) -> Floats:
@@ -129,16 +108,28 @@ def _newton_step(hessian: Floats, slopes: Floats, place: Floats, reach: float) -
     roots = np.sqrt(strengths.clip(1e-12))
     bounds = np.maximum(-place, -reach) * scales, np.minimum(1 - place, reach) * scales
     found = lsq_linear((axes * roots).T, -(slopes / scales) @ axes / roots, bounds, method="bvls")
-    return found.x / scales  # type: ignore[no-any-return]
+    return found.x / scales
 
 
-def _crossing(stations: dict[float, Station], needed: float) -> float:
-    """The distance at which the evidence is expected to reach a level. It grows about linearly."""
-    points = [(distance, stations[distance].evidence) for distance in sorted(stations)]
-    for (near, less), (far, more) in zip(points, points[1:], strict=False):
-        if more >= needed:
-            share = (needed - less) / (more - less)
-            close = min(needed - less, more - needed) < _NEAR_ENOUGH * needed
-            return near + (far - near) * (share if close else min(max(share, 0.2), 0.8))
+def _updated(hessian: Floats, step: Floats, change: Floats) -> Floats:
+    """The BFGS update for a step's change in the slopes, damped so as to stay positive (Powell)."""
+    expected = hessian @ step
+    if (shortfall := step @ (expected - change)) > 0.8 * (bend := step @ expected):
+        change = expected + 0.8 * bend / shortfall * (change - expected)
+    gained = np.outer(change, change) / (step @ change)
+    return hessian + gained - np.outer(expected, expected) / bend
+
+
+def _crossing(heights: dict[float, float], room: float) -> float:
+    """The distance to try next, at which the height is expected to be 1."""
+    points = sorted(heights.items())
+    for (near, less), (far, more) in pairwise(points):
+        if more >= 1:
+            share = (1 - less) / (more - less)
+            if min(1 - less, more - 1) < 0.25 and more < 3:
+                return near + (far - near) * share
+            if far < room and more < 100 and (more - less) / (far - near) > _STEEP / far:
+                return far  # where the others may have been stuck, so it is tried again from nearby
+            return near + (far - near) * min(max(share, 0.3), 0.7)
     (near, less), (far, more) = points[-2:]
-    return min(far + (far - near) * (needed - more) / max(more - less, 1e-9), 5 * far)
+    return min(far + (far - near) * (1 - more) / max(more - less, 1e-9), 5 * far, room)

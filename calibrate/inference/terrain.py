@@ -14,10 +14,19 @@ _FIRST_WIDTH, _WIDEST, _ROUNDS = 0.01, 0.25, 5
 _FLAT, _SCAN = 0.2, np.linspace(0, 1, 12)
 
 
+class Foothold(NamedTuple):
+    """A place in the unit cube, with its loss and slopes."""
+
+    loss: float
+    place: Floats
+    slopes: Floats
+
+
 class Parabolas(NamedTuple):
     """The loss along each axis, from values alone. It rises noticeably within the `widths`.
 
-    `lowest` is the least loss that was met, and `place` where.
+    `lowest` is the least loss that was met, and `place` where. It is `walled` if the loss falls
+    towards a nearby place that diverges.
     """
 
     widths: Floats
@@ -25,6 +34,7 @@ class Parabolas(NamedTuple):
     curvatures: Floats
     lowest: float
     place: Floats
+    walled: bool
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,10 @@ class Terrain:
         losses, slopes = self.objective.gradients(points, self.workers, blocks)
         slopes = slopes[..., space.searched] * np.array(list(map(space.stretch, points)))[:, None]
         return np.where(np.isfinite(slopes).all(axis=-1), losses, losses.clip(DIVERGED)), slopes
+
+    def foothold(self, place: Floats) -> Foothold:
+        losses, slopes = self.gradients(place[None])
+        return Foothold(float(losses[0, 0]), place, slopes[0, 0])
 
     def differences(
         self, places: Floats, blocks: int = 0, *, widths: Floats
@@ -67,13 +81,17 @@ class Terrain:
         """Try each axis on both sides of a place, at widths that are adjusted until they fit."""
         widths = np.full(len(place), _FIRST_WIDTH) if widths is None else widths.copy()
         slopes, curvatures = np.zeros((2, len(place)))
-        lowest, best, axes = loss, place, np.arange(len(place))
+        lowest, best, axes, walled = loss, place, np.arange(len(place)), False
         for _ in range(_ROUNDS):
             moves, around = (each[:, axes] for each in neighbours(place, widths))
             losses = self.losses(around := around.reshape(-1, len(place)))[:, 0]
             if losses.min() < lowest:
                 lowest, best = float(losses.min()), around[losses.argmin()]
             rises = losses.reshape(2, -1) - loss
+            other, both_ways = rises.min(axis=0) / self.objective.nat, moves.prod(axis=0) < 0
+            walled |= (
+                (rises.max(axis=0) >= DIVERGED / 2) & both_ways & (other > 0.05) & (other < 10)
+            ).any()
             slopes[axes], curvatures[axes] = parabola(moves, rises)
             factors = np.sqrt(_RISE * self.objective.nat / np.abs(rises).max(axis=0)).clip(0.03, 10)
             fitting = np.minimum(widths[axes] * factors, _WIDEST)
@@ -90,7 +108,7 @@ class Terrain:
         ]
         if scans and (losses := self.losses(np.array(scans))[:, 0]).min() < lowest:
             lowest, best = float(losses.min()), scans[losses.argmin()]
-        return Parabolas(widths, slopes, curvatures, lowest, best)
+        return Parabolas(widths, slopes, curvatures, lowest, best, walled)
 
 
 def neighbours(place: Floats, widths: Floats) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import optuna
@@ -16,6 +16,7 @@ from calibrate.inference.cma import BATCH, CmaSampler
 from calibrate.inference.convergence import Convergence
 from calibrate.inference.storage import TrialStore
 from calibrate.inference.surface import Surface
+from calibrate.inference.terrain import Foothold
 from calibrate.model import ParameterSpace
 
 Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
@@ -101,40 +102,35 @@ def run_surface(
 
 
 class Ledger:
-    """Trials that come one at a time with their slopes. One that is stored is not evaluated again."""
+    """Trials that come one at a time with their slopes. A stored one is not evaluated again."""
 
     def __init__(self, name: str, store: TrialStore, space: ParameterSpace) -> None:
-        self._name, self._store, self._distributions = name, store, _distributions(space)
-        self._trials = store.finished(name)
-        self._stored, self._since = len(self._trials), time.monotonic()
+        self._name, self._store, self._space = name, store, space
+        self._trials, self._distributions = store.finished(name), _distributions(space)
+        self._saved, self._since = len(self._trials), time.monotonic()
         self._known = {frozenset(trial.params.items()): trial for trial in self._trials}
 
-    def evaluated(
-        self, point: dict[str, float], evaluate: Callable[[], list[Any]]
-    ) -> tuple[float, Floats]:
-        trial = self._known.get(frozenset(point.items()))
-        if trial is None or len(trial.user_attrs.get(_SLOPES, ())) != len(point):
-            loss, slopes = evaluate()
-            attributes = {_SLOPES: np.nan_to_num(slopes).tolist()}
+    def evaluated(self, place: Floats, evaluate: Callable[[Floats], Foothold]) -> Foothold:
+        trial = self._known.get(frozenset((point := self._space.at(place)).items()))
+        if trial is None or np.shape(trial.user_attrs.get(_SLOPES, ())) != place.shape:
+            loss, _, slopes = evaluate(place)
             trial = create_trial(
-                params=point, distributions=self._distributions, value=loss, user_attrs=attributes
+                params=point,
+                distributions=self._distributions,
+                value=loss,
+                user_attrs={_SLOPES: np.nan_to_num(slopes).tolist()},
             )
             trial.number = len(self._trials)
             self._trials.append(trial)
             if time.monotonic() - self._since > _SECONDS_UNSAVED:
-                self.save()
-        return trial.values[0], np.array(trial.user_attrs[_SLOPES], dtype=float)
+                self.close()
+        return Foothold(trial.values[0], place, np.array(trial.user_attrs[_SLOPES], dtype=float))
 
-    def save(self) -> None:
-        if new := self._trials[self._stored :]:
+    def close(self) -> None:
+        """Save what is not yet saved."""
+        if new := self._trials[self._saved :]:
             self._store.add(self._name, new)
-        self._stored, self._since = len(self._trials), time.monotonic()
-
-    def __enter__(self) -> None:
-        """All is saved on leaving."""
-
-    def __exit__(self, *_: object) -> None:
-        self.save()
+        self._saved, self._since = len(self._trials), time.monotonic()
 
 
 def as_arrays(space: ParameterSpace, trials: list[Trial]) -> tuple[Floats, Floats]:

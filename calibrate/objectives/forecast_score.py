@@ -65,7 +65,7 @@ class ForecastScore:
         return min(max(span // (_LEADS_IN_BLOCK * int(self.leads[-1])), 4), _MOST_BLOCKS)
 
     def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
-        return self.jackknife(points, workers, 0)[:, 0].tolist()  # type: ignore[no-any-return]
+        return self.jackknife(points, workers, 0)[:, 0].tolist()
 
     def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
         """If a batch is too small to busy the workers, its starts are shared out as well."""
@@ -82,7 +82,7 @@ class ForecastScore:
     def gradients(
         self, points: Sequence[Point], workers: Workers, blocks: int = 0
     ) -> tuple[Floats, Floats]:
-        """Long work is shared out by start. The parts do not depend on the workers, as sums would."""
+        """Long work is shared out by start, in parts that the number of workers cannot change."""
         resolution, starts, vectors = (
             self.resolution,
             len(self.steps),
@@ -198,7 +198,7 @@ class ForecastScore:
         self, vector: Floats, leads: Integers, rows: slice, weights: list[Floats]
     ) -> Floats:
         """The slopes of some starts' forecasts, with these weights."""
-        return pullback(partial(self._forecasts, leads=leads, rows=rows), vector)[1](*weights)[0]  # type: ignore[no-any-return]
+        return pullback(partial(self._forecasts, leads=leads, rows=rows), vector)[1](*weights)[0]
 
     def _shared_out(
         self, vector: Floats, leads: Integers, parts: Sequence[slice], workers: Workers

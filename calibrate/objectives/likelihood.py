@@ -75,7 +75,7 @@ class Likelihood:
     nat, blocks = 1.0, 0
 
     def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
-        return self.jackknife(points, workers, 0)[:, 0].tolist()  # type: ignore[no-any-return]
+        return self.jackknife(points, workers, 0)[:, 0].tolist()
 
     def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
         return np.array(

@@ -272,7 +272,7 @@ def _calibration(results: Results) -> list[Part]:
     parts.append(
         Part(
             "Correlations of the estimates",
-            "Near 1 or -1, the data fixes a combination of two parameters better than either alone.",
+            "Near 1 or -1, the data fixes a combination of the two better than either alone.",
             search.correlations_figure,
         )
     )

@@ -23,7 +23,7 @@ def estimates_table(results: Results, name: str) -> Table:
         findings = ["fixed"] * (bounds is None) + _unidentified(calibration, parameter)
         findings += ["on a bound"] * (parameter in on_bound)
         folds = [fold[name].calibration.parameters[parameter] for fold in results.folds]
-        error = interval and interval.standard_error
+        error = interval.standard_error if interval else None
         columns: dict[str | Heading, str] = {
             Heading("Parameter", f"parameters of {name}"): parameter,
             "Estimate": significant(value, _digits(value, error, 4) if bounds else 10),

@@ -100,7 +100,7 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
         panel.axvspan(profile.low, profile.high, **band)
         panel.guide(0)
         low, high = min(profile.low, *profile.values), max(profile.high, *profile.values)
-        panel.set_ylim(sorted([-0.45 * reach, reach]))
+        panel.set_ylim(*sorted([-0.45 * reach, reach]))
         if calibration.ranges[profile.parameter].log and high > 10 * low:
             panel.logarithmic("x", low / 1.1, high * 1.1)
         panel.label(profile.parameter + ", open-ended" * (not profile.constrained))

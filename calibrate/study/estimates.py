@@ -23,10 +23,10 @@ def with_uncertainty(
         return calibration, []
     as_searched: dict[str, Any] = {"resolution": last.resolution}
     objective = replace(aim.objective, **as_searched)
-    space, hessian = objective.space, last.hessian and np.array(last.hessian)
+    space, hessian = objective.space, np.array(last.hessian) if last.hessian else None
     found, stations = estimate(
         Terrain(objective, workers), space.positions(last.parameters), hessian
-    )  # type: ignore[arg-type]
+    )
 
     profiles = []
     for axis, (name, bounds) in enumerate(space.ranges.items()):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from calibrate.data import Record
 from calibrate.errors import InputError, suggestion
-from calibrate.forecast import Calibration, in_months
+from calibrate.forecast import Calibration, Uncertainty, in_months
 from calibrate.forecast.tracking import Track, track
 from calibrate.inference.profiles import Profile
 from calibrate.inference.search import Stage

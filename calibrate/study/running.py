@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from calibrate import limits
 from calibrate.data import Record
 from calibrate.errors import InputError
-from calibrate.inference import OnProgress, Progress, Search, Stage
+from calibrate.inference import OnProgress, Profile, Progress, Search, Stage
 from calibrate.inference.storage import TrialStore
 from calibrate.mjo import CONVENTIONS
 from calibrate.objectives import Likelihood
@@ -130,7 +130,7 @@ def _finish(
     progress = Progress(search.label, activity, score.trials, 0, score.confirmed or score.search)
     search.on_progress(progress)
     cases = validate(calibration, split, workers) if split.validation else []
-    aim, best, opening, found = strategy.aim, stages[-1].parameters, None, []
+    aim, best, opening, found = strategy.aim, stages[-1].parameters, None, list[Profile]()
     if isinstance(aim.objective, Likelihood):
         opening = replace(aim.objective, resolution=calibration.filter).opening(best)
     if not plan.fold:

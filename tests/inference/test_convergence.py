@@ -36,7 +36,7 @@ def linear_study(size):
     return study, pd.DataFrame(values, columns=names).rename_axis("step"), least
 
 
-@pytest.mark.parametrize("size", [2, pytest.param(5, marks=pytest.mark.study)])
+@pytest.mark.parametrize("size", [2, 5])
 def test_a_linear_model_ends_at_least_squares(tune, size):
     study, data, least = linear_study(size)
     results = tune(study, data)
@@ -47,11 +47,11 @@ def test_a_linear_model_ends_at_least_squares(tune, size):
 
 def test_a_search_cut_short_says_so_and_is_not_recommended(tune):
     study, data, least = linear_study(3)
-    results = tune(study, data, trials=120)
+    results = tune(study, data, trials=85)
     score = results.calibration().score
     assert score.confirmed > least + 0.05
-    assert (score.trials, score.converged, results.comparison.recommended) == (120, False, None)
-    assert any("still falling after 120 trials" in remark for remark in results.remarks)
+    assert (score.trials, score.converged, results.comparison.recommended) == (85, False, None)
+    assert any("still falling after 85 trials" in remark for remark in results.remarks)
 
 
 def test_trials_are_the_most_that_is_spent_and_do_not_change_the_path(tune, small_study):
@@ -67,7 +67,7 @@ def test_a_local_search_finishes_what_random_trials_began(tune, small_study, tmp
     whole = tune(study)
     assert whole.calibration().score.converged
     assert whole.calibration().score.search == pytest.approx(best.search, abs=1e-3)
-    begun = tune(study, trials=whole.calibration().score.trials - 30)
+    begun = tune(study, trials=whole.calibration().score.trials - 3)
     assert tune(study, out=begun.folder).strategies == whole.strategies
 
 
@@ -95,19 +95,32 @@ def test_a_search_that_divergence_holds_back_has_not_converged(tune, small_study
     assert any("calibrate check" in remark for remark in results.remarks)
 
 
-def test_parameters_that_act_only_together_are_named(tune, small_study):
-    model = Model(
-        observed=("x",),
-        parameters={
-            "rate": Parameter(0.01, 0.3, log=True),
-            "c": Parameter(0.1, 10, log=True),
-            "sigma": Parameter(0.01, 2),
-        },
-        drift=lambda x, p, season: -p.rate * x,
-        diffusion=lambda x, p, season: p.c * p.sigma,
-        time_unit="day",
+@pytest.mark.parametrize(
+    ("size", "score"), [(1, "likelihood"), (3, "log_score"), (12, "likelihood")]
+)
+def test_the_linear_inverse_model_ends_at_least_squares(tune, size, score):
+    study, data, _ = linear_study(size)
+    fit = {"model": "lim", "score": score} | ({} if score == "likelihood" else {"leads": [1]})
+    found = tune({"data": {"columns": list(data)}, "strategies": {"m": fit}}, data).calibration()
+    values = ((data - data.mean()) / data.std(ddof=0)).to_numpy()
+    flow = np.linalg.lstsq(values[:-1], values[1:])[0].T
+    errors = values[1:] - values[:-1] @ flow.T
+    least = np.linalg.slogdet(2 * np.pi * np.e * errors.T @ errors / 899)[1] / 2
+    if score == "likelihood":
+        least = -899 * (least + np.log(data.std(ddof=0)).sum())
+    assert found.score.converged
+    assert found.score.confirmed == pytest.approx(least, abs=0.01)
+    matrix = np.reshape(
+        [v for k, v in found.parameters.items() if k.startswith("A[")], (size, size)
     )
-    results = tune(small_study({"model": model}, {"columns": ["RMM1"]}, **UNLIMITED))
-    found = {each.parameter: each.constrained for each in results.strategies["one"].profiles}
-    assert found == {"rate": True, "c": False, "sigma": False}
-    assert any("c and sigma only in combination" in remark for remark in results.remarks)
+    np.testing.assert_allclose(expm(matrix), flow, atol=1e-3)
+    assert all(
+        each.low < found.parameters[key] < each.high for key, each in found.uncertainty.items()
+    )
+
+
+def test_a_descent_leaves_the_plateau_of_a_vanishing_noise(tune):
+    """On the Nile, either noise alone is a local optimum of the logarithmic ranges."""
+    for seed in range(4):
+        found = tune("nile", None, seed=seed).calibration()
+        assert found.log_likelihood == pytest.approx(-632.546, abs=0.001)

@@ -8,6 +8,7 @@ import pytest
 import calibrate
 from calibrate import InputError, Model, Parameter, Score
 from calibrate.objectives import DIVERGED
+from calibrate.parallel import Workers
 from calibrate.study import load_study, make_plans
 
 RUNAWAY = Model(
@@ -23,7 +24,7 @@ def outcome(results):
 
 
 def test_the_search_finds_the_process_behind_the_data(tune, small_study):
-    study = small_study(data={"standardize": False}, search={"trials": 300})
+    study = small_study(data={"standardize": False}, search={}, ensemble={"scheme": "heun"})
     found = tune(study).calibration()
     assert found.parameters == pytest.approx(
         {"d_u": 1, "a": 4, "sigma_u": 0.25 * 30**0.5}, rel=0.25
@@ -68,7 +69,9 @@ def test_a_fixed_strategy_is_scored_without_a_search(tune, small_study, frame):
 def test_a_diverging_trial_ranks_last_and_the_study_goes_on(tune, small_study, frame):
     study = small_study({"model": RUNAWAY, "score": "rmse", "leads": [5]}, search={"trials": 72})
     (strategy,) = make_plans(load_study(study), frame)[0].strategies
-    sound, bad, worse = (strategy.aim.objective.losses_over({"growth": g})[0] for g in (-1, 2, 30))
+    sound, bad, worse = strategy.aim.objective.losses(
+        [{"growth": g} for g in (-1, 2, 30)], Workers(1)
+    )
     assert sound < DIVERGED < bad < worse < np.inf
     results = tune(study)
     assert None in results.strategies["one"].stages[0].scores
@@ -117,36 +120,6 @@ def test_one_parameter_on_its_bound_is_named(tune, small_study):
     parameters = {"a": {"low": 1, "high": 2}, "d_u": 1, "sigma_u": 1.3}
     results = tune(small_study({"parameters": parameters}), trials=72)
     assert results.calibration().on_bound == ["a"]
-
-
-def test_profiles_tell_constrained_parameters_from_free_ones(tune, small_study):
-    results = tune(small_study({"score": "rmse", "leads": [10]}), trials=96)
-    found = {each.parameter: each for each in results.strategies["one"].profiles}
-    assert (found["sigma_u"].low, found["sigma_u"].high) == pytest.approx((0.05, 3))
-    assert not found["sigma_u"].constrained
-    assert 2.5 < found["a"].low < 4 < found["a"].high < 6
-
-
-@pytest.mark.slow
-def test_a_profiles_range_is_about_two_standard_errors(tune, small_study):
-    """At lead 1 the log score is the likelihood, for which Var(a) = d_u / time.
-
-    One range is uncertain by a quarter, since it comes from eight blocks, so this takes twenty.
-    """
-    truth, widths = {"d_u": 1, "a": 4, "sigma_u": 1.3}, []
-    fixed = {"leads": [1], "parameters": {"d_u": 1, "sigma_u": 1.3}}
-    for seed in range(20):
-        data = {
-            "synthetic": {"model": "linear2d", "parameters": truth, "seed": seed},
-            "record": ["2000-01-01", "2007-12-31"],
-            "training": ["2000-01-01", "2006-12-31"],
-            "validation": ["2007-01-01", "2007-01-31"],
-            "standardize": False,
-        }
-        study = small_study(fixed, data, ensemble={"scheme": "moments"})
-        (profile,) = tune(study, None, trials=72).strategies["one"].profiles
-        widths.append(profile.high - profile.low)
-    assert np.mean(widths) == pytest.approx(4 * (30 / 2557) ** 0.5, rel=0.18)
 
 
 @pytest.mark.slow

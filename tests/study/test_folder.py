@@ -19,7 +19,7 @@ def batches(monkeypatch):
     sizes, losses = [], ForecastScore.losses
 
     def counted(self, points, workers):
-        if len(points) not in (1, 9):  # a confirmation, or a profile
+        if len(points) > 1:  # which is no confirmation
             sizes.append(len(points))
         return losses(self, points, workers)
 

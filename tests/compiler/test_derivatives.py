@@ -1,0 +1,79 @@
+"""Each rule of differentiation against central differences."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from calibrate.compiler import Program, apply, backwards
+from calibrate.compiler.derivative import RULES
+from calibrate.compiler.expression import OPERATIONS
+from calibrate.compiler.tape import NoDerivative, pullback
+
+RANDOM = np.random.default_rng(0)
+
+
+def differences(function, values):
+    steps = 1e-6 * np.eye(values.size).reshape(-1, *values.shape)
+    return np.reshape(
+        [(function(values + h) - function(values - h)) / 2e-6 for h in steps], values.shape
+    )
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_each_operation_of_a_program(operation):
+    values = np.array([0.3, 0.8, -0.4][: len(RULES[operation])]) + (operation == "arccosh")
+    slopes = Program.trace(
+        lambda x: backwards(lambda y: [apply(operation, *y)], [2.0], x)[0], len(values)
+    )
+    exact = 2 * differences(lambda x: apply(operation, *x), values)
+    np.testing.assert_allclose(slopes(values).astype(float), exact, rtol=1e-7, atol=1e-9)
+
+
+def test_a_branch_that_is_not_taken_spoils_no_slope():
+    def guarded(x):
+        return [apply("where", x[0] > 0, x[1] * np.log(x[0]), x[0] * x[1])]
+
+    slopes = Program.trace(lambda x: backwards(guarded, [1.0], x)[0], 2)
+    assert slopes([-2.0, 3.0]).tolist() == [3, -2]
+    _, pull = pullback(lambda x: [np.where(x > 0, x * np.log(x), 2 * x)], np.array([1.0]))
+    assert pull(np.ones(1))[0] == 1
+
+
+def in_place(a):
+    total = a * 2
+    total -= a**2
+    return total
+
+
+FUNCTIONS = [
+    in_place,
+    lambda a: np.maximum(a, a[0]) + np.minimum(0.5, a) * np.hypot(a, 1) - np.logaddexp(a, a.T[0]),
+    lambda a: special.erf(a) * special.ndtr(+a) + np.square(a.clip(0.3, 0.8)),
+    lambda a: a[[0, 0, 2], 1:] * a[a[:, 0] > 0, :1].sum() + a[..., None][::-1, 1],
+    lambda a: np.concatenate([a, np.ones((1, 3)), a[:1]]) @ np.stack([*a], axis=1),
+    lambda a: np.pad(np.diag(a.diagonal()), 1).ravel()[:18] + np.append(np.tile(a[0], 3), a),
+    lambda a: a.max(axis=0) + a.min() * a.mean(1, keepdims=True) + np.sort(a, 0),
+    lambda a: a.std(axis=0, ddof=1) + np.var(a) + np.cov(a.T) + np.corrcoef(a[0], a[1])[0, 1],
+    lambda a: np.linalg.solve(a, a[0] ** 2) * np.linalg.det(a) + np.linalg.norm(a, axis=1),
+    lambda a: np.einsum("ij,...j->...i", a, a[:2]) + a[0] @ a + np.dot(a, a[1]) + np.trace(a),
+    lambda a: np.nanmean(np.where(np.eye(3), np.nan, a), axis=0) + np.outer(a[0], a[1]).mT,
+    lambda a: np.broadcast_to(a[0], (2, 3)).reshape(3, 2).swapaxes(0, 1) * np.moveaxis(a, 0, 1)[0],
+]
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_numpy_on_the_tape(function):
+    values = RANDOM.uniform(0.1, 1, (3, 3)) + np.eye(3)
+    (result,), pull = pullback(lambda a: [function(a)], values)
+    np.testing.assert_allclose(result, function(values), rtol=1e-12)
+    weights = RANDOM.standard_normal(result.shape)
+    exact = differences(lambda a: np.sum(weights * function(a)), values)
+    np.testing.assert_allclose(pull(weights)[0], exact, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "function", [np.asarray, np.median, lambda a: float(a[0]), lambda a: a.sort()]
+)
+def test_what_would_lose_the_tape_is_refused(function):
+    with pytest.raises(NoDerivative):
+        pullback(lambda a: [function(a)], np.ones(3))
