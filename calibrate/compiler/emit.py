@@ -11,6 +11,7 @@ from llvmlite import ir
 
 from calibrate.compiler.expression import COMPARISONS, TRANSCENDENTAL
 from calibrate.compiler.program import Program
+from calibrate.compiler.vector_functions import FUNCTIONS, Lanes
 
 LANES = 8
 SCALAR = ir.DoubleType()
@@ -52,6 +53,8 @@ def _operate(builder: Any, operation: str, *operands: Any) -> Any:
         return _call(builder, f"llvm.{_INTRINSICS[operation]}.{suffix}", values)
     if kind == SCALAR:
         return _call(builder, TRANSCENDENTAL[operation], values)
+    if operation in FUNCTIONS:
+        return FUNCTIONS[operation](*(Lanes(builder, value) for value in values)).value
     result = kind(ir.Undefined)
     for lane in map(_INDEX, range(LANES)):
         arguments = [builder.extract_element(value, lane) for value in values]

@@ -22,6 +22,7 @@ from numba.extending import intrinsic, is_jitted, models, register_model
 
 from calibrate.compiler.emit import VECTORS, broadcast, emit
 from calibrate.compiler.program import Program
+from calibrate.compiler.vector_functions import exp
 
 Kernel: TypeAlias = Callable[..., Any]
 Arguments = ParamSpec("Arguments")
@@ -64,7 +65,7 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
         kernel = build(*arguments, **keywords)
         closure = inspect.getclosurevars(kernel)
         helpers = [helper.py_func for helper in closure.globals.values() if is_jitted(helper)]
-        files = {Path(each.__code__.co_filename) for each in (kernel, emit, traced, *helpers)}
+        files = {Path(each.__code__.co_filename) for each in (kernel, emit, exp, traced, *helpers)}
         sources = [file.read_bytes() for file in sorted(files)]
         identity = closure.nonlocals, sources, numba.__version__, _processor()
         kernel.__qualname__ = f"{build.__name__}_{_digest(repr(identity))}"
