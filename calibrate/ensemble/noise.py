@@ -5,6 +5,7 @@ from a small pool. The pool's first three moments are exact, across noises and a
 is what weak convergence asks of increments. Picks are independent, so no path repeats itself.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -24,10 +25,16 @@ def pool(seed: int, width: int, precision: Precision = "float32") -> Floats:
     draws = np.random.default_rng([seed, width]).standard_normal((2**_ROW_BITS // 2, width * LANES))
     factor = np.linalg.cholesky(draws.T @ draws / len(draws))
     white = np.linalg.solve(factor, draws.T).T
-    memory = np.empty(2 * white.size + _CACHE_LINE, precision)
-    aligned = memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][: 2 * white.size]
-    aligned[:] = np.concatenate([white, -white]).ravel()
-    return aligned.reshape(-1, width, LANES)
+    rows = aligned((2**_ROW_BITS, width, LANES), precision)
+    rows.flat = np.concatenate([white, -white])
+    return rows
+
+
+def aligned(shape: tuple[int, ...], precision: Precision = "float64") -> Floats:
+    """An empty array, in which no vector of lanes straddles two lines of the cache."""
+    size = math.prod(shape)
+    memory = np.empty(size + _CACHE_LINE, precision)
+    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][:size].reshape(shape)
 
 
 def derived_seed(seed: int, purpose: str) -> int:

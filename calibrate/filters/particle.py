@@ -13,18 +13,19 @@ import numpy as np
 from numba import njit
 from scipy.special import ndtri
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats
 from calibrate.compiler import Symbols, Value, apply
 from calibrate.compiler.emit import LANES
 from calibrate.compiler.linalg import cholesky, square
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
 from calibrate.ensemble import SCHEMES, Dynamics, derived_seed
-from calibrate.ensemble.noise import pick, stream
+from calibrate.ensemble.noise import aligned, pick, stream
 from calibrate.ensemble.scheme import Step
 from calibrate.ensemble.timing import Schedule
 from calibrate.filters.base import Filter, Keep, Pass
 from calibrate.filters.bridge import landed, steered
 from calibrate.filters.gaussian import copy
+from calibrate.filters.resampling import put_in_bins, resample
 from calibrate.model import Equations
 
 _POOL_BITS = 17  # its noise reaches 4.5 deviations
@@ -55,7 +56,9 @@ class Particle(Filter):
             self.record.span.stop - len(task.values),
             derived_seed(self.seed, "filter"),
         )
-        kernel(task, blocks, seed, first_step, _pool(max(equations.noises, equations.size)))
+        pool = _pool(max(equations.noises, equations.size))
+        cloud, draws = (aligned((rows, blocks, LANES)) for rows in (equations.size + 1, len(pool)))
+        kernel(task, cloud, draws, seed, first_step, pool)
 
 
 @cache
@@ -83,26 +86,36 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
     def drawn(mean: Symbols, covariance: Symbols, draws: Symbols) -> Symbols:
         return np.append(equations.clipped(mean + cholesky(square(covariance)) @ draws), 0.0)
 
-    def weighed(particle: Symbols, p: Symbols, now: Symbols, values: Symbols) -> list[Value]:
+    def weighed(
+        particle: Symbols, p: Symbols, now: Symbols, values: Symbols, largest: Symbols
+    ) -> list[Value]:
+        """The log weight, and the largest so far."""
         weight = particle[-1] + equations.log_density(particle[:-1], p, now, values[d:])
-        return [apply("where", abs(particle[:-1].sum() + weight) < math.inf, weight, -math.inf)]
+        weight = apply("where", abs(particle[:-1].sum() + weight) < math.inf, weight, -math.inf)
+        return [weight, _larger(weight, largest[0])]
 
-    draw, weigh = traced(drawn, size, entries, size), traced(weighed, length, count, width, columns)
+    def tallied(particle: Symbols, largest: Symbols, tally: Symbols) -> list[Value]:
+        """The weight, their sum so far, and how far down and up those with any weight reach."""
+        weight, key = apply("exp", particle[-1] - largest[0]), particle[ordered_by]
+        reach = (apply("where", weight, each, -math.inf) for each in (-key, key))
+        return [weight, tally[0] + weight, *map(_larger, reach, tally[1:])]
+
+    draw, tally = traced(drawn, size, entries, size), traced(tallied, length, 1, 3)
+    weigh = traced(weighed, length, count, width, columns, 1)
     reset = traced(lambda particle: particle * np.append(equations.carried, 0.0), length)
     steer, land = (
         traced(partial(each, equations, step), length, count, width, 2, d, noises)
         for each in (steered, landed)
     )
 
-    def kernel(task: Pass, blocks: int, seed: int, first_step: int, pool: Floats) -> None:
-        (ends, lengths, moments), p, total = (
-            task.schedule,
-            load(task.parameters, count),
-            blocks * LANES,
-        )
-        cloud, draws = np.empty((length, blocks, LANES)), np.empty((len(pool) - 1, blocks, LANES))
+    def kernel(
+        task: Pass, cloud: Floats, draws: Floats, seed: int, first_step: int, pool: Floats
+    ) -> None:
+        (ends, lengths, moments), p = task.schedule, load(task.parameters, count)
+        blocks, total = cloud.shape[1], cloud[0].size
         particles, flat_draws = cloud.reshape(length, total), draws.reshape(len(draws), total)
-        before, order = np.zeros((size, total)), np.arange(total)
+        before, bins = np.zeros((size, total)), np.arange(total)
+        work, lanes = np.empty((4, total + 1), np.int64), np.empty((3, LANES))
         mean, covariance = load(task.state, size), np.empty(entries)
         for i, j in np.ndindex(size, size):
             covariance[i * size + j] = task.state[task.size * (1 + i) + j]
@@ -126,34 +139,47 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
                 for substep in range(ends[row - 1], ends[row]):
                     generator = _fill(flat_draws, noises, pool, substep == ends[row - 1], generator)
                     now, times = load(moments[substep], width), (lengths[substep], left)
-                    for block in range(blocks):
-                        one, noise = load(cloud[:, block], length), load(draws[:, block], noises)
-                        if d and substep == ends[row] - 1:
-                            store(
-                                cloud[:, block], evaluate(land, (one, p, now, times, target, noise))
-                            )
-                        else:
-                            store(
-                                cloud[:, block],
-                                evaluate(steer, (one, p, now, times, target, noise)),
-                            )
+                    # With the choice outside the loop, all that the particles share is lifted out.
+                    if d and substep == ends[row] - 1:
+                        for block in range(blocks):
+                            one, z = load(cloud[:, block], length), load(draws[:, block], noises)
+                            store(cloud[:, block], evaluate(land, (one, p, now, times, target, z)))
+                    else:
+                        for block in range(blocks):
+                            one, z = load(cloud[:, block], length), load(draws[:, block], noises)
+                            store(cloud[:, block], evaluate(steer, (one, p, now, times, target, z)))
                     left -= lengths[substep]
             now, values = load(task.now[row], width), load(task.values[row], columns)
+            lanes.fill(-math.inf)
+            largest = load(lanes, 1)
             for block in range(blocks):
-                weight = evaluate(weigh, (load(cloud[:, block], length), p, now, values))
-                store(cloud[size:, block], weight)
-            task.log_densities[row] = _normalize(particles[size])
+                found = evaluate(weigh, (load(cloud[:, block], length), p, now, values, largest))
+                store(cloud[size:, block], found[:1])
+                largest = found[1:]
+            lanes[0].fill(0)
+            sums = load(lanes, 3)
+            store(lanes, largest)
+            top = _largest(lanes[0])
+            for block in range(blocks):
+                tallies = evaluate(tally, (load(cloud[:, block], length), (top,), sums))
+                store(cloud[size:, block], tallies[:1])
+                sums = tallies[1:]
+            store(lanes, sums)
+            mass = lanes[0].sum()
+            task.log_densities[row] = top + math.log(mass / total)
             lost = not math.isfinite(task.log_densities[row])
             if lost:
                 if not task.states.size:
                     return
                 copy(task.state, task.states[row])
                 continue
+            for k in range(total):
+                particles[size, k] *= 1 / mass
             if task.states.size:
                 _weighted_moments(particles, before, task.size, task.states[row])
             if ordered_by >= 0:
-                _sort_roughly(particles[ordered_by], particles[size], order)
-            _resample(particles, order, (pick(generator)[0] >> np.uint64(11)) / 2.0**53)
+                put_in_bins(particles[ordered_by], -_largest(lanes[1]), _largest(lanes[2]), bins)
+            resample(particles, bins, (pick(generator)[0] >> np.uint64(11)) / 2.0**53, work)
 
     return kernel
 
@@ -168,18 +194,16 @@ def _fill(draws: Floats, rows: int, pool: Floats, lattice: bool, generator: np.u
     return generator
 
 
-@njit(error_model="numpy")
-def _normalize(weights: Floats) -> float:
-    """Turn log weights into shares, and return the log of their mean."""
-    largest, total = -math.inf, 0.0
-    for weight in weights:
-        largest = max(largest, weight)
-    for k in range(len(weights)):
-        weights[k] = math.exp(weights[k] - largest)
-        total += weights[k]
-    for k in range(len(weights)):
-        weights[k] *= 1 / total
-    return largest + math.log(total / len(weights))
+def _larger(a: Value, b: Value) -> Value:
+    return apply("where", a > b, a, b)
+
+
+@njit
+def _largest(values: Floats) -> float:
+    largest = -math.inf
+    for value in values:
+        largest = max(largest, value)
+    return largest
 
 
 @njit(fastmath={"reassoc", "contract"})
@@ -196,42 +220,3 @@ def _weighted_moments(particles: Floats, before: Floats, size: int, state: Float
                 product = (values[k] - mean) * (others[k] - other_mean)
                 total += weights[k] * product if weights[k] else 0.0
             state[size * (1 + i) + j] = state[size * (1 + j) + i] = total
-
-
-@njit(error_model="numpy")
-def _sort_roughly(values: Floats, weights: Floats, order: Integers) -> None:
-    """Into as many bins as there are values, which takes a tenth of the time of a full sort."""
-    count, low, high = len(values), math.inf, -math.inf
-    for k in range(count):
-        if weights[k]:
-            low, high = min(low, values[k]), max(high, values[k])
-    scale = (count - 1) / (high - low) if high > low else 0.0
-    bins, firsts = np.zeros(count, np.int64), np.zeros(count + 1, np.int64)
-    for k in range(count):
-        if weights[k]:
-            bins[k] = max(min(int((values[k] - low) * scale), count - 1), 0)
-        firsts[bins[k] + 1] += 1
-    for k in range(count):
-        firsts[k + 1] += firsts[k]
-    for k in range(count):
-        order[firsts[bins[k]]] = k
-        firsts[bins[k]] += 1
-
-
-@njit
-def _resample(particles: Floats, order: Integers, offset: float) -> None:
-    """Systematic resampling: evenly spaced picks along the weights, taken in this order."""
-    count, reached = len(order), 0.0
-    # The number of particles that end at each pick, whose running sum needs no branch.
-    parents, spare = np.zeros(count + 1, np.int64), np.empty(count)
-    for k in range(count):
-        reached += particles[-1, order[k]] * count
-        parents[min(int(reached + offset), count)] += 1
-    passed = 0
-    for k in range(count):
-        passed += parents[k]
-        parents[k] = order[min(passed, count - 1)]
-    for row in particles[:-1]:
-        for k in range(count):
-            spare[k] = row[parents[k]]
-        copy(spare, row)
