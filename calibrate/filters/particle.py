@@ -7,13 +7,14 @@ in the parameters.
 """
 
 import math
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
 from scipy.special import ndtri
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, Integers
 from calibrate.compiler import Symbols, Value, apply
 from calibrate.compiler.emit import LANES
 from calibrate.compiler.linalg import cholesky, square
@@ -31,6 +32,10 @@ from calibrate.model import Equations
 _POOL_BITS = 17  # its noise reaches 4.5 deviations
 _PRIMES = [n for n in range(2, 90) if all(n % k for k in range(2, n))]
 
+# Every trial has the same schedule, whose inputs are slow to interpolate.
+_recent = lru_cache(maxsize=16)(Dynamics.schedule)
+_KEPT_SCHEDULE = 500_000  # numbers
+
 
 class Particle(Filter):
     title = "particle filter"
@@ -45,7 +50,9 @@ class Particle(Filter):
 
     def schedule(self, period: range) -> Schedule:
         reads_at = SCHEMES[self.settings.scheme].reads_at
-        return self.dynamics.schedule(period, self.substeps, reads_at)
+        dynamics, substeps = self.dynamics, self.substeps
+        small = len(period) * substeps * (dynamics.equations.now_size + 1) <= _KEPT_SCHEDULE
+        return (_recent if small else Dynamics.schedule)(dynamics, period, substeps, reads_at)
 
     def run(self, task: Pass, keep: Keep) -> None:
         equations, blocks = self.dynamics.equations, -(-self.settings.particles // LANES)
@@ -57,15 +64,44 @@ class Particle(Filter):
             derived_seed(self.seed, "filter"),
         )
         pool = _pool(max(equations.noises, equations.size))
-        cloud, draws = (aligned((rows, blocks, LANES)) for rows in (equations.size + 1, len(pool)))
-        kernel(task, cloud, draws, seed, first_step, pool)
+        kernel(task, _Swarm.empty(equations, blocks), seed, first_step, pool)
+
+
+class _Swarm(NamedTuple):
+    """A kernel's memory. The particles have a row for each variable and then one of weights.
+
+    `cloud`, `weights` and `draws` are views of these and of the noise as (blocks, rows, lanes).
+    """
+
+    particles: Floats
+    noise: Floats
+    cloud: Floats
+    weights: Floats
+    draws: Floats
+    before: Floats
+    bins: Integers
+    work: Integers
+    lanes: Floats
+
+    @classmethod
+    def empty(cls, equations: Equations, blocks: int) -> Self:
+        size, total = equations.size, blocks * LANES
+        particles, noise = aligned((size + 1, total)), aligned((max(equations.noises, size), total))
+        cloud, weights, draws = (
+            rows.reshape(-1, blocks, LANES).swapaxes(0, 1)
+            for rows in (particles, particles[size:], noise)
+        )
+        before, bins = np.zeros((size, total)), np.arange(total)
+        work, lanes = np.empty((4, total + 2), np.int64), np.empty((3, LANES))
+        return cls(particles, noise, cloud, weights, draws, before, bins, work, lanes)
 
 
 @cache
 def _pool(lattices: int) -> Floats:
     """Rows of the normal's quantiles, in the orders of some lattices and last in a random one.
 
-    Each row is given twice, so that a run of draws may begin anywhere in the first half.
+    Each row is given twice, so that a run of draws may begin anywhere in the first half. In
+    float32, the part of a row that is in use fits the processor's cache.
     """
     count = 2**_POOL_BITS
     strides = [int(math.sqrt(prime) % 1 * count) | 1 for prime in _PRIMES[:lattices]]
@@ -73,7 +109,7 @@ def _pool(lattices: int) -> Floats:
         *(np.outer(strides, np.arange(count)) % count),
         np.random.default_rng(0).permutation(count),
     ]
-    return np.tile(ndtri((np.array(orders) + 0.5) / count), 2)
+    return np.tile(ndtri((np.array(orders) + 0.5) / count).astype(np.float32), 2)
 
 
 @compiled
@@ -108,14 +144,10 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
         for each in (steered, landed)
     )
 
-    def kernel(
-        task: Pass, cloud: Floats, draws: Floats, seed: int, first_step: int, pool: Floats
-    ) -> None:
+    def kernel(task: Pass, swarm: _Swarm, seed: int, first_step: int, pool: Floats) -> None:
+        particles, noise, cloud, weights, draws, before, bins, work, lanes = swarm
         (ends, lengths, moments), p = task.schedule, load(task.parameters, count)
-        blocks, total = cloud.shape[1], cloud[0].size
-        particles, flat_draws = cloud.reshape(length, total), draws.reshape(len(draws), total)
-        before, bins = np.zeros((size, total)), np.arange(total)
-        work, lanes = np.empty((4, total + 1), np.int64), np.empty((3, LANES))
+        blocks, total = len(cloud), len(bins)
         mean, covariance = load(task.state, size), np.empty(entries)
         for i, j in np.ndindex(size, size):
             covariance[i * size + j] = task.state[task.size * (1 + i) + j]
@@ -123,10 +155,10 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
         for row in range(*task.rows):
             generator, target = stream(seed, first_step + row, 0), load(task.values[row], d)
             if lost:  # at first, and again after a value that no particle could have given
-                generator = _fill(flat_draws, size, pool, True, generator)
+                generator = _fill(noise, size, pool, True, generator)
                 for block in range(blocks):
-                    law = mean, load(covariance, entries), load(draws[:, block], size)
-                    store(cloud[:, block], evaluate(draw, law))
+                    law = mean, load(covariance, entries), load(draws[block], size)
+                    store(cloud[block], evaluate(draw, law))
                 for i, k in np.ndindex(d, total):
                     if math.isfinite(task.values[row, i]):
                         particles[i, k] = task.values[row, i]
@@ -134,35 +166,35 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
                 for i in range(task.size - size):
                     copy(particles[i], before[i])
                 for block in range(blocks):
-                    store(cloud[:, block], evaluate(reset, (load(cloud[:, block], length),)))
+                    store(cloud[block], evaluate(reset, (load(cloud[block], length),)))
                 left = lengths[ends[row - 1] : ends[row]].sum()
                 for substep in range(ends[row - 1], ends[row]):
-                    generator = _fill(flat_draws, noises, pool, substep == ends[row - 1], generator)
+                    generator = _fill(noise, noises, pool, substep == ends[row - 1], generator)
                     now, times = load(moments[substep], width), (lengths[substep], left)
                     # With the choice outside the loop, all that the particles share is lifted out.
                     if d and substep == ends[row] - 1:
                         for block in range(blocks):
-                            one, z = load(cloud[:, block], length), load(draws[:, block], noises)
-                            store(cloud[:, block], evaluate(land, (one, p, now, times, target, z)))
+                            one, z = load(cloud[block], length), load(draws[block], noises)
+                            store(cloud[block], evaluate(land, (one, p, now, times, target, z)))
                     else:
                         for block in range(blocks):
-                            one, z = load(cloud[:, block], length), load(draws[:, block], noises)
-                            store(cloud[:, block], evaluate(steer, (one, p, now, times, target, z)))
+                            one, z = load(cloud[block], length), load(draws[block], noises)
+                            store(cloud[block], evaluate(steer, (one, p, now, times, target, z)))
                     left -= lengths[substep]
             now, values = load(task.now[row], width), load(task.values[row], columns)
             lanes.fill(-math.inf)
             largest = load(lanes, 1)
             for block in range(blocks):
-                found = evaluate(weigh, (load(cloud[:, block], length), p, now, values, largest))
-                store(cloud[size:, block], found[:1])
+                found = evaluate(weigh, (load(cloud[block], length), p, now, values, largest))
+                store(weights[block], found[:1])
                 largest = found[1:]
             lanes[0].fill(0)
             sums = load(lanes, 3)
             store(lanes, largest)
             top = _largest(lanes[0])
             for block in range(blocks):
-                tallies = evaluate(tally, (load(cloud[:, block], length), (top,), sums))
-                store(cloud[size:, block], tallies[:1])
+                tallies = evaluate(tally, (load(cloud[block], length), (top,), sums))
+                store(weights[block], tallies[:1])
                 sums = tallies[1:]
             store(lanes, sums)
             mass = lanes[0].sum()
@@ -189,8 +221,9 @@ def _fill(draws: Floats, rows: int, pool: Floats, lattice: bool, generator: np.u
     """Fill some rows with runs from the pool, and return the generator's next state."""
     for row in range(rows):
         generator, _ = pick(generator)
-        first = np.int64(generator >> np.uint64(64 - _POOL_BITS))
-        copy(pool[row if lattice else -1, first:], draws[row])
+        source, first = row if lattice else len(pool) - 1, generator >> np.uint64(64 - _POOL_BITS)
+        for k in range(draws.shape[1]):
+            draws[row, k] = pool[source, first + np.uint64(k)]
     return generator
 
 

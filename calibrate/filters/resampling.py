@@ -24,28 +24,28 @@ def put_in_bins(values: Floats, low: float, high: float, bins: Integers) -> None
 
 @njit
 def resample(particles: Floats, bins: Integers, offset: float, work: Integers) -> None:
-    """The last row of `particles` has weights of sum 1. `work` is four rows, each one longer."""
+    """The last row of `particles` has weights of sum 1. `work` is four rows, each two longer."""
     count, weights = len(bins), particles[-1]
     parts, starts, edges, parents = work[0], work[1], work[2], work[3]
-    for k in range(count):
-        parts[k], edges[k], parents[k] = weights[k] * (count << _BITS), 0, 0
+    edges.fill(0)
+    parents.fill(0)
+    for k in range(count):  # with a little extra, so that rounding down leaves no pick uncovered
+        parts[k] = weights[k] * (count * (2**_BITS + 2))
     for k in range(count):
         starts[k] = within = edges[uint64(bins[k])]
         edges[uint64(bins[k])] = within + parts[k]
     reached = int(offset * 2**_BITS)
     for k in range(count):
         edges[k], reached = reached, reached + edges[k]
-    # Each particle signs its first pick, or a spare place if it has none.
+    # Each particle adds its number at its first pick and takes it off after its last. The running
+    # sum then names the parent of every pick, with no branch for the processor to guess.
     for k in range(count):
         start = starts[k] + edges[uint64(bins[k])]
-        first, end = start >> _BITS, (start + parts[k]) >> _BITS
-        starts[k] = first if first < end else count
+        parents[uint64(start >> _BITS)] += k
+        parents[uint64((start + parts[k]) >> _BITS)] -= k
+    parent = 0
     for k in range(count):
-        parents[uint64(starts[k])] = starts[k] << _BITS | k
-    latest = 0
-    for k in range(count):
-        latest = max(latest, parents[k])
-        parents[k] = latest & (2**_BITS - 1)
+        parents[k] = parent = parent + parents[k]
     for i in range(len(particles) - 1):
         row = particles[i]
         for k in range(count):
