@@ -69,7 +69,8 @@ class Lanes:
         return self.on_bits("xor", other.on_bits("and_", self.like(-0.0)))
 
     def clipped(self, bound: float) -> Self:
-        return self.where(">", bound, bound, self.where("<", -bound, -bound, self))
+        raised = self.where("<", -bound, -bound, self)
+        return raised.where(">", bound, bound, raised)
 
     def head(self, parts: int) -> Self:
         """Its leading bits, so few that a product of `parts` such numbers is exact."""

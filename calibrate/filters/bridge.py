@@ -86,7 +86,7 @@ def _axes(response: Symbols, misses: Symbols) -> list[tuple[Symbols, Value, Valu
         present, rest = _present(miss), row
         for axis, distance, _ in found:
             rest, miss = rest - axis * (row @ axis), miss - distance * (row @ axis)
-        usable = present * apply("less", _FLAT * (row @ row), rest @ rest)
+        usable = apply("where", present, apply("less", _FLAT * (row @ row), rest @ rest), 0.0)
         inverse = apply("divide", 1.0, apply("sqrt", rest @ rest))
         kept = partial(apply, "where", usable)
         found.append((rest * kept(inverse, 0.0), kept(miss * inverse, 0.0), kept(rest @ rest, 0.0)))
