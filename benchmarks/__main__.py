@@ -11,6 +11,7 @@ BENCHMARKS = {
     "kernel": True,
     "accuracy": True,
     "trial": True,
+    "particles": True,
     "search": False,
     "commands": False,
     "growth": True,

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 import timeit
 import tomllib
 
@@ -41,6 +42,15 @@ def seconds(work, repeats=5):
     """The least of several timings, after one run that compiles."""
     work()
     return min(timeit.repeat(work, number=1, repeat=repeats))
+
+
+def cpu_seconds(*works, repeats=9):
+    """The least processor time of each. They take turns, so a busy spell falls on all alike."""
+    rounds = [
+        [timeit.timeit(work, number=1, timer=time.process_time) for work in works]
+        for _ in range(repeats + 1)
+    ]
+    return np.min(rounds[1:], axis=0)
 
 
 def paper_study(*names):

@@ -1,5 +1,6 @@
-"""The cost of ten times the members, starts or trials."""
+"""The cost of ten times the members, starts or trials, and of a particle filter's sizes."""
 
+import resource
 import time
 from dataclasses import replace
 from tempfile import TemporaryDirectory
@@ -7,12 +8,37 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import calibrate
-from benchmarks.common import MEMBERS, PARAMETERS, STARTS, at_most, paper_study, seconds
+from benchmarks.common import (
+    MEMBERS,
+    PARAMETERS,
+    STARTS,
+    at_most,
+    cpu_seconds,
+    paper_study,
+    seconds,
+)
+from benchmarks.particles import DAYS, PARTICLES, our_volatility, prices
 from calibrate.ensemble import Resolution
 from calibrate.study import load_study, make_plans
 
 
+def particle_filter():
+    larger = {
+        "rows": our_volatility(prices(10 * DAYS)),
+        "series": our_volatility(prices(series=10)),
+        "particles": our_volatility(prices(), 10 * PARTICLES),
+    }
+    # Ten in a row, since the least of short timings is luckier than the least of long ones.
+    usual = our_volatility(prices())
+    ten, *others = cpu_seconds(lambda: [usual() for _ in range(10)], *larger.values())
+    for name, taken in zip(larger, others, strict=True):
+        yield at_most(f"particle filter: time for 10x the {name}", 10 * taken / ten, 11)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    yield at_most("particle filter: peak memory of all three", peak, 1000, " MB")
+
+
 def run(data):
+    yield from particle_filter()
     study = paper_study("2")
     study["data"] |= {
         "training": ["1981-01-01", "2011-12-31"],

@@ -79,7 +79,7 @@ def _axes(response: Symbols, misses: Symbols) -> list[tuple[Symbols, Value, Valu
     """For each observed variable in turn, what is new in it, by Gram and Schmidt.
 
     That is a unit vector among the noises, the noise along it that would make up the miss, and the
-    variance that this noise gives the value. All are 0 if the value is missing or no noise moves it.
+    variance that this noise gives it. All are 0 if the value is missing or no noise moves it.
     """
     found: list[tuple[Symbols, Value, Value]] = []
     for row, miss in zip(response, misses, strict=True):

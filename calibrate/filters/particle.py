@@ -211,7 +211,9 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
                 _weighted_moments(particles, before, task.size, task.states[row])
             if ordered_by >= 0:
                 put_in_bins(particles[ordered_by], -_largest(lanes[1]), _largest(lanes[2]), bins)
-            resample(particles, bins, (pick(generator)[0] >> np.uint64(11)) / 2.0**53, work)
+            alike = d if math.isfinite(task.values[row, :d].sum()) else 0  # in every particle
+            offset = (pick(generator)[0] >> np.uint64(11)) / 2.0**53
+            resample(particles[alike:], bins, offset, work)
 
     return kernel
 

@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit, uint64
 
 from calibrate.arrays import Floats, Integers
+from calibrate.filters.gaussian import copy
 
 _BITS = 32  # Weights are counted in whole parts of a pick, so that their sums are exact.
 
@@ -24,7 +25,10 @@ def put_in_bins(values: Floats, low: float, high: float, bins: Integers) -> None
 
 @njit
 def resample(particles: Floats, bins: Integers, offset: float, work: Integers) -> None:
-    """The last row of `particles` has weights of sum 1. `work` is four rows, each two longer."""
+    """Replace the particles, a column each. Their last row is weights of sum 1, and is used up.
+
+    `offset` is uniform from 0 to 1. `work` has four rows, with two more columns than `particles`.
+    """
     count, weights = len(bins), particles[-1]
     parts, starts, edges, parents = work[0], work[1], work[2], work[3]
     edges.fill(0)
@@ -50,5 +54,4 @@ def resample(particles: Floats, bins: Integers, offset: float, work: Integers) -
         row = particles[i]
         for k in range(count):
             weights[k] = row[uint64(parents[k])]
-        for k in range(count):
-            row[k] = weights[k]
+        copy(weights, row)
