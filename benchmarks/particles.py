@@ -34,7 +34,8 @@ def ours(study, data, point, particles):
     """A function from a seed to the log-likelihood, as a search computes it."""
     objective = make_plans(load_study(study), data)[0].strategies[0].aim.objective
     objective = replace(objective, resolution=replace(objective.resolution, particles=particles))
-    return lambda seed=0: -objective.with_noise(seed).losses([point], Workers(1))[0]
+    workers = Workers(1)
+    return lambda seed=0: -objective.with_noise(seed).losses([point], workers)[0]
 
 
 def our_volatility(table, particles=PARTICLES):
