@@ -76,7 +76,8 @@ def run(data):
             f"particle filter on {name}, against pypomp",
             min(others) / taken,
             target,
-            detail=f"{1000 * taken:.0f} ms against {1000 * min(others):.0f} ms",
+            detail=f"{1000 * taken:.0f} ms against {1000 * min(others):.0f} ms; "
+            f"{others[0] / taken:.3g}x if pypomp too runs one filter at a time",
         )
         found = np.array([*map(mine, range(RUNS))])
         theirs = np.ravel([*map(peers[-1], range(RUNS // BATCHES[-1]))])

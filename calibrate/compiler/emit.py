@@ -19,6 +19,8 @@ VECTORS = {32: ir.VectorType(ir.FloatType(), LANES), 64: ir.VectorType(SCALAR, L
 
 _INSTRUCTIONS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _INTRINSICS = {"sqrt": "sqrt", "absolute": "fabs", "floor": "floor"}
+# Under LLVM's own names, these are lifted even out of loops that might not be entered.
+_KNOWN = {"exp", "log", "log2", "log10", "pow", "sin", "cos"}
 _INDEX = ir.IntType(32)
 
 
@@ -52,7 +54,8 @@ def _operate(builder: Any, operation: str, *operands: Any) -> Any:
         suffix = "f64" if kind == SCALAR else f"v{LANES}f{32 if single else 64}"
         return _call(builder, f"llvm.{_INTRINSICS[operation]}.{suffix}", values)
     if kind == SCALAR:
-        return _call(builder, TRANSCENDENTAL[operation], values)
+        name = TRANSCENDENTAL[operation]
+        return _call(builder, f"llvm.{name}.f64" if name in _KNOWN else name, values)
     if operation in FUNCTIONS:
         return FUNCTIONS[operation](*(Lanes(builder, value) for value in values)).value
     result = kind(ir.Undefined)

@@ -26,7 +26,7 @@ def pool(seed: int, width: int, precision: Precision = "float32") -> Floats:
     factor = np.linalg.cholesky(draws.T @ draws / len(draws))
     white = np.linalg.solve(factor, draws.T).T
     rows = aligned((2**_ROW_BITS, width, LANES), precision)
-    rows.flat = np.concatenate([white, -white])
+    rows[:] = np.concatenate([white, -white]).reshape(rows.shape)
     return rows
 
 

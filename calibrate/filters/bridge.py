@@ -35,14 +35,14 @@ def steered(
     x, weight, (dt, left), d = particle[:-1], particle[-1], times, len(target)
     expected = x[:d] + equations.rates(x, p, now)[:d] * left
     share = dt / left
-    for axis, distance, variance in _axes(
+    for axis, distance, inverse in _axes(
         equations.noise_matrix(x, p, now)[:d] * left**0.5, target - expected
     ):
         free = axis @ draws
         chosen = share**0.5 * distance + (1 - share) ** 0.5 * free
         draws = draws + axis * (chosen - free)
         weight += (
-            free * free - chosen * chosen + apply("where", variance, apply("log", 1 - share), 0.0)
+            free * free - chosen * chosen + apply("where", inverse, apply("log", 1 - share), 0.0)
         ) / 2
     return np.append(moved(equations, step, x, p, now, dt, draws), weight)
 
@@ -57,29 +57,33 @@ def landed(
     target: Symbols,
     draws: Symbols,
 ) -> Symbols:
-    """The same after the last substep, which is made linear in its noise and ends on the target."""
+    """The same after the last substep, which is made linear in its noise and ends on the target.
+
+    A factor of the weight follows. It spares the logarithm of one deviation, which is a fifth of
+    the work on a small model. A product of several might overflow.
+    """
     x, weight, (dt, _), d = particle[:-1], particle[-1], times, len(target)
     if not d:
-        return np.append(moved(equations, step, x, p, now, dt, draws), weight)
+        return np.append(moved(equations, step, x, p, now, dt, draws), (weight, 1.0))
     kicked = partial(step, partial(equations.rates, p=p, now=now), x, dt)
     centre, kicks = kicked(np.zeros(len(x))), equations.noise_matrix(x, p, now).T * dt**0.5
     response = np.array([(kicked(kick) - kicked(-kick)) * 0.5 for kick in kicks]).T
     axes = _axes(response[:d], target - centre[:d])
-    for value, (axis, distance, variance) in zip(target, axes, strict=True):
+    factor = apply("where", axes[0][2], axes[0][2], 1.0)
+    for k, (value, (axis, distance, inverse)) in enumerate(zip(target, axes, strict=True)):
         draws = draws + axis * (distance - axis @ draws)
-        density = -(distance * distance + apply("log", variance)) / 2 - _LOG_ROOT_TWO_PI
-        density = apply("where", variance, density, -math.inf)
-        weight += apply("where", _present(value), density, 0.0)
+        density = (apply("log", inverse) if k else 0) - distance * distance / 2 - _LOG_ROOT_TWO_PI
+        weight += apply("where", _present(value), apply("where", inverse, density, -math.inf), 0.0)
     after = centre + response @ draws
     after[:d] = symbols(map(partial(apply, "where"), map(_present, target), target, after))
-    return np.append(equations.clipped(after), weight)
+    return np.append(equations.clipped(after), (weight, factor))
 
 
 def _axes(response: Symbols, misses: Symbols) -> list[tuple[Symbols, Value, Value]]:
     """For each observed variable in turn, what is new in it, by Gram and Schmidt.
 
     That is a unit vector among the noises, the noise along it that would make up the miss, and the
-    variance that this noise gives it. All are 0 if the value is missing or no noise moves it.
+    inverse of the response to one unit. All are 0 if the value is missing or no noise moves it.
     """
     found: list[tuple[Symbols, Value, Value]] = []
     for row, miss in zip(response, misses, strict=True):
@@ -87,9 +91,8 @@ def _axes(response: Symbols, misses: Symbols) -> list[tuple[Symbols, Value, Valu
         for axis, distance, _ in found:
             rest, miss = rest - axis * (row @ axis), miss - distance * (row @ axis)
         usable = apply("where", present, apply("less", _FLAT * (row @ row), rest @ rest), 0.0)
-        inverse = apply("divide", 1.0, apply("sqrt", rest @ rest))
-        kept = partial(apply, "where", usable)
-        found.append((rest * kept(inverse, 0.0), kept(miss * inverse, 0.0), kept(rest @ rest, 0.0)))
+        inverse = apply("where", usable, apply("divide", 1.0, apply("sqrt", rest @ rest)), 0.0)
+        found.append((rest * inverse, apply("where", usable, miss * inverse, 0.0), inverse))
     return found
 
 

@@ -71,6 +71,7 @@ class _Swarm(NamedTuple):
     """A kernel's memory. The particles have a row for each variable and then one of weights.
 
     `cloud`, `weights` and `draws` are views of these and of the noise as (blocks, rows, lanes).
+    The `factors` of the weights are those of the last landing.
     """
 
     particles: Floats
@@ -78,6 +79,7 @@ class _Swarm(NamedTuple):
     cloud: Floats
     weights: Floats
     draws: Floats
+    factors: Floats
     before: Floats
     bins: Integers
     work: Integers
@@ -91,9 +93,9 @@ class _Swarm(NamedTuple):
             rows.reshape(-1, blocks, LANES).swapaxes(0, 1)
             for rows in (particles, particles[size:], noise)
         )
-        before, bins = np.zeros((size, total)), np.arange(total)
+        factors, before, bins = np.ones(weights.shape), np.zeros((size, total)), np.arange(total)
         work, lanes = np.empty((4, total + 2), np.int64), np.empty((3, LANES))
-        return cls(particles, noise, cloud, weights, draws, before, bins, work, lanes)
+        return cls(particles, noise, cloud, weights, draws, factors, before, bins, work, lanes)
 
 
 @cache
@@ -116,6 +118,7 @@ def _pool(lattices: int) -> Floats:
 def _particle_kernel(equations: Equations, step: Step) -> Kernel:
     (size, count, width), noises = equations.drift.inputs, equations.noises
     d, columns, entries, length = len(equations.observed), len(equations.columns), size**2, size + 1
+    moving = length if d else size  # only steering changes a weight between rows
     lasting = [k for k in range(d, size) if equations.carried[k]]
     ordered_by = lasting[0] if len(lasting) == 1 else -1
 
@@ -130,13 +133,15 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
         weight = apply("where", abs(particle[:-1].sum() + weight) < math.inf, weight, -math.inf)
         return [weight, _larger(weight, largest[0])]
 
-    def tallied(particle: Symbols, largest: Symbols, tally: Symbols) -> list[Value]:
+    def tallied(
+        particle: Symbols, factor: Symbols, largest: Symbols, tally: Symbols
+    ) -> list[Value]:
         """The weight, their sum so far, and how far down and up those with any weight reach."""
-        weight, key = apply("exp", particle[-1] - largest[0]), particle[ordered_by]
+        weight, key = factor[0] * apply("exp", particle[-1] - largest[0]), particle[ordered_by]
         reach = (apply("where", weight, each, -math.inf) for each in (-key, key))
         return [weight, tally[0] + weight, *map(_larger, reach, tally[1:])]
 
-    draw, tally = traced(drawn, size, entries, size), traced(tallied, length, 1, 3)
+    draw, tally = traced(drawn, size, entries, size), traced(tallied, length, 1, 1, 3)
     weigh = traced(weighed, length, count, width, columns, 1)
     reset = traced(lambda particle: particle * np.append(equations.carried, 0.0), length)
     steer, land = (
@@ -145,7 +150,7 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
     )
 
     def kernel(task: Pass, swarm: _Swarm, seed: int, first_step: int, pool: Floats) -> None:
-        particles, noise, cloud, weights, draws, before, bins, work, lanes = swarm
+        particles, noise, cloud, weights, draws, factors, before, bins, work, lanes = swarm
         (ends, lengths, moments), p = task.schedule, load(task.parameters, count)
         blocks, total = len(cloud), len(bins)
         mean, covariance = load(task.state, size), np.empty(entries)
@@ -155,6 +160,7 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
         for row in range(*task.rows):
             generator, target = stream(seed, first_step + row, 0), load(task.values[row], d)
             if lost:  # at first, and again after a value that no particle could have given
+                factors.fill(1)
                 generator = _fill(noise, size, pool, True, generator)
                 for block in range(blocks):
                     law = mean, load(covariance, entries), load(draws[block], size)
@@ -175,13 +181,17 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
                     if d and substep == ends[row] - 1:
                         for block in range(blocks):
                             one, z = load(cloud[block], length), load(draws[block], noises)
-                            store(cloud[block], evaluate(land, (one, p, now, times, target, z)))
+                            arrived = evaluate(land, (one, p, now, times, target, z))
+                            store(cloud[block], arrived[:length])
+                            store(factors[block], arrived[length:])
                     else:
                         for block in range(blocks):
                             one, z = load(cloud[block], length), load(draws[block], noises)
-                            store(cloud[block], evaluate(steer, (one, p, now, times, target, z)))
+                            moved = evaluate(steer, (one, p, now, times, target, z))
+                            store(cloud[block], moved[:moving])
                     left -= lengths[substep]
             now, values = load(task.now[row], width), load(task.values[row], columns)
+            # Each lane keeps its own largest weight and sums, and `lanes` brings them together.
             lanes.fill(-math.inf)
             largest = load(lanes, 1)
             for block in range(blocks):
@@ -193,7 +203,8 @@ def _particle_kernel(equations: Equations, step: Step) -> Kernel:
             store(lanes, largest)
             top = _largest(lanes[0])
             for block in range(blocks):
-                tallies = evaluate(tally, (load(cloud[block], length), (top,), sums))
+                one, factor = load(cloud[block], length), load(factors[block], 1)
+                tallies = evaluate(tally, (one, factor, (top,), sums))
                 store(weights[block], tallies[:1])
                 sums = tallies[1:]
             store(lanes, sums)

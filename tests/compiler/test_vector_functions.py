@@ -13,7 +13,7 @@ from calibrate.compiler.native import compiled, evaluate, load, store, traced
 from calibrate.compiler.vector_functions import FUNCTIONS
 
 COUNT = 40_000
-ULPS = {"exp": 1.5, "expm1": 2.5, "tanh": 3, "log": 1.5, "log1p": 2, "power": 4}
+ULPS = {"exp": 1.5, "expm1": 2.5, "tanh": 3, "log": 1.5, "log1p": 2, "power": 2.5}
 pytestmark = pytest.mark.parametrize("real", [np.float32, np.float64])
 
 
