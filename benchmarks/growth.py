@@ -15,7 +15,6 @@ from benchmarks.common import (
     at_most,
     cpu_seconds,
     paper_study,
-    seconds,
 )
 from benchmarks.particles import DAYS, PARTICLES, our_volatility, prices
 from calibrate.ensemble import Resolution
@@ -48,7 +47,7 @@ def run(data):
 
     def evaluation(starts, members):
         objective = replace(long, steps=long.steps[:starts], resolution=Resolution(members=members))
-        return seconds(lambda: objective.losses_over(PARAMETERS), 30)
+        return lambda: objective.losses_over(PARAMETERS)
 
     def search(trials):
         marks = []
@@ -70,7 +69,8 @@ def run(data):
         taken, done = np.ptp(marks, axis=0)
         return taken / done * trials
 
-    base = evaluation(STARTS, MEMBERS)
-    yield at_most("time for 10x the members", evaluation(STARTS, 10 * MEMBERS) / base, 11)
-    yield at_most("time for 10x the starts", evaluation(10 * STARTS, MEMBERS) / base, 11)
+    sizes = (STARTS, MEMBERS), (STARTS, 10 * MEMBERS), (10 * STARTS, MEMBERS)
+    base, members, starts = cpu_seconds(*(evaluation(*size) for size in sizes), repeats=30)
+    yield at_most("time for 10x the members", members / base, 11)
+    yield at_most("time for 10x the starts", starts / base, 11)
     yield at_most("time for 10x the trials", search(1200) / search(120), 11)
