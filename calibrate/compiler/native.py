@@ -22,6 +22,7 @@ from numba.extending import intrinsic, is_jitted, models, register_model
 
 from calibrate.compiler.emit import VECTORS, broadcast, emit
 from calibrate.compiler.program import Program
+from calibrate.compiler.vector_functions import exp
 
 Kernel: TypeAlias = Callable[..., Any]
 Arguments = ParamSpec("Arguments")
@@ -63,7 +64,7 @@ def compiled(build: Callable[Arguments, Kernel]) -> Callable[Arguments, Kernel]:
     def build_and_compile(*arguments: Any, **keywords: Any) -> Kernel:
         kernel = build(*arguments, **keywords)
         closure, helpers = inspect.getclosurevars(kernel), _helpers(kernel)
-        files = {Path(each.__code__.co_filename) for each in (kernel, emit, traced, *helpers)}
+        files = {Path(each.__code__.co_filename) for each in (kernel, emit, exp, traced, *helpers)}
         sources = [file.read_bytes() for file in sorted(files)]
         identity = closure.nonlocals, sources, numba.__version__, _processor()
         kernel.__qualname__ = f"{build.__name__}_{_digest(repr(identity))}"

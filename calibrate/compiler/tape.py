@@ -142,7 +142,7 @@ def differenced(function: Callable[[Floats], Sequence[Floats]], values: Floats) 
 
     def pull(*weights: Floats) -> list[Floats]:
         def total(shift: Floats) -> float:
-            return sum(np.vdot(*e) for e in zip(weights, function(centre + shift), strict=True))
+            return np.sum([*map(np.sum, map(np.multiply, weights, function(centre + shift)))])
 
         steps = 1e-4 * np.where(centre, abs(centre), 1)
         return [np.array([total(each) - total(-each) for each in np.diag(steps)]) / (2 * steps)]

@@ -145,7 +145,8 @@ def _einsum(function: Any, formula: str, *operands: Any) -> Any:
     values, labels = list(map(plain, operands)), given.split(",")
 
     def pull(k: int, weight: Floats) -> Floats:
-        formula = ",".join([wanted, *labels[:k], *labels[k + 1 :]]) + "->" + labels[k]
+        formula = ",".join([wanted, *labels[:k], *labels[k + 1 :]]) + "->"
+        formula += "..." * ("..." in wanted and "..." not in labels[k]) + labels[k]
         return _summed_to(values[k], np.einsum(formula, weight, *values[:k], *values[k + 1 :]))
 
     pulls = (partial(pull, k) for k in range(len(operands)))

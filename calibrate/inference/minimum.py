@@ -27,6 +27,7 @@ from calibrate.objectives import DIVERGED
 
 _EXPLORING_BATCHES = 4
 _MOST_DESCENTS, _RESTARTS = 3, 6
+_DESCENT = "place in the descent from trial {}"
 _NOTICEABLE = 0.05  # nats
 _SAME_PLACE, _WIDEST_FIRST = 0.05, 0.1  # of the ranges
 
@@ -37,14 +38,14 @@ class _Spent(Exception):
 
 @dataclass(kw_only=True)
 class Minimizer:
-    """It spends at most `budget` trials, which it stores under names made by `name(phase)`.
+    """It spends at most `budget` trials, which it stores in the Optuna study of this `name`.
 
     With an `origin`, the search is a local one. It will `tell` what it does after each few trials.
     """
 
     terrain: Terrain
     store: TrialStore
-    name: Callable[[str], str]
+    name: str
     sampler: Sampler
     seed: int
     budget: int
@@ -84,9 +85,9 @@ class Minimizer:
         space = self.terrain.objective.space
         batches = _EXPLORING_BATCHES * (len(space.guesses) < len(space.ranges))
         trials = 0 if self.origin else BATCH * (WARM_BATCHES + batches)
-        if self.store.finished(self.name(f", descent from trial {trials}")):
+        if self.store.finished(self.name, _DESCENT.format(trials)):
             return trials
-        return max(trials, len(self.store.finished(self.name(""))))  # all that a release has stored
+        return max(trials, len(self.store.finished(self.name)))  # all that a release has stored
 
     def _explore(self, budget: int, slack: float = 1) -> Convergence:
         """The sampler's first trials. Those that are stored already cost nothing."""
@@ -96,7 +97,7 @@ class Minimizer:
         )
         trials: list[Trial] = []
         for batch in run_trials(
-            self.name(""),
+            self.name,
             self.store,
             objective.space,
             lambda points: objective.losses(points, workers),
@@ -115,7 +116,7 @@ class Minimizer:
     def _descend(self, explored: int) -> bool:
         """Descend from several starts until two end alike. Return whether the best is a minimum."""
         terrain, space, nat = self.terrain, self.terrain.objective.space, self.terrain.objective.nat
-        ledger = Ledger(self.name(f", descent from trial {explored}"), self.store, space)
+        ledger = Ledger(self.name, _DESCENT.format(explored), self.store, space)
 
         def evaluate(place: Floats) -> Foothold:
             if len(self.trials) >= self.budget:
@@ -175,7 +176,7 @@ class Minimizer:
             *as_arrays(objective.space, self.explored), derived_seed(self.seed, "surface")
         )
         for batch in run_surface(
-            self.name(", surface"),
+            self.name,
             self.store,
             objective.space,
             lambda points, batch: objective.with_noise(batch).losses(points, workers),

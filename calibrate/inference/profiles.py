@@ -66,15 +66,17 @@ class Valley:
         direction, distance = move / abs(move[axis]), min(abs(move[axis]), room)
         # A height is the root of the share of the rise, and so grows about as the distance.
         stations, heights = {0.0: self.bottom}, {0.0: 0.0}
+        trusted = {room}  # distances that are not tried again
         for _ in range(_MOST_POINTS if room > 1e-9 else 0):
             inside = (each for each, height in heights.items() if height < 1)
             near, *others = sorted(inside, key=lambda each: abs(each - distance))
             for other in others[:1]:
                 direction = (stations[near].place - stations[other].place) / (near - other)
             start = (stations[near].place + direction * (distance - near)).clip(0, 1)
+            trusted |= {distance} & set(heights)
             tried, stations[distance] = distance, self._lowest(start, axis, rise)
             heights[tried] = math.sqrt(max(stations[tried].loss - self.bottom.loss, 0) / rise)
-            distance = _crossing(heights, room)
+            distance = _crossing(heights, room, trusted)
             if tried == distance or abs(heights[tried] - 1) < self.slack:
                 break
         reached = max(heights.values()) > 1 - self.slack and distance < room
@@ -120,7 +122,7 @@ def _updated(hessian: Floats, step: Floats, change: Floats) -> Floats:
     return hessian + gained - np.outer(expected, expected) / bend
 
 
-def _crossing(heights: dict[float, float], room: float) -> float:
+def _crossing(heights: dict[float, float], room: float, trusted: set[float]) -> float:
     """The distance to try next, at which the height is expected to be 1."""
     points = sorted(heights.items())
     for (near, less), (far, more) in pairwise(points):
@@ -128,7 +130,7 @@ def _crossing(heights: dict[float, float], room: float) -> float:
             share = (1 - less) / (more - less)
             if min(1 - less, more - 1) < 0.25 and more < 3:
                 return near + (far - near) * share
-            if far < room and more < 100 and (more - less) / (far - near) > _STEEP / far:
+            if far not in trusted and more < 100 and (more - less) / (far - near) > _STEEP / far:
                 return far  # where the others may have been stuck, so it is tried again from nearby
             return near + (far - near) * min(max(share, 0.3), 0.7)
     (near, less), (far, more) = points[-2:]

@@ -96,7 +96,7 @@ class Search:
         minimizer = Minimizer(
             terrain=Terrain(objective, self.workers),
             store=self.store,
-            name=lambda phase: f"{self.label}: {name}{phase} ({self.key})",
+            name=f"{self.label}: {name} ({self.key})",
             sampler=self.sampler,
             seed=derived_seed(self.seed, name),
             budget=budget,

@@ -43,24 +43,27 @@ class TrialStore:
             elif url:
                 self._storage = _database(url.get_secret_value())
 
-    def finished(self, name: str) -> list[FrozenTrial]:
-        """A study's trials in the order in which they were asked, without anyone else's."""
+    def finished(self, name: str, phase: str = _PLACE) -> list[FrozenTrial]:
+        """A study's trials in the order in which they were asked, without anyone else's.
+
+        Each `phase` of a search counts its own trials.
+        """
         with self._guarded():
             stored = self._storage.get_all_trials(
                 self._study_id(name), deepcopy=False, states=(TrialState.COMPLETE,)
             )
         trials: dict[int, FrozenTrial] = {}
         for trial in stored:
-            match trial.user_attrs.get(_PLACE), trial.values:
+            match trial.user_attrs.get(phase), trial.values:
                 case int(place), [float()]:
                     trials.setdefault(place, trial)  # a later one is a copy, perhaps edited
         return [trials[place] for place in takewhile(trials.__contains__, count())]
 
-    def add(self, name: str, trials: Sequence[FrozenTrial]) -> None:
+    def add(self, name: str, trials: Sequence[FrozenTrial], phase: str = _PLACE) -> None:
         with self._guarded():
             study_id = self._study_id(name)
             for trial in trials:
-                trial.user_attrs |= {_PLACE: trial.number}
+                trial.user_attrs |= {phase: trial.number}
                 self._storage.create_new_trial(study_id, trial)
 
     def _study_id(self, name: str) -> int:

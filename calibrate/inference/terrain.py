@@ -78,7 +78,7 @@ class Terrain:
 
     @np.errstate(all="ignore")
     def parabolas(self, place: Floats, loss: float, widths: Floats | None = None) -> Parabolas:
-        """Try each axis on both sides of a place, at widths that are adjusted until they fit."""
+        """Try each axis on both sides of a place, adjusting the widths until they fit."""
         widths = np.full(len(place), _FIRST_WIDTH) if widths is None else widths.copy()
         slopes, curvatures = np.zeros((2, len(place)))
         lowest, best, axes, walled = loss, place, np.arange(len(place)), False
@@ -112,7 +112,7 @@ class Terrain:
 
 
 def neighbours(place: Floats, widths: Floats) -> tuple[Floats, Floats]:
-    """Two moves along each axis that stay in the cube, and the places (2, axes, axes) they reach."""
+    """Two moves along each axis within the cube, and the places (2, axes, axes) that they reach."""
     inward = np.where(place < 0.5, widths, -widths)
     moves = np.array([inward, np.where(abs(place - inward - 0.5) <= 0.5, -inward, 2 * inward)])
     return moves, place + moves[..., None] * np.eye(len(place))

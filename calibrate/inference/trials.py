@@ -21,7 +21,7 @@ from calibrate.model import ParameterSpace
 
 Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
 
-_SLOPES, _SECONDS_UNSAVED = "slopes", 1
+_SLOPES, _SURFACE, _SECONDS_UNSAVED = "slopes", "place on the surface", 1
 
 
 class Trial(NamedTuple):
@@ -84,7 +84,7 @@ def run_surface(
 
     `evaluate` is also given the number of the batch.
     """
-    stored = store.finished(name)
+    stored = store.finished(name, _SURFACE)
     for first in range(0, budget - BATCH + 1, BATCH):
         if surface.finished:
             return
@@ -95,7 +95,7 @@ def run_surface(
                     create_trial(params=point, distributions=_distributions(space), value=loss)
                 )
                 told[-1].number = first + len(told) - 1
-            store.add(name, told[-len(points) :])
+            store.add(name, told[-len(points) :], _SURFACE)
         batch = [Trial(trial.values[0], trial.params) for trial in told]
         surface.tell(*as_arrays(space, batch))
         yield batch
@@ -104,9 +104,9 @@ def run_surface(
 class Ledger:
     """Trials that come one at a time with their slopes. A stored one is not evaluated again."""
 
-    def __init__(self, name: str, store: TrialStore, space: ParameterSpace) -> None:
-        self._name, self._store, self._space = name, store, space
-        self._trials, self._distributions = store.finished(name), _distributions(space)
+    def __init__(self, name: str, phase: str, store: TrialStore, space: ParameterSpace) -> None:
+        self._name, self._phase, self._store, self._space = name, phase, store, space
+        self._trials, self._distributions = store.finished(name, phase), _distributions(space)
         self._saved, self._since = len(self._trials), time.monotonic()
         self._known = {frozenset(trial.params.items()): trial for trial in self._trials}
 
@@ -129,7 +129,7 @@ class Ledger:
     def close(self) -> None:
         """Save what is not yet saved."""
         if new := self._trials[self._saved :]:
-            self._store.add(self._name, new)
+            self._store.add(self._name, new, self._phase)
         self._saved, self._since = len(self._trials), time.monotonic()
 
 

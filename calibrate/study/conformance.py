@@ -131,10 +131,14 @@ class _Bench:
     def stability(self) -> Judgement:
         clock = self.setup.dynamics.clock
         leads, samples = default_leads(clock), self.setup.space.sample(POINTS)
-        outcomes = [self._forecast(each, leads, self.substeps, 32) for each in samples]
-        share = np.mean([not np.all(np.abs(outcome) < 1e6) for outcome in outcomes])
+        outcomes = [
+            self._forecast(each, leads, self.substeps, 32)
+            for each in (self.setup.space.middle, *samples)
+        ]
+        middle, *others = [not np.all(np.abs(outcome) < 1e6) for outcome in outcomes]
+        share = np.mean(others)
         detail = f"{share:.0%} of the ranges diverge within {leads} {clock.noun}s"
-        if share > 0.9:
+        if share > 0.9 and middle:
             return "failed", f"{detail}. Check the signs and the time unit, or narrow the ranges"
         return ("warning", f"{detail}; such trials rank last") if share else ("ok", detail)
 

@@ -49,6 +49,12 @@ def forecast(
     )
 
 
+@pytest.fixture
+def unsolved(monkeypatch):
+    """Linear models go through the kernel of the moments, as any other does."""
+    monkeypatch.setattr(Dynamics, "solvable", False)
+
+
 def closed_form(name, p, time, doubt=0.0):
     """Mean and covariance of a linear model, by Van Loan's matrix exponential."""
     matrix, sigma = np.array([[-p["d_u"], -p["a"]], [p["a"], -p["d_u"]]]), [p["sigma_u"]] * 2
@@ -66,6 +72,7 @@ def closed_form(name, p, time, doubt=0.0):
 @pytest.mark.parametrize(
     ("scheme", "order"), [(name, each.order) for name, each in SCHEMES.items()]
 )
+@pytest.mark.usefixtures("unsolved")
 def test_weak_order_of_the_mean(truth, scheme, order):
     equations, p = load_model("linear4d").equations, truth["linear4d"]
     exact = closed_form("linear4d", p, 1)[0]
@@ -80,6 +87,7 @@ def test_weak_order_of_the_mean(truth, scheme, order):
 @pytest.mark.parametrize(
     ("scheme", "order"), [(name, each.order) for name, each in SCHEMES.items()]
 )
+@pytest.mark.usefixtures("unsolved")
 def test_weak_order_of_the_variance(scheme, order):
     equations, p = load_model("linear2d").equations, {"d_u": 1.0, "a": 0.0, "sigma_u": 1.0}
     exact = closed_form("linear2d", p, 1)[1].trace()
@@ -239,3 +247,27 @@ def test_a_rate_per_year_is_per_calendar_year(calendar, days):
     functions = {"drift": lambda *_: 1, "diffusion": lambda *_: 1}
     equations = Model(observed=("x",), parameters={}, time_unit="year", **functions).equations()
     assert Dynamics.of(equations, Clock(calendar=calendar)).dt * days == pytest.approx(1)
+
+
+def test_a_linear_model_is_solved_exactly_in_one_substep(truth):
+    p = truth["linear4d"] | {"d_v": 300}
+    found = forecast(load_model("linear4d").equations, p, Resolution("moments"), [1, 2], doubt=0.3)
+    for index, days in enumerate([1, 2]):
+        mean, covariance = closed_form("linear4d", p, days / 30, 0.3)
+        np.testing.assert_allclose(found.mean[0, index], mean, atol=1e-12)
+        np.testing.assert_allclose(found.covariance[0, index], covariance, atol=1e-7)
+
+
+def test_the_exact_step_of_a_seasonal_model_is_the_limit_of_small_ones(monkeypatch):
+    model = load_model("seasonal4d")
+    p = {key: bounds.value(0.8) for key, bounds in model.declared.ranges.items()}
+    options = {"leads": [1, 20], "count": 800, "doubt": 0.3}
+    found = forecast(model.equations, p, Resolution("moments"), **options, needs="members")
+    monkeypatch.setattr(Dynamics, "solvable", False)
+    fine = forecast(model.equations, p, Resolution("moments", 8), **options)
+    np.testing.assert_allclose(found.mean, fine.mean, atol=4e-3)
+    np.testing.assert_allclose(
+        found.covariance[..., :2, :2], fine.covariance[..., :2, :2], atol=4e-3
+    )
+    spread = found.members[..., 0].var(axis=2).mean(axis=0)
+    np.testing.assert_allclose(spread, fine.covariance[..., 0, 0].mean(axis=0), rtol=0.05)

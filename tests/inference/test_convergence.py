@@ -99,7 +99,7 @@ def test_a_search_that_divergence_holds_back_has_not_converged(tune, small_study
     ("size", "score"), [(1, "likelihood"), (3, "log_score"), (12, "likelihood")]
 )
 def test_the_linear_inverse_model_ends_at_least_squares(tune, size, score):
-    study, data, _ = linear_study(size)
+    _, data, _ = linear_study(size)
     fit = {"model": "lim", "score": score} | ({} if score == "likelihood" else {"leads": [1]})
     found = tune({"data": {"columns": list(data)}, "strategies": {"m": fit}}, data).calibration()
     values = ((data - data.mean()) / data.std(ddof=0)).to_numpy()

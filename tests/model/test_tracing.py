@@ -21,7 +21,7 @@ MATRIX = np.random.default_rng(0).normal(size=(24, 24))
 
 
 def recorded(function, size=24):
-    return trace(function, np.ravel, size, ["rate"])
+    return trace(function, np.ravel, size, ["rate"], ["cos", "sin"])
 
 
 def assert_faithful(function, size=24):

@@ -48,7 +48,7 @@ def results(tmp_path_factory):
             },
         },
     }
-    return calibrate.tune(study, trials=24, out=tmp_path_factory.mktemp("run"), report=False)
+    return calibrate.tune(study, out=tmp_path_factory.mktemp("run"), report=False)
 
 
 @pytest.fixture(scope="session")

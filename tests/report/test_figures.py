@@ -137,9 +137,10 @@ def test_history_and_profiles_meet_at_the_tuned_value(results):
     (panel,) = report.history_figure(results).axes
     assert panel.lines[-2].get_ydata()[-1] == pytest.approx(calibration.score.search)
     panels = report.profile_figure(results, AHEAD).axes
-    for panel, name in zip(panels, calibration.ranges, strict=True):
-        tuned = line(panel, "training").get_xydata()[4]
-        np.testing.assert_allclose(tuned, [calibration.parameters[name], 0])
+    for panel, profile in zip(panels, results.strategies[AHEAD].profiles, strict=True):
+        points = line(panel, "training").get_xydata()
+        lowest = points[np.abs(points[:, 1]).argmin()]
+        np.testing.assert_allclose(lowest, [calibration.parameters[profile.parameter], 0])
 
 
 def test_the_true_model_has_the_climate_of_its_record(results):

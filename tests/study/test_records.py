@@ -109,7 +109,12 @@ def test_a_forecast_reads_later_inputs_only_if_they_are_known_ahead(tune, uneven
 
 def test_a_forecast_score_fits_the_same_record_and_its_regions_hold(tune, uneven):
     times, score = uneven["time"], {"score": "log_score", "leads": [1, 2]}
-    periods = {"training": [times[0], times[299]], "validation": [times[300], times[590]]}
+    known = {"rain": {"ahead": "known"}}
+    periods = {
+        "inputs": known,
+        "training": [times[0], times[299]],
+        "validation": [times[300], times[590]],
+    }
     strategy = score | {"parameters": {"sigma": TRUTH["sigma"], "k": TRUTH["k"]}}
     results = tune(study(DRIVEN, strategy, **periods) | {"verification": {"leads": 3}}, uneven)
     assert results.calibration().parameters == pytest.approx(TRUTH, rel=0.2)

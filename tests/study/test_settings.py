@@ -31,7 +31,7 @@ def plan_of(study, data):
         ({"strategy": {"parameters": {"a": {"low": 5, "high": 5}}}}, "parameter a: The range"),
         ({"strategy": {"parameters": {"d_u": {"low": 0}}}}, "log range must be positive"),
         ({"strategy": {"start": {"lookahead": True}}}, 'belong to method = "ssa"'),
-        ({"strategy": {"leads": []}}, "strategies.one.leads"),
+        ({"strategy": {"leads": []}}, "strategies.one: the key 'leads'"),
         ({"strategy": {"model": "recharge.py"}}, "recharge.py does not exist"),
         ({"data": {"validation": ["2003-12-31", "2005-01-01"]}}, "overlap"),
         (
@@ -62,6 +62,8 @@ def test_bundled_studies_are_valid_and_say_where_their_data_is(name, tmp_path, m
     study = load_study(name)
     if study.settings.data.synthetic:
         assert make_plans(study)[0].split.record.synthetic
+    elif name in ("nile", "influenza"):
+        assert not make_plans(study)[0].split.record.synthetic
     else:
         with pytest.raises(InputError, match=r"(https://|XRO model).*--data"):
             make_plans(study)
@@ -77,9 +79,10 @@ def test_starts_that_touch_a_gap_are_left_out_and_counted(small_study, frame):
     gappy = frame.copy()
     gappy.loc["2002-06-01":"2002-06-10", "RMM2"] = np.nan
     (raw,) = plan_of(small_study(), gappy).strategies
-    assert (len(raw.aim.objective.steps), raw.aim.left_out) == (1095 - 5 - 15, 15)
+    # The ten days themselves, and the day before, which has no outcome at either lead.
+    assert (len(raw.aim.objective.steps), raw.aim.left_out) == (1095 - 5 - 11, 11)
     (smooth,) = plan_of(small_study({"start": {"method": "ssa", "window": 20}}), gappy).strategies
-    assert smooth.left_out == 15 + 19
+    assert smooth.aim.left_out == 11 + 19
     gappy.loc["2001":"2003"] = np.nan
     with pytest.raises(InputError, match="missing or constant"):
         plan_of(small_study(), gappy)
