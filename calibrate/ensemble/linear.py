@@ -25,6 +25,8 @@ class Substeps(NamedTuple):
     @classmethod
     def of(cls, lengths: Floats, now: Floats, read: list[bool]) -> "Substeps":
         """Substeps are alike if they agree in length and in the entries of `now` that are read."""
+        if not any(read) and (lengths == lengths[:1]).all():
+            return cls(np.zeros(len(lengths), int), lengths[:1], now[:1])
         keys: Floats | Integers = lengths
         for column in now.T[read]:
             keys = np.unique(keys + 1j * column, return_inverse=True)[1]

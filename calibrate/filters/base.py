@@ -1,6 +1,7 @@
 """What every filter does: it gives the state at each step from the record up to that step."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +22,8 @@ Keep: TypeAlias = Literal["likelihood", "states", "pairs"]
 
 _SPIN_UP = 365  # steps, so at least a year
 _SHARED = 3 * _SPIN_UP
+_KEPT_SCHEDULE = 500_000  # numbers
+_recent_schedules = lru_cache(maxsize=32)(Dynamics.schedule)
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,7 @@ class Filter:
 
     title: ClassVar[str] = "no filter"
     requires: ClassVar[str] = "a model with nothing hidden or measured"
+    pulls_from_states: ClassVar[bool] = True  # which a taped pass must then keep
 
     dynamics: Dynamics
     parameters: Floats
@@ -121,7 +125,7 @@ class Filter:
         return beginning(self.dynamics, self.parameters, self.record, self.settings.diffuse)
 
     def schedule(self, period: range) -> Schedule:
-        return self.dynamics.schedule(period, self.substeps)
+        return schedule_of(self.dynamics, period, self.substeps)
 
     @property
     def substeps(self) -> int:
@@ -144,7 +148,7 @@ class Filter:
         state = np.append(np.tile(prior.mean, copies), np.tile(prior.covariance, (copies, copies)))
         size, kept = (
             copies * equations.size,
-            keep != "likelihood" or taped,
+            keep != "likelihood" or (taped and self.pulls_from_states),
         )
         task = Pass(
             parameters=for_kernel(plain(self.parameters)),
@@ -185,12 +189,13 @@ class Filter:
             record.steps, *_parts(states, size), densities, task.scored, task.predicted, prior
         )
 
-    def states(self, steps: Integers) -> States:
+    def states(self, steps: Integers, in_one_pass: bool = False) -> States:
         """The state at increasing steps, at each of which the observed variables have values."""
         equations, parts = self.dynamics.equations, []
         if not equations.hidden:
             return States.exactly(equations, steps, self.record.at(steps)[:, : equations.size])
         anchors, d = self._anchors(steps), len(equations.observed)
+        anchors = np.minimum.accumulate(anchors) if in_one_pass else anchors
         for anchor in np.unique(anchors).tolist():
             wanted = steps[anchors == anchor]
             record = self.record.within(range(anchor, wanted[-1] + 1))
@@ -211,6 +216,14 @@ class Filter:
         if equations.measured or equations.initial or not self.dynamics.steady:
             return np.full(len(steps), self.record.first)
         return steps // _SHARED * _SHARED - _SPIN_UP
+
+
+def schedule_of(
+    dynamics: Dynamics, period: range, substeps: int, reads_at: float = 0.5
+) -> Schedule:
+    """Every trial has the same one, so a small one is kept. Nothing may write to it."""
+    small = len(period) * substeps * (dynamics.equations.now_size + 1) <= _KEPT_SCHEDULE
+    return (_recent_schedules if small else Dynamics.schedule)(dynamics, period, substeps, reads_at)
 
 
 def _parts(states: Floats, size: int) -> tuple[Floats, Floats]:

@@ -72,6 +72,8 @@ def beginning(
 def first_step(dynamics: Dynamics, record: Record, needed: Mask) -> int:
     """The origin if the model has `initial`, and otherwise the first with the needed columns."""
     equations, present = dynamics.equations, np.isfinite(record.values)
+    if present[0].all() and np.isfinite(dynamics.now(np.array(record.first))).all():
+        return record.first
     usable: Any = present[:, needed].all(axis=1) & (present.any(axis=1) | bool(equations.initial))
     if equations.inputs:
         usable &= np.isfinite(dynamics.now(record.steps)).all(axis=1)

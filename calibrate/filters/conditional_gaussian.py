@@ -21,7 +21,7 @@ from calibrate.compiler.linalg import cholesky, inverse, pseudo_inverse, square
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
 from calibrate.ensemble import Dynamics
 from calibrate.ensemble.timing import Schedule
-from calibrate.filters.base import Filter, Keep, Pass
+from calibrate.filters.base import Filter, Keep, Pass, schedule_of
 from calibrate.filters.beginning import Beginning, first_step
 from calibrate.filters.cubature import Cubature
 from calibrate.filters.gaussian import add_weights, copy
@@ -62,7 +62,7 @@ class ConditionalGaussian(Filter):
         return Beginning(step, zeros, np.diag(zeros), zeros > 0, ~every)
 
     def schedule(self, period: range) -> Schedule:
-        return self.dynamics.schedule(period, 1)
+        return schedule_of(self.dynamics, period, 1)
 
     def run(self, task: Pass, keep: Keep) -> None:
         kernel = _conditional_gaussian_kernel(self.dynamics.equations, keep)

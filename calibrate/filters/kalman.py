@@ -13,13 +13,15 @@ from calibrate.ensemble import Dynamics
 from calibrate.ensemble.linear import Substeps, coefficients_of, times
 from calibrate.filters.base import Filter, Keep, Pass
 from calibrate.filters.beginning import Beginning, beginning
-from calibrate.filters.kalman_kernel import Linear, Trail, kalman_kernel
+from calibrate.filters.kalman_kernel import kalman_kernel
+from calibrate.filters.kalman_parts import Linear, Trail
 from calibrate.filters.kalman_slopes import kalman_slopes_kernel
 
 
 class Kalman(Filter):
     title = "Kalman filter"
     requires = "a linear drift, noise that is free of the state, and Normal, linear measurements"
+    pulls_from_states = False
 
     @staticmethod
     def applies(dynamics: Dynamics) -> bool:

@@ -1,51 +1,18 @@
 """The Kalman filter's pass along a record."""
 
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats
 from calibrate.compiler.native import Kernel, compiled
 from calibrate.filters.base import Pass
 from calibrate.filters.gaussian import begin_step, condition, copy, moments_of
+from calibrate.filters.kalman_coasting import coast, has_settled
+from calibrate.filters.kalman_parts import Linear, Trail
 
 _UNSEEN = 1e-10  # of the largest diffuse variance so far
 _BOUNDLESS = 1e6  # times the largest finite variance, stands for an infinite one in the output
-
-
-class Linear(NamedTuple):
-    """Substep k takes x to flow x + forcing + noise, with the matrices number `which[k]`.
-
-    `views` holds for each column a constant, a coefficient for each variable, and the noise's
-    variance: once for each row, or once for all. So does `forcing` for substeps.
-    """
-
-    which: Integers
-    flow: Floats
-    noise: Floats
-    forcing: Floats
-    views: Floats
-    carried: Floats
-
-
-class Trail(NamedTuple):
-    """What a pass leaves for its slopes, unless these arrays are empty.
-
-    `states` has the state before each substep and after each row, in their order, and `diffuse` its
-    infinite part. `updates` has for each value its variance, its error, its infinite variance,
-    and its finite and infinite covariances with the state.
-    """
-
-    states: Floats
-    diffuse: Floats
-    updates: Floats
-
-    @classmethod
-    def of(cls, task: Pass, rows: int) -> "Trail":
-        slots, n = rows and rows + task.schedule.ends[-1], task.size
-        updates = np.zeros((rows, task.values.shape[1], 3 + 2 * n))
-        return cls(np.empty((slots, n + n * n)), np.zeros((slots, n * n)), updates)
 
 
 @compiled
@@ -57,7 +24,13 @@ def kalman_kernel() -> Kernel:
         cross, boundless, spare = np.empty(size), np.empty(size), np.zeros(size)
         for i in range(n):
             diffuse[i, i], unknowns = task.unknown[i], unknowns + task.unknown[i]
+        latest, before = np.zeros((task.values.shape[1], 3 + size)), np.full((n, n), np.nan)
+        steady = len(model.flow) == len(model.views) == 1 and not len(task.predicted)
+        steady, resumed = steady and size == n and model.carried.all(), 0
         for row in range(*task.rows):
+            if row < resumed:
+                continue
+            ordinary = steady and row > 0 and not unknowns
             if row:
                 begin_step(mean, covariance, model.carried)
                 if unknowns:
@@ -87,9 +60,10 @@ def kalman_kernel() -> Kernel:
                 view = views[column]
                 expected, variance = _view(view, mean, covariance, cross)
                 error = task.values[row, column] - expected
+                latest[column, 0], latest[column, 1] = variance, error
+                copy(cross, latest[column, 3:])
                 if trail.states.size:
-                    trail.updates[row, column, 0], trail.updates[row, column, 1] = variance, error
-                    copy(cross, trail.updates[row, column, 3 : 3 + size])
+                    copy(latest[column], trail.updates[row, column, : 3 + size])
                 if unknowns:
                     reach = 0.0
                     for i in range(n):
@@ -123,6 +97,8 @@ def kalman_kernel() -> Kernel:
                     widest = max(widest, covariance[i, i])
                 for i, j in np.ndindex(size, size):
                     task.states[row, size * (1 + i) + j] += _BOUNDLESS * widest * diffuse[i, j]
+            if ordinary and has_settled(covariance, before, model.noise[0]):
+                resumed = coast(task, model, trail, latest, row)
 
     return kernel
 

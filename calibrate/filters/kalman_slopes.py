@@ -10,7 +10,9 @@ from calibrate.arrays import Floats
 from calibrate.compiler.native import Kernel, compiled
 from calibrate.filters.base import Pass
 from calibrate.filters.gaussian import add_weights, begin_step, condition_back, copy, moments_of
-from calibrate.filters.kalman_kernel import Linear, Trail, transform
+from calibrate.filters.kalman_coasting import coast_back
+from calibrate.filters.kalman_kernel import transform
+from calibrate.filters.kalman_parts import Linear, Trail
 
 
 @compiled
@@ -28,7 +30,12 @@ def kalman_slopes_kernel() -> Kernel:
             np.zeros(n),
             np.empty((n, n)),
         )
+        by_shared = np.zeros((task.values.shape[1], 1 + n))  # variance and cross, while coasting
         for row in range(len(task.values) - 1, -1, -1):
+            if trail.likes[row]:
+                if row + 1 == len(task.values) or not trail.likes[row + 1]:
+                    coast_back(task, model, trail, row, slopes, by_model, by_shared)
+                continue
             add_weights(slopes, row)
             slot, at = task.schedule.ends[row] + row, min(row, len(model.views) - 1)
             copy(trail.states[slot], task.state)
@@ -74,6 +81,10 @@ def kalman_slopes_kernel() -> Kernel:
                         by_cross,
                     )
                     _undo(mean, covariance, cross, variance, error)
+                    by_variance += by_shared[column, 0]
+                    for i in range(n):
+                        by_cross[i] += by_shared[column, 1 + i]
+                    by_shared[column] = 0
                 else:
                     continue
                 _view_back(view, by_view, covariance, by_covariance, cross, by_cross, by_variance)

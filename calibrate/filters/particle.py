@@ -7,7 +7,7 @@ in the parameters.
 """
 
 import math
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from calibrate.ensemble import SCHEMES, Dynamics, derived_seed
 from calibrate.ensemble.noise import aligned, pick, stream
 from calibrate.ensemble.scheme import Step
 from calibrate.ensemble.timing import Schedule
-from calibrate.filters.base import Filter, Keep, Pass
+from calibrate.filters.base import Filter, Keep, Pass, schedule_of
 from calibrate.filters.bridge import landed, steered
 from calibrate.filters.gaussian import copy
 from calibrate.filters.resampling import put_in_bins, resample
@@ -31,10 +31,6 @@ from calibrate.model import Equations
 
 _POOL_BITS = 17  # its noise reaches 4.5 deviations
 _PRIMES = [n for n in range(2, 90) if all(n % k for k in range(2, n))]
-
-# Every trial has the same schedule, whose inputs are slow to interpolate.
-_recent = lru_cache(maxsize=16)(Dynamics.schedule)
-_KEPT_SCHEDULE = 500_000  # numbers
 
 
 class Particle(Filter):
@@ -50,9 +46,7 @@ class Particle(Filter):
 
     def schedule(self, period: range) -> Schedule:
         reads_at = SCHEMES[self.settings.scheme].reads_at
-        dynamics, substeps = self.dynamics, self.substeps
-        small = len(period) * substeps * (dynamics.equations.now_size + 1) <= _KEPT_SCHEDULE
-        return (_recent if small else Dynamics.schedule)(dynamics, period, substeps, reads_at)
+        return schedule_of(self.dynamics, period, self.substeps, reads_at)
 
     def run(self, task: Pass, keep: Keep) -> None:
         equations, blocks = self.dynamics.equations, -(-self.settings.particles // LANES)

@@ -34,7 +34,8 @@ class Forecaster:
     """The `filter` finds each start's state from the `series`, which is in the model's units.
 
     `scaling` takes the units in which forecasts are wanted to those of the model. A value becomes
-    known `delay` steps after its date, so a forecast runs from that far back.
+    known `delay` steps after its date, so a forecast runs from that far back. A filter that runs
+    `in_one_pass` is quicker, but a forecast then depends a little on which others go with it.
     """
 
     dynamics: Dynamics
@@ -42,6 +43,7 @@ class Forecaster:
     filter: FilterSettings
     scaling: Scaling | None = None
     delay: int = 0
+    in_one_pass: bool = False
 
     def can_start(self, steps: Integers) -> Mask:
         """Where the last row that is known at each step can start a forecast."""
@@ -54,7 +56,9 @@ class Forecaster:
 
     def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
         """The state at each step, given the series up to it."""
-        return run_filter(self.dynamics, parameters, self.series, self.filter, seed).states(steps)
+        return run_filter(self.dynamics, parameters, self.series, self.filter, seed).states(
+            steps, self.in_one_pass
+        )
 
     def run(
         self,

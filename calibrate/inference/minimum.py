@@ -40,7 +40,7 @@ class _Spent(Exception):
 class Minimizer:
     """It spends at most `budget` trials, which it stores in the Optuna study of this `name`.
 
-    With an `origin`, the search is a local one. It will `tell` what it does after each few trials.
+    With `origins`, the search is a local one. It will `tell` what it does after each few trials.
     """
 
     terrain: Terrain
@@ -49,12 +49,13 @@ class Minimizer:
     sampler: Sampler
     seed: int
     budget: int
-    origin: dict[str, float] | None
+    origins: list[dict[str, float]]
     tell: Callable[[str], None]
 
     best: Trial = field(default_factory=lambda: Trial(math.inf, {}))
     explored: list[Trial] = field(default_factory=list)
     finishing: list[Trial] = field(default_factory=list)
+    minima: list[Trial] = field(default_factory=list)  # where descents have ended
     hessian: Floats | None = None  # of a noisy objective
 
     @property
@@ -64,8 +65,13 @@ class Minimizer:
     def run(self) -> Ending:
         objective = self.terrain.objective
         # What there is to beat: the last winner, or the one choice if nothing is searched.
-        if (start := self.origin if objective.space.ranges else {}) is not None:
-            self.best = Trial(objective.losses([start], self.terrain.workers)[0], start)
+        points = self.origins if objective.space.ranges else [{}]
+        given = (
+            list(map(Trial, objective.losses(points, self.terrain.workers), points))
+            if points
+            else []
+        )
+        self.best = min([self.best, *given], key=lambda each: each.loss)
         if not objective.space.ranges:
             return "converged"
         if objective.noisy:
@@ -75,7 +81,11 @@ class Minimizer:
         self._explore(pause := min(self._exploring_trials(), self.budget))
         try:
             with suppress(NoDerivative):
-                if pause < self.budget and self.best.loss < DIVERGED and self._descend(pause):
+                if (
+                    pause < self.budget
+                    and self.best.loss < DIVERGED
+                    and self._descend(pause, given)
+                ):
                     return "converged"
         except _Spent:
             return "trials"
@@ -84,10 +94,9 @@ class Minimizer:
     def _exploring_trials(self) -> int:
         space = self.terrain.objective.space
         batches = _EXPLORING_BATCHES * (len(space.guesses) < len(space.ranges))
-        trials = 0 if self.origin else BATCH * (WARM_BATCHES + batches)
-        if self.store.finished(self.name, _DESCENT.format(trials)):
-            return trials
-        return max(trials, len(self.store.finished(self.name)))  # all that a release has stored
+        return max(
+            0 if self.origins else BATCH * (WARM_BATCHES + batches), self.store.inherited(self.name)
+        )
 
     def _explore(self, budget: int, slack: float = 1) -> Convergence:
         """The sampler's first trials. Those that are stored already cost nothing."""
@@ -105,15 +114,15 @@ class Minimizer:
             budget=budget,
             sampler=self.sampler,
             seed=self.seed,
-            origin=self.origin,
+            origin=self.origins[0] if self.origins else None,
         ):
             self.best = min([self.best, *batch], key=lambda trial: trial.loss)
             trials += batch
             self.explored = max(self.explored, trials, key=len)
-            self.tell("refining" if self.origin else "searching")
+            self.tell("refining" if self.origins else "searching")
         return convergence
 
-    def _descend(self, explored: int) -> bool:
+    def _descend(self, explored: int, given: list[Trial]) -> bool:
         """Descend from several starts until two end alike. Return whether the best is a minimum."""
         terrain, space, nat = self.terrain, self.terrain.objective.space, self.terrain.objective.nat
         ledger = Ledger(self.name, _DESCENT.format(explored), self.store, space)
@@ -147,7 +156,7 @@ class Minimizer:
 
         ends: list[Foothold] = []
         with closing(ledger):
-            for start in self._starts():
+            for start in self._starts(given):
                 end, settled = to_the_bottom(start, ends)
                 if not settled:
                     continue
@@ -155,17 +164,18 @@ class Minimizer:
                 ends.append(end)
                 if repeated:
                     break
+                self.minima.append(Trial(end.loss, space.at(end.place)))
         return any(end.loss < self.best.loss + nat for end in ends)
 
-    def _starts(self) -> list[Trial]:
-        """The best trial, and unless all is guessed, then the best others of the first design."""
+    def _starts(self, given: list[Trial]) -> list[Trial]:
+        """The best trial, and then other origins or, unless all is guessed, good first trials."""
         space, design = self.terrain.objective.space, self.explored[: BATCH * WARM_BATCHES]
         others = (
             each
-            for each in design
+            for each in (*given, *design)
             if each.loss < DIVERGED and each.parameters != self.best.parameters
         )
-        more = (_MOST_DESCENTS - 1) * (len(space.guesses) < len(space.ranges))
+        more = (_MOST_DESCENTS - 1) * (bool(given) or len(space.guesses) < len(space.ranges))
         return [self.best, *sorted(others, key=lambda each: each.loss)[:more]]
 
     def _average(self) -> Ending:

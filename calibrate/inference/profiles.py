@@ -15,7 +15,7 @@ from calibrate.objectives import DIVERGED
 from calibrate.schema import Schema
 
 _MOST_POINTS = _MOST_STEPS = 12
-_STEEP = 6  # times a profile's mean slope
+_NARROW = 0.15  # of a distance: no profile leaps within so little
 _LONGEST_STEP = 0.25
 
 
@@ -77,7 +77,7 @@ class Valley:
             tried, stations[distance] = distance, self._lowest(start, axis, rise)
             heights[tried] = math.sqrt(max(stations[tried].loss - self.bottom.loss, 0) / rise)
             distance = _crossing(heights, room, trusted)
-            if tried == distance or abs(heights[tried] - 1) < self.slack:
+            if tried == distance == room or abs(heights[tried] - 1) < self.slack:
                 break
         reached = max(heights.values()) > 1 - self.slack and distance < room
         return origin + sign * distance if reached else None, [*stations.values()][1:]
@@ -130,7 +130,7 @@ def _crossing(heights: dict[float, float], room: float, trusted: set[float]) -> 
             share = (1 - less) / (more - less)
             if min(1 - less, more - 1) < 0.25 and more < 3:
                 return near + (far - near) * share
-            if far not in trusted and more < 100 and (more - less) / (far - near) > _STEEP / far:
+            if far not in trusted and far - near < _NARROW * far:
                 return far  # where the others may have been stuck, so it is tried again from nearby
             return near + (far - near) * min(max(share, 0.3), 0.7)
     (near, less), (far, more) = points[-2:]

@@ -15,11 +15,12 @@ from calibrate.inference.minimum import Minimizer
 from calibrate.inference.storage import TrialStore
 from calibrate.inference.terrain import Terrain
 from calibrate.inference.trials import Sampler
-from calibrate.objectives import Objective
+from calibrate.objectives import Confirmation, Objective
 from calibrate.parallel import Workers
 from calibrate.schema import Schema
 
 _REFINEMENTS = 2
+_RIVAL = 8  # nats behind the best
 
 
 class Progress(NamedTuple):
@@ -37,6 +38,8 @@ OnProgress: TypeAlias = Callable[[Progress], None]
 
 class Stage(Schema):
     """One search and its confirmation. A score is null where the forecasts diverged.
+
+    The first stage on a long record is a sketch from few of its cases, which is not confirmed.
 
     `converged` says whether the confirmation bore out the search, and `ending` how the search
     itself ended. Format 1 did not record that. `error` is the confirmation's Monte Carlo error.
@@ -73,55 +76,87 @@ class Search:
 
     def run(self, objective: Objective, budget: int) -> list[Stage]:
         """All stages together spend at most `budget` trials."""
-        stage, refine = self._stage("search", objective, budget, None)
-        stages = [stage]
-        while refine and len(stages) <= _REFINEMENTS and (finer := objective.refined()):
-            if (spent := sum(len(each.scores) for each in stages)) >= budget:
+        stages, name, origins = list[Stage](), "search", list[dict[str, float]]()
+        if (sketch := objective.sketch()) and not self.store.inherited(self._study(name)):
+            found, ending = self._minimized("sketch", sketch, budget, [], 0)
+            stages.append(
+                _stage(found, ending, Confirmation(math.nan, sketch.resolution, False, True))
+            )
+            name, origins = f"search from trial {len(found.trials)}", _rivals(found)
+        for refinement in range(1, _REFINEMENTS + 2):
+            found, ending = self._minimized(name, objective, budget, origins, _spent(stages))
+            best = found.best
+            confirmation = objective.confirm(
+                best.parameters, objective.value(best.loss), self.workers, found.tell
+            )
+            stages.append(_stage(found, ending, confirmation))
+            hopeful = (
+                confirmation.worth_refining and ending != "divergence" and _spent(stages) < budget
+            )
+            if not (hopeful and (finer := objective.refined())):
                 break
-            name, objective = f"refinement {len(stages)} from trial {spent}", finer
-            stage, refine = self._stage(name, objective, budget - spent, stage.parameters)
-            stages.append(stage)
+            name = f"refinement {refinement} from trial {_spent(stages)}"
+            objective, origins = finer, [best.parameters]
         return stages
 
-    def _stage(
-        self, name: str, objective: Objective, budget: int, origin: dict[str, float] | None
-    ) -> tuple[Stage, bool]:
-        """A stage, and whether a finer one could improve on it."""
+    def _study(self, name: str) -> str:
+        return f"{self.label}: {name} ({self.key})"
 
+    def _minimized(
+        self,
+        name: str,
+        objective: Objective,
+        budget: int,
+        origins: list[dict[str, float]],
+        spent: int,
+    ) -> tuple[Minimizer, Ending]:
         def tell(activity: str) -> None:
-            most, value = budget * self.limited, objective.value(minimizer.best.loss)
-            done = len(minimizer.explored) + len(minimizer.finishing)
-            self.on_progress(Progress(self.label, activity, done, most, value))
+            done, value = spent + len(minimizer.trials), objective.value(minimizer.best.loss)
+            self.on_progress(Progress(self.label, activity, done, budget * self.limited, value))
 
         minimizer = Minimizer(
             terrain=Terrain(objective, self.workers),
             store=self.store,
-            name=f"{self.label}: {name} ({self.key})",
+            name=self._study(name),
             sampler=self.sampler,
             seed=derived_seed(self.seed, name),
-            budget=budget,
-            origin=origin,
+            budget=budget - spent,
+            origins=origins,
             tell=tell,
         )
-        ending, best = minimizer.run(), minimizer.best
-        if math.isnan(objective.value(best.loss)):
-            raise InputError(f"Strategy {self.label}: {objective.failure(best.parameters)}.")
+        ending = minimizer.run()
+        if math.isnan(objective.value(minimizer.best.loss)):
+            raise InputError(
+                f"Strategy {self.label}: {objective.failure(minimizer.best.parameters)}."
+            )
+        return minimizer, ending
 
-        searched = objective.value(best.loss)
-        confirmation = objective.confirm(best.parameters, searched, self.workers, tell)
-        stage = Stage(
-            resolution=objective.resolution,
-            parameters=best.parameters,
-            search=searched,
-            confirmed=finite(confirmation.value),
-            confirmed_with=confirmation.resolution,
-            error=confirmation.error,
-            converged=confirmation.agrees,
-            ending=ending,
-            scores=[finite(objective.value(trial.loss)) for trial in minimizer.trials],
-            hessian=None if minimizer.hessian is None else minimizer.hessian.tolist(),
-        )
-        return stage, confirmation.worth_refining and stage.ending != "divergence"
+
+def _stage(found: Minimizer, ending: Ending, confirmation: Confirmation) -> Stage:
+    objective = found.terrain.objective
+    return Stage(
+        resolution=objective.resolution,
+        parameters=found.best.parameters,
+        search=objective.value(found.best.loss),
+        confirmed=finite(confirmation.value),
+        confirmed_with=confirmation.resolution,
+        error=confirmation.error,
+        converged=confirmation.agrees,
+        ending=ending,
+        scores=[finite(objective.value(trial.loss)) for trial in found.trials],
+        hessian=None if found.hessian is None else found.hessian.tolist(),
+    )
+
+
+def _rivals(sketch: Minimizer) -> list[dict[str, float]]:
+    """A sketch's winner, and the other minima that more cases might prefer."""
+    best, nat = sketch.best, sketch.terrain.objective.nat
+    others = (each for each in sketch.minima if 1 < (each.loss - best.loss) / nat < _RIVAL)
+    return [each.parameters for each in (best, *others)]
+
+
+def _spent(stages: list[Stage]) -> int:
+    return sum(len(stage.scores) for stage in stages)
 
 
 def ending_of(stages: list[Stage], objective: Objective) -> Ending:

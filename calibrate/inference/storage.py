@@ -19,8 +19,9 @@ from pydantic import SecretStr
 
 from calibrate.errors import InputError
 from calibrate.inference.journal import Journal
+from calibrate.schema import FORMAT
 
-_PLACE = "place"
+_PLACE, _FORMAT = "place", "format"
 _RETRIES = 8
 _SQLITE_WAIT_SECONDS = 60
 # What databases say when another run is making the same tables.
@@ -59,11 +60,15 @@ class TrialStore:
                     trials.setdefault(place, trial)  # a later one is a copy, perhaps edited
         return [trials[place] for place in takewhile(trials.__contains__, count())]
 
+    def inherited(self, name: str) -> int:
+        """How many of a study's trials are from format 1, whose searches had one phase."""
+        return sum(_FORMAT not in trial.user_attrs for trial in self.finished(name))
+
     def add(self, name: str, trials: Sequence[FrozenTrial], phase: str = _PLACE) -> None:
         with self._guarded():
             study_id = self._study_id(name)
             for trial in trials:
-                trial.user_attrs |= {phase: trial.number}
+                trial.user_attrs |= {phase: trial.number, _FORMAT: FORMAT}
                 self._storage.create_new_trial(study_id, trial)
 
     def _study_id(self, name: str) -> int:

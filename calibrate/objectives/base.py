@@ -87,6 +87,9 @@ class Objective(Protocol):
     ) -> Confirmation:
         """Check the value that a search saw at a point, and `tell` what is being done."""
 
+    def sketch(self) -> Self | None:
+        """A much cheaper objective of nearly the same shape, if this one is costly."""
+
     def refined(self) -> Self | None:
         """The same objective computed more exactly, if the study allows that."""
 

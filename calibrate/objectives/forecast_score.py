@@ -27,6 +27,8 @@ _MEMBER_VALUES = 60_000_000
 _MEMBER_STEPS_IN_PART, _MOST_PARTS = 30_000_000, 64
 _LOG_SCORE_TOLERANCE = 0.05
 _LEADS_IN_BLOCK, _MOST_BLOCKS = 2, 24
+_SKETCHED_STARTS, _STARTS_PER_PARAMETER, _SKETCHED_MEMBERS = 800, 50, 24
+_GOLDEN = (math.sqrt(5) - 1) / 2
 _ALL = slice(None)
 _FIELDS = {"mean": 1, "covariance": 2, "members": 3}  # of a Prediction, for each need
 
@@ -57,7 +59,8 @@ class ForecastScore:
         """A score's tolerance is taken to be that of the log score, and its cases to overlap."""
         score = self.score
         allowed = score.absolute_tolerance or score.tolerance
-        return allowed / _LOG_SCORE_TOLERANCE * int(self.leads[0]) / len(self.steps)
+        overlap = max(int(self.leads[0]) * len(self.steps) / (np.ptp(self.steps) + 1), 1)
+        return float(allowed / _LOG_SCORE_TOLERANCE * overlap / len(self.steps))
 
     @property
     def blocks(self) -> int:
@@ -141,6 +144,20 @@ class ForecastScore:
                 hopeless = self._attainable(searched) > self.score.allowance(searched)
                 return Confirmation(new, resolution, agrees, not (agrees or hopeless))
             substeps *= 2
+
+    def sketch(self) -> Self | None:
+        """Neighbouring starts say much the same. The golden ratio spreads a few over any cycle."""
+        count = max(_SKETCHED_STARTS, _STARTS_PER_PARAMETER * len(self.space.ranges))
+        if len(self.steps) < 2 * count or not self.space.ranges:
+            return None
+        chosen = np.arange(len(self.steps)) * _GOLDEN % 1 < count / len(self.steps)
+        members = min(self.resolution.members, _SKETCHED_MEMBERS * len(self.truth.columns))
+        return replace(
+            self,
+            forecaster=replace(self.forecaster, in_one_pass=True),
+            steps=self.steps[chosen],
+            resolution=replace(self.resolution, members=members),
+        )
 
     def refined(self) -> Self | None:
         now = self.resolution

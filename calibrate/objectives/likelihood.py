@@ -107,6 +107,9 @@ class Likelihood:
             return self._by_finer_steps(point, searched, tell)
         return self._by_particles(point, searched, workers, tell)
 
+    def sketch(self) -> None:
+        """A filter must read every row."""
+
     def refined(self) -> Self | None:
         now = self.resolution
         assert now.substeps
@@ -185,6 +188,8 @@ class Likelihood:
 
     def _subsets(self, blocks: int) -> list[Mask]:
         """They share out the rows that count and have values."""
+        if not blocks:
+            return [np.ones(sum(len(each.counted) for each in self.series), bool)]
         used = np.concatenate(
             [e.counted & np.isfinite(e.record.values).any(1) for e in self.series]
         )

@@ -227,7 +227,7 @@ class StrategySettings(Schema):
 
 class Settings(Schema):
     seed: Seed = 0
-    data: DataSettings
+    data: DataSettings = DataSettings()
     ensemble: EnsembleSettings = EnsembleSettings()
     search: SearchSettings = SearchSettings()
     verification: VerificationSettings = VerificationSettings()

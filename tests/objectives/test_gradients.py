@@ -47,6 +47,14 @@ TREND = model(
     hidden=("level", "slope"),
     measured={"b": lambda x, p, now: Normal(p.k * x[0], p.t)},
 )
+STEADY = model(
+    lambda x, p, now: (x[1] - 3 * p.k * x[0], now.push * p.t - 9 * p.c * x[1]),
+    lambda x, p, now: (p.s, 3),
+    observed=("a",),
+    hidden=("h",),
+    inputs=("push",),
+    measured={"b": lambda x, p, now: Normal(p.c * x[1] + p.k, p.t)},
+)
 WALK = model(
     lambda x, p, now: p.c * np.sin(x[0]) / 9 + p.k,
     lambda x, p, now: p.s,
@@ -115,6 +123,7 @@ def assert_exact(objective, rtol=1e-5):
     [
         (LINEAR, "kalman"),
         (TREND, "kalman"),
+        (STEADY, "kalman"),  # whose covariance settles between the gaps
         (PENDULUM, "cubature"),
         (WALK, "cubature"),
         (BILINEAR, "conditional_gaussian"),
@@ -132,6 +141,7 @@ def test_likelihoods(declared, name):
         (LINEAR, "moments"),
         (LINEAR, "heun"),
         (TREND, "moments"),
+        (STEADY, "moments"),
         (BILINEAR, "moments"),
         (BILINEAR, "heun"),
         (ROOTED, "moments"),
