@@ -22,6 +22,7 @@ _HOMES = {
     "score": ("Prediction", "Score"),
     "api": (
         "Calibration",
+        "Posterior",
         "Results",
         "catalogue",
         "check",
@@ -31,6 +32,7 @@ _HOMES = {
         "init",
         "predict",
         "predictability_table",
+        "sample",
         "simulate",
         "tune",
         "verify",

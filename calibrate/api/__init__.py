@@ -2,13 +2,15 @@
 
 from calibrate.api.forecasting import filter_states, predict, predictability_table, simulate
 from calibrate.api.projects import catalogue, check, init
+from calibrate.api.sampling import sample
 from calibrate.api.tuning import compare, export, tune
 from calibrate.api.verifying import verify
-from calibrate.forecast import Calibration
+from calibrate.forecast import Calibration, Posterior
 from calibrate.study.results import Results
 
 __all__ = [
     "Calibration",
+    "Posterior",
     "Results",
     "catalogue",
     "check",
@@ -18,6 +20,7 @@ __all__ = [
     "init",
     "predict",
     "predictability_table",
+    "sample",
     "simulate",
     "tune",
     "verify",

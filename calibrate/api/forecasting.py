@@ -8,7 +8,7 @@ import pandas as pd
 from calibrate import forecast, predictability
 from calibrate.data import Moment
 from calibrate.errors import InputError
-from calibrate.forecast import Calibration, Outlook, record_for
+from calibrate.forecast import Calibration, Outlook, Posterior, record_for
 from calibrate.forecast.formats import to_dataset
 
 if TYPE_CHECKING:
@@ -26,18 +26,20 @@ def predict(
     members: int | None = None,
     keep_members: bool = False,
     replicate: str | None = None,
+    draws: Posterior | str | Path | None = None,
     **options: Any,
 ) -> "xr.Dataset":
     """Real-time forecasts from one date, from each of `first` to `last`, or else from the latest.
 
     `replicate` names one of several series. `options` replace the data options that the
     calibration remembers. Notes, such as that the record is stale, are in the `notes` attribute.
+    With `draws` from `sample`, or their file, forecasts include the uncertainty of the parameters.
     """
     import xarray as xr
 
     dates = {"date": date, "first": first, "last": last}
     outlook = Outlook.read(
-        _opened(calibration), data, options, members, replicate, leads=leads, **dates
+        _opened(calibration), data, options, members, replicate, draws, leads=leads, **dates
     )
     chunks = [to_dataset(chunk) for chunk in outlook.forecasts(members=keep_members)]
     dataset = xr.concat(

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from calibrate.cli import forecasting, projects, tuning
+from calibrate.cli import forecasting, projects, sampling, tuning
 from calibrate.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     tuning.tune,
     tuning.compare,
     tuning.export,
+    sampling.sample,
     forecasting.forecast,
     forecasting.verify,
     forecasting.predictability,

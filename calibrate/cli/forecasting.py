@@ -8,17 +8,25 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 import calibrate
-from calibrate.cli.options import Data, Export, Json, Lead, Leads, Report, with_data_flags
+from calibrate.cli.options import (
+    PICTURES,
+    Data,
+    Export,
+    Json,
+    Lead,
+    Leads,
+    Plot,
+    Report,
+    with_data_flags,
+)
 
 _PHASE_MEMBERS = 10_000  # for probabilities that are right to the printed percent
-_PICTURES = [".png", ".svg", ".pdf"]
 _Table = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE.csv", help="Write the full table here.")
 ]
 _Series = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write a .csv or .nc file.")
 ]
-_Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf file.")]
 
 
 @with_data_flags
@@ -39,6 +47,10 @@ def forecast(
     replicate: Annotated[
         str | None, Option(metavar="NAME", help="The series, if the data holds several.")
     ] = None,
+    draws: Annotated[
+        Path | None,
+        Option(metavar="DRAWS.nc", help="Allow for parameter uncertainty, from `sample`."),
+    ] = None,
     output: _Series = None,
     keep_members: Annotated[
         bool | None,
@@ -46,7 +58,7 @@ def forecast(
             help="Write each member. By default, only one date's NetCDF does.", show_default=False
         ),
     ] = None,
-    plot: _Plot = None,
+    plot: Plot = None,
     explain: Annotated[
         int | None, Option(metavar="LEAD", help="Show the most relevant past dates for a lead.")
     ] = None,
@@ -62,10 +74,13 @@ def forecast(
     from calibrate.report.relevance import Precedents
 
     calibration = Calibration.load(export)
-    check_output(output, [export, data], [".csv", ".nc"], record=calibration.data.name)
-    check_output(plot, [export, data], _PICTURES)
+    inputs = [export, data, draws] if draws else [export, data]
+    check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
+    check_output(plot, inputs, PICTURES)
     dates = {"date": date, "first": first, "last": last}
-    outlook = Outlook.read(calibration, data, options, members, replicate, leads=leads, **dates)
+    outlook = Outlook.read(
+        calibration, data, options, members, replicate, draws, leads=leads, **dates
+    )
     record, start, single = outlook.record, int(outlook.starts[-1]), first is last is None
     note(*outlook.notes)
     if keep_members is None:
@@ -99,7 +114,7 @@ def forecast(
 
 @with_data_flags
 def filter_states(
-    export: Export, data: Data, output: _Series = None, plot: _Plot = None, **options: Any
+    export: Export, data: Data, output: _Series = None, plot: Plot = None, **options: Any
 ) -> None:
     """Estimate the states and innovations along a record."""
     from calibrate import report
@@ -112,7 +127,7 @@ def filter_states(
 
     calibration = Calibration.load(export)
     check_output(output, [export, data], [".csv", ".nc"], record=calibration.data.name)
-    check_output(plot, [export, data], _PICTURES)
+    check_output(plot, [export, data], PICTURES)
     found = track(calibration, record_for(calibration, data, **options))
     note(*found.record.notes, *calibration.cautions)
     checked = residuals.residuals_of(found)
@@ -217,7 +232,7 @@ def simulate(
     data: Annotated[
         Path | None, Option(metavar="FILE", help="A record to compare with, and for inputs.")
     ] = None,
-    plot: _Plot = None,
+    plot: Plot = None,
 ) -> None:
     """Draw a synthetic record from a free run of the model."""
     from calibrate import forecast, report
@@ -229,7 +244,7 @@ def simulate(
     inputs = [export, data] if data else [export]
     calibration = calibrate.Calibration.load(export)
     check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
-    check_output(plot, inputs, _PICTURES)
+    check_output(plot, inputs, PICTURES)
     record = forecast.record_for(calibration, data) if data else None
     run = forecast.simulate(calibration, steps, seed, record)
     show_table(moments_table(run, record))

@@ -19,6 +19,8 @@ Lead = Annotated[int | None, Option(metavar="N", help="The lead at which to comp
 Leads = Annotated[int | None, Option(metavar="N", help="Steps ahead; 60 for daily data.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the report here.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf file.")]
+PICTURES = [".png", ".svg", ".pdf"]
 
 # Each key of ReadOptions, with its flag's placeholder and help. A comma there means a list.
 _DATA_FLAGS = {

@@ -17,6 +17,7 @@ from calibrate.forecast.outlook import (
     default_leads,
     lead_range,
 )
+from calibrate.forecast.posterior import Posterior
 from calibrate.forecast.records import one_series, record_for
 from calibrate.forecast.tracking import track
 
@@ -30,6 +31,7 @@ __all__ = [
     "Outlook",
     "Uncertainty",
     "Provenance",
+    "Posterior",
     "ScoreResult",
     "default_leads",
     "diverged",

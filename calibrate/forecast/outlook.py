@@ -3,8 +3,9 @@
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months, startable
 from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
+from calibrate.forecast.mixture import components, mixed_hindcast
+from calibrate.forecast.posterior import Posterior, fit_digest
 from calibrate.forecast.records import one_series, record_for
 
 _STALE_DAYS = 7
@@ -35,7 +38,10 @@ def lead_range(clock: Clock, last: int | None) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """Real-time forecasts waiting to be drawn. `record` is what the last start knows."""
+    """Real-time forecasts waiting to be drawn. `record` is what the last start knows.
+
+    With a `posterior`, they are a mixture over its draws.
+    """
 
     calibration: Calibration
     record: Record
@@ -44,6 +50,7 @@ class Outlook:
     leads: Integers
     lookahead: bool
     notes: tuple[str, ...]
+    posterior: Posterior | None = None
 
     @classmethod
     def of(
@@ -91,12 +98,32 @@ class Outlook:
         options: Any,
         members: int | None,
         replicate: str | None,
+        draws: Posterior | str | Path | None = None,
         **when: Any,
     ) -> Self:
         """The same from a user's data and its options, for `predict` and the command alike."""
         calibration = with_members(calibration, members)
         record = one_series(record_for(calibration, data, **options), replicate)
-        return cls.of(calibration, record, **when)
+        outlook = cls.of(calibration, record, **when)
+        return outlook if draws is None else outlook.with_draws(draws)
+
+    def with_draws(self, draws: Posterior | str | Path) -> Self:
+        """Draws of the same fit have seen the same data, so they add no look-ahead of their own."""
+        if not isinstance(draws, Posterior | str | Path):
+            raise InputError("As draws, give what `sample` returned, or the path of its file.")
+        posterior = draws if isinstance(draws, Posterior) else Posterior.load(draws)
+        if posterior.sampling.fit != fit_digest(self.calibration):
+            raise InputError(
+                f"The draws{f' in {draws}' * (draws is not posterior)} are of another fit than "
+                f"this export of strategy {self.calibration.strategy}. Export and sample the same "
+                f"strategy of the same run. These are of one named {posterior.sampling.strategy}."
+            )
+        count = len(components(self.calibration, posterior))
+        note = f"The forecast mixes {count} posterior draws of the parameters."
+        if self.calibration.spread == "errors" and self.calibration.errors:
+            note += " The scatter of their means is added to the spread of the errors."
+        doubt = ["The sampling of these draws did not converge."] * (not posterior.converged)
+        return replace(self, posterior=posterior, notes=(*self.notes, note, *doubt))
 
     def forecasts(self, *, members: bool = False) -> Iterator[Forecasts]:
         return self._draw(self.starts, members)
@@ -113,18 +140,18 @@ class Outlook:
         return next(self._draw(self.starts[-1:], members=True))
 
     def _draw(self, starts: Integers, members: bool) -> Iterator[Forecasts]:
-        for chunk in hindcast(
-            self.calibration,
-            self.forecaster,
-            starts,
-            self.leads,
-            lookahead=self.lookahead,
-            members=members,
+        run, cure = partial(hindcast, self.calibration), ""
+        if self.posterior:
+            run = partial(mixed_hindcast, components(self.calibration, self.posterior))
+            cure = " If it is, some draws diverge: narrow the study's ranges, or add substeps."
+        for chunk in run(
+            self.forecaster, starts, self.leads, lookahead=self.lookahead, members=members
         ):
             if (lost := diverged(self.calibration, chunk)).any():
                 raise InputError(
                     f"The forecast from {chunk.clock.label(chunk.starts[lost.any(axis=1)][0])} "
                     f"diverges. Check that {self.record.source} is in the units used for tuning."
+                    + cure
                 )
             yield chunk
 

@@ -12,6 +12,7 @@ _HOMES = {
     "layout": ("save_figure",),
     "outcomes": ("rank_figure", "series_figure"),
     "page": ("write_report",),
+    "pairs": ("pair_figure",),
     "search": ("history_figure", "profile_figure"),
     "skill": (
         "amplitude_figure",

@@ -89,7 +89,7 @@ class Results:
         """A strategy's filter along the rows that it was fitted to."""
         if strategy not in self._tracks:
             calibration = self.calibration(strategy).model_copy(update={"strategy": strategy})
-            self._tracks[strategy] = track(calibration, self._fitted(strategy))
+            self._tracks[strategy] = track(calibration, self.fitted(strategy))
         return self._tracks[strategy]
 
     def scored(self, strategy: str) -> Record:
@@ -104,9 +104,9 @@ class Results:
             kept = np.isin(part.steps, counted)[:, None]
             return part.with_values(np.where(kept, part.values, np.nan))
 
-        return self._fitted(strategy).each_series(emptied)
+        return self.fitted(strategy).each_series(emptied)
 
-    def _fitted(self, strategy: str) -> Record:
+    def fitted(self, strategy: str) -> Record:
         calibration, record = self.calibration(strategy), self.record_of(strategy)
         if record.series:  # which are stored up to the end of training
             return record

@@ -1,0 +1,173 @@
+"""Draws of a fit's parameters, and their NetCDF file, which has the layout that ArviZ reads."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from calibrate.arrays import Floats
+from calibrate.errors import InputError
+from calibrate.files import check_output, replacing
+from calibrate.forecast.calibration import Calibration
+from calibrate.measures import chains
+from calibrate.model import Range
+from calibrate.model.parameters import grouped
+from calibrate.schema import Schema, checked, parse_json
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+GOOD_R_HAT = 1.01
+_AXES = ("chain", "draw")
+
+
+class Sampling(Schema):
+    """What was sampled, and how. `fit` is the calibration's digest, and `estimates` its parameters.
+
+    Each chain is an ensemble of `walkers`, which took `steps`. With a particle filter, `noise` is
+    the deviation of the log-likelihood at the estimates.
+    """
+
+    format: Literal[2] = 2
+    strategy: str
+    fit: str
+    converged: bool
+    steps: int
+    walkers: int
+    seed: int
+    needed_ess: int
+    particles: int | None = None
+    noise: float | None = None
+    ranges: dict[str, Range]
+    estimates: dict[str, float]
+    lookahead: bool = False
+    synthetic: bool = False
+
+
+def fit_digest(fit: Calibration) -> str:
+    """The same for a run and its exports, and different for any other model, data or ranges."""
+    ranges = {name: [each.low, each.high, each.log] for name, each in fit.ranges.items()}
+    content = [fit.parameters, ranges, fit.score.name, fit.score.search, fit.data.training_sha256]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """`draws` holds an array (chains, draws) for each searched parameter, such as k or A[0,1].
+
+    `log_likelihood` is that of each draw, and `sampling` says how they were made.
+    """
+
+    draws: dict[str, Floats]
+    log_likelihood: Floats
+    sampling: Sampling
+
+    def __repr__(self) -> str:
+        state = "" if self.converged else ", not converged"
+        return f"<Posterior of {self.sampling.strategy}: {self.log_likelihood.size:,} draws{state}>"
+
+    @property
+    def converged(self) -> bool:
+        return self.sampling.converged
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """For each parameter: the median, the central 95% interval, and the diagnostics."""
+        measures = chains.r_hat, chains.bulk_ess, chains.tail_ess
+        rows = [
+            [*np.quantile(each, [0.5, 0.025, 0.975]), *(measure(each) for measure in measures)]
+            for each in self.draws.values()
+        ]
+        columns = ["median", "low", "high", "r_hat", "ess_bulk", "ess_tail"]
+        return pd.DataFrame(rows, pd.Index(self.draws, name="parameter"), columns)
+
+    @property
+    def r_hat(self) -> float:
+        """The worst of any parameter."""
+        return float(self.table["r_hat"].to_numpy().max())
+
+    @property
+    def ess(self) -> float:
+        """The least effective sample size of any parameter, in its bulk or its tails."""
+        return float(self.table[["ess_bulk", "ess_tail"]].to_numpy().min())
+
+    def spaced(self, count: int) -> list[dict[str, float]]:
+        """So many sets of all the model's parameters, taken evenly from across the chains."""
+        places = (2 * np.arange(count) + 1) * self.log_likelihood.size // (2 * count)
+        return [
+            self.sampling.estimates | {name: float(e.flat[k]) for name, e in self.draws.items()}
+            for k in places
+        ]
+
+    def to_datatree(self) -> "xr.DataTree":
+        """The groups `posterior` and `sample_stats`. An array is whole, with its fixed entries."""
+        import xarray as xr
+
+        shape, variables = self.log_likelihood.shape, {}
+        for name, entries in _entries(self.sampling).items():
+            fixed = self.sampling.estimates
+            values = [self.draws.get(e, np.full(shape, fixed[e])) for e in entries.flat]
+            axes = (*_AXES, *(f"{name}_dim_{k}" for k in range(entries.ndim)))
+            variables[name] = axes, np.stack(values, axis=-1).reshape(*shape, *entries.shape)
+        attributes = {"inference_library": "emcee", "sampling": self.sampling.model_dump_json()}
+        groups = {
+            "posterior": xr.Dataset(variables, attrs=attributes),
+            "sample_stats": xr.Dataset({"lp": (_AXES, self.log_likelihood)}),
+        }
+        return xr.DataTree.from_dict(
+            {
+                name: group.assign_coords({axis: np.arange(n) for axis, n in group.sizes.items()})
+                for name, group in groups.items()
+            }
+        )
+
+    def save(self, path: str | Path) -> None:
+        check_output(Path(path), [], [".nc"])
+        with replacing(Path(path)) as draft:
+            try:
+                self.to_datatree().to_netcdf(draft, engine="netcdf4")
+            except RuntimeError as error:  # all that the library says of a full disk
+                raise OSError(0, f"{error}. The disk may be full", str(draft)) from None
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        import netCDF4
+
+        if not (path := Path(path)).is_file():
+            raise InputError(f"{path} is not a file. Name one that `calibrate sample -o` wrote.")
+        try:
+            with netCDF4.Dataset(path) as file:
+                file.set_auto_mask(False)
+                group, values = file["posterior"], file["sample_stats/lp"][...]
+                sampling = checked(Sampling, parse_json(group.sampling.encode(), path), str(path))
+                found = {
+                    entry: group[name][...][:, :, *index].reshape(values.shape)
+                    for name, entries in _entries(sampling).items()
+                    for index, entry in np.ndenumerate(entries)
+                }
+            draws = {name: found[name] for name in sampling.ranges}
+            if values.size and np.isfinite(list(draws.values())).all():
+                return cls(draws, values, sampling)
+        except (InputError, PermissionError):
+            raise
+        except (OSError, RuntimeError, LookupError, AttributeError, TypeError, ValueError):
+            pass
+        raise InputError(
+            f"{path} holds no draws, or is damaged. Write it with calibrate sample RUN -o FILE.nc."
+        )
+
+
+def _entries(sampling: Sampling) -> dict[str, np.ndarray]:
+    """The file's variables, each with the names of its entries in an array of its shape."""
+    names = list(sampling.estimates)
+    arrays = {name: np.array(each) for name, each in grouped(names, names, object).items()}
+    return {
+        name + "_" * (name in _AXES): entries
+        for name, entries in arrays.items()
+        if any(entry in sampling.ranges for entry in entries.flat)
+    }

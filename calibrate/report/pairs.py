@@ -1,0 +1,109 @@
+"""The pair plot of a posterior."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from scipy.ndimage import gaussian_filter
+
+from calibrate.arrays import Floats
+from calibrate.errors import InputError, suggestion
+from calibrate.forecast import Posterior
+from calibrate.report.colours import INK, PALETTE
+from calibrate.report.layout import FONT, WIDTH, Key, Panel, Style, new_figure
+
+_MOST, _BINS = 8, 40
+_REGIONS = {0.95: 0.25, 0.5: 0.6}  # the share of the draws, and the opacity
+_ESTIMATE: Style = {"color": INK, "marker": "+", "markersize": 9, "linestyle": ""}
+
+
+def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -> Figure:
+    """Each parameter's draws by chain, and the densest regions of each pair.
+
+    Without `parameters`, it shows all, or of more than eight those that are most correlated.
+    """
+    sampling, names = posterior.sampling, _shown(posterior, parameters)
+    heading = f"Posterior of strategy {sampling.strategy}"
+    heading += f", for {len(names)} of its {len(posterior.draws)} parameters" * (
+        len(names) < len(posterior.draws)
+    )
+    heading += ": NOT CONVERGED" * (not posterior.converged)
+    key: Key = {
+        "each chain": {"color": PALETTE[0], "linewidth": 0.9},
+        "estimate of the search": _ESTIMATE,
+        **{
+            f"{share:.0%} of draws": Patch(facecolor=(PALETTE[0], opacity))
+            for share, opacity in reversed(_REGIONS.items())
+            if len(names) > 1
+        },
+    }
+    marks, count = {"lookahead": sampling.lookahead, "synthetic": sampling.synthetic}, len(names)
+    height = min(0.9 * WIDTH / count - 0.55, 2.8)
+    figure, rows = new_figure((count, count), heading, marks, key, height=height)
+    edges = {name: _edges(posterior, name) for name in names}
+    for i, j in np.ndindex(count, count):
+        panel, x, y = rows[i][j], names[j], names[i]
+        if j > i:
+            panel.remove()
+            continue
+        if i == j:
+            for chain in posterior.draws[x]:
+                panel.stairs(*np.histogram(chain, edges[x]), color=PALETTE[0], linewidth=0.9)
+            panel.plot(sampling.estimates[x], 0, clip_on=False, **_ESTIMATE)
+            panel.set(yticks=[], ylim=(0, None))
+            panel.spines["left"].set_visible(False)
+        else:
+            pair = posterior.draws[x].ravel(), posterior.draws[y].ravel()
+            _draw_regions(panel, *np.histogram2d(*pair, (edges[x], edges[y])))
+            panel.plot(sampling.estimates[x], sampling.estimates[y], **_ESTIMATE)
+            _scale(panel, "y", edges[y], sampling.ranges[y].log)
+        _scale(panel, "x", edges[x], sampling.ranges[x].log)
+        panel.label(x=x * (i == count - 1), y=y * (j == 0 < i))
+        panel.tick_params(labelbottom=i == count - 1, labelleft=j == 0)
+        if count > 4:
+            panel.tick_params("x", labelrotation=45, labelsize=FONT - 2)
+    return figure
+
+
+def _shown(posterior: Posterior, parameters: Sequence[str] | None) -> list[str]:
+    names = list(posterior.draws)
+    if parameters:
+        for name in (name for name in parameters if name not in names):
+            raise InputError(f"{name!r} was not sampled. {suggestion(name, names)}")
+        return list(parameters)
+    if len(names) <= _MOST:
+        return names
+    correlation = np.corrcoef([each.ravel() for each in posterior.draws.values()])
+    strongest = np.abs(correlation - np.eye(len(names))).max(axis=0)
+    return [names[k] for k in sorted(np.argsort(-strongest)[:_MOST])]
+
+
+def _edges(posterior: Posterior, name: str) -> Floats:
+    """Bins that are even on the search scale, over nearly all draws and the estimate."""
+    bounds, estimate = posterior.sampling.ranges[name], posterior.sampling.estimates[name]
+    ends = [
+        bounds.position(e) for e in (*np.quantile(posterior.draws[name], [0.001, 0.999]), estimate)
+    ]
+    margin = max(np.ptp(ends) / 20, 1e-9)
+    places = np.linspace(max(min(ends) - margin, 0), min(max(ends) + margin, 1), _BINS + 1)
+    return np.array([bounds.value(place) for place in places])
+
+
+def _scale(panel: Panel, axis: str, edges: Floats, log: bool) -> None:
+    if log and edges[-1] > 5 * edges[0]:
+        panel.logarithmic(axis, edges[0], edges[-1])
+    else:
+        panel.set(**{f"{axis}lim": (edges[0], edges[-1])})
+
+
+def _draw_regions(panel: Panel, counts: Floats, x: Floats, y: Floats) -> None:
+    """The levels come from the counts themselves, so that smoothing does not widen the regions."""
+    density = gaussian_filter(counts, 1.2)
+    order = np.argsort(-density, axis=None)
+    held = counts.flat[order].cumsum() / counts.sum()
+    levels = density.flat[order[np.searchsorted(held, list(_REGIONS))]] * [1 - 1e-9, 1]
+    x, y = (np.r_[e[0], (e[1:] + e[:-1]) / 2, e[-1]] for e in (x, y))
+    colours = [to_rgba(PALETTE[0], opacity) for opacity in _REGIONS.values()]
+    panel.contourf(x, y, np.pad(density, 1, "edge").T, [*levels, 2 * density.max()], colors=colours)
