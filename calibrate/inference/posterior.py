@@ -5,6 +5,7 @@ ensembles run, which share nothing, and each of them counts as one chain.
 """
 
 import math
+import timeit
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -30,6 +31,7 @@ _FIRST_ROUND, _GROWTH = 10, 0.25
 _WARM_UP = 1 / 3  # of the steps
 _MOST_STORED = 600  # steps, beyond which they are thinned
 _FREEDOM = 5  # the degrees of freedom of a jump, whose tails should outlast the posterior's
+_WORTH_THREADS = 0.002  # seconds; a quicker filter is mostly Python, which threads only slow down
 _UNKNOWN_ERROR, _HALVINGS = 0.05, 40
 # The deviation of a particle log-likelihood, in nats. Near 1 is the most efficient (Doucet, Pitt,
 # Deligiannidis and Kohn 2015), and far above it a walker stays for good on one lucky value.
@@ -64,6 +66,8 @@ def sample_posterior(
     state = SamplingProgress(0, steps, math.nan, math.nan)
     on_progress(state)
     likelihood, noise = _quiet_enough(replace(likelihood, seed=seed), fit, workers)
+    if _pass_seconds(likelihood, fit) < _WORTH_THREADS:
+        workers = Workers(1)
     ensembles = [
         _Ensemble(replace(likelihood, purpose=f"ensemble {k}"), workers) for k in range(ENSEMBLES)
     ]
@@ -123,7 +127,8 @@ class _Ensemble:
         places, values = np.empty_like(moves), np.full(walkers, -np.inf)
         least = fit.score.search - 10 - 4 * len(centre)
         for halvings in range(_HALVINGS):
-            far = values < least
+            if not (far := values < least).any():
+                break
             places[far] = 1 - np.abs(1 - (centre + moves[far] / 2**halvings) % 2)  # reflected
             values[far] = self.log_likelihoods(places[far])
         self.state = emcee.State(places, values, random_state=random.get_state())
@@ -174,6 +179,12 @@ class _Ensemble:
 def _log_likelihood(likelihood: Likelihood, place: Floats, draw: int) -> float:
     (loss,) = likelihood.with_noise(draw)._jackknife(likelihood.space.at(place), 0)
     return -loss if loss < DIVERGED else -math.inf
+
+
+def _pass_seconds(likelihood: Likelihood, fit: Calibration) -> float:
+    """The time that the filter takes for one series."""
+    once = partial(_log_likelihood, likelihood, likelihood.space.positions(fit.parameters), 0)
+    return min(timeit.repeat(once, number=1, repeat=5)) / len(likelihood.series)
 
 
 def _jumps(past: Floats) -> Callable[[Floats, np.random.RandomState], tuple[Floats, Floats]]:

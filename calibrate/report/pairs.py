@@ -14,8 +14,10 @@ from calibrate.forecast import Posterior
 from calibrate.report.colours import INK, PALETTE
 from calibrate.report.layout import FONT, WIDTH, Key, Panel, Style, new_figure
 
-_MOST, _BINS = 8, 40
+_MOST, _BINS = 8, 60
+_SMOOTHING = 2.0  # bins
 _REGIONS = {0.95: 0.25, 0.5: 0.6}  # the share of the draws, and the opacity
+_CHAIN: Style = {"color": PALETTE[0], "linewidth": 0.9}
 _ESTIMATE: Style = {"color": INK, "marker": "+", "markersize": 9, "linestyle": ""}
 
 
@@ -31,7 +33,7 @@ def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -
     )
     heading += ": NOT CONVERGED" * (not posterior.converged)
     key: Key = {
-        "each chain": {"color": PALETTE[0], "linewidth": 0.9},
+        "each chain": _CHAIN,
         "estimate of the search": _ESTIMATE,
         **{
             f"{share:.0%} of draws": Patch(facecolor=(PALETTE[0], opacity))
@@ -50,8 +52,9 @@ def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -
             continue
         if i == j:
             for chain in posterior.draws[x]:
-                panel.stairs(*np.histogram(chain, edges[x]), color=PALETTE[0], linewidth=0.9)
-            panel.plot(sampling.estimates[x], 0, clip_on=False, **_ESTIMATE)
+                counts = gaussian_filter(1.0 * np.histogram(chain, edges[x])[0], _SMOOTHING)
+                panel.plot(_centres(edges[x]), np.pad(counts, 1, "edge"), **_CHAIN)
+            panel.plot(sampling.estimates[x], 0, clip_on=False, zorder=3, **_ESTIMATE)
             panel.set(yticks=[], ylim=(0, None))
             panel.spines["left"].set_visible(False)
         else:
@@ -91,6 +94,11 @@ def _edges(posterior: Posterior, name: str) -> Floats:
     return np.array([bounds.value(place) for place in places])
 
 
+def _centres(edges: Floats) -> Floats:
+    """The middle of each bin, between the two outer edges."""
+    return np.hstack([edges[0], (edges[1:] + edges[:-1]) / 2, edges[-1]])
+
+
 def _scale(panel: Panel, axis: str, edges: Floats, log: bool) -> None:
     if log and edges[-1] > 5 * edges[0]:
         panel.logarithmic(axis, edges[0], edges[-1])
@@ -100,10 +108,12 @@ def _scale(panel: Panel, axis: str, edges: Floats, log: bool) -> None:
 
 def _draw_regions(panel: Panel, counts: Floats, x: Floats, y: Floats) -> None:
     """The levels come from the counts themselves, so that smoothing does not widen the regions."""
-    density = gaussian_filter(counts, 1.2)
+    moments = np.cov(np.indices(counts.shape).reshape(2, -1), aweights=counts.ravel()) + np.eye(2)
+    thickness = np.sqrt(np.linalg.det(moments) / moments.diagonal().prod())  # a ridge has little
+    density = gaussian_filter(counts, 1.5 * _SMOOTHING * thickness)
     order = np.argsort(-density, axis=None)
     held = counts.flat[order].cumsum() / counts.sum()
     levels = density.flat[order[np.searchsorted(held, list(_REGIONS))]] * [1 - 1e-9, 1]
-    x, y = (np.r_[e[0], (e[1:] + e[:-1]) / 2, e[-1]] for e in (x, y))
+    x, y = _centres(x), _centres(y)
     colours = [to_rgba(PALETTE[0], opacity) for opacity in _REGIONS.values()]
     panel.contourf(x, y, np.pad(density, 1, "edge").T, [*levels, 2 * density.max()], colors=colours)

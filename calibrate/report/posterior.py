@@ -22,9 +22,9 @@ def posterior_table(posterior: Posterior) -> Table:
         cells[1:] = [" to ".join(cells[1:]), f"{r_hat:.3f}", f"{bulk:,.0f}", f"{tail:,.0f}"]
         rows.append(Row([name, estimate, *cells]))
     first = Heading("Parameter", f"posterior of {sampling.strategy}")
-    headings = ["Estimate", "Median", "95% interval", Heading("R-hat", "R-hat")]
+    checks = [Heading(name, name) for name in ("R-hat", "bulk ESS", "tail ESS")]
     note = "The estimate is the search's. ESS is the effective sample size."
-    return Table([first, *headings, "Bulk ESS", "Tail ESS"], rows, note=note)
+    return Table([first, "Estimate", "Median", "95% interval", *checks], rows, note=note)
 
 
 def posterior_remarks(posterior: Posterior, fit: Calibration) -> list[str]:
