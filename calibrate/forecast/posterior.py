@@ -30,7 +30,7 @@ class Sampling(Schema):
     """What was sampled, and how. `fit` is the calibration's digest, and `estimates` its parameters.
 
     Each chain is an ensemble of `walkers`, which took `steps`. With a particle filter, `noise` is
-    the deviation of the log-likelihood at the estimates.
+    the deviation of the log-likelihood from so many `particles`.
     """
 
     format: Literal[2] = 2

@@ -18,6 +18,7 @@ from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.ensemble import derived_seed
 from calibrate.errors import InputError
+from calibrate.filters import FilterSettings
 from calibrate.forecast import Calibration
 from calibrate.forecast.posterior import GOOD_R_HAT, Posterior, Sampling, fit_digest
 from calibrate.objectives import DIVERGED, Likelihood
@@ -31,11 +32,12 @@ _FIRST_ROUND, _GROWTH = 10, 0.25
 _WARM_UP = 1 / 3  # of the steps
 _MOST_STORED = 600  # steps, beyond which they are thinned
 _FREEDOM = 5  # the degrees of freedom of a jump, whose tails should outlast the posterior's
-_WORTH_THREADS = 0.002  # seconds; a quicker filter is mostly Python, which threads only slow down
+_WORTH_THREADS = 0.005  # seconds; a quicker filter is mostly Python, which threads only slow down
 _UNKNOWN_ERROR, _HALVINGS = 0.05, 40
 # The deviation of a particle log-likelihood, in nats. Near 1 is the most efficient (Doucet, Pitt,
 # Deligiannidis and Kohn 2015), and far above it a walker stays for good on one lucky value.
-_GOOD_NOISE, _WORST_NOISE, _NOISE_RUNS = 1.2, 2.0, 24
+_GOOD_NOISE, _WORST_NOISE = 1.0, 2.0
+_NOISE_PAIRS, _WIDEST_GAP = 24, 6.0  # of runs at one place
 
 
 class SamplingProgress(NamedTuple):
@@ -65,7 +67,7 @@ def sample_posterior(
     enough = max(_ENOUGH, _ENOUGH_EACH * ENSEMBLES * walkers)
     state = SamplingProgress(0, steps, math.nan, math.nan)
     on_progress(state)
-    likelihood, noise = _quiet_enough(replace(likelihood, seed=seed), fit, workers)
+    likelihood, noise = _for_sampling(replace(likelihood, seed=seed), fit, workers)
     if _pass_seconds(likelihood, fit) < _WORTH_THREADS:
         workers = Workers(1)
     ensembles = [
@@ -102,6 +104,12 @@ def sample_posterior(
         converged = found.r_hat < GOOD_R_HAT and found.ess >= enough
         if converged or done == steps:
             return replace(found, sampling=sampling.model_copy(update={"converged": converged}))
+        if noise is not None:  # which may be far worse where the walkers have gone
+            places = np.vstack([each.state.coords for each in ensembles])
+            likelihood = replace(likelihood, purpose=f"noise at {done}")
+            likelihood, noise = _quiet_enough(likelihood, places, workers)
+            for each in ensembles:
+                each.adopt(likelihood.resolution)
         expected = min(int(done * max(enough / found.ess, 1 + _GROWTH)), steps)
         state = SamplingProgress(done, expected, found.r_hat, found.ess)
 
@@ -152,6 +160,13 @@ class _Ensemble:
             if len(self.stored) == _MOST_STORED:
                 self.stored, self.stride = self.stored[1::2], 2 * self.stride
             tell()
+
+    def adopt(self, settings: FilterSettings) -> None:
+        """With more particles, walkers give up the lucky values that fewer gave them."""
+        if settings != self.likelihood.resolution:
+            self.likelihood = replace(self.likelihood, resolution=settings)
+            fresh = self.log_likelihoods(self.state.coords)
+            self.state.log_prob = np.where(np.isfinite(fresh), fresh, self.state.log_prob)
 
     def chain(self) -> Floats:
         """The early steps of one walker after another, and then their late steps likewise.
@@ -220,24 +235,34 @@ def _covariance(fit: Calibration) -> Floats:
 
 
 def _quiet_enough(
-    likelihood: Likelihood, fit: Calibration, workers: Workers
-) -> tuple[Likelihood, float | None]:
-    """With as many particles as sampling needs, if it has any, and the deviation that is left."""
-    if likelihood.resolution.name != "particle":
-        return likelihood, None
-    calls = [(likelihood.space.positions(fit.parameters), k) for k in range(_NOISE_RUNS)]
+    likelihood: Likelihood, places: Floats, workers: Workers
+) -> tuple[Likelihood, float]:
+    """With as many particles as sampling needs at these places, and the deviation that is left."""
+    calls = [(place, k) for k, place in enumerate(places.repeat(2, axis=0))]
     while True:
         values, settings = workers.map(_log_likelihood, likelihood, calls), likelihood.resolution
-        noise = float(np.std(values, ddof=1)) if np.isfinite(values).all() else math.inf
+        with np.errstate(invalid="ignore"):
+            gaps = np.fmin(np.abs(np.subtract(values[::2], values[1::2])), _WIDEST_GAP)
+        noise = math.sqrt(np.mean(gaps**2) / 2)
         if noise <= _GOOD_NOISE or settings.particles == limits.MEMBERS:
-            break
+            return likelihood, noise
         particles = int(min(settings.particles * max(noise**2, 2), limits.MEMBERS))
         likelihood = replace(likelihood, resolution=replace(settings, particles=particles))
+
+
+def _for_sampling(
+    likelihood: Likelihood, fit: Calibration, workers: Workers
+) -> tuple[Likelihood, float | None]:
+    """With enough particles at the estimates, if it has any, and its noise there."""
+    if likelihood.resolution.name != "particle":
+        return likelihood, None
+    places = np.tile(likelihood.space.positions(fit.parameters), (_NOISE_PAIRS, 1))
+    likelihood, noise = _quiet_enough(likelihood, places, workers)
     if noise > _WORST_NOISE:
         raise InputError(
             f"The likelihood of {fit.strategy} is too noisy to sample. Even with "
-            f"{limits.MEMBERS:,} particles its logarithm varies by {noise:.1f} between runs, and "
-            f"above {_WORST_NOISE:g} a sampler sticks on lucky values. Fit a shorter period, or "
-            "give the model measurement noise that allows for its worst rows."
+            f"{limits.MEMBERS:,} particles its logarithm varies by over {_WORST_NOISE:g} between "
+            "runs, so a sampler would stick on lucky values. Fit a shorter period, or give the "
+            "model measurement noise that allows for its worst rows."
         )
     return likelihood, noise

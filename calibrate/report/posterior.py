@@ -50,7 +50,7 @@ def posterior_remarks(posterior: Posterior, fit: Calibration) -> list[str]:
         )
     if sampling.particles:
         remarks.append(
-            f"Each proposal had {sampling.particles:,} fresh particles. Their noise, "
+            f"Each proposal had up to {sampling.particles:,} fresh particles. Their noise, "
             f"{sampling.noise:.2g} in the log-likelihood, does not bias the posterior."
         )
     elif fit.filter.name not in ("kalman", "ode"):

@@ -109,12 +109,13 @@ def exact(drift, noise):
 def test_an_unbiased_noisy_likelihood_gives_the_exact_posterior(walk):
     def noisy(drift, noise, particles, random):
         # Noise on one side only would shift the drift, were its logarithm taken at face value.
-        deviation = 30 / np.sqrt(particles) * (drift > DRIFT.mean() - 0.01)
+        # There is none at the estimate, so only the walkers can show that particles are lacking.
+        deviation = 30 / np.sqrt(particles) * (drift > DRIFT.ppf(0.6))
         return exact(drift, noise) + random.normal(-(deviation**2) / 2, deviation)
 
     found = with_stand_in(walk, noisy)
     assert_is_the_closed_form(found)
-    assert 400 < found.sampling.particles < 3000
+    assert 200 < found.sampling.particles < 3000
 
 
 def test_a_hopelessly_noisy_likelihood_is_refused(walk):
@@ -144,7 +145,7 @@ def test_a_range_that_cuts_the_posterior_off_is_named(walk, posterior, tune):
     assert "reach an end" not in " ".join(posterior_remarks(posterior, walk.calibration()))
 
 
-@pytest.mark.slow
+@pytest.mark.study
 def test_particles_give_the_posterior_of_the_kalman_filter(tune):
     ranges = {name: {"low": 0.3, "high": 5} for name in ("sigma", "tau")}
     noisy = PATH + np.random.default_rng(0).normal(size=N + 1)
@@ -207,10 +208,9 @@ def test_another_record_is_not_sampled(walk):
 
 
 def test_what_cannot_be_sampled_is_refused(walk, tune):
-    scored = Path(__file__).parents[1] / "formats" / "2" / "run"
-    name = next(k for k, e in Results.open(scored).strategies.items() if e.calibration.score.leads)
+    scored = tune(study(WALK, trials=12, score="rmse", leads=[1]), PATH)
     with pytest.raises(InputError, match='Add a strategy with score = "likelihood"'):
-        calibrate.sample(scored, name)
+        calibrate.sample(scored)
     with pytest.raises(InputError, match="Fix fewer"):
         calibrate.sample(tune(study(WALK, parameters={"A": 0, "draw": 1}), PATH))
     with pytest.raises(InputError, match="An export lacks the record"):
@@ -236,6 +236,7 @@ def test_the_file_holds_whole_arrays(walk, posterior):
 
 
 @pytest.mark.peer
+@pytest.mark.filterwarnings("ignore:invalid value")  # the fixed entry has no R-hat
 def test_arviz_opens_the_file_and_agrees(walk, posterior):
     arviz = pytest.importorskip("arviz")
     opened = arviz.from_netcdf(str(walk.folder / "draws.nc"))
