@@ -10,6 +10,8 @@ from typer import Argument, Option
 
 from calibrate.errors import InputError
 
+Run = Annotated[Path, Argument(metavar="RUN", help="A run folder from `tune`.")]
+Strategy = Annotated[str | None, Option(metavar="NAME", help="Needed if the run has several.")]
 Export = Annotated[Path, Argument(metavar="FILE.json", help="A calibration from `export`.")]
 Data = Annotated[Path, Option(metavar="FILE", help="The observed record.")]
 StudyData = Annotated[

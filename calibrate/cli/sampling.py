@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import calibrate
-from calibrate.cli.options import PICTURES, Plot
+from calibrate.cli.options import PICTURES, Plot, Run, Strategy
 
 if TYPE_CHECKING:
     from calibrate.inference.posterior import OnSampling, SamplingProgress
@@ -18,10 +18,8 @@ _FIRST_MILESTONE = 50  # steps; a log gets a line each time that they double
 
 
 def sample(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder from `tune`.")],
-    strategy: Annotated[
-        str | None, Option(metavar="NAME", help="Needed if the run has several.")
-    ] = None,
+    run: Run,
+    strategy: Strategy = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="DRAWS.nc", help="Write the draws, as ArviZ reads them."),

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import calibrate
-from calibrate.cli.options import Json, Lead, Report, StudyData
+from calibrate.cli.options import Json, Lead, Report, Run, Strategy, StudyData
 
 
 def tune(
@@ -85,10 +85,8 @@ def compare(
 
 
 def export(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder from `tune`.")],
-    strategy: Annotated[
-        str | None, Option(metavar="NAME", help="Needed if the run has several.")
-    ] = None,
+    run: Run,
+    strategy: Strategy = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE.json", help="Write here instead of printing."),

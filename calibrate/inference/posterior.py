@@ -98,7 +98,8 @@ def sample_posterior(
             noise=noise,
             ranges=fit.ranges,
             estimates=fit.parameters,
-            **fit.marks,
+            lookahead=fit.tuned_with_lookahead,
+            synthetic=fit.data.synthetic,
         )
         found = Posterior(values, chains[..., -1], sampling)
         converged = found.r_hat < GOOD_R_HAT and found.ess >= enough

@@ -54,7 +54,8 @@ def posterior_remarks(posterior: Posterior, fit: Calibration) -> list[str]:
             f"{sampling.noise:.2g} in the log-likelihood, does not bias the posterior."
         )
     elif fit.filter.name not in ("kalman", "ode"):
-        remarks.append(f"The likelihood is that of the {FILTERS[fit.filter.name].title}.")
+        title = FILTERS[fit.filter.name].title
+        remarks.append(f"The likelihood is that of the {title}, which is an approximation.")
     return remarks + fit.cautions
 
 

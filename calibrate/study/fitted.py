@@ -26,7 +26,7 @@ def tuned_likelihood(results: Results, strategy: str) -> Likelihood:
         results.scored(strategy).parts,
         strict=True,
     ):
-        if (counted := np.isfinite(scored.values).any(axis=1)).any():
+        if (counted := np.isfinite(scored.values).sum(axis=1) > 0).any():
             series.append(Series(name, fit.dynamics(whole.clock).along(whole), part, counted))
     fixed = {name: value for name, value in fit.parameters.items() if name not in fit.ranges}
     space = ParameterSpace(tuple(fit.parameters), fit.ranges, fixed)
