@@ -8,6 +8,7 @@ import calibrate
 from benchmarks import plain_script
 from benchmarks.common import MEMBERS, at_least, paper_study
 from calibrate.ensemble import Resolution
+from calibrate.parallel import Workers
 from calibrate.study import load_study, make_plans
 
 SCRIPT_TRIALS = 2  # at many seconds each, a whole search would take hours
@@ -31,7 +32,7 @@ def run(data):
     (strategy,) = make_plans(load_study(study), data)[0].strategies
     objective = strategy.aim.objective
     exact = replace(objective, resolution=Resolution("heun", 8, 8192), seed=1)
-    converged = exact.value(*exact.losses_over(best.parameters))
+    converged = exact.value(*exact.losses([best.parameters], Workers(1)))
     assert abs(best.score.search / converged - 1) < 0.01
 
     period = range(objective.steps[0] - 365, objective.truth.span.stop)

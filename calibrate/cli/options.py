@@ -10,6 +10,8 @@ from typer import Argument, Option
 
 from calibrate.errors import InputError
 
+Run = Annotated[Path, Argument(metavar="RUN", help="A run folder from `tune`.")]
+Strategy = Annotated[str | None, Option(metavar="NAME", help="Needed if the run has several.")]
 Export = Annotated[Path, Argument(metavar="FILE.json", help="A calibration from `export`.")]
 Data = Annotated[Path, Option(metavar="FILE", help="The observed record.")]
 StudyData = Annotated[
@@ -19,6 +21,8 @@ Lead = Annotated[int | None, Option(metavar="N", help="The lead at which to comp
 Leads = Annotated[int | None, Option(metavar="N", help="Steps ahead; 60 for daily data.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the report here.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a .png, .svg or .pdf file.")]
+PICTURES = [".png", ".svg", ".pdf"]
 
 # Each key of ReadOptions, with its flag's placeholder and help. A comma there means a list.
 _DATA_FLAGS = {

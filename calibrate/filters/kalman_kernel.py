@@ -1,6 +1,5 @@
 """The Kalman filter's pass along a record."""
 
-
 import numpy as np
 from numba import njit
 

@@ -17,6 +17,7 @@ from calibrate.forecast.outlook import (
     default_leads,
     lead_range,
 )
+from calibrate.forecast.posterior import Posterior
 from calibrate.forecast.records import one_series, record_for
 from calibrate.forecast.tracking import track
 
@@ -28,6 +29,7 @@ __all__ = [
     "Interval",
     "ModelFile",
     "Outlook",
+    "Posterior",
     "Provenance",
     "ScoreResult",
     "Uncertainty",

@@ -88,7 +88,7 @@ class Minimizer:
                 ):
                     return "converged"
         except _Spent:
-            return "trials"
+            return "converged" if self._at_a_minimum else "trials"
         return self._explore(self.budget - len(self.finishing)).ending
 
     def _exploring_trials(self) -> int:
@@ -162,10 +162,14 @@ class Minimizer:
                     continue
                 repeated = _beside(ends, end) or any(abs(end.loss - e.loss) < nat for e in ends)
                 ends.append(end)
+                self.minima.append(Trial(end.loss, space.at(end.place)))
                 if repeated:
                     break
-                self.minima.append(Trial(end.loss, space.at(end.place)))
-        return any(end.loss < self.best.loss + nat for end in ends)
+        return self._at_a_minimum
+
+    @property
+    def _at_a_minimum(self) -> bool:
+        return any(each.loss < self.best.loss + self.terrain.objective.nat for each in self.minima)
 
     def _starts(self, given: list[Trial]) -> list[Trial]:
         """The best trial, and then other origins or, unless all is guessed, good first trials."""

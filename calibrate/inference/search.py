@@ -151,7 +151,7 @@ def _stage(found: Minimizer, ending: Ending, confirmation: Confirmation) -> Stag
 def _rivals(sketch: Minimizer) -> list[dict[str, float]]:
     """A sketch's winner, and the other minima that more cases might prefer."""
     best, nat = sketch.best, sketch.terrain.objective.nat
-    others = (each for each in sketch.minima if 1 < (each.loss - best.loss) / nat < _RIVAL)
+    others = (each for each in sketch.minima if 2 < (each.loss - best.loss) / nat < _RIVAL)
     return [each.parameters for each in (best, *others)]
 
 

@@ -79,7 +79,7 @@ class Likelihood:
 
     def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
         return np.array(
-            workers.map(Likelihood._jackknife, self, [(each, blocks) for each in points])
+            workers.map(Likelihood.losses_at, self, [(each, blocks) for each in points])
         )
 
     def gradients(
@@ -195,7 +195,8 @@ class Likelihood:
         )
         return [each[used.cumsum() - 1] for each in subsets(used.sum(), blocks)]
 
-    def _jackknife(self, point: Point, blocks: int) -> list[float]:
+    def losses_at(self, point: Point, blocks: int = 0) -> list[float]:
+        """One row of the `jackknife`."""
         (densities,) = self._densities(self.space.vector(point))
         return [_loss(densities[rows]) for rows in self._subsets(blocks)]
 
@@ -213,7 +214,7 @@ class Likelihood:
         for substeps in (settings.substeps * 2 ** (1 + np.arange(_DOUBLINGS))).tolist():
             tell(f"confirming at {min(substeps, limits.SUBSTEPS)} substeps")
             settings = replace(settings, substeps=min(substeps, limits.SUBSTEPS))
-            values.append(self.value(replace(self, resolution=settings)._jackknife(point, 0)[0]))
+            values.append(self.value(replace(self, resolution=settings).losses_at(point)[0]))
             # Two changes must be small, since one can be small by chance.
             changes = [abs(new - old) for old, new in pairwise(values[-3:])]
             if settled := len(changes) == 2 and all(each <= allowed for each in changes):

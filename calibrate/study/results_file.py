@@ -4,6 +4,7 @@ import json
 import zipfile
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing, write_text
 from calibrate.forecast import Calibration
 from calibrate.mjo import CONVENTIONS
+from calibrate.parallel import Workers
 from calibrate.schema import Schema, checked, parse_json, read_json
 from calibrate.study.folder import BEST, FOLD_SKILL, FOLDS, MANIFEST, RESULTS, SKILL
 from calibrate.study.results import Results, Tuned, chosen
@@ -44,7 +46,7 @@ class _Contents(Schema):
     cases: dict[str, int]
 
 
-def save_results(results: Results, folder: Path) -> Results:
+def save_results(results: Results, folder: Path, workers: Workers) -> Results:
     """Return the results as they were stored, so that opening them gives the very same numbers.
 
     Each file is replaced whole. best.json goes first, as what matters most.
@@ -53,14 +55,22 @@ def save_results(results: Results, folder: Path) -> Results:
     write_text(folder / BEST, best.to_json(folder))
     folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
     results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
-    if results.cases:
-        write_text(folder / SKILL, csv_text(results.skill))
-    else:
-        (folder / SKILL).unlink(missing_ok=True)  # it would tell of an earlier validation
+    tables = {SKILL: lambda: results.skill} if results.cases else {}
     if folds:
-        write_text(folder / FOLDS, csv_text(results.fold_table))
-        skill = skill_table(folds, strong=results.strong, detail=False, conventions=CONVENTIONS)
-        write_text(folder / FOLD_SKILL, csv_text(skill))
+        options: dict[str, Any] = {
+            "strong": results.strong,
+            "detail": False,
+            "conventions": CONVENTIONS,
+        }
+        tables |= {
+            FOLDS: lambda: results.fold_table,
+            FOLD_SKILL: partial(skill_table, folds, **options),
+        }
+    texts = workers.side_by_side(lambda name: csv_text(tables[name]()), list(tables))
+    for name, text in zip(tables, texts, strict=True):
+        write_text(folder / name, text)
+    if not results.cases:
+        (folder / SKILL).unlink(missing_ok=True)  # it would tell of an earlier validation
     _write_netcdf(results, folder)
     with suppress(OSError, zipfile.BadZipFile):
         with zipfile.ZipFile(folder / _FORMAT_1) as old:

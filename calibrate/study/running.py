@@ -116,7 +116,7 @@ def run_study(
             replace(join(each), scaling=split.scaling) for each in zip(*cases[1:], strict=True)
         ),
     )
-    return save_results(results, folder.path)
+    return save_results(results, folder.path, workers)
 
 
 def _finish(
