@@ -26,7 +26,7 @@ def costless(centre, parameters):
 
 
 def rate(workers):
-    ranges = load_model("nonlinear4d").declared.parameters
+    ranges = load_model("nonlinear4d").declared.ranges
     space = ParameterSpace(tuple(ranges), ranges)
     with TemporaryDirectory() as folder, closing(workers):
         store = TrialStore(Path(folder, "journal"), None)

@@ -18,6 +18,8 @@ from benchmarks.common import (
 )
 from benchmarks.particles import DAYS, PARTICLES, our_volatility, prices
 from calibrate.ensemble import Resolution
+from calibrate.measures import information
+from calibrate.parallel import Workers
 from calibrate.study import load_study, make_plans
 
 
@@ -47,7 +49,12 @@ def run(data):
 
     def evaluation(starts, members):
         objective = replace(long, steps=long.steps[:starts], resolution=Resolution(members=members))
-        return lambda: objective.losses_over(PARAMETERS)
+        return lambda: objective.losses([PARAMETERS], Workers(1))
+
+    # A plain float has no gradient, so the sampler goes on for as long as it may.
+    sampled = paper_study("2")
+    criterion = calibrate.Score(lambda f, x: float(information(f.mean, x).criterion), log=True)
+    sampled["strategies"]["2"]["score"] = criterion
 
     def search(trials):
         marks = []
@@ -58,7 +65,7 @@ def run(data):
 
         with TemporaryDirectory() as folder:
             calibrate.tune(
-                paper_study("2"),
+                sampled,
                 data,
                 out=folder,
                 trials=trials,

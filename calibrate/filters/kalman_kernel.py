@@ -25,7 +25,7 @@ def kalman_kernel() -> Kernel:
             diffuse[i, i], unknowns = task.unknown[i], unknowns + task.unknown[i]
         latest, before = np.zeros((task.values.shape[1], 3 + size)), np.full((n, n), np.nan)
         steady = len(model.flow) == len(model.views) == 1 and not len(task.predicted)
-        steady, resumed = steady and size == n and model.carried.all(), 0
+        steady, resumed = steady and size == n and bool(model.carried.all()), 0
         for row in range(*task.rows):
             if row < resumed:
                 continue

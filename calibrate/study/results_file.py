@@ -46,7 +46,7 @@ class _Contents(Schema):
     cases: dict[str, int]
 
 
-def save_results(results: Results, folder: Path, workers: Workers) -> Results:
+def save_results(results: Results, folder: Path, workers: Workers | None = None) -> Results:
     """Return the results as they were stored, so that opening them gives the very same numbers.
 
     Each file is replaced whole. best.json goes first, as what matters most.
@@ -66,7 +66,9 @@ def save_results(results: Results, folder: Path, workers: Workers) -> Results:
             FOLDS: lambda: results.fold_table,
             FOLD_SKILL: partial(skill_table, folds, **options),
         }
-    texts = workers.side_by_side(lambda name: csv_text(tables[name]()), list(tables))
+    texts = (workers or Workers(1)).side_by_side(
+        lambda name: csv_text(tables[name]()), list(tables)
+    )
     for name, text in zip(tables, texts, strict=True):
         write_text(folder / name, text)
     if not results.cases:
