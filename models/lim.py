@@ -8,21 +8,36 @@ regression of each row on the one before.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import logm, solve_discrete_lyapunov
+from scipy.linalg import expm, solve_discrete_lyapunov
 
 from calibrate import Model, Now, Parameter, Parameters, State
 
 
 def closed_form(values: np.ndarray, dt: float) -> tuple[np.ndarray, np.ndarray]:
-    """A and L, from the pairs of neighbouring rows that are complete."""
-    pairs = np.hstack([values[:-1], values[1:]])
-    before, after = np.hsplit(pairs[np.isfinite(pairs).all(axis=1)], 2)
-    flow = np.linalg.lstsq(before, after)[0].T
-    errors, matrix = after - before @ flow.T, logm(flow).real / dt
-    climate = solve_discrete_lyapunov(flow, errors.T @ errors / len(errors))
-    # Sampling can leave the noise's covariance a little short of positive.
-    variances, axes = np.linalg.eigh(-matrix @ climate - climate @ matrix.T)
-    return matrix, np.linalg.cholesky(axes * variances.clip(1e-6 * abs(variances).max()) @ axes.T)
+    """A and L. Each product of neighbouring rows is averaged over the rows that have it."""
+    pairs, size = np.hstack([values[:-1], values[1:]]), values.shape[1]
+    present, pairs = np.isfinite(pairs) * 1.0, np.nan_to_num(pairs)
+    counts, usual = (
+        present.T @ present,
+        0.7 * (np.eye(2 * size, k=size) + np.eye(2 * size, k=-size)),
+    )
+    moments = np.where(counts, pairs.T @ pairs / counts.clip(1), usual)
+    # Gaps leave averages that do not fit together, the more so the fewer rows they share.
+    doubt = size * np.ptp(1 / counts[counts > 0])
+    moments = _positive(moments) * (1 + np.eye(2 * size) * min(doubt, 1))
+    before, across, after = moments[:size, :size], moments[size:, :size], moments[size:, size:]
+    flow = np.linalg.solve(before, across.T).T
+    # No continuous process changes sign at each step, or forgets at once.
+    factors, modes = np.linalg.eig(flow + 0j)
+    factors = np.where((abs(factors.imag) < 1e-9) & (factors.real < 0.01), 0.01, factors)
+    matrix = (modes * np.log(factors) @ np.linalg.inv(modes)).real / dt
+    climate = solve_discrete_lyapunov(expm(matrix * dt), after - flow @ across.T)
+    return matrix, np.linalg.cholesky(_positive(-matrix @ climate - climate @ matrix.T))
+
+
+def _positive(covariance: np.ndarray) -> np.ndarray:
+    variances, axes = np.linalg.eigh(covariance)
+    return axes * np.abs(variances).clip(1e-12 * np.abs(variances).max()) @ axes.T
 
 
 def model(columns: Sequence[str]) -> Model:
@@ -37,14 +52,14 @@ def model(columns: Sequence[str]) -> Model:
         return closed_form(values, dt)[1]
 
     parameters = {
-        "A": Parameter(-10, 10, shape=(size, size), guess=lambda *data: closed_form(*data)[0]),
+        "A": Parameter(-1000, 1000, shape=(size, size), guess=lambda *data: closed_form(*data)[0]),
         "sigma": Parameter(
-            1e-4, 10, log=True, shape=size, guess=lambda *data: noise_guess(*data).diagonal()
+            1e-6, 100, log=True, shape=size, guess=lambda *data: noise_guess(*data).diagonal()
         ),
     }
     if size > 1:
         parameters["mixing"] = Parameter(
-            -10, 10, shape=len(below[0]), guess=lambda *data: noise_guess(*data)[below]
+            -100, 100, shape=len(below[0]), guess=lambda *data: noise_guess(*data)[below]
         )
     return Model(
         observed=[f"x{k}" for k in range(size)],

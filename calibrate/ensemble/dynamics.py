@@ -92,9 +92,10 @@ class Dynamics:
 
     @property
     def solvable(self) -> bool:
-        """Whether forecasts have a closed form. If the model changes, steps must be even."""
+        """Whether forecasts have a closed form. Uneven steps may be too long to hold time still."""
         equations = self.equations
-        return equations.linear_gaussian and not (self.clock.uneven and equations.changes_with_time)
+        drifting = self.clock.uneven and (equations.seasonal or equations.reads_time)
+        return equations.linear_gaussian and not drifting
 
     def now(self, steps: Floats | Integers) -> Floats:
         """What the model reads as `now` at whole or fractional steps, along a last axis.

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -78,22 +78,35 @@ def integrate(
     starts may be taped.
     """
     equations, given = dynamics.equations, (dynamics, parameters, starts, leads)
+    options: dict[str, Any] = {"seed": seed, "hidden": hidden}
+    if resolution.sample_size and equations.measured:
+        states = advance(*given, resolution=resolution, seed=seed)
+        return measured(states, dynamics, parameters, needs=needs, **options)
+    if resolution.sample_size:
+        return advance(*given, resolution=resolution, needs=needs, **options)
+
+    def by_members() -> Forecasts:
+        substeps = 2 * max(resolution.substeps, default_substeps(dynamics, parameters))
+        fine = Resolution("heun", min(substeps, limits.SUBSTEPS), resolution.members)
+        return integrate(*given, resolution=fine, needs=needs, **options)
+
     if is_exact(dynamics, resolution):
         mean, covariance = exact_forecasts(*given, resolution.substeps, hidden)
         found = _forecasts(
             dynamics, starts, leads, equations.columns + equations.hidden * hidden, mean
         )
-        if needs == "members":  # which are whole paths, and so come from an ensemble
-            substeps = 2 * max(resolution.substeps, default_substeps(dynamics, parameters))
-            fine = Resolution("heun", min(substeps, limits.SUBSTEPS), resolution.members)
-            found = integrate(*given, resolution=fine, seed=seed, needs=needs, hidden=hidden)
-        return replace(
-            found, mean=mean, covariance=None if needs == "mean" else covariance, ensemble_size=0
+        found = replace(found, covariance=None if needs == "mean" else covariance)
+    elif equations.measured:  # whose measurements need more than two moments
+        return by_members()
+    else:
+        found = advance(
+            *given,
+            resolution=resolution,
+            needs="mean" if needs == "mean" else "covariance",
+            **options,
         )
-    run = partial(advance, *given, resolution=resolution, seed=seed)
-    if equations.measured:
-        return measured(run(), dynamics, parameters, seed=seed, needs=needs, hidden=hidden)
-    return run(needs=needs, hidden=hidden)
+    # Members are whole paths, and so always come from an ensemble.
+    return replace(found, members=by_members().members) if needs == "members" else found
 
 
 def advance(

@@ -199,11 +199,15 @@ class Calibration(Schema):
 
     @property
     def on_bound(self) -> list[str]:
-        """The searched parameters that ended within 2% of an end of their range."""
+        """The searched parameters that ended within 2% of an end that their interval reaches."""
+
+        def held(name: str, position: float) -> bool:
+            interval = self.uncertainty.get(name)
+            closed = interval and (interval.low if position < 0.5 else interval.high) is not None
+            return abs(position - 0.5) > 0.5 - _BOUND_MARGIN and not closed
+
         return [
-            name
-            for name, bounds in self.ranges.items()
-            if abs(bounds.position(self.parameters[name]) - 0.5) > 0.5 - _BOUND_MARGIN
+            key for key, e in self.ranges.items() if held(key, e.position(self.parameters[key]))
         ]
 
     @property

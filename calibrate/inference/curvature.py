@@ -14,13 +14,14 @@ from scipy.sparse.csgraph import connected_components
 
 from calibrate.arrays import Floats, Mask
 from calibrate.compiler.tape import NoDerivative
-from calibrate.inference.terrain import Terrain, neighbours, parabola
+from calibrate.inference.terrain import Station, Terrain, neighbours, parabola
 from calibrate.objectives import DIVERGED
 
 Gradients: TypeAlias = Callable[..., tuple[Floats, Floats]]
 
 MANY = 32  # parameters, beyond which work that grows as their square is cut short
 _FLATTEST, _SUSPECT = 1e-6, 0.02  # curvatures, as shares of the parameters' own
+_WIDEST_STEP, _ROUGH = 0.03, 2.5  # of the range; a ratio of curvatures
 _IN_TIE, _SPARE_BLOCKS = 0.05, 4
 
 
@@ -33,16 +34,21 @@ class Slopes(NamedTuple):
     exact: bool
 
     @classmethod
-    def near(cls, terrain: Terrain, place: Floats, loss: float) -> "Slopes":
-        """Exact ones if the losses bear them out, which they need not where a model jumps."""
-        shape = terrain.parabolas(place, loss)
+    def near(cls, terrain: Terrain, bottom: Station) -> "Slopes":
+        """Exact ones if the losses bear them out, which they need not where a loss jumps.
+
+        A forecast score may have kinks, so its steps are wide.
+        """
+        nat, scored = terrain.objective.nat, bool(terrain.objective.blocks)
+        shape = terrain.parabolas(bottom)
+        wide = np.minimum(2 * shape.widths, _WIDEST_STEP)
         with suppress(NoDerivative):
-            found = terrain.foothold(place)
-            missed = np.abs(found.slopes - shape.slopes) * shape.widths
-            if found.loss < DIVERGED and not (missed > terrain.objective.nat).any():
-                return cls(terrain.gradients, shape.widths / 10, 2e-5, True)
-        # A forecast score without slopes may be rough, and so needs wide steps.
-        steps = shape.widths * (1 if terrain.objective.blocks else 0.3)
+            found = terrain.foothold(bottom.place)
+            missed = np.abs(found.slopes - shape.slopes) * shape.widths > nat
+            unseen = (found.slopes == 0) & (shape.widths < _WIDEST_STEP)
+            if found.loss < DIVERGED and not (missed | unseen).any():
+                return cls(terrain.gradients, wide if scored else shape.widths / 10, 2e-5, True)
+        steps = wide if scored else shape.widths * 0.3
         return cls(partial(terrain.differences, widths=steps), steps, 2e-3, False)
 
 
@@ -91,6 +97,14 @@ class Curvature(NamedTuple):
             moves = block_slopes(blocks) @ covariance
             covariance = moves.T @ moves * (blocks - 1) / blocks
         return cls(positive, covariance, free, ties)
+
+
+def is_rough(terrain: Terrain, bottom: Station, steps: Floats, curvature: Curvature) -> bool:
+    """Whether the Hessian tells only of a crevice, or of slopes that the losses do not follow."""
+    claimed = curvature.hessian.diagonal()
+    tried = curvature.free & (claimed * steps**2 > terrain.objective.nat / 2)
+    same, wider = (terrain.bends(bottom, factor * steps) / claimed for factor in (1, 3))
+    return bool((tried & ((same > _ROUGH) | (np.fmin(same, wider) < 1 / _ROUGH))).any())
 
 
 def _hessian(source: Slopes, place: Floats) -> tuple[Floats, Floats]:

@@ -8,9 +8,6 @@ import math
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from functools import partial
-
-import numpy as np
 
 from calibrate.arrays import Floats
 from calibrate.compiler.tape import NoDerivative
@@ -18,18 +15,16 @@ from calibrate.ensemble import derived_seed
 from calibrate.forecast import Ending
 from calibrate.inference.cma import BATCH, WARM_BATCHES
 from calibrate.inference.convergence import Convergence
-from calibrate.inference.descent import descend
 from calibrate.inference.storage import TrialStore
 from calibrate.inference.surface import Surface
-from calibrate.inference.terrain import Foothold, Terrain
+from calibrate.inference.terrain import Foothold, Station, Terrain
 from calibrate.inference.trials import Ledger, Sampler, Trial, as_arrays, run_surface, run_trials
+from calibrate.inference.valleys import Descents
 from calibrate.objectives import DIVERGED
 
 _EXPLORING_BATCHES = 4
-_MOST_DESCENTS, _RESTARTS = 3, 6
+_MOST_DESCENTS = 3
 _DESCENT = "place in the descent from trial {}"
-_NOTICEABLE = 0.05  # nats
-_SAME_PLACE, _WIDEST_FIRST = 0.05, 0.1  # of the ranges
 
 
 class _Spent(Exception):
@@ -123,8 +118,8 @@ class Minimizer:
         return convergence
 
     def _descend(self, explored: int, given: list[Trial]) -> bool:
-        """Descend from several starts until two end alike. Return whether the best is a minimum."""
-        terrain, space, nat = self.terrain, self.terrain.objective.space, self.terrain.objective.nat
+        """Return whether the best trial is then a minimum."""
+        terrain, space = self.terrain, self.terrain.objective.space
         ledger = Ledger(self.name, _DESCENT.format(explored), self.store, space)
 
         def evaluate(place: Floats) -> Foothold:
@@ -136,35 +131,10 @@ class Minimizer:
             self.tell("descending")
             return found
 
-        def to_the_bottom(start: Trial, others: list[Foothold]) -> tuple[Foothold, bool]:
-            """Where a descent ends, and whether that is a minimum or beside one of the `others`.
-
-            The losses along each axis give it its scales. They also show if it has stopped on a
-            plateau, or been misled by its slopes, and it then goes on from the lowest of them.
-            """
-            found = Foothold(start.loss, space.positions(start.parameters), np.empty(0))
-            widths = None
-            for restart in range(_RESTARTS):
-                shape, before = terrain.parabolas(found.place, found.loss, widths), found.loss
-                widths = shape.widths if restart else np.minimum(shape.widths, _WIDEST_FIRST)
-                found = descend(evaluate, shape.place, widths, nat, partial(_beside, others))
-                if found.loss >= DIVERGED:
-                    break
-                if _beside(others, found) or (restart and before - found.loss < _NOTICEABLE * nat):
-                    return found, not (restart and shape.walled)
-            return found, False
-
-        ends: list[Foothold] = []
+        starts = (Station(space.positions(e.parameters), e.loss) for e in self._starts(given))
         with closing(ledger):
-            for start in self._starts(given):
-                end, settled = to_the_bottom(start, ends)
-                if not settled:
-                    continue
-                repeated = _beside(ends, end) or any(abs(end.loss - e.loss) < nat for e in ends)
-                ends.append(end)
+            for end in Descents(terrain, evaluate).minima(starts):
                 self.minima.append(Trial(end.loss, space.at(end.place)))
-                if repeated:
-                    break
         return self._at_a_minimum
 
     @property
@@ -202,7 +172,3 @@ class Minimizer:
             self.tell("averaging out the noise")
         self.hessian = surface.hessian
         return "converged" if surface.converged else "trials"
-
-
-def _beside(ends: list[Foothold], other: Foothold) -> bool:
-    return any(np.abs(end.place - other.place).max() < _SAME_PLACE for end in ends)

@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import lsq_linear
 
 from calibrate.arrays import Floats
-from calibrate.inference.terrain import Foothold
+from calibrate.inference.terrain import Foothold, Station
 from calibrate.objectives import DIVERGED
 from calibrate.schema import Schema
 
@@ -35,13 +34,6 @@ class Profile(Schema):
     high: float
     constrained: bool
     tied: tuple[str, ...] = ()
-
-
-class Station(NamedTuple):
-    """A place on a profile, and its loss."""
-
-    place: Floats
-    loss: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ OnProgress: TypeAlias = Callable[[Progress], None]
 class Stage(Schema):
     """One search and its confirmation. A score is null where the forecasts diverged.
 
-    The first stage on a long record is a sketch from few of its cases, which is not confirmed.
+    Stages that only look for a place to start, as a sketch from few cases does, are not confirmed.
 
     `converged` says whether the confirmation bore out the search, and `ending` how the search
     itself ended. Format 1 did not record that. `error` is the confirmation's Monte Carlo error.
@@ -77,12 +77,24 @@ class Search:
     def run(self, objective: Objective, budget: int) -> list[Stage]:
         """All stages together spend at most `budget` trials."""
         stages, name, origins = list[Stage](), "search", list[dict[str, float]]()
-        if (sketch := objective.sketch()) and not self.store.inherited(self._study(name)):
-            found, ending = self._minimized("sketch", sketch, budget, [], 0)
+        scouts, rough = list[Minimizer](), objective.sketch()
+
+        def scout(name: str, rough: Objective) -> None:
+            found, ending = self._minimized(name, rough, budget, [], _spent(stages))
             stages.append(
-                _stage(found, ending, Confirmation(math.nan, sketch.resolution, False, True))
+                _stage(found, ending, Confirmation(math.nan, rough.resolution, False, True))
             )
-            name, origins = f"search from trial {len(found.trials)}", _rivals(found)
+            scouts.append(found)
+
+        if not self.store.inherited(self._study(name)):
+            # On a linear range from about zero, few trials would be small.
+            space = objective.space.widely_logarithmic()
+            if rough or (space and not objective.noisy):
+                scout("sketch", rough or objective)
+            if scouts and space and scouts[0].minima and _spent(stages) < budget:
+                scout(f"log scales from trial {_spent(stages)}", (rough or objective).over(space))
+        if scouts:
+            name, origins = f"search from trial {_spent(stages)}", _rivals(scouts)
         for refinement in range(1, _REFINEMENTS + 2):
             found, ending = self._minimized(name, objective, budget, origins, _spent(stages))
             best = found.best
@@ -148,10 +160,14 @@ def _stage(found: Minimizer, ending: Ending, confirmation: Confirmation) -> Stag
     )
 
 
-def _rivals(sketch: Minimizer) -> list[dict[str, float]]:
-    """A sketch's winner, and the other minima that more cases might prefer."""
-    best, nat = sketch.best, sketch.terrain.objective.nat
-    others = (each for each in sketch.minima if 2 < (each.loss - best.loss) / nat < _RIVAL)
+def _rivals(scouts: list[Minimizer]) -> list[dict[str, float]]:
+    """The best that they found, and the other minima that more cases might prefer."""
+    best = min((scout.best for scout in scouts), key=lambda each: each.loss)
+    minima, nat = (
+        (each for scout in scouts for each in scout.minima),
+        scouts[0].terrain.objective.nat,
+    )
+    others = (each for each in minima if 2 < (each.loss - best.loss) / nat < _RIVAL)
     return [each.parameters for each in (best, *others)]
 
 

@@ -5,17 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, Integers, Mask
 from calibrate.objectives import DIVERGED, Objective
 from calibrate.parallel import Workers
 
 _RISE = 0.5  # nats, which one standard error costs if the other parameters stand still
 _FIRST_WIDTH, _WIDEST, _ROUNDS = 0.01, 0.25, 5
-_FLAT, _SCAN = 0.2, np.linspace(0, 1, 12)
+_FLAT, _SCAN = 0.2, 12
+_SAMPLED_AXES = 8
+
+
+class Station(NamedTuple):
+    """A place in the unit cube, and its loss."""
+
+    place: Floats
+    loss: float
 
 
 class Foothold(NamedTuple):
-    """A place in the unit cube, with its loss and slopes."""
+    """The same with its slopes."""
 
     loss: float
     place: Floats
@@ -25,15 +33,14 @@ class Foothold(NamedTuple):
 class Parabolas(NamedTuple):
     """The loss along each axis, from values alone. It rises noticeably within the `widths`.
 
-    `lowest` is the least loss that was met, and `place` where. It is `walled` if the loss falls
+    `lowest` is the best place that was met. It is `walled` if the loss falls
     towards a nearby place that diverges.
     """
 
     widths: Floats
     slopes: Floats
     curvatures: Floats
-    lowest: float
-    place: Floats
+    lowest: Station
     walled: bool
 
 
@@ -76,39 +83,55 @@ class Terrain:
             )
         return np.where(np.isfinite(slopes).all(axis=-1), losses, DIVERGED), np.array(slopes)
 
-    @np.errstate(all="ignore")
-    def parabolas(self, place: Floats, loss: float, widths: Floats | None = None) -> Parabolas:
+    def parabolas(self, centre: Station, widths: Floats | None = None) -> Parabolas:
         """Try each axis on both sides of a place, adjusting the widths until they fit."""
-        widths = np.full(len(place), _FIRST_WIDTH) if widths is None else widths.copy()
-        slopes, curvatures = np.zeros((2, len(place)))
-        lowest, best, axes, walled = loss, place, np.arange(len(place)), False
+        count = len(centre.place)
+        if widths is None:
+            widths = np.full(count, _FIRST_WIDTH)
+            if count > _SAMPLED_AXES * 4:  # among so many, a few show the usual width
+                few = np.arange(0, count, count // _SAMPLED_AXES)
+                widths[:] = np.median(self._fitted(centre, widths, few).widths[few])
+        shape = self._fitted(centre, widths, np.arange(count))
+        # A parameter that hardly matters here may be on a plateau, beyond which it does.
+        beyond = self.scan(centre, shape.widths > _FLAT, _SCAN)
+        return shape._replace(lowest=min(shape.lowest, beyond, key=lambda each: each.loss))
+
+    def scan(self, centre: Station, axes: Mask, count: int) -> Station:
+        """The lowest place along the whole of some axes, which may be the centre itself."""
+        lines = (axis for axis in np.diag(axes) if axis.any())
+        places = [
+            np.where(axis, e, centre.place) for axis in lines for e in np.linspace(0, 1, count)
+        ]
+        losses = self.losses(np.array(places))[:, 0] if places else ()
+        return min([centre, *map(Station, places, losses)], key=lambda each: each.loss)
+
+    @np.errstate(all="ignore")
+    def _fitted(self, centre: Station, widths: Floats, axes: Integers) -> Parabolas:
+        (place, loss), nat, widths = centre, self.objective.nat, widths.copy()
+        (slopes, curvatures), lowest, walled = np.zeros((2, len(place))), centre, False
         for _ in range(_ROUNDS):
             moves, around = (each[:, axes] for each in neighbours(place, widths))
             losses = self.losses(around := around.reshape(-1, len(place)))[:, 0]
-            if losses.min() < lowest:
-                lowest, best = float(losses.min()), around[losses.argmin()]
+            lowest = min([lowest, *map(Station, around, losses)], key=lambda each: each.loss)
             rises = losses.reshape(2, -1) - loss
-            other, both_ways = rises.min(axis=0) / self.objective.nat, moves.prod(axis=0) < 0
-            walled |= (
-                (rises.max(axis=0) >= DIVERGED / 2) & both_ways & (other > 0.05) & (other < 10)
-            ).any()
+            one_side_diverges = (rises.max(axis=0) >= DIVERGED / 2) & (moves.prod(axis=0) < 0)
+            other = rises.min(axis=0) / nat
+            walled |= (one_side_diverges & (other > 0.05) & (other < 10)).any()
             slopes[axes], curvatures[axes] = parabola(moves, rises)
-            factors = np.sqrt(_RISE * self.objective.nat / np.abs(rises).max(axis=0)).clip(0.03, 10)
+            factors = np.sqrt(_RISE * nat / np.abs(rises).max(axis=0)).clip(0.03, 10)
             fitting = np.minimum(widths[axes] * factors, _WIDEST)
             misfit = np.abs(np.log(fitting / widths[axes])) > 1
             widths[axes] = fitting
             if not len(axes := axes[misfit]):
                 break
-        # A parameter that hardly matters here may be on a plateau, beyond which it does.
-        scans = [
-            np.where(axis, each, place)
-            for axis in np.diag(widths > _FLAT)
-            if axis.any()
-            for each in _SCAN
-        ]
-        if scans and (losses := self.losses(np.array(scans))[:, 0]).min() < lowest:
-            lowest, best = float(losses.min()), scans[losses.argmin()]
-        return Parabolas(widths, slopes, curvatures, lowest, best, walled)
+        return Parabolas(widths, slopes, curvatures, lowest, walled)
+
+    @np.errstate(all="ignore")
+    def bends(self, centre: Station, widths: Floats) -> Floats:
+        """The curvature along each axis over these widths, or NaN beside a divergence."""
+        moves, around = neighbours(centre.place, np.minimum(widths, _WIDEST))
+        losses = self.losses(around.reshape(-1, len(widths))).reshape(2, -1)
+        return parabola(moves, np.where(losses < DIVERGED, losses - centre.loss, np.nan))[1]
 
 
 def neighbours(place: Floats, widths: Floats) -> tuple[Floats, Floats]:

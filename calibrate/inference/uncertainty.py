@@ -12,9 +12,9 @@ from scipy.special import ndtri, stdtrit
 
 from calibrate.arrays import Floats
 from calibrate.forecast import Interval, Uncertainty
-from calibrate.inference.curvature import MANY, Curvature, Slopes
-from calibrate.inference.profiles import Station, Valley
-from calibrate.inference.terrain import Foothold, Terrain
+from calibrate.inference.curvature import MANY, Curvature, Slopes, is_rough
+from calibrate.inference.profiles import Valley
+from calibrate.inference.terrain import Foothold, Station, Terrain
 from calibrate.model import ParameterSpace
 
 Limits: TypeAlias = list[list[float | None]]
@@ -37,8 +37,10 @@ def estimate(
         curvature = Curvature.given(hessian, place)
     else:
         bottom = Station(place, terrain.losses(place[None])[0, 0])
-        slopes = Slopes.near(terrain, *bottom)
+        slopes = Slopes.near(terrain, bottom)
         curvature = Curvature.measured(slopes, place, objective.nat, blocks)
+        if blocks and is_rough(terrain, bottom, slopes.steps, curvature):
+            return Uncertainty({}, "none: the score is too rough", {}, []), [[] for _ in place]
         if len(place) <= MANY and (slopes.exact or not blocks):
             limits, stations = _by_profiles(terrain, slopes, bottom, curvature, multiple)
             return _in_units(

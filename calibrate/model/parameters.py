@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
+
+_NEAR_ZERO, _LEAST = 1 / 300, 1e-6  # shares of a range's upper end
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,15 @@ class ParameterSpace:
     def middle(self) -> Floats:
         """The vector at the guesses, and otherwise at the centre of the ranges."""
         return self.vector({**self.at([0.5] * len(self.ranges)), **self.guesses})
+
+    def widely_logarithmic(self) -> Self | None:
+        """With a log scale for each linear range that runs from about zero, if there is any."""
+        wide = {
+            name: Range(max(each.low, each.high * _LEAST), each.high, log=True)
+            for name, each in self.ranges.items()
+            if not each.log and 0 <= each.low < each.high * _NEAR_ZERO and name not in self.guesses
+        }
+        return replace(self, ranges={**self.ranges, **wide}) if wide else None
 
     def sample(self, count: int) -> Floats:
         """Vectors from across the ranges, many of them on a bound."""

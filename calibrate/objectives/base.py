@@ -93,6 +93,9 @@ class Objective(Protocol):
     def refined(self) -> Self | None:
         """The same objective computed more exactly, if the study allows that."""
 
+    def over(self, space: ParameterSpace) -> Self:
+        """The same objective with other ranges."""
+
     def with_noise(self, draw: int) -> Self:
         """The same objective on other noise, for each number its own."""
 

@@ -168,6 +168,9 @@ class ForecastScore:
         resolution = replace(now, **{key: finer[key] for key in finer.keys() - self.pinned})
         return None if resolution == now else replace(self, resolution=resolution)
 
+    def over(self, space: ParameterSpace) -> Self:
+        return replace(self, space=space)
+
     def with_noise(self, draw: int) -> Self:
         return replace(self, purpose=f"{self.purpose} {draw}")
 
@@ -302,6 +305,8 @@ class ForecastScore:
         if not abs(value) < DIVERGED:
             return DIVERGED * (1 + sum(diverged) / len(diverged))
         if self.score.log and value <= 0:
+            if self.score.direction == "maximize":
+                return DIVERGED
             raise InputError(f"The score came to {value:g}, but log=True needs a positive one.")
         return self.loss(value)
 

@@ -24,6 +24,7 @@ PARTICLES = 1024
 # In nats. A quarter of a standard error in a parameter is worth 0.03.
 _TOLERANCE, _NOISY_TOLERANCE = 0.1, 1.0
 _SETTLED, _PRECISE = 0.005, 0.2
+_MOST_BIAS = 3
 _ROUNDING = 1e-7  # of the value
 _DOUBLINGS = 8
 _RUNS, _ROUNDS = 8, 4  # of the confirming particle filter
@@ -125,6 +126,9 @@ class Likelihood:
     def noisy(self) -> bool:
         """Particles that differ after a row are resampled, which is not continuous."""
         return self.resolution.name == "particle" and bool(self.series[0].dynamics.equations.hidden)
+
+    def over(self, space: ParameterSpace) -> Self:
+        return replace(self, space=space)
 
     def with_noise(self, draw: int) -> Self:
         return replace(self, purpose=f"{self.purpose} {draw}")
@@ -252,7 +256,11 @@ class Likelihood:
         if not math.isfinite(value + error):
             return Confirmation(math.nan, settings, False, False)
         precise = error <= _NOISY_TOLERANCE
-        agrees = precise and abs(searched - value) <= _NOISY_TOLERANCE + 2 * error
+        # The logarithm of an unbiased estimate is too low, on average by half its variance.
+        noise = runs.sum(axis=1).var(ddof=1) * settings.particles / now.particles
+        bias = min(noise / 2, _MOST_BIAS) if now.name == "particle" and noise < math.inf else 0
+        allowed = _NOISY_TOLERANCE + 2 * error
+        agrees = bool(precise and -allowed <= value - searched <= allowed + bias)
         # Particles too noisy to confirm another filter would be no better in its place.
         worth_refining = not agrees and (precise or now.name == "particle")
         return Confirmation(value, settings, agrees, worth_refining, error)

@@ -38,6 +38,8 @@ def estimates_table(results: Results, name: str) -> Table:
     note += " Tuned with look-ahead." * calibration.tuned_with_lookahead
     if calibration.ranges and not (calibration.uncertainty or calibration.score.converged):
         note += " There are no intervals, since the search has not converged."
+    elif calibration.uncertainty_method and not calibration.uncertainty:
+        note += " There are no intervals, since the score is too rough to have a curvature."
     return Table(list(columns) if rows else [], rows, note=note).without_blanks()
 
 
@@ -97,7 +99,7 @@ def _unidentified(calibration: Calibration, parameter: str) -> list[str]:
     for group in calibration.unidentified:
         if parameter in group:
             others = [name for name in group if name != parameter]
-            return ["not identified" + f" apart from {listed(others)}" * bool(others)]
+            return ["not identified" + f" apart from {listed(others)}" * (0 < len(others) < 3)]
     return []
 
 

@@ -53,7 +53,8 @@ def history_figure(results: Results) -> Figure:
         ends = [sign * e for s in tuned.stages for e in (s.search, s.confirmed) if e is not None]
         low = min(np.nanmin(tried), *ends)
         usual = min(np.nanpercentile(tried, 80), low + 40 * score.tolerance)
-        span = max(usual, *ends) - low + score.tolerance
+        usual = max(usual, np.nanmedian(np.fmin.accumulate(tried)))
+        span = max(usual, *ends) - low + max(score.tolerance, 1e-9 * abs(low))
         panel.set_ylim(*sorted([sign * (low - 0.08 * span), sign * (low + span)]))
         panel.set_xlim(0, 1.04 * done)
         ahead = tuned.calibration.tuned_with_lookahead
@@ -76,9 +77,11 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
     if not calibration.data.validation:
         del looks["validation"]
     band: Style = {"color": colour, "alpha": 0.13, "linewidth": 0}
+    noun = "log-likelihood" if results.strategies[name].opening else score.name
     better = "lower" if score.direction == "minimize" else "higher"
-    heading = f"Strategy {name}: change in {score.name} from the tuned value, {better} is better"
+    heading = f"Strategy {name}: change in {noun} from the tuned value, {better} is better"
     shaded = "95% interval" if calibration.uncertainty else "about as good in training"
+    heading += f" (the first {_MOST_PROFILES} parameters)" * (len(profiles) > _MOST_PROFILES)
     key: Key = {**looks, shaded: Patch(**band)}
     profiles = profiles[:_MOST_PROFILES]
     count, marks = len(profiles), calibration.marks
@@ -96,6 +99,9 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
             scores = np.array(getattr(profile, period), dtype=float)
             # Far beyond the axis the renderer loses precision, and the slope looks the same.
             change = (scores - scores[tuned]).clip(-100 * abs(reach), 100 * abs(reach))
+            if period == "training" and calibration.uncertainty:
+                panel.plot(*_rounded(profile.values, change), color=colour, linewidth=1.7)
+                look = look | {"linestyle": ""}
             panel.plot(profile.values, change, label=period, **look)
         panel.axvspan(profile.low, profile.high, **band)
         panel.guide(0)
@@ -105,6 +111,13 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
             panel.logarithmic("x", low / 1.1, high * 1.1)
         panel.label(profile.parameter + ", open-ended" * (not profile.constrained))
     return figure
+
+
+def _rounded(values: list[float], change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A curve through the few points of a profile. It is a parabola between each two."""
+    places, count = np.linspace(0, len(values) - 1, 20 * len(values) - 19), np.arange(len(values))
+    roots = np.interp(places, count, np.sign(change) * np.sqrt(np.abs(change)))
+    return np.interp(places, count, values), roots * np.abs(roots)
 
 
 def correlations_figure(results: Results, strategy: str | None = None) -> Figure:

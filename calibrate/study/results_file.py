@@ -66,9 +66,8 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
             FOLDS: lambda: results.fold_table,
             FOLD_SKILL: partial(skill_table, folds, **options),
         }
-    texts = (workers or Workers(1)).side_by_side(
-        lambda name: csv_text(tables[name]()), list(tables)
-    )
+    workers = workers or Workers(1)
+    texts = workers.side_by_side(lambda name: csv_text(tables[name]()), list(tables))
     for name, text in zip(tables, texts, strict=True):
         write_text(folder / name, text)
     if not results.cases:

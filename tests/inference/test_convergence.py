@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.linalg import expm
 
-from calibrate import Model, Parameter, Score
+from calibrate import Model, Normal, Parameter, Score
 
 UNLIMITED = {"search": {}}
 
@@ -124,3 +124,55 @@ def test_a_descent_leaves_the_plateau_of_a_vanishing_noise(tune):
     for seed in range(4):
         found = tune("nile", None, seed=seed).calibration()
         assert found.log_likelihood == pytest.approx(-632.546, abs=0.001)
+
+
+@pytest.mark.parametrize("widest", [20, 1e4])
+def test_a_wide_linear_range_does_not_hide_a_slow_rate(tune, widest):
+    """Wherever the rate is fast the record looks like white noise, along a level ridge."""
+    _, data, _ = linear_study(1)
+    model = Model(
+        observed=("x0",),
+        parameters={"k": Parameter(0, widest), "sigma": Parameter(0, 20)},
+        drift=lambda x, p, now: -p.k * x,
+        diffusion=lambda x, p, now: p.sigma,
+        time_unit="step",
+    )
+    x = data["x0"].to_numpy()
+    for seed in range(3):
+        study = {"seed": seed, "strategies": {"m": {"model": model, "score": "likelihood"}}}
+        found = tune(study, data).calibration()
+        assert found.parameters["k"] == pytest.approx(
+            -np.log(x[1:] @ x[:-1] / (x[:-1] @ x[:-1])), rel=0.01
+        )
+        assert found.on_bound == []
+
+
+def test_a_frequency_is_found_among_the_peaks_of_the_noise(tune):
+    model = Model(
+        hidden=("level",),
+        measured={"y": lambda x, p, now: Normal(p.size * np.cos(p.w * now.time + p.phase), 1)},
+        initial=lambda p, now: 0,
+        parameters={"size": Parameter(0.1, 5), "w": Parameter(0.1, 3), "phase": Parameter(-4, 4)},
+        drift=lambda x, p, now: 0,
+    )
+    values = 2 * np.cos(0.9 * np.arange(200) + 1) + np.random.default_rng(0).standard_normal(200)
+    for seed in range(4):
+        study = {"seed": seed, "strategies": {"m": {"model": model, "score": "likelihood"}}}
+        found = tune(study, pd.DataFrame({"y": values}).rename_axis("step")).calibration()
+        assert found.parameters["w"] == pytest.approx(0.9, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    "missing", [np.s_[::2, 0], np.random.default_rng(0).random((900, 3)) < 0.4]
+)
+def test_the_linear_inverse_model_starts_from_a_record_with_gaps(tune, missing):
+    _, data, _ = linear_study(3)
+    values = data.to_numpy(copy=True)
+    values[missing] = np.nan
+    study = {
+        "data": {"columns": list(data)},
+        "strategies": {"m": {"model": "lim", "score": "likelihood"}},
+    }
+    whole, gappy = (tune(study, e).calibration() for e in (data, data.where(np.isfinite(values))))
+    assert gappy.score.converged
+    assert gappy.parameters == pytest.approx(whole.parameters, abs=0.1)

@@ -135,6 +135,24 @@ def test_a_noise_that_is_not_there_has_an_upper_limit_alone(fit, log):
     assert found.log_likelihood - at_limit.log_likelihood == pytest.approx(1.92, abs=0.05)
 
 
+def test_a_score_with_kinks_has_the_error_of_a_median_regression(fit):
+    score = Score(lambda forecast, observed: np.mean(np.abs(forecast.mean - observed)))
+    options = {"leads": [1], "parameters": {"sigma": 0.7}}
+    fits = (fit(relaxing(), record(800, seed), score, **options) for seed in range(5))
+    errors = [each.calibration().uncertainty["k"].standard_error for each in fits]
+    exact = np.sqrt(np.pi / 2 * np.expm1(2 * TRUTH["k"]) / 800)
+    np.testing.assert_allclose(np.log(errors), np.log(exact), atol=0.7)
+
+
+@pytest.mark.parametrize("summary", [np.median, lambda errors: np.mean(errors > 0.5)])
+def test_a_rough_score_claims_neither_precision_nor_ignorance(fit, summary):
+    score = Score(lambda forecast, observed: summary(np.abs(forecast.mean - observed)))
+    results = fit(relaxing(), record(800), score, leads=[1], parameters={"sigma": 0.7})
+    found = results.calibration()
+    assert found.parameters["k"] == pytest.approx(TRUTH["k"], abs=0.2)
+    assert (found.uncertainty, found.unidentified) == ({}, [])
+
+
 def test_an_unfinished_search_has_no_intervals(fit):
     found = fit(relaxing(), record(200), trials=24).calibration()
     assert (found.uncertainty, found.uncertainty_method) == ({}, None)

@@ -59,7 +59,7 @@ def test_a_flipped_forecast_is_named_at_the_top_and_nothing_is_recommended(resul
 @pytest.mark.slow
 def test_a_part_that_cannot_be_drawn_says_why(results, publish):
     def unstable(tuned):
-        parameters = tuned.calibration.parameters | {"d_u": -40.0}
+        parameters = tuned.calibration.parameters | {"d_u": -4000.0}
         calibration = tuned.calibration.model_copy(update={"parameters": parameters, "ranges": {}})
         return tuned.model_copy(update={"calibration": calibration, "profiles": []})
 

@@ -22,14 +22,9 @@ _LARGEST_DIFFERENTIATED = 6  # variables, beyond which compiling takes longer th
 
 
 def run(dynamics: Dynamics, task: Task, slopes: Task | None) -> None:
-    if slopes and (task.members.size or dynamics.equations.size > _LARGEST_DIFFERENTIATED):
-        raise NoDerivative("these moments")
+    if slopes and dynamics.equations.size > _LARGEST_DIFFERENTIATED:
+        raise NoDerivative("the moments of so many variables")
     _moments_kernel(dynamics.equations, dynamics.steady, bool(slopes))(task, slopes or task)
-    if task.members.size:
-        _draw_gaussian(task)
-        for k, name in enumerate(dynamics.equations.variables[: task.mean.shape[2]]):
-            if name in dynamics.equations.positive:
-                task.members[:, :, k] = task.members[:, :, k].clip(0)
 
 
 scheme = Scheme(run, order=4, longest_substep=0.6)
@@ -150,15 +145,3 @@ def _moments_kernel(equations: Equations, steady: bool, backward: bool) -> Kerne
                     slopes.parameters[i] += weights[length + i]
 
     return kernel
-
-
-def _draw_gaussian(task: Task) -> None:
-    """Antithetic members with those moments. Each keeps its place in the cloud at all leads."""
-    variances, axes = np.linalg.eigh(np.nan_to_num(task.covariance, posinf=0, neginf=0))
-    roots = axes * np.sqrt(variances.clip(0))[..., None, :] @ axes.swapaxes(2, 3)
-    for start, step in enumerate(task.starts.steps.tolist()):
-        random = np.random.default_rng([task.seed, step % 2**64])
-        draws = random.standard_normal((task.mean.shape[2], task.size // 2))
-        with np.errstate(over="ignore"):
-            anomalies = roots[start] @ np.hstack([draws, -draws])
-            task.members[start] = task.mean[start, ..., None] + anomalies
