@@ -47,7 +47,8 @@ class Slopes(NamedTuple):
             missed = np.abs(found.slopes - shape.slopes) * shape.widths > nat
             unseen = (found.slopes == 0) & (shape.widths < _WIDEST_STEP)
             if found.loss < DIVERGED and not (missed | unseen).any():
-                return cls(terrain.gradients, wide if scored else shape.widths / 10, 2e-5, True)
+                steps, rounding = (wide, 2e-5) if scored else (shape.widths / 10, 1e-6)
+                return cls(terrain.gradients, steps, rounding, True)
         steps = wide if scored else shape.widths * 0.3
         return cls(partial(terrain.differences, widths=steps), steps, 2e-3, False)
 
@@ -103,8 +104,9 @@ def is_rough(terrain: Terrain, bottom: Station, steps: Floats, curvature: Curvat
     """Whether the Hessian tells only of a crevice, or of slopes that the losses do not follow."""
     claimed = curvature.hessian.diagonal()
     tried = curvature.free & (claimed * steps**2 > terrain.objective.nat / 2)
-    same, wider = (terrain.bends(bottom, factor * steps) / claimed for factor in (1, 3))
-    return bool((tried & ((same > _ROUGH) | (np.fmin(same, wider) < 1 / _ROUGH))).any())
+    widths = steps, 3 * steps, np.maximum(3 * steps, np.minimum(10 * steps, 3 * _WIDEST_STEP))
+    same, *wider = (terrain.bends(bottom, each) / claimed for each in widths)
+    return bool((tried & ((same > _ROUGH) | (np.fmin.reduce([same, *wider]) < 1 / _ROUGH))).any())
 
 
 def _hessian(source: Slopes, place: Floats) -> tuple[Floats, Floats]:

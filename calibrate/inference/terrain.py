@@ -11,7 +11,7 @@ from calibrate.parallel import Workers
 
 _RISE = 0.5  # nats, which one standard error costs if the other parameters stand still
 _FIRST_WIDTH, _WIDEST, _ROUNDS = 0.01, 0.25, 5
-_FLAT, _SCAN = 0.2, 12
+_FLAT, _SCAN = 0.2, np.linspace(0, 1, 12)
 _SAMPLED_AXES = 8
 
 
@@ -93,15 +93,13 @@ class Terrain:
                 widths[:] = np.median(self._fitted(centre, widths, few).widths[few])
         shape = self._fitted(centre, widths, np.arange(count))
         # A parameter that hardly matters here may be on a plateau, beyond which it does.
-        beyond = self.scan(centre, shape.widths > _FLAT, _SCAN)
+        beyond = self.scan(centre, shape.widths > _FLAT)
         return shape._replace(lowest=min(shape.lowest, beyond, key=lambda each: each.loss))
 
-    def scan(self, centre: Station, axes: Mask, count: int) -> Station:
-        """The lowest place along the whole of some axes, which may be the centre itself."""
+    def scan(self, centre: Station, axes: Mask, positions: Floats = _SCAN) -> Station:
+        """The lowest place among the centre and some `positions` on each of the axes."""
         lines = (axis for axis in np.diag(axes) if axis.any())
-        places = [
-            np.where(axis, e, centre.place) for axis in lines for e in np.linspace(0, 1, count)
-        ]
+        places = [np.where(axis, each, centre.place) for axis in lines for each in positions]
         losses = self.losses(np.array(places))[:, 0] if places else ()
         return min([centre, *map(Station, places, losses)], key=lambda each: each.loss)
 

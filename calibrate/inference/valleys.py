@@ -13,7 +13,6 @@ from calibrate.objectives import DIVERGED
 
 _RESTARTS, _NOTICEABLE = 6, 0.05  # nats
 _SAME_PLACE, _WIDEST_FIRST, _SHARP = 0.05, 0.1, 0.01  # of the ranges
-_SCAN, _FINE_SCAN = 12, 120
 
 
 @dataclass
@@ -31,18 +30,20 @@ class Descents:
             earlier = [end for end, _ in self.ends]
             if end := self._to_the_bottom(start):
                 yield end
-                if any(_beside(end, e) or abs(end.loss - e.loss) < nat for e in earlier):
+                if any(abs(end.loss - e.loss) < nat or _beside(end, e) for e in earlier):
                     break
         if not self.ends:
             return
         best, widths = min(self.ends, key=lambda each: each[0].loss)
         # Narrow valleys in different places, as a frequency has, suggest that there are more.
         apart = np.ptp([end.place for end, _ in self.ends], axis=0) > _SAME_PLACE
-        lower = self.terrain.scan(best, apart & (widths < _SHARP), _FINE_SCAN)
-        if lower.loss < best.loss and (end := self._to_the_bottom(lower)):
-            yield (best := end)
+        sharp = apart & (widths < _SHARP)
+        for positions in _everywhere, _nearby:
+            lower = self.terrain.scan(best, sharp, positions(best.place))
+            if lower.loss < best.loss and (end := self._to_the_bottom(lower)):
+                yield (best := end)
         # A bound may have stopped a parameter, such as a phase, that comes round again.
-        lower = self.terrain.scan(best, (best.place <= 0) | (best.place >= 1), _SCAN)
+        lower = self.terrain.scan(best, (best.place <= 0) | (best.place >= 1))
         if lower.loss < best.loss and (end := self._to_the_bottom(lower)):
             yield end
 
@@ -55,7 +56,7 @@ class Descents:
         nat, widths, reached = self.terrain.objective.nat, None, start
 
         def arrived(here: Foothold | Station) -> bool:
-            return any(_beside(here, end) for end, _ in self.ends)
+            return any(_beside(here, end) and here.loss > end.loss for end, _ in self.ends)
 
         for restart in range(_RESTARTS):
             shape, before = self.terrain.parabolas(reached, widths), reached.loss
@@ -72,6 +73,15 @@ class Descents:
                 self.ends.append((reached, widths))
                 return reached
         return None
+
+
+def _everywhere(place: Floats) -> Floats:
+    return np.linspace(0, 1, 120)[:, None]
+
+
+def _nearby(place: Floats) -> Floats:
+    """Where the main valley lies, if this is one of the lesser ones beside it."""
+    return (place + np.linspace(-0.02, 0.02, 24)[:, None]).clip(0, 1)
 
 
 def _beside(one: Foothold | Station, other: Station) -> bool:
