@@ -91,7 +91,7 @@ def with_stand_in(results, log_likelihood, steps=5000):
     """Samples a function of the point, the particles and a generator of their noise."""
 
     class StandIn(Likelihood):
-        def _jackknife(self, point, blocks):
+        def losses_at(self, point, blocks=0):
             random = np.random.default_rng(derived_seed(self.seed, self.purpose))
             return [-log_likelihood(*point.values(), self.resolution.particles, random)]
 

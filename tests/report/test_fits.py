@@ -143,6 +143,7 @@ def test_without_validation_the_page_shows_the_fit_and_no_skill(diffuse, publish
 
 def test_without_validation_every_figure_is_drawn_or_refused(anchored):
     others = {"save_figure", "climate_figure", "forecast_figure", "filter_figure", "write_report"}
+    others.add("pair_figure")  # which draws a posterior
     for name in set(report.__all__) - others - {"fit_figure", "states_figure", "residual_figure"}:
         with pytest.raises(InputError):
             getattr(report, name)(anchored)
