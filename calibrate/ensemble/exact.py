@@ -12,6 +12,7 @@ from calibrate.ensemble.dynamics import Dynamics, States
 from calibrate.ensemble.linear import Substeps, coefficients_of, times
 
 _LEAST_SEASONS = 360
+_DIVERGED = 1e38  # the growth at which an ensemble would overflow
 
 
 @np.errstate(all="ignore")
@@ -29,6 +30,7 @@ def exact_forecasts(
     flow, shift, noise, paths = _maps(dynamics, parameters, starts.steps, leads, substeps)
     if not (equations.measured or hidden):
         flow, shift, noise = flow[:, :, :d], shift[:, :, :d], noise[:, :, :d, :d]
+    flow = np.where(np.abs(flow) < _DIVERGED, flow, np.nan)
     if len(flow) > 1:
         flow, shift, noise = flow[paths], shift[paths], noise[paths]
     mean, covariance = times(flow, starts.mean[:, None]) + shift, noise
