@@ -1,5 +1,6 @@
 """Twin experiments: each bundled model, tuned on its own synthetic output, finds the truth."""
 
+import numpy as np
 import pytest
 
 from calibrate.model.parameters import flattened
@@ -92,28 +93,50 @@ def test_every_bundled_model_has_a_twin():
     assert set(TWINS) == set(bundled("models"))
 
 
-@pytest.mark.study
-@pytest.mark.parametrize("name", TWINS)
-def test_each_interval_holds_the_truth(tune, name):
-    """Or nearly: among so many 95% intervals some must miss, so each is widened by a half."""
+def tuned_twin(tune, name, seed=0):
     twin = TWINS[name]
-    data = {
-        "synthetic": {"model": name, "parameters": twin["truth"], "step": twin["step"]},
-        "standardize": False,
-        "record": ["1900-01-01", f"{1899 + twin['years']}-12-31"],
+    synthetic = {"model": name, "parameters": twin["truth"], "step": twin["step"], "seed": seed}
+    record = ["1900-01-01", f"{1899 + twin['years']}-12-31"]
+    score = {
+        "score": "log_score" if "leads" in twin else "likelihood",
+        "leads": twin.get("leads", []),
     }
-    score = (
-        {"score": "log_score", "leads": twin["leads"]}
-        if "leads" in twin
-        else {"score": "likelihood"}
-    )
-    found = tune(
-        {"data": data, "strategies": {"twin": {"model": name} | score}}, None
-    ).calibration()
+    study = {
+        "data": {"synthetic": synthetic, "standardize": False, "record": record},
+        "strategies": {"twin": {"model": name} | score},
+    }
+    found = tune(study, None).calibration()
     assert not found.unidentified
-    for key, value in flattened(twin["truth"]).items():
+    return found
+
+
+def misses(found, truth):
+    """How far each true value is from its estimate, as a share of the way to the limit."""
+    shares = []
+    for key, value in flattened(truth).items():
         estimate, interval = found.parameters[key], found.uncertainty[key]
         limit = interval.low if value < estimate else interval.high
-        assert limit is None or abs(value - estimate) < 1.5 * abs(limit - estimate), (
-            found.uncertainty
-        )
+        shares.append(0 if limit is None else abs((value - estimate) / (limit - estimate)))
+    return np.array(shares)
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("name", sorted(TWINS.keys() - {"nonlinear4d", "double_well"}))
+def test_each_interval_holds_the_truth(tune, name):
+    """Or nearly: among so many 95% intervals some must miss, so each is widened by a half."""
+    assert misses(tuned_twin(tune, name), TWINS[name]["truth"]).max() < 1.5
+
+
+@pytest.mark.study
+def test_all_eight_intervals_of_nonlinear4d_hold_in_most_twins(tune):
+    """Rare bursts of growth give its estimates heavy tails, so one twin says too little."""
+    twins = (tuned_twin(tune, "nonlinear4d", seed) for seed in range(5))
+    held = np.array([misses(each, TWINS["nonlinear4d"]["truth"]) < 1 for each in twins])
+    assert held.mean() >= 0.9
+    assert held.sum(axis=0).min() >= 4
+
+
+@pytest.mark.study
+def test_the_double_well_is_recovered_although_its_score_is_too_rough_for_intervals(tune):
+    found = tuned_twin(tune, "double_well").parameters
+    assert found == pytest.approx(TWINS["double_well"]["truth"], rel=0.15)

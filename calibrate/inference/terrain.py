@@ -126,10 +126,11 @@ class Terrain:
 
     @np.errstate(all="ignore")
     def bends(self, centre: Station, widths: Floats) -> Floats:
-        """The curvature along each axis over these widths, or NaN beside a divergence."""
+        """The curvature along each axis over these widths, or NaN beside a divergence or a bound."""
         moves, around = neighbours(centre.place, np.minimum(widths, _WIDEST))
         losses = self.losses(around.reshape(-1, len(widths))).reshape(2, -1)
-        return parabola(moves, np.where(losses < DIVERGED, losses - centre.loss, np.nan))[1]
+        usable = (losses < DIVERGED) & (moves.prod(axis=0) < 0)
+        return parabola(moves, np.where(usable, losses - centre.loss, np.nan))[1]
 
 
 def neighbours(place: Floats, widths: Floats) -> tuple[Floats, Floats]:

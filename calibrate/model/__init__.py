@@ -10,7 +10,7 @@ from calibrate.model.distributions import (
     StudentT,
 )
 from calibrate.model.equations import CALENDAR, Equations, TimeUnit
-from calibrate.model.parameters import Parameter, ParameterSpace, Range, grouped
+from calibrate.model.parameters import Parameter, ParameterSpace, Range, flattened, grouped
 from calibrate.model.tracing import Now, Parameters, Season, State, locate_error
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "State",
     "StudentT",
     "TimeUnit",
+    "flattened",
     "grouped",
     "locate_error",
 ]

@@ -11,7 +11,7 @@ from calibrate.data import Clock, Moment, Record, as_record, read_record
 from calibrate.ensemble import Dynamics
 from calibrate.errors import InputError
 from calibrate.forecast import free_run
-from calibrate.model import ParameterSpace
+from calibrate.model import ParameterSpace, flattened
 from calibrate.study.catalogue import EXAMPLES, load_model
 from calibrate.study.settings import CrossValidationSettings, DataSettings, Study, SyntheticSettings
 from calibrate.study.vetting import Setup, difference_from_python
@@ -143,7 +143,7 @@ def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) ->
         )
     dynamics = Dynamics.of(equations, clock, data.dt)
     path = free_run(dynamics, equations.vector(settings.parameters), steps, settings.seed)
-    space = ParameterSpace(equations.parameters, {}, settings.parameters)
+    space = ParameterSpace(equations.parameters, {}, flattened(settings.parameters))
     values = path[:, : len(columns)]
     if problem := difference_from_python(Setup(model, dynamics, space, values)):
         raise InputError(f"{model.name}: {problem}.")
