@@ -126,7 +126,7 @@ class Terrain:
 
     @np.errstate(all="ignore")
     def bends(self, centre: Station, widths: Floats) -> Floats:
-        """The curvature along each axis over these widths, or NaN beside a divergence or a bound."""
+        """The curvature along each axis over these widths. It is NaN by a divergence or bound."""
         moves, around = neighbours(centre.place, np.minimum(widths, _WIDEST))
         losses = self.losses(around.reshape(-1, len(widths))).reshape(2, -1)
         usable = (losses < DIVERGED) & (moves.prod(axis=0) < 0)
