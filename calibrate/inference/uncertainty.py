@@ -19,6 +19,7 @@ from calibrate.model import ParameterSpace
 
 Limits: TypeAlias = list[list[float | None]]
 
+_LEAST_SHARE = 0.7
 _UPPER = 0.975
 _WELL_KNOWN, _UNKNOWN = 0.1, 0.5  # standard errors, as shares of the range
 
@@ -82,13 +83,15 @@ def _nats(curvature: Curvature, inverse: Floats, usual: float) -> Floats:
     """Along each parameter's profile, the rise in a forecast score that is worth a nat.
 
     It is the ratio of the sandwich to the Hessian's inverse (Chandler and Bate 2007). That says
-    little where the loss is flat or a bound holds, so there it is at least that of the others.
+    little where the loss is flat or a bound holds, so there it is at least that of the others. It
+    also comes out too low for a parameter that one block alone determines, and so has a floor.
     """
     variances = curvature.covariance.diagonal()
     ratios = variances / inverse.diagonal()
     known = curvature.free & (variances < _WELL_KNOWN**2) & (ratios > usual / 1000)
     typical = ratios[known].mean() if known.any() else usual
-    return np.select([known, curvature.free], [ratios, ratios.clip(typical)], typical)
+    least = np.where(known, _LEAST_SHARE * typical, typical)
+    return np.where(curvature.free, ratios.clip(least), typical)
 
 
 def _in_units(
