@@ -164,5 +164,12 @@ def advance(
 def _forecasts(
     dynamics: Dynamics, starts: States, leads: Integers, columns: tuple[str, ...], mean: Floats
 ) -> Forecasts:
-    axes = {"clock": dynamics.clock, "starts": starts.steps, "leads": leads}
-    return Forecasts(name="", columns=columns, **axes, mean=mean, antithetic=True)  # type: ignore[arg-type]
+    return Forecasts(
+        name="",
+        columns=columns,
+        clock=dynamics.clock,
+        starts=starts.steps,
+        leads=leads,
+        mean=mean,
+        antithetic=True,
+    )

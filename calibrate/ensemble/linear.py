@@ -47,7 +47,7 @@ class Coefficients(NamedTuple):
 
     def reads(self, *names: str) -> list[bool]:
         """The entries of `now` on which any of these programs depends."""
-        return [*np.any([getattr(self, name).reads(1) for name in names], axis=0).tolist()]
+        return np.any([getattr(self, name).reads(1) for name in names], axis=0).tolist()
 
     def steps(self, parameters: Floats, substeps: Substeps) -> tuple[Floats, Floats, Floats]:
         """What `exact_step` gives for each distinct substep."""

@@ -61,11 +61,8 @@ class Minimizer:
         objective = self.terrain.objective
         # What there is to beat: the last winner, or the one choice if nothing is searched.
         points = self.origins if objective.space.ranges else [{}]
-        given = (
-            list(map(Trial, objective.losses(points, self.terrain.workers), points))
-            if points
-            else []
-        )
+        losses = objective.losses(points, self.terrain.workers) if points else []
+        given = list(map(Trial, losses, points))
         self.best = min([self.best, *given], key=lambda each: each.loss)
         if not objective.space.ranges:
             return "converged"
