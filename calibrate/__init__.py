@@ -16,7 +16,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "errors": ("InputError",),
     "model": (
-        *("Model", "Now", "Parameter", "Parameters", "Season", "State"),
+        *("Model", "Now", "Parameter", "Parameters", "Run", "Season", "State"),
         *("Binomial", "LogNormal", "NegativeBinomial", "Normal", "Poisson", "StudentT"),
     ),
     "score": ("Prediction", "Score"),

@@ -7,6 +7,7 @@ VARIABLES = 24
 PARAMETERS = 1_000
 MEMBERS = 20_000
 LEAD = 1_000
+RUNS = 8  # of guidance, that a model reads at once
 SUBSTEPS = 4_096
 SCHEDULE = 100_000_000  # numbers that describe the substeps along a record
 TRIALS = 100_000

@@ -27,6 +27,7 @@ def predict(
     keep_members: bool = False,
     replicate: str | None = None,
     draws: Posterior | str | Path | None = None,
+    guidance: Any = None,
     **options: Any,
 ) -> "xr.Dataset":
     """Real-time forecasts from one date, from each of `first` to `last`, or else from the latest.
@@ -34,10 +35,12 @@ def predict(
     `replicate` names one of several series. `options` replace the data options that the
     calibration remembers. Notes, such as that the record is stale, are in the `notes` attribute.
     With `draws` from `sample`, or their file, forecasts include the uncertainty of the parameters.
+    A guided model needs `guidance`: another model's runs, in any form that `verify` reads.
     """
     import xarray as xr
 
     dates = {"date": date, "first": first, "last": last}
+    options["guidance"] = guidance
     outlook = Outlook.read(
         _opened(calibration), data, options, members, replicate, draws, leads=leads, **dates
     )
@@ -48,14 +51,17 @@ def predict(
     return dataset.assign_attrs(notes="\n".join(outlook.notes))
 
 
-def filter_states(calibration: Calibration | str | Path, data: Any, **options: Any) -> pd.DataFrame:
+def filter_states(
+    calibration: Calibration | str | Path, data: Any, *, guidance: Any = None, **options: Any
+) -> pd.DataFrame:
     """The filtered and smoothed states along a record, with 95% bands, and the innovations.
 
     A filtered value uses the record up to its own row. A smoothed one uses later rows too, and so
     its column has "lookahead" in its name.
     """
     calibration = _opened(calibration)
-    return forecast.track(calibration, record_for(calibration, data, **options)).to_frame()
+    record = record_for(calibration, data, guidance, **options)
+    return forecast.track(calibration, record).to_frame()
 
 
 def simulate(

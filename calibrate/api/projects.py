@@ -40,7 +40,9 @@ def init(folder: str | Path) -> list[Path]:
     return targets
 
 
-def check(subject: Any, data: Any = None, *, strict: bool = True, **options: Any) -> list[Finding]:
+def check(
+    subject: Any, data: Any = None, *, guidance: Any = None, strict: bool = True, **options: Any
+) -> list[Finding]:
     """Try a model or each strategy of a study, or say how data is read with these `options`.
 
     If `strict`, a failure raises InputError. Data that cannot be read always does.
@@ -57,7 +59,7 @@ def check(subject: Any, data: Any = None, *, strict: bool = True, **options: Any
         findings = check_model(on_its_own(load_model(subject)))
     else:
         findings = []
-        for strategy in make_plans(load_study(subject), data, vetted=False)[0].strategies:
+        for strategy in make_plans(load_study(subject), data, guidance, vetted=False)[0].strategies:
             objective, name = strategy.aim.objective, f"strategy {strategy.name}"
             if isinstance(objective, Likelihood):
                 cases, substeps = (

@@ -25,6 +25,7 @@ def tune(
     study: str | Path | Mapping[str, Any],
     data: Any = None,
     *,
+    guidance: Any = None,
     out: str | Path | None = None,
     trials: int | None = None,
     seed: int | None = None,
@@ -36,12 +37,13 @@ def tune(
     """Search, confirm and validate each strategy, and fill the run folder. Calling again resumes.
 
     `study` is a path, a bundled name, or a study's tables as a mapping, in which a model or score
-    may be the object itself. `data` takes the place of the study's data file.
+    may be the object itself. `data` takes the place of the study's data file, and `guidance`
+    that of its guidance.
     """
     from calibrate.study.running import run_study
 
     loaded = load_study(study, trials=trials, seed=seed)
-    plans, outside = make_plans(loaded, data), outside_index(loaded)
+    plans, outside = make_plans(loaded, data, guidance), outside_index(loaded)
     folder = RunFolder(Path("runs", loaded.name) if out is None else Path(out))
     with closing(start_workers(jobs, scheduler)) as workers, folder.claimed():
         results = run_study(

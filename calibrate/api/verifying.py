@@ -1,19 +1,16 @@
 """Verifying anyone's forecasts with the code that verifies our own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from calibrate import limits
 from calibrate.data import Moment, ReadOptions, Record, as_record, holds_future
 from calibrate.errors import InputError
-from calibrate.forecast import Forecasts
-from calibrate.forecast.formats import from_dataset, from_frame, read_forecasts
+from calibrate.forecast.formats import forecast_sources
 from calibrate.mjo import CONVENTIONS, components
 from calibrate.study.data import period
 from calibrate.study.results import Results
@@ -58,7 +55,7 @@ def verify(
     if settings.origin is not None:
         whole = whole.from_origin(settings.origin)
     whole = replace(whole, inputs=())  # Neither the scores nor the baselines use them.
-    cases = [match(chunks, whole, delay=lag) for chunks in _sources(forecasts, whole)]
+    cases = [match(chunks, whole, delay=lag) for chunks in forecast_sources(forecasts, whole)]
     _, columns, starts, leads, _ = Overlap.of(cases)
     record, notes = _verified_part(whole, columns)
     lookahead = holds_future(record, lookahead, delay)
@@ -112,23 +109,3 @@ def _verified_part(record: Record, columns: Sequence[str]) -> tuple[Record, tupl
             f"Not verified, for lack of a forecast: {', '.join(others)}. The baselines {use}.",
         )
     return record if kept == record.columns else as_record(record, ReadOptions(columns=kept)), notes
-
-
-def _sources(forecasts: Any, record: Record) -> list[Iterable[Forecasts]]:
-    if isinstance(forecasts, str | Path):
-        forecasts = [forecasts]
-    if isinstance(forecasts, Sequence):
-        if all(isinstance(each, str | Path) for each in forecasts):
-            return read_forecasts([Path(path) for path in forecasts], record)
-        forecasts = {f"forecast {number}": each for number, each in enumerate(forecasts, start=1)}
-    # A Dataset is a Mapping too, but no dict.
-    named = forecasts if isinstance(forecasts, dict) else {"forecast": forecasts}
-    return [_named(name, each, record) for name, each in named.items()]
-
-
-def _named(name: str, forecast: Any, record: Record) -> Iterable[Forecasts]:
-    if isinstance(forecast, str | Path):
-        return (replace(chunk, name=name) for chunk in read_forecasts([Path(forecast)], record)[0])
-    return (from_frame if isinstance(forecast, pd.DataFrame) else from_dataset)(
-        forecast, record, name
-    )

@@ -12,6 +12,7 @@ from calibrate.cli.options import (
     PICTURES,
     Data,
     Export,
+    Guidance,
     Json,
     Lead,
     Leads,
@@ -33,6 +34,7 @@ _Series = Annotated[
 def forecast(
     export: Export,
     data: Data,
+    guidance: Guidance = None,
     date: Annotated[
         str | None, Option(metavar="YYYY-MM-DD", help="The start; the latest by default.")
     ] = None,
@@ -74,10 +76,11 @@ def forecast(
     from calibrate.report.relevance import Precedents
 
     calibration = Calibration.load(export)
-    inputs = [export, data, draws] if draws else [export, data]
+    inputs = [export, data, *filter(None, [draws]), *(guidance or ())]
     check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
     check_output(plot, inputs, PICTURES)
     dates = {"date": date, "first": first, "last": last}
+    options["guidance"] = guidance
     outlook = Outlook.read(
         calibration, data, options, members, replicate, draws, leads=leads, **dates
     )
@@ -114,7 +117,12 @@ def forecast(
 
 @with_data_flags
 def filter_states(
-    export: Export, data: Data, output: _Series = None, plot: Plot = None, **options: Any
+    export: Export,
+    data: Data,
+    guidance: Guidance = None,
+    output: _Series = None,
+    plot: Plot = None,
+    **options: Any,
 ) -> None:
     """Estimate the states and innovations along a record."""
     from calibrate import report
@@ -126,9 +134,10 @@ def filter_states(
     from calibrate.report.model_tables import last_state_table
 
     calibration = Calibration.load(export)
-    check_output(output, [export, data], [".csv", ".nc"], record=calibration.data.name)
-    check_output(plot, [export, data], PICTURES)
-    found = track(calibration, record_for(calibration, data, **options))
+    inputs = [export, data, *(guidance or ())]
+    check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
+    check_output(plot, inputs, PICTURES)
+    found = track(calibration, record_for(calibration, data, guidance, **options))
     note(*found.record.notes, *calibration.cautions)
     checked = residuals.residuals_of(found)
     marks = ", on synthetic data" * found.record.synthetic

@@ -17,6 +17,10 @@ Data = Annotated[Path, Option(metavar="FILE", help="The observed record.")]
 StudyData = Annotated[
     Path | None, Option(metavar="FILE", help="Use this data file instead of the study's.")
 ]
+Guidance = Annotated[
+    list[Path] | None,
+    Option(metavar="PATH", help="Another model's runs. Repeat it for each file of one forecast."),
+]
 Lead = Annotated[int | None, Option(metavar="N", help="The lead at which to compare.")]
 Leads = Annotated[int | None, Option(metavar="N", help="Steps ahead; 60 for daily data.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the report here.")]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 import calibrate
-from calibrate.cli.options import StudyData, with_data_flags
+from calibrate.cli.options import Guidance, StudyData, with_data_flags
 from calibrate.errors import InputError
 from calibrate.report.cells import Heading, Row, Table
 
@@ -28,6 +28,7 @@ def check(
         str, Argument(metavar="FILE", help="A study, model or data file, or a name from `list`.")
     ],
     data: StudyData = None,
+    guidance: Guidance = None,
     **options: Any,
 ) -> None:
     """Try a model or a study without tuning it, or show how a data file is read."""
@@ -37,7 +38,7 @@ def check(
     if (record := subject_record(subject, data, options)) is not None:
         _show_record(record)
         return
-    findings = calibrate.check(subject, data, strict=False)
+    findings = calibrate.check(subject, data, guidance=guidance, strict=False)
     show_table(Table(["", "test", "outcome", ""], [Row(each) for each in findings], left=4))
     if failed := [finding.test for finding in findings if finding.outcome == "failed"]:
         raise InputError(

@@ -10,12 +10,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import calibrate
-from calibrate.cli.options import Json, Lead, Report, Run, Strategy, StudyData
+from calibrate.cli.options import Guidance, Json, Lead, Report, Run, Strategy, StudyData
 
 
 def tune(
     study: Annotated[str, Argument(metavar="STUDY", help="A .toml file, or a name from `list`.")],
     data: StudyData = None,
+    guidance: Guidance = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run folder; runs/<study> by default.")
     ] = None,
@@ -54,6 +55,7 @@ def tune(
         results = calibrate.tune(
             study,
             data,
+            guidance=guidance,
             out=out,
             trials=trials,
             seed=seed,

@@ -3,6 +3,7 @@
 from calibrate.data.calendars import Moment
 from calibrate.data.clock import Clock
 from calibrate.data.future import Smoothing, holds_future, smoothings
+from calibrate.data.guidance import Guidance
 from calibrate.data.inputs import Input
 from calibrate.data.options import InputOptions, ReadOptions, Source
 from calibrate.data.read import as_record, read_record
@@ -10,6 +11,7 @@ from calibrate.data.record import Record, Scaling
 
 __all__ = [
     "Clock",
+    "Guidance",
     "Input",
     "InputOptions",
     "Moment",

@@ -13,6 +13,7 @@ from calibrate import limits
 from calibrate.arrays import Floats, Integers, complete
 from calibrate.data.calendars import Moment
 from calibrate.data.clock import Clock
+from calibrate.data.guidance import Guidance
 from calibrate.data.inputs import Input
 from calibrate.data.listing import Listing
 from calibrate.data.stored import StoredInput, StoredRecord
@@ -27,6 +28,7 @@ class Record:
     `source` names the record in messages, and `notes` tell the user how it was read.
     It is `headerless` if the user, not the file, named its columns. If its steps are numbered,
     `number_unit` is what the numbers count, where the name of the time column says so.
+    Its `guidance` holds another model's forecasts of it.
 
     A record of several `series` holds their values end to end on a numbered clock. Their times
     and inputs are in the series themselves.
@@ -43,6 +45,7 @@ class Record:
     number_unit: str | None = None
     inputs: tuple[Input, ...] = ()
     series: Mapping[str, "Record"] = field(default_factory=dict)
+    guidance: Guidance | None = None
 
     @classmethod
     def of_series(cls, series: Mapping[str, "Record"], **fields: Any) -> "Record":
@@ -244,7 +247,9 @@ class Scaling:
         return values * np.array(self.deviation, values.dtype) + np.array(self.mean, values.dtype)
 
     def applied_to(self, record: Record) -> Record:
-        return record.with_values(self.apply(record.values))
+        runs = record.guidance
+        guidance = runs and runs.in_units(record.columns, self.mean, self.deviation)
+        return replace(record.with_values(self.apply(record.values)), guidance=guidance)
 
 
 def _varies(values: Floats) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
 from calibrate.compiler.tape import plain
-from calibrate.data import Clock, Input, Record
+from calibrate.data import Clock, Guidance, Input, Record
+from calibrate.data.guidance import Reading
 from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes
 from calibrate.ensemble.timing import Schedule, TimeGrid
 from calibrate.errors import InputError
@@ -43,6 +44,8 @@ class Dynamics:
     """Equations, a record's clock, and the length `dt` of its usual step in the model's unit.
 
     The model's time counts from the step `origin`, and `inputs` are in the model's order.
+    A forecast is issued `delay` steps after the state that it starts from, and reads the
+    `guidance` that was issued by then. With no such delay, it follows each new run.
     """
 
     equations: Equations
@@ -51,6 +54,8 @@ class Dynamics:
     magnitudes: Magnitudes = field(default_factory=Magnitudes)
     origin: int = 0
     inputs: tuple[Input, ...] = ()
+    guidance: Guidance | None = None
+    delay: int | None = 0
 
     @classmethod
     def of(cls, equations: Equations, clock: Clock, dt: float | None = None) -> Self:
@@ -67,7 +72,7 @@ class Dynamics:
         return cls(equations, clock, float(dt or 1))
 
     def along(self, record: Record) -> Self:
-        """With the clock, the origin and the inputs of one series.
+        """With the clock, origin, inputs and guidance of one series in the model's units.
 
         Inputs go by name if the record has each of the model's, and otherwise in order.
         """
@@ -79,7 +84,15 @@ class Dynamics:
                 f"The model reads the inputs {', '.join(wanted)}, and {record.source} gives "
                 f"{', '.join(given) or 'none'}. List one column for each in data.inputs."
             )
-        return replace(self, clock=record.clock, origin=record.first, inputs=inputs)
+        guidance = record.guidance if self.equations.runs else None
+        return replace(
+            self, clock=record.clock, origin=record.first, inputs=inputs, guidance=guidance
+        )
+
+    def with_hindsight(self) -> Self:
+        """For a path that is no forecast, and so follows its inputs and each new run."""
+        inputs = tuple(replace(each, ahead="known") for each in self.inputs)
+        return replace(self, inputs=inputs, delay=None)
 
     @property
     def steady(self) -> bool:
@@ -103,6 +116,8 @@ class Dynamics:
         Before the origin, time and inputs stand still. An input that has ended keeps its value.
         """
         table, clock = np.zeros((*np.shape(steps), self.equations.now_size)), self.clock
+        if guided := self.equations.layout.guided:
+            table[..., -guided:] = self._runs(steps, np.floor(steps).astype(int))
         if self.equations.seasonal:
             angles = 2 * np.pi * clock.season(steps)
             table[..., 0], table[..., 1] = np.cos(angles), np.sin(angles)
@@ -116,12 +131,16 @@ class Dynamics:
     def held(self, starts: Integers) -> Floats:
         """The entries of `now` that forecasts from these steps keep. The others are NaN."""
         kept = [False] * len(CALENDAR) + [each.ahead == "held" for each in self.inputs]
+        kept += [False] * self.equations.layout.guided
         return np.where(kept[: self.equations.now_size], self.now(starts), np.nan)
 
     def now_ahead(self, starts: Integers, leads: Floats | Integers) -> Floats:
         """`now` as forecasts see it, over (starts, leads)."""
         held = self.held(starts)[:, None]
-        return np.where(np.isnan(held), self.now(starts[:, None] + leads), held)
+        table = replace(self, guidance=None).now(starts[:, None] + leads)
+        if guided := self.equations.layout.guided:
+            table[..., -guided:] = self._runs_ahead(starts, leads)
+        return np.where(np.isnan(held), table, held)
 
     def lengths(self, steps: Integers) -> Floats:
         """The time from each step to the next, in the model's unit."""
@@ -165,6 +184,7 @@ class Dynamics:
         """Time as the kernels of forecasts see it."""
         seasonal, turn = self.equations.seasonal, 2 * math.pi * self.clock.years
         period = range(0) if self.steady else range(starts.min(), starts.max() + last_lead)
+        guided = last_lead * substeps * bool(self.equations.runs)
         return TimeGrid(
             angles=2 * np.pi * (self.clock.season(starts) if seasonal else np.zeros(len(starts))),
             substeps=substeps,
@@ -173,6 +193,7 @@ class Dynamics:
             schedule=self.schedule(period, substeps, reads_at),
             rows=(starts - period.start).astype(np.int64),
             held=np.empty((0, 0)) if self.steady else self.held(starts),
+            guided=self._runs_ahead(starts, (np.arange(guided) + reads_at) / substeps),
         )
 
     @property
@@ -200,6 +221,24 @@ class Dynamics:
             jacobians = (drift[..., :-1] - drift[..., -1:]).swapaxes(0, 1) / nudges
         eigenvalues = np.linalg.eigvals(np.nan_to_num(jacobians, posinf=0, neginf=0))
         return float(np.abs(eigenvalues).max()) * self.dt
+
+    def _runs_ahead(self, starts: Integers, leads: Floats | Integers) -> Floats:
+        times = starts[:, None] + leads
+        if self.delay is None:
+            return self._runs(times, np.floor(times).astype(int))
+        return self._runs(times, starts[:, None] + self.delay)
+
+    def _runs(self, times: Floats | Integers, issued: Integers) -> Floats:
+        """The entries of `now` that the runs issued by some steps give for some times."""
+        shape, layout = np.shape(times), self.equations.layout
+        entries = [np.empty((*shape, 0))]
+        for back in range(layout.runs):
+            run = Reading.of_no_run(shape, layout.columns)
+            if self.guidance:
+                run = self.guidance.read(times, issued, back)
+            entries += [run.lead[..., None] * self.dt, run.covers[..., None]]
+            entries += [run.mean, run.rate / self.dt, run.spread]
+        return np.concatenate(entries, axis=-1)
 
     def _elapsed(self, steps: Floats | Integers) -> Floats:
         """In the model's unit, since some fixed time."""

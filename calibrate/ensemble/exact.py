@@ -1,9 +1,12 @@
 """Forecasts of a linear Gaussian model, which need no members and have no sampling error.
 
-Each is an affine map of its start, plus noise. Starts that meet the same substeps share that map.
+Each is an affine map of its start, plus noise. Starts that meet the same substeps share that map,
+and those that differ only in their forcing share all of it but the shift.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,12 +30,10 @@ def exact_forecasts(
     """Means and covariances (starts, leads, ...) of the columns and any `hidden` variables."""
     equations = dynamics.equations
     size, d, count = equations.size, len(equations.observed), len(equations.columns)
-    flow, shift, noise, paths = _maps(dynamics, parameters, starts.steps, leads, substeps)
+    flow, shift, noise = _maps(dynamics, parameters, starts.steps, leads, substeps)
     if not (equations.measured or hidden):
         flow, shift, noise = flow[:, :, :d], shift[:, :, :d], noise[:, :, :d, :d]
     flow = np.where(np.abs(flow) < _DIVERGED, flow, np.nan)
-    if len(flow) > 1:
-        flow, shift, noise = flow[paths], shift[paths], noise[paths]
     mean, covariance = times(flow, starts.mean[:, None]) + shift, noise
     if uncertain := starts.covariance.shape[-1]:
         part = flow[..., size - uncertain :]
@@ -51,43 +52,72 @@ def exact_forecasts(
     return mean, covariance + np.zeros((len(mean), 1, 1, 1))
 
 
+class _Paths(NamedTuple):
+    """Distinct paths, each a row of `which` substeps it takes, and the path `of_start`."""
+
+    which: Integers
+    of_start: Integers
+
+    @classmethod
+    def of(cls, which: Integers) -> "_Paths":
+        distinct, of_start = np.unique(which, return_inverse=True, axis=0)
+        return cls(distinct, of_start.ravel())
+
+    def by_start(self, along: Sequence[Floats], places: Integers) -> Floats:
+        """Values (starts, leads, ...) from those along the paths. One path is left to broadcast."""
+        values = np.stack([along[place] for place in places.tolist()], axis=1)
+        return values[self.of_start] if len(values) > 1 else values
+
+
+class _Course(NamedTuple):
+    """The distinct `substeps` of some forecasts, and the paths that the starts take through them.
+
+    The `forced` substeps are told apart by their forcing too. Each is a column of `now`, and
+    `substeps.which` says which of the `substeps` it is like.
+    """
+
+    substeps: Substeps
+    paths: _Paths
+    forced: Floats
+    forced_paths: _Paths
+
+
 def _maps(
     dynamics: Dynamics, parameters: Floats, starts: Integers, leads: Integers, substeps: int
-) -> tuple[Floats, Floats, Floats, Integers]:
-    """The matrix, shift and noise over (distinct paths, leads), and the path of each start."""
+) -> tuple[Floats, Floats, Floats]:
+    """The matrix, shift and noise over (starts, leads), or (1, leads) where starts share them."""
     equations, size = dynamics.equations, dynamics.equations.size
     model = coefficients_of(equations)
-    if at_once := not (
-        equations.changes_with_time or equations.accumulated or dynamics.clock.uneven
-    ):
+    if not (equations.changes_with_time or equations.accumulated or dynamics.clock.uneven):
         steps = Substeps(leads, leads * dynamics.dt, np.zeros((1, equations.now_size)))
-    else:
-        steps, paths = _paths(dynamics, starts.astype(np.int64).tobytes(), int(leads[-1]), substeps)
+        flows, integrals, noises = model.steps(parameters, steps)
+        shifts = times(integrals, model.forcing.table(parameters, steps.now.T))
+        return flows[None], shifts[None], noises[None]
+
+    steps, paths, forced, forced_paths = _course(
+        dynamics, starts.astype(np.int64).tobytes(), int(leads[-1]), substeps
+    )
     flows, integrals, noises = model.steps(parameters, steps)
-    shifts = times(integrals, model.forcing.table(parameters, steps.now.T))
-    if at_once:
-        return flows[None], shifts[None], noises[None], np.zeros(len(starts), int)
-
-    nothing = np.zeros((len(steps.which), size, size))
-    maps = [(nothing + np.eye(size), nothing[:, 0], nothing)]
-    for k, which in enumerate(steps.which.T):
-        (flow, shift, noise), step = maps[-1], flows[which]
+    pushes = times(integrals[steps.which], model.forcing.table(parameters, forced))
+    # A first gather, and plain slices of it below, keep the way back through them cheap.
+    flows, forced_flows = flows[paths.which.T], flows[steps.which[forced_paths.which.T]]
+    noises, pushes = noises[paths.which.T], pushes[forced_paths.which.T]
+    noise = [np.zeros((len(paths.which), size, size))]
+    flow, shift = [noise[0] + np.eye(size)], [np.zeros((len(forced_paths.which), size))]
+    for k in range(len(flows)):
+        step, forced_step = flows[k], forced_flows[k]
         if equations.accumulated and k % substeps == 0:
-            step = step * equations.carried
-        noise = step @ noise @ step.mT + noises[which]
-        maps.append((step @ flow, times(step, shift) + shifts[which], noise))
-    wanted = zip(*(maps[lead * substeps] for lead in leads.tolist()), strict=True)
-    flow, shift, noise = (np.stack(each, axis=1) for each in wanted)
-    return flow, shift, noise, paths
+            step, forced_step = step * equations.carried, forced_step * equations.carried
+        flow.append(step @ flow[-1])
+        noise.append(step @ noise[-1] @ step.mT + noises[k])
+        shift.append(times(forced_step, shift[-1]) + pushes[k])
+    at = leads * substeps
+    return paths.by_start(flow, at), forced_paths.by_start(shift, at), paths.by_start(noise, at)
 
 
-@lru_cache(maxsize=32)
-def _paths(
-    dynamics: Dynamics, starts: bytes, last: int, substeps: int
-) -> tuple[Substeps, Integers]:
-    """The substeps, with a row of `which` for each distinct path, and the path of each start."""
-    steps, read = np.frombuffer(starts, np.int64), ("matrix", "forcing", "diffusion")
-    rows, reads = steps[:, None] + np.arange(last), coefficients_of(dynamics.equations).reads(*read)
+@lru_cache(maxsize=16)
+def _course(dynamics: Dynamics, starts: bytes, last: int, substeps: int) -> _Course:
+    steps, model = np.frombuffer(starts, np.int64), coefficients_of(dynamics.equations)
     now = dynamics.now_ahead(steps, (np.arange(last * substeps) + 0.5) / substeps)
     if dynamics.equations.seasonal:
         # A year is no whole number of days, so the season is rounded for years to share work.
@@ -95,7 +125,9 @@ def _paths(
         grid = np.pi / (yearly * -(-_LEAST_SEASONS // yearly) * substeps)
         angles = (np.arctan2(now[..., 1], now[..., 0]) / grid).round() * grid
         now[..., 0], now[..., 1] = np.cos(angles), np.sin(angles)
-    lengths = dynamics.lengths(rows).repeat(substeps) / substeps
-    found = Substeps.of(lengths, now.reshape(-1, now.shape[-1]), reads)
-    which, paths = np.unique(found.which.reshape(len(steps), -1), return_inverse=True, axis=0)
-    return found._replace(which=which), paths.ravel()
+    lengths = dynamics.lengths(steps[:, None] + np.arange(last)).repeat(substeps) / substeps
+    reads = model.reads("matrix", "forcing", "diffusion")
+    forced = Substeps.of(lengths, now.reshape(-1, now.shape[-1]), reads)
+    alike = Substeps.of(forced.lengths, forced.now, model.reads("matrix", "diffusion"))
+    which = forced.which.reshape(len(steps), -1)
+    return _Course(alike, _Paths.of(alike.which[which]), forced.now.T.copy(), _Paths.of(which))

@@ -27,7 +27,7 @@ class TimeGrid(NamedTuple):
 
     If the dynamics are steady, each step has `substeps`, and one of those lasts `dt` and turns the
     cycle by `turn`. Otherwise each start follows the `schedule` from its entry in `rows`, but for
-    what it has `held`.
+    what it has `held`, and for the last entries of `now`, which `guided` gives for its substeps.
     """
 
     angles: Floats
@@ -37,6 +37,7 @@ class TimeGrid(NamedTuple):
     schedule: Schedule
     rows: Integers
     held: Floats
+    guided: Floats
 
 
 @njit
@@ -47,6 +48,9 @@ def ahead_of(grid: TimeGrid, start: int, last_lead: int) -> Schedule:
     for column, value in enumerate(grid.held[start]):
         if not math.isnan(value):
             now[:, column] = value
+    guided = grid.guided[start]
+    for substep, entry in np.ndindex(guided.shape):
+        now[substep, entry - guided.shape[1]] = guided[substep, entry]
     return Schedule(ends - ends[0], grid.schedule.lengths[ends[0] : ends[-1]], now)
 
 

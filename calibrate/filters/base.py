@@ -210,9 +210,12 @@ class Filter:
 
         Exact observations soon make it forget where it began, so it need not go far back. The
         anchor depends on the date alone, so a forecast is the same alone or in a range, and
-        neighbouring dates share it, so one pass serves many.
+        neighbouring dates share it, so one pass serves many. A guided model begins shortly before
+        the first run.
         """
-        equations = self.dynamics.equations
+        equations, guidance = self.dynamics.equations, self.dynamics.guidance
+        if guidance and not equations.initial:
+            return np.minimum(steps, guidance.starts[0] - _SPIN_UP)
         if equations.measured or equations.initial or not self.dynamics.steady:
             return np.full(len(steps), self.record.first)
         return steps // _SHARED * _SHARED - _SPIN_UP

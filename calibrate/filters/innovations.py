@@ -1,6 +1,5 @@
 """What a filter expected of each value, from the rows before it."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -49,9 +48,7 @@ def _from_members(source: Filter, pairs: Estimates, values: Floats) -> Floats:
     """Forecasts of one step from each row's state, and of none from the law at the first."""
     dynamics, size, prior = source.dynamics, source.dynamics.equations.size, pairs.prior
     # Within a step the filter follows the inputs, so these forecasts do too.
-    dynamics = replace(
-        dynamics, inputs=tuple(replace(each, ahead="known") for each in dynamics.inputs)
-    )
+    dynamics = dynamics.with_hindsight()
     scheme = source.settings.scheme
     substeps = source.settings.substeps if source.settings.name == "particle" else None
     resolution = Resolution(

@@ -22,6 +22,7 @@ from calibrate.errors import InputError
 from calibrate.files import write_text
 from calibrate.filters import FILTERS, FilterSettings, StartMethod
 from calibrate.forecast.forecaster import Forecaster
+from calibrate.forecast.guidance import GuidanceUsed, check_guidance
 from calibrate.forecast.intervals import Interval
 from calibrate.forecast.migration import before_upgrade, from_format_1
 from calibrate.forecast.spread import PastErrors
@@ -108,6 +109,7 @@ class Provenance(Schema):
     months: tuple[Annotated[int, Field(ge=1, le=12)], ...] | None = None
     delay: Annotated[int, Field(ge=0, le=limits.LEAD)] = 0
     smoothed: tuple[str, ...] | None = None
+    guidance: GuidanceUsed | None = None
 
 
 class Calibration(Schema):
@@ -167,6 +169,8 @@ class Calibration(Schema):
             raise ValueError("the columns do not match the model's observed variables")
         if not FILTERS[self.filter.name].applies(self.dynamics(self.data.clock)):
             raise ValueError("the filter does not fit the model")
+        if bool(equations.runs) != bool(self.data.guidance):
+            raise ValueError("the guidance does not fit the model")
         if min(self.scaling.deviation) <= 0 or self.data.clock.length <= 0:
             raise ValueError("deviations and the length of a step must be positive")
         if any(len(weights) != self.start.window for weights in self.start.weights):
@@ -242,6 +246,11 @@ class Calibration(Schema):
     def dynamics(self, clock: Clock) -> Dynamics:
         return Dynamics(self.equations, clock, self.dt, self.magnitudes)
 
+    def along(self, record: Record) -> Dynamics:
+        """The dynamics with the inputs and the guidance of a series in the data's units."""
+        check_guidance(self.equations, scaled := self.scaling.applied_to(record))
+        return self.dynamics(record.clock).along(scaled)
+
     def training(self, clock: Clock) -> range:
         first, last = map(clock.step, self.data.training)
         return range(first, last + 1)
@@ -250,8 +259,7 @@ class Calibration(Schema):
         """It gives forecasts in the data's units: in real time, unless from `future_starts`."""
         scaled = self.scaling.applied_to(record)
         series = self.start.with_future(scaled) if future_starts else self.start.real_time(scaled)
-        dynamics = self.dynamics(record.clock).along(record)
-        return Forecaster(dynamics, series, self.filter, self.scaling, self.data.delay)
+        return Forecaster(self.along(record), series, self.filter, self.scaling, self.data.delay)
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.to_json(Path(path).parent))

@@ -46,12 +46,14 @@ class Forecaster:
     in_one_pass: bool = False
 
     def can_start(self, steps: Integers) -> Mask:
-        """Where the last row that is known at each step can start a forecast."""
+        """Where the last known row can start a forecast and, with guidance, a run starts too."""
         series, known = self.series, steps - self.delay
         usable = startable(self.dynamics.equations, series.at(known))
         if (diffuse := len(self.filter.diffuse)) > 1:  # each of which takes a value to pin down
             seen = np.isfinite(series.values).sum(axis=1).cumsum()
             usable &= known >= series.first + np.searchsorted(seen, diffuse)
+        if guidance := self.dynamics.guidance:
+            usable &= np.isin(steps, guidance.starts)
         return usable
 
     def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
@@ -83,10 +85,10 @@ class Forecaster:
             len(leads) * size * (resolution.members if kept else size),
             max(int(ahead[-1]), 1) * resolution.substeps,
         )
-        if exact and not kept:  # with inputs, each start may have matrices of its own
-            chunk = _VALUES_AT_ONCE // max(
-                values, substeps * (size**2 if self.dynamics.inputs else 1)
-            )
+        values = max(values, substeps * self.dynamics.equations.layout.guided)
+        if exact and not kept:  # with inputs or guidance, each start may have matrices of its own
+            own = self.dynamics.inputs or self.dynamics.guidance
+            chunk = _VALUES_AT_ONCE // max(values, substeps * (size**2 if own else 1))
         else:
             chunk = min(
                 _VALUES_AT_ONCE // values, _MEMBER_STEPS_AT_ONCE // (substeps * resolution.members)
@@ -95,7 +97,7 @@ class Forecaster:
         for first in range(0, len(steps), chunk):
             rows = slice(first, first + chunk)
             found = integrate(
-                self.dynamics,
+                replace(self.dynamics, delay=self.delay),
                 parameters,
                 starts.part(rows),
                 ahead,

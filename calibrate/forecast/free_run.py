@@ -48,10 +48,8 @@ def free_run(
     if equations.initial:
         mean, covariance = initial_law(dynamics, parameters, period.start)
         start.mean[0, d:], start.covariance[0] = mean[d:], covariance[d:, d:]
-    # A path is no forecast, and so follows its inputs.
-    inputs = tuple(replace(each, ahead="known") for each in dynamics.inputs)
     members = integrate(
-        replace(dynamics, inputs=inputs),
+        replace(dynamics, guidance=None).with_hindsight(),
         parameters,
         start,
         burn_in + np.arange(len(period)),

@@ -123,7 +123,8 @@ def _on_training(
     chunks = hindcast(bare, forecaster, steps[::stride], leads, lookahead=False)
     parts = [(training.at(chunk.valid) - chunk.mean, chunk.covariance) for chunk in chunks]
     errors, own = map(np.concatenate, zip(*parts, strict=True))
-    return _Trained(errors, own, stride)
+    spacing = int(np.median(np.diff(steps))) if len(steps) > 1 else 1  # as of a guidance's runs
+    return _Trained(errors, own, stride * spacing)
 
 
 def _with_errors_as_spread(

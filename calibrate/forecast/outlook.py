@@ -12,11 +12,12 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Integers
-from calibrate.data import Clock, Moment, Record, smoothings
+from calibrate.data import Clock, Guidance, Moment, Record, smoothings
 from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months, startable
+from calibrate.forecast.guidance import on_runs
 from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
 from calibrate.forecast.mixture import components, mixed_hindcast
 from calibrate.forecast.posterior import Posterior, fit_digest
@@ -68,12 +69,16 @@ class Outlook:
         period, notes = _period(calibration, record, date, first, last), [*record.notes]
         if date is first is last is None:
             notes += _staleness(record, period[-1], data.delay)
+            if data.guidance and record.guidance:
+                period = _at_newest_run(calibration, record, period[-1], notes)
         training = calibration.training(clock)
         differs = record.digest(training) != data.training_sha256 and not data.options.series
         calibration = with_past_errors(calibration, record, int(ahead[-1]))
         record = record.within(range(record.first, period.stop - data.delay))
         forecaster = calibration.forecaster(record)
         starts = _usable_starts(calibration, forecaster, period, notes)
+        if data.guidance:
+            notes += on_runs(data.guidance, record, int(starts[-1]), calibration.equations)
         needed = record.first if calibration.equations.initial else starts[0] - data.delay
         forecaster.dynamics.require_inputs(range(needed, starts[-1] + ahead[-1] + 1))
 
@@ -165,6 +170,8 @@ def _usable_starts(
     if forecaster.delay:
         gap = f"lacks a value that it needs from {forecaster.delay} or more steps before"
     steps = np.array(period)
+    if guidance := forecaster.dynamics.guidance:
+        steps = _runs_within(guidance, period, series.clock)
     in_season = in_months(steps, series.clock, months)
     # With nothing observed exactly, the filter has a state also where the record has no value.
     anywhere = not calibration.equations.observed
@@ -182,6 +189,43 @@ def _usable_starts(
             notes.append(f"Left out {len(steps) - len(kept):,} starts, each of which {cause}.")
         steps = kept
     return steps
+
+
+def _runs_within(guidance: Guidance, period: range, clock: Clock) -> Integers:
+    if not len(starts := np.intersect1d(guidance.starts, period)):
+        after = int(np.searchsorted(guidance.starts, period[0]))
+        nearest = " and ".join(map(clock.label, guidance.starts[max(after - 1, 0) : after + 1]))
+        when = f"in {clock.describe(period)}" if len(period) > 1 else f"on {clock.label(period[0])}"
+        raise InputError(
+            f"No run of {guidance.name} starts {when}, and a guided forecast starts with a run. "
+            f"Choose the date of one. Nearest: {nearest}."
+        )
+    return starts
+
+
+def _at_newest_run(
+    calibration: Calibration, record: Record, latest: int, notes: list[str]
+) -> range:
+    """The start of the newest run for which the record is known. Any other that is due is noted."""
+    assert record.guidance and calibration.data.guidance
+    clock, (name, runs) = record.clock, (record.guidance.name, record.guidance.starts)
+    end, wait = clock.label(latest - calibration.data.delay), calibration.data.guidance.longest_wait
+    if runs[0] > latest:
+        raise InputError(
+            f"{record.source} ends on {end}, too early for the first run of {name}, from "
+            f"{clock.label(runs[0])}. Give a newer record."
+        )
+    start = int(runs[runs <= latest][-1])
+    if runs[-1] > start:
+        notes.append(
+            f"The run from {clock.label(runs[-1])} is not used, since the record ends on {end}."
+        )
+    elif latest - start > wait:
+        notes.append(
+            f"The guidance is stale: its newest run is from {clock.label(start)}, and the record "
+            f"goes on to {end}. In training, a run came at least every {wait} {clock.noun}s."
+        )
+    return range(start, start + 1)
 
 
 def _smoothed_columns(calibration: Calibration, record: Record, differs: bool) -> list[str]:

@@ -9,10 +9,11 @@ from calibrate.data import Record, as_record
 from calibrate.data.table import NoSuchColumnError
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast.calibration import Calibration
+from calibrate.forecast.guidance import with_guidance
 from calibrate.model import Equations
 
 
-def record_for(calibration: Calibration, data: Any, **options: Any) -> Record:
+def record_for(calibration: Calibration, data: Any, guidance: Any = None, **options: Any) -> Record:
     """Read data as it was read for tuning, but for the options given."""
     settings = calibration.data.options.updated(**options)
     try:
@@ -40,7 +41,11 @@ def record_for(calibration: Calibration, data: Any, **options: Any) -> Record:
             lambda one: replace(one, clock=replace(one.clock, length=tuned.length))
         )
     check_support(calibration.equations, calibration.scaling.applied_to(record))
-    return record
+    if guidance is None:
+        return record
+    if not calibration.equations.runs:
+        raise InputError(f"The model {calibration.model} reads no guidance. Leave it out.")
+    return with_guidance(record, guidance, lookahead=calibration.index_holds_future)
 
 
 def one_series(record: Record, name: str | None) -> Record:

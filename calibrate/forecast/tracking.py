@@ -84,7 +84,7 @@ def _settings(calibration: Calibration, record: Record) -> FilterSettings:
         )
     if settings.name == "none":  # enough for its forecasts, but not to fill a gap
         space = ParameterSpace(equations.parameters, {}, calibration.parameters)
-        dynamics = calibration.dynamics(record.clock).along(record)
+        dynamics = calibration.along(record)
         settings = choose_filter(dynamics, space, likelihood=True)
     return replace(settings, particles=min(max(settings.particles, _PARTICLES), limits.MEMBERS))
 
@@ -93,7 +93,7 @@ def _one_series(
     calibration: Calibration, settings: FilterSettings, record: Record
 ) -> dict[str, Floats]:
     equations, scaling = calibration.equations, calibration.scaling
-    dynamics, d = calibration.dynamics(record.clock).along(record), len(equations.observed)
+    dynamics, d = calibration.along(record), len(equations.observed)
     seen = calibration.start.real_time(scaling.applied_to(record))
     source = run_filter(dynamics, calibration.vector, seen, settings, calibration.seed)
     if equations.initial:

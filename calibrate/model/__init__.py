@@ -9,9 +9,10 @@ from calibrate.model.distributions import (
     Poisson,
     StudentT,
 )
-from calibrate.model.equations import CALENDAR, Equations, TimeUnit
+from calibrate.model.equations import Equations, TimeUnit
+from calibrate.model.now import CALENDAR, Now, Run, Season
 from calibrate.model.parameters import Parameter, ParameterSpace, Range, flattened, grouped
-from calibrate.model.tracing import Now, Parameters, Season, State, locate_error
+from calibrate.model.tracing import Parameters, State, locate_error
 
 __all__ = [
     "CALENDAR",
@@ -27,6 +28,7 @@ __all__ = [
     "Parameters",
     "Poisson",
     "Range",
+    "Run",
     "Season",
     "State",
     "StudentT",

@@ -13,9 +13,10 @@ from calibrate.arrays import Floats
 from calibrate.compiler import Program, Symbols
 from calibrate.errors import InputError, suggestion
 from calibrate.model.distributions import DISTRIBUTIONS, Distribution, Normal
-from calibrate.model.equations import CALENDAR, Equations, Measurement, TimeUnit
+from calibrate.model.equations import Equations, Measurement, TimeUnit
+from calibrate.model.now import CALENDAR, Layout, Now
 from calibrate.model.parameters import Parameter, Range
-from calibrate.model.tracing import Now, Parameters, State, tidy, trace
+from calibrate.model.tracing import Parameters, State, tidy, trace
 
 
 class Part(NamedTuple):
@@ -44,6 +45,9 @@ class Model:
     below zero, and `accumulated` ones begin at zero after each row. Rates are per `time_unit`: by
     default a month, or for a record without dates its own unit.
 
+    `guidance` is how many runs of another model it reads, as `now.guidance[0]` for the newest and
+    so on. Each is a `Run`.
+
     Columns are in the data's own units. `standardize=True` says that the model is written for
     columns with mean 0 and deviation 1 instead.
     """
@@ -58,6 +62,7 @@ class Model:
     diffusion: Callable[[State, Parameters, Now], Any] | None = None
     initial: Callable[[Parameters, Now], Any] | None = None
     inputs: Sequence[str] = ()
+    guidance: int = 0
     positive: Sequence[str] = ()
     accumulated: Sequence[str] = ()
     time_unit: TimeUnit | None = None
@@ -75,7 +80,10 @@ class Model:
                 "A model has an observed variable, or else a hidden one and a measured column, "
                 f"and at most {limits.VARIABLES} variables in all."
             )
-        for names in variables, columns, tuple(self.parameters), (*CALENDAR, *self.inputs):
+        if self.guidance not in range(limits.RUNS + 1):
+            raise InputError(f"Give guidance as the number of runs to read, at most {limits.RUNS}.")
+        moment = (*CALENDAR, *self.inputs, *["guidance"] * bool(self.guidance))
+        for names in variables, columns, tuple(self.parameters), moment:
             for name in names:
                 if not (isinstance(name, str) and name.isidentifier()) or names.count(name) > 1:
                     raise InputError(f"{name!r} must be a Python identifier, and used once.")
@@ -132,12 +140,13 @@ class Model:
         """Read the functions as they are now, with every helper that they call."""
         vars(self).pop("_stepper", None)
         size, kinds = len(self.observed) + len(self.hidden), dict[str, str]()
-        names, now = tuple(self.ranges), (*CALENDAR, *self.inputs)
+        names, columns = tuple(self.ranges), len(self.observed) + len(self.measured)
+        now = Layout(tuple(self.inputs), int(self.guidance), columns)
         programs = [
             trace(part.function, part.arrange, size * part.takes_state, names, now)
             for part in self.parts(kinds)
         ]
-        if not (self.inputs or any(program.reads(2)[2] for program in programs)):
+        if not (now.inputs or now.runs or any(program.reads(2)[2] for program in programs)):
             programs = list(map(_without_time, programs))
         drift, diffusion, *rest = programs
         return Equations(
@@ -154,6 +163,7 @@ class Model:
             inputs=tuple(self.inputs),
             positive=tuple(self.positive),
             accumulated=tuple(self.accumulated),
+            runs=now.runs,
         )
 
     def step(
@@ -171,8 +181,8 @@ class Model:
 
         `state` is (variables, members), `noise` is standard normal and (noises, members), and
         `season` is the part of the year that has passed. Parameters go by name or in order, and
-        `inputs` in order. As with numba, globals are read at the first call; `equations()` reads
-        them again.
+        `inputs` in order. No run of guidance covers the step. As with numba, globals are read at
+        the first call; `equations()` reads them again.
         """
         return self._stepper(state, parameters, dt, noise, season, time, inputs)
 

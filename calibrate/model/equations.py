@@ -13,13 +13,11 @@ from calibrate.compiler import Program, Symbols, Value, apply, symbols
 from calibrate.compiler.affine import degrees
 from calibrate.errors import InputError, suggestion
 from calibrate.model.distributions import DISTRIBUTIONS, Distribution
+from calibrate.model.now import Layout
 from calibrate.model.parameters import flattened
 
 TimeUnit: TypeAlias = Literal["hour", "day", "month", "year", "step"]
 Values: TypeAlias = Sequence[Value] | Symbols
-
-# What `now` holds before the inputs. It ends after `sin` for a model that reads nothing more.
-CALENDAR = ("cos", "sin", "time")
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,7 @@ class Equations:
     A record's columns are the `observed` variables, exactly, and then the `measured` ones.
     Each program takes (x, parameters, now). Diffusion gives a (variables, noises) matrix.
     `initial` is given no x, and returns the mean and deviation of each hidden variable in turn.
+    `runs` counts the runs of guidance that `now` holds.
     """
 
     observed: tuple[str, ...]
@@ -63,13 +62,15 @@ class Equations:
     inputs: tuple[str, ...] = ()
     positive: tuple[str, ...] = ()
     accumulated: tuple[str, ...] = ()
+    runs: int = 0
 
     def __post_init__(self) -> None:
-        widths = {len(CALENDAR) + len(self.inputs), *[2] * (not self.inputs)}
+        widths = {self.layout.size, *[2] * (not (self.inputs or self.runs))}
         groups = self.size, len(self.parameters), self.now_size
         if not (
             min(self.size, len(self.columns)) >= 1
             and max(self.size, len(self.columns), self.noises) <= limits.VARIABLES
+            and 0 <= self.runs <= limits.RUNS
             and self.now_size in widths
             and all(
                 each.inputs == (self.size * (each is not self.initial), *groups[1:])
@@ -106,6 +107,10 @@ class Equations:
         return len(self.diffusion.outputs) // self.size
 
     @property
+    def layout(self) -> Layout:
+        return Layout(self.inputs, self.runs, len(self.columns))
+
+    @property
     def now_size(self) -> int:
         return self.drift.inputs[-1]
 
@@ -140,7 +145,7 @@ class Equations:
 
     @cached_property
     def changes_with_time(self) -> bool:
-        """Whether the process reads the season, the time or an input."""
+        """Whether the process reads the season, the time, an input or guidance."""
         return any(self.drift.reads(2) + self.diffusion.reads(2))
 
     @cached_property

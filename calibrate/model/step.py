@@ -39,7 +39,8 @@ def stepper(equations: Equations) -> Callable[..., Floats]:
         if len(inputs) != len(equations.inputs):
             raise InputError(f"Give inputs a value for each of {equations.inputs}.")
         angle = 2 * math.pi * season
-        now = for_kernel([math.cos(angle), math.sin(angle), time, *inputs])
+        guidance = [0] * equations.layout.guided
+        now = for_kernel([math.cos(angle), math.sin(angle), time, *inputs, *guidance])
         return kernel(x, p, now, float(dt), draws)
 
     return step

@@ -2,17 +2,18 @@
 
 import random
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from calibrate.compiler import Expression, Program, Symbols, Value, apply, symbols
+from calibrate.compiler import Expression, Program, Symbols, apply, symbols
 from calibrate.compiler.copying import Copier, DeepCopier, is_library
 from calibrate.compiler.expression import decide
-from calibrate.errors import InputError, suggestion
+from calibrate.errors import InputError
+from calibrate.model.now import Layout, Named
 from calibrate.model.parameters import grouped
 
 State: TypeAlias = Symbols
@@ -26,33 +27,10 @@ _TOO_MANY = (
 )
 
 
-class _Named:
-    _NOUN: str
-
-    def __init__(self, values: Mapping[str, Value]) -> None:
-        vars(self).update(values)
-
-    def __getattr__(self, name: str) -> Value:
-        raise AttributeError(f"there is no {self._NOUN} {name!r}. {suggestion(name, vars(self))}")
-
-
-class Parameters(_Named):
+class Parameters(Named):
     """A model's parameters, as attributes."""
 
     _NOUN = "parameter"
-
-
-class Now(_Named):
-    """The moment at which a function is asked.
-
-    `cos` and `sin` are the annual cycle, 1 and 0 on 1 January. `time` counts from the origin, in
-    the model's unit. Each of the model's `inputs` is here by its name.
-    """
-
-    _NOUN = "input"
-
-
-Season = Now  # a fitting name where only `cos` and `sin` are read
 
 
 def trace(
@@ -60,11 +38,11 @@ def trace(
     arrange: Callable[[Any], Symbols],
     size: int,
     parameters: Sequence[str],
-    moment: Sequence[str],
+    layout: Layout,
 ) -> Program:
     """The program of a function of (x, p, now), or of (p, now) if x has no size.
 
-    `moment` names what `now` holds, and `arrange` checks and flattens the result.
+    `layout` tells what `now` holds, and `arrange` checks and flattens the result.
     """
 
     def twice(copier: Copier) -> tuple[Program, ...]:
@@ -76,10 +54,10 @@ def trace(
                 copier(x),
                 Parameters({name: copier(each) if np.ndim(each) else each for name, each in named}),
             )
-            now = Now(dict(zip(moment, times, strict=True)))
+            now = layout.now(times, copier)
             return _explore(lambda: arrange(author(x.copy(), p, now) if size else author(p, now)))
 
-        return tuple(Program.trace(all_paths, size, len(parameters), len(moment)) for _ in range(2))
+        return tuple(Program.trace(all_paths, size, len(parameters), layout.size) for _ in range(2))
 
     try:
         # The deep copy spells some arithmetic differently. Stored runs know a model by its

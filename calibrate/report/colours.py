@@ -14,6 +14,8 @@ PALETTE = (
     *("#332288", "#999933", "#882255", "#44aa99"),
 )
 _BASELINES = {
+    "guidance": "#7b3294",
+    "blend": "#8c510a",
     "regression": "#000000",
     "relevance": "#6e6e6e",
     "persistence": "#a3a3a3",

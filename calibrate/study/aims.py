@@ -77,7 +77,8 @@ def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) 
         fields = {"forecaster": forecaster, "truth": split.scaling.applied_to(truth)}
         return fields | {"steps": starts[usable.any(axis=0)]}, int(usable.sum(axis=1).min())
 
-    candidates, later = split.starts(split.training[: -leads[-1]]), split.starts(split.validation)
+    candidates = split.starts(split.training[: -leads[-1]], guided=bool(setup.equations.runs))
+    later = split.starts(split.validation)
     training, count = cases(series, split.record.within(split.training), candidates)
     validation, later_count = cases(whole, split.outcomes, later)
     if split.validation and not validation["forecaster"].can_start(later).any():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.data import Clock, Moment, Record, as_record, read_record
+from calibrate.data import Clock, Guidance, Moment, Record, as_record, read_record
 from calibrate.ensemble import Dynamics
 from calibrate.errors import InputError
 from calibrate.forecast import free_run
@@ -52,6 +52,20 @@ def study_record(study: Study, data: Any = None) -> Record:
             "origin, or leave those rows out with data.record."
         )
     return moved
+
+
+def study_guidance(study: Study, guidance: Any = None) -> Any:
+    """The paths of the guidance that a study names, or `guidance` in their place, or None."""
+    if guidance is not None or not (settings := study.settings.data.guidance):
+        return guidance
+    given = (settings.path,) if isinstance(settings.path, str) else settings.path or ()
+    paths = [study.folder / each for each in given]
+    if absent := [f"its guidance {each} does not exist" for each in paths if not each.exists()]:
+        problem = f"{absent[0]}. {settings.obtain}"
+        raise InputError(f"{problem.strip()} Name the runs with --guidance.")
+    if not paths:
+        raise InputError("[data.guidance] has no path. Add one, or name the runs with --guidance.")
+    return paths
 
 
 def cut_to(record: Record, key: str, ends: tuple[Moment, Moment]) -> Record:
@@ -107,8 +121,17 @@ def period(record: Record, key: str, ends: tuple[Moment, Moment]) -> range:
     return steps
 
 
-def folds(training: range, settings: CrossValidationSettings) -> list[tuple[range, range]]:
-    """Rolling origins within the training period: a window to tune on, and the block after it."""
+def folds(
+    whole: range, settings: CrossValidationSettings, guidance: Guidance | None = None
+) -> list[tuple[range, range]]:
+    """Rolling origins within the training period: a window to tune on, and the block after it.
+
+    They share out the part of it that the runs of any `guidance` span.
+    """
+    training = whole
+    if guidance:
+        first, last = guidance.starts[[0, -1]].tolist()
+        training = range(max(first, whole.start), min(last + 1, whole.stop))
     window = settings.window or len(training) // (settings.folds + 1)
     if (rest := len(training) - window) < settings.folds or not window:
         raise InputError(
@@ -117,7 +140,12 @@ def folds(training: range, settings: CrossValidationSettings) -> list[tuple[rang
         )
     origins = [window + rest * fold // settings.folds for fold in range(settings.folds + 1)]
     return [
-        (training[0 if settings.expanding else origin - window : origin], training[origin:end])
+        (
+            range(
+                whole.start if settings.expanding else training[origin - window], training[origin]
+            ),
+            training[origin:end],
+        )
         for origin, end in pairwise(origins)
     ]
 

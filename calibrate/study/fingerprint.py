@@ -39,6 +39,7 @@ def model_digest(equations: Equations) -> str:
         "inputs": equations.inputs,
         "positive": equations.positive,
         "accumulated": equations.accumulated,
+        "runs": equations.runs,
     }
     return sha256(
         f"Equations(observed={equations.observed}, hidden={equations.hidden}, "

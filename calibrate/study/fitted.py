@@ -27,7 +27,7 @@ def tuned_likelihood(results: Results, strategy: str) -> Likelihood:
         strict=True,
     ):
         if (counted := np.isfinite(scored.values).sum(axis=1) > 0).any():
-            series.append(Series(name, fit.dynamics(whole.clock).along(whole), part, counted))
+            series.append(Series(name, fit.along(whole), part, counted))
     fixed = {name: value for name, value in fit.parameters.items() if name not in fit.ranges}
     space = ParameterSpace(tuple(fit.parameters), fit.ranges, fixed)
     likelihood = Likelihood(space, tuple(series), fit.scaling.deviation, fit.filter, fit.seed)

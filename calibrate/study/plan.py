@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from calibrate.arrays import Integers
 from calibrate.data import Moment, Record, Scaling, holds_future
 from calibrate.errors import InputError
 from calibrate.forecast import default_leads
+from calibrate.forecast.guidance import with_guidance
 from calibrate.study.catalogue import LIKELIHOOD, load_model, load_score
-from calibrate.study.data import cut_to, folds, periods, study_record
+from calibrate.study.data import cut_to, folds, periods, study_guidance, study_record
 from calibrate.study.settings import Settings, Study
 from calibrate.study.split import Split
 from calibrate.study.strategy import Strategy, make_strategy
@@ -22,14 +23,20 @@ from calibrate.study.vetting import vet
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Strategies on one split of the record. Those of a cross-validation fold have its number."""
+    """Strategies on one split of the record. Those of a cross-validation fold have its number.
+
+    `guidance` is where the record's guidance was read from.
+    """
 
     split: Split
     strategies: tuple[Strategy, ...]
     fold: int | None = None
+    guidance: Any = None
 
 
-def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[Plan]:
+def make_plans(
+    study: Study, data: Any = None, guidance: Any = None, *, vetted: bool = True
+) -> list[Plan]:
     """The study's own plan, then one for each fold of its cross-validation.
 
     If `vetted`, a model that would not be fitted as it was written is refused.
@@ -47,6 +54,10 @@ def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[P
         if settings.data.months and not record.parts[0].clock.dated:
             raise InputError("data.months needs a record with dates.")
         index_holds_future = holds_future(record, settings.data.lookahead, settings.data.delay)
+        record = replace(record, guidance=None)
+        if (guidance := study_guidance(study, guidance)) is not None:
+            record = with_guidance(record, guidance, lookahead=index_holds_future)
+            _check_runs(record, training, validation)
         leads, lead = _verification_leads(settings, record)
 
     plug_ins = {}
@@ -77,12 +88,12 @@ def make_plans(study: Study, data: Any = None, *, vetted: bool = True) -> list[P
                 strategies.append(make_strategy(name, settings, split, model, score))
                 if vetted and not fold:
                     vet(strategies[-1].ground.setup)
-        return Plan(split, tuple(strategies), fold)
+        return Plan(split, tuple(strategies), fold, guidance)
 
     plans = [plan(record, training, validation)]
     if settings.cross_validation:
         with _naming(study.source):
-            blocks = folds(training, settings.cross_validation)
+            blocks = folds(training, settings.cross_validation, record.guidance)
         # Folds serve to choose between models, so they see nothing of the validation period.
         known = plans[0].split.before_validation
         plans += [plan(known, *each, fold) for fold, each in enumerate(blocks, start=1)]
@@ -100,6 +111,18 @@ def _only_training(record: Record, ends: tuple[Moment, Moment]) -> Record:
     return Record.of_series(parts, source=record.source, notes=record.notes)
 
 
+def _check_runs(record: Record, training: range, validation: range) -> None:
+    assert record.guidance
+    clock, name, starts = record.clock, record.guidance.name, record.guidance.starts
+    for key, period in ("training", training), ("validation", validation):
+        if period and not len(np.intersect1d(starts, period)):
+            raise InputError(
+                f"no run of the guidance, {name}, starts in data.{key}, {clock.describe(period)}. "
+                f"Its runs are from {clock.describe(range(starts[0], starts[-1] + 1))}: choose "
+                "periods that divide those."
+            )
+
+
 def _verification_leads(settings: Settings, record: Record) -> tuple[Integers, int]:
     """All leads to verify, and the one at which to compare: by default the most often tuned."""
     asked = settings.verification
@@ -109,7 +132,15 @@ def _verification_leads(settings: Settings, record: Record) -> tuple[Integers, i
         raise InputError(f"verification.lead lies beyond verification.leads. Give at most {last}.")
     most = max(tuned.values(), default=0)
     favourites = [lead for lead, count in tuned.items() if count == most] or [1]
-    return np.arange(1, last + 1), asked.lead or min(favourites[len(favourites) // 2], last)
+    leads, lead = np.arange(1, last + 1), asked.lead or favourites[len(favourites) // 2]
+    if not len(
+        shared := np.intersect1d(leads, record.guidance.leads if record.guidance else leads)
+    ):
+        raise InputError(f"the guidance has no lead from 1 to {last}. Raise verification.leads.")
+    nearest = int(shared[np.abs(shared - lead).argmin()])
+    if asked.lead not in (None, nearest):
+        raise InputError(f"the guidance lacks verification.lead, {lead}. Its nearest is {nearest}.")
+    return leads, nearest
 
 
 @contextmanager

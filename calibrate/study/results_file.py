@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from calibrate.data import Clock, Record, Scaling
+from calibrate.data import Clock, Guidance, Record, Scaling
 from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing, write_text
 from calibrate.forecast import Calibration
@@ -90,6 +90,8 @@ def open_results(folder: Path) -> Results:
         fields = {key: getattr(contents, key) for key in _SHARED}
         for key, heading in contents.records.items():
             fields[key] = Record.from_stored(arrays[""][key], heading)
+        if runs := arrays.get("guidance/0"):
+            fields["record"] = replace(fields["record"], guidance=_guidance(runs))
         for key, count in contents.cases.items():
             fields[key] = tuple(_cases(arrays[f"{key}/{index}"]) for index in range(count))
         return Results(**fields, folder=folder)
@@ -143,6 +145,8 @@ def _write_netcdf(results: Results, folder: Path) -> None:
         for key, group in groups.items()
         for index, cases in enumerate(group)
     }
+    if guidance := results.record.guidance:
+        datasets["guidance/0"] = xr.Dataset(*_guidance_variables(guidance, results.record.clock))
     with replacing(folder / RESULTS) as draft:
         try:
             for group, dataset in datasets.items():
@@ -201,6 +205,19 @@ def _cases(arrays: dict[str, Any]) -> Cases:
     for key in Cases.AXES.keys() & arrays.keys():
         fields[key] = np.broadcast_to(arrays[key], [sizes[axis] for axis in Cases.AXES[key]])
     return Cases(**fields)
+
+
+def _guidance_variables(guidance: Guidance, clock: Clock) -> tuple[dict[str, Any], ...]:
+    axes = "start", "lead", "column"
+    variables = {"mean": (axes, guidance.mean), "spread": (axes, guidance.spread)}
+    labels = clock.index(guidance.starts).rename(None), guidance.leads, list(guidance.columns)
+    steps = {"starts": ("start", guidance.starts)}
+    return variables | steps, dict(zip(axes, labels, strict=True)), {"name": guidance.name}
+
+
+def _guidance(arrays: dict[str, Any]) -> Guidance:
+    runs = (arrays[key] for key in ("starts", "lead", "mean", "spread"))
+    return Guidance(str(arrays["name"]), tuple(arrays["column"]), *runs)
 
 
 def _read_netcdf(path: Path) -> dict[str, dict[str, Any]]:

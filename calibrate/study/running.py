@@ -87,7 +87,7 @@ def run_study(
             found = [one for each in finished.values() for one in each.cases]
             split, centring = plan.split, settings.verification.centring
             if split.validation:
-                found += baseline_cases(split)
+                found += baseline_cases(split, plan.guidance)
                 found = centred(
                     found, split.record, split.training, centring, conventions=CONVENTIONS
                 )

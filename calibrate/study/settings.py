@@ -117,7 +117,15 @@ class FileSettings(ReadOptions):
         return self.options.updated(sources=found)
 
 
+class GuidanceSettings(Schema):
+    """Another model's forecasts. They may take several files, such as one for each column."""
+
+    path: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    obtain: str = ""
+
+
 class DataSettings(FileSettings):
+    guidance: GuidanceSettings | None = None
     synthetic: SyntheticSettings | None = None
     obtain: str = ""
     standardize: bool | None = None

@@ -45,6 +45,9 @@ class Split:
             return self.record
         return self.record.without(self.training)
 
-    def starts(self, period: range) -> Integers:
-        """The steps of a period that lie in the chosen months."""
-        return in_months(np.arange(period.start, period.stop), self.record.clock, self.months)
+    def starts(self, period: range, *, guided: bool = True) -> Integers:
+        """The steps of a period in the chosen months: if `guided`, those of any guidance's runs."""
+        steps = np.arange(period.start, period.stop)
+        if guided and self.record.guidance:
+            steps = np.intersect1d(steps, self.record.guidance.starts)
+        return in_months(steps, self.record.clock, self.months)

@@ -10,6 +10,7 @@ from calibrate.ensemble import Dynamics, Magnitudes, precision_for
 from calibrate.errors import InputError
 from calibrate.filters import FilterSettings, StartMethod, choose_filter, run_filter
 from calibrate.forecast.forecaster import startable
+from calibrate.forecast.guidance import check_guidance
 from calibrate.forecast.records import check_support
 from calibrate.model import ParameterSpace
 from calibrate.study.aims import Aim, Ground, forecast_aim, likelihood_aim
@@ -56,6 +57,7 @@ def make_strategy(
     scaling = split.scaling if standardize else Scaling.identity(len(record.columns))
     scaled = scaling.applied_to(record)
     check_support(equations, scaled)
+    check_guidance(equations, scaled)
 
     first, training = scaled.parts[0], scaled.within(split.training)
     dynamics = Dynamics.of(equations, first.clock, study.data.dt).along(first)
@@ -113,6 +115,8 @@ def make_strategy(
         "sampler": study.search.sampler,
         "seed": study.seed,
     }
+    if dynamics.guidance:
+        fingerprint["guidance"] = dynamics.guidance.issued_by(split.training[-1]).digest()
     return Strategy(name, ground, aim, _time_unit(model, first, study.data.dt), fingerprint)
 
 

@@ -1,15 +1,28 @@
 """A calibration's forecasts over the validation period, and those of the baselines."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from calibrate.arrays import Integers
 from calibrate.ensemble import is_exact
 from calibrate.errors import InputError
-from calibrate.forecast import Calibration, Forecaster, diverged, hindcast, with_past_errors
+from calibrate.forecast import (
+    Calibration,
+    Forecaster,
+    Forecasts,
+    diverged,
+    hindcast,
+    with_past_errors,
+)
+from calibrate.forecast.guidance import runs_in
+from calibrate.mjo import components
 from calibrate.parallel import Workers
 from calibrate.study import Split
 from calibrate.verification import Cases, baselines, join, match
+from calibrate.verification.blend import blend
 
 
 class _Hindcast(NamedTuple):
@@ -65,7 +78,8 @@ def validate(calibration: Calibration, split: Split, workers: Workers) -> list[C
     return found
 
 
-def baseline_cases(split: Split) -> list[Cases]:
+def baseline_cases(split: Split, guidance: Any = None) -> list[Cases]:
+    """The plain baselines and, given the source of the record's `guidance`, the two of that."""
     starts = split.starts(split.validation)
     forecasts = baselines(
         split.record,
@@ -75,4 +89,24 @@ def baseline_cases(split: Split) -> list[Cases]:
         lookahead=split.hindsight,
         delay=split.delay,
     )
-    return [match([each], split.outcomes, split.scaling, delay=split.delay) for each in forecasts]
+    sources: list[Iterable[Forecasts]] = [[each] for each in forecasts]
+    if guidance is not None:
+        sources += _guided_baselines(split, starts, guidance)
+    return [match(each, split.outcomes, split.scaling, delay=split.delay) for each in sources]
+
+
+def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Iterable[Forecasts]]:
+    record = split.record
+    assert record.guidance
+    chunks = (each.select(starts, split.leads) for each in runs_in(source, record))
+    marks: dict[str, Any] = {"name": "guidance", "lookahead": split.index_holds_future}
+    given = (replace(each, **marks) for each in chunks if len(each.starts))
+    leads = np.intersect1d(split.leads, record.guidance.leads)
+    rotating = (
+        bool(components(record.columns))
+        and len(record.guidance.columns) == len(record.columns) == 2
+    )
+    fitted = blend(record, split.training, starts, leads, delay=split.delay, rotating=rotating)
+    if np.isnan(fitted.mean).all():  # Training has too few runs.
+        return [given]
+    return [given, [replace(fitted, lookahead=split.hindsight)]]

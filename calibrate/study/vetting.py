@@ -8,7 +8,7 @@ from calibrate.arrays import Floats, complete
 from calibrate.ensemble import ORIGIN, Dynamics
 from calibrate.errors import InputError
 from calibrate.filters import FilterSettings
-from calibrate.model import CALENDAR, Equations, Now, Parameters, ParameterSpace, grouped
+from calibrate.model import Equations, Parameters, ParameterSpace, grouped
 from calibrate.model.declaration import Part
 from calibrate.study.catalogue import LoadedModel
 
@@ -49,16 +49,19 @@ class Setup:
         )
 
     def moments(self, count: int = POINTS) -> Floats:
-        """Values of `now` from the first steps, in any season."""
+        """Values of `now` from the first steps, in any season, and with or without guidance."""
         angles = np.random.default_rng(2).uniform(0, 2 * np.pi, count)
-        moments = np.nan_to_num(self.dynamics.now(self.dynamics.origin + np.arange(count)))
+        steps, guidance = self.dynamics.origin + np.arange(count), self.dynamics.guidance
+        if guidance:
+            steps[::2] += guidance.starts[0] - steps[0]
+        moments = np.nan_to_num(self.dynamics.now(steps))
         moments[:, 0], moments[:, 1] = np.cos(angles), np.sin(angles)
         return moments
 
     def in_python(self, part: Part, x: Floats, p: Floats, now: Floats) -> Floats:
         """What one of the author's functions gives on plain numbers."""
         parameters = Parameters(grouped(self.space.names, p.tolist()))
-        moment = Now(dict(zip((*CALENDAR, *self.equations.inputs), [*now, 0.0], strict=False)))
+        moment = self.equations.layout.now(now.copy())
         with np.errstate(all="ignore"):
             result = part.function(*[x.copy()] * part.takes_state, parameters, moment)
         return part.arrange(result).astype(float)

@@ -17,6 +17,7 @@ from calibrate.forecast import (
     default_leads,
     with_tested_spread,
 )
+from calibrate.forecast.guidance import GuidanceUsed
 from calibrate.inference import Stage, ending_of
 from calibrate.objectives import Likelihood
 from calibrate.study import Settings, Split, Strategy
@@ -102,6 +103,7 @@ def _provenance(strategy: Strategy, split: Split, settings: Settings) -> Provena
         strategy.ground.setup.equations,
     )
     clock, changes = record.parts[0].clock, dict[str, Any](columns=record.columns)
+    guidance = strategy.ground.setup.dynamics.guidance
     changes["sources"] = tuple(
         each.model_copy(update={"path": Path(each.path).name}) for each in options.sources
     )
@@ -125,6 +127,7 @@ def _provenance(strategy: Strategy, split: Split, settings: Settings) -> Provena
         months=split.months,
         delay=split.delay,
         smoothed=tuple(each.column for each in smoothings(record)),
+        guidance=GuidanceUsed.of(guidance, split.training) if guidance else None,
     )
 
 

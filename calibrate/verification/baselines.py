@@ -19,7 +19,9 @@ from calibrate.verification.attributes import (
 from calibrate.verification.climate import Climate, in_season, spread_harmonics
 from calibrate.verification.relevance import partial_sample_forecasts
 
-BASELINES = ("climatology", "persistence", "regression", "relevance")
+PLAIN = ("climatology", "persistence", "regression", "relevance")
+GUIDED = ("guidance", "blend")
+BASELINES = (*PLAIN, *GUIDED)
 REFERENCE = "regression"
 
 # Relevance costs cases times starts, so both are thinned evenly past these.
@@ -36,7 +38,7 @@ def baselines(
     lookahead: bool = False,
     delay: int = 0,
 ) -> list[Forecasts]:
-    """The forecasts named in `BASELINES`. `lookahead` marks them as having seen later data.
+    """The forecasts named in `PLAIN`. `lookahead` marks them as having seen later data.
 
     A value becomes known `delay` steps after its date. Where training has an annual cycle or a
     trend, each baseline forecasts the departure from it. Where its variance has an annual cycle,
@@ -89,7 +91,7 @@ def baselines(
             lookahead=lookahead,
             synthetic=record.synthetic,
         )
-        for name, (mean, covariance) in zip(BASELINES, fits, strict=True)
+        for name, (mean, covariance) in zip(PLAIN, fits, strict=True)
     ]
 
 

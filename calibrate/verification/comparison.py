@@ -12,7 +12,7 @@ import numpy as np
 from calibrate.arrays import Integers
 from calibrate.errors import InputError
 from calibrate.verification.assessment import Assessment, assess, shared_score
-from calibrate.verification.baselines import BASELINES, REFERENCE
+from calibrate.verification.baselines import BASELINES, GUIDED, REFERENCE
 from calibrate.verification.bootstrap import Bootstrap, Interval
 from calibrate.verification.cases import Cases, Overlap
 from calibrate.verification.centring import Centring
@@ -166,10 +166,11 @@ def compare_forecasts(
             baselines[each.name] = resampled
         elif each.lookahead == lookahead:
             rivals[each.name], pool[each.name] = resampled, standings[-1]
-    paired = rivals | {name: each for name, each in baselines.items() if name == REFERENCE}
+    paired = rivals | {name: baselines[name] for name in (REFERENCE, *GUIDED) if name in baselines}
     differences = tuple(
         Difference(a, b, lookahead, *(paired[a].against(paired[b], k, index) for k in _PAIRED))
         for a, b in combinations(paired, 2)
+        if a in rivals
     )
     assessments = (
         {} if by_horizon else assess(first, rivals, baselines, bootstrap, index, lookahead)

@@ -1,0 +1,92 @@
+"""The third argument of a model's functions, and how it lies in a vector of numbers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calibrate.compiler import Symbols, Value
+from calibrate.errors import suggestion
+
+# What `now` holds before the inputs. It ends after `sin` for a model that reads nothing more.
+CALENDAR = ("cos", "sin", "time")
+
+
+class Named:
+    """Values as attributes, with a helpful message for a name that is not among them."""
+
+    _NOUN: str
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        vars(self).update(values)
+
+    def __getattr__(self, name: str) -> Any:
+        hint = suggestion(name, vars(self))
+        if name == "guidance" and isinstance(self, Now):
+            hint = "To read the newest run of another model, give the Model guidance=1."
+        raise AttributeError(f"there is no {self._NOUN} {name!r}. {hint}")
+
+
+class Now(Named):
+    """The moment at which a function is asked.
+
+    `cos` and `sin` are the annual cycle, 1 and 0 on 1 January. `time` counts from the origin, in
+    the model's unit. Each of the model's `inputs` is here by its name. For a model with guidance,
+    `guidance` holds a `Run` for each of the newest runs, beginning with the newest.
+    """
+
+    _NOUN = "input"
+
+
+Season = Now  # a fitting name where only `cos` and `sin` are read
+
+
+class Run(NamedTuple):
+    """What one run of another model says of this moment, in the units of the model that reads it.
+
+    Attributes
+    ----------
+    lead
+        The time since the run's start. It is negative while a forecast catches up on a `delay`.
+    covers
+        1 from the run's first lead to its last, and 0 outside them or if there is no such run.
+    mean
+        The run's mean for each of the data's columns. It follows a straight line between two
+        leads, and keeps its nearest value outside them.
+    rate
+        The slope of that mean, for each unit of time.
+    spread
+        The standard deviation of the run's members, for each column.
+    """
+
+    lead: Value
+    covers: Value
+    mean: Symbols
+    rate: Symbols
+    spread: Symbols
+
+
+class Layout(NamedTuple):
+    """The vector holds the `CALENDAR`, the `inputs`, and the fields of each run in turn."""
+
+    inputs: tuple[str, ...]
+    runs: int
+    columns: int
+
+    @property
+    def guided(self) -> int:
+        """How many entries, at the end, belong to the runs."""
+        return self.runs * (2 + 3 * self.columns)
+
+    @property
+    def size(self) -> int:
+        return len(CALENDAR) + len(self.inputs) + self.guided
+
+    def split(self, vector: Any, array: Callable[[Any], Any] = np.asarray) -> tuple[Run, ...]:
+        """The runs in a vector, whose arrays are made by `array`."""
+        rows = np.reshape(vector[len(vector) - self.guided :], (self.runs, 2 + 3 * self.columns))
+        return tuple(Run(*row[:2], *map(array, np.split(row[2:], 3))) for row in rows)
+
+    def now(self, vector: Sequence[Any] | Symbols, array: Callable[[Any], Any] = np.asarray) -> Now:
+        values = {"time": 0.0} | dict(zip((*CALENDAR, *self.inputs), vector, strict=False))
+        return Now(values | ({"guidance": self.split(vector, array)} if self.runs else {}))

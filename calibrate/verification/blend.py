@@ -1,0 +1,115 @@
+"""The baseline to beat where there is guidance: a regression on it, for each lead.
+
+It knows what a guided model knows: the newest two runs, and the record up to the start.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from calibrate.arrays import Floats, Integers, complete
+from calibrate.data import Record
+from calibrate.data.forecasts import Forecasts
+from calibrate.verification.attributes import known_by
+from calibrate.verification.climate import Climate, in_season, spread_harmonics
+
+_TRAILING = (40, 120)  # steps, over which the record is averaged
+_PENALTIES = 10 ** np.arange(-4, 2.1, 0.5)  # for each case, on predictors of unit variance
+_BLOCKS, _FEWEST_CASES = 5, 15
+_QUARTER_TURN = np.array([[0, 1], [-1, 0]])
+
+
+def blend(
+    record: Record,
+    training: range,
+    starts: Integers,
+    leads: Integers,
+    *,
+    delay: int = 0,
+    rotating: bool = False,
+) -> Forecasts:
+    """A ridge regression on the record's guidance, fitted on the runs of the training period.
+
+    Its penalty and its covariance come from cross-validation there. If the record's two columns are
+    `rotating`, as an oscillation's are, the fit treats every direction in their plane alike.
+    """
+    assert record.guidance
+    training = known_by(training, starts.min(), delay)
+    climate = Climate.of_training(record.within(training))
+    anomalies = record.with_values(record.values - climate.at(record.steps))
+    past, earlier = anomalies.within(training), np.intersect1d(record.guidance.starts, training)
+    steps, d = np.append(earlier, starts), len(record.columns)
+    known = _known_at_start(anomalies, climate, steps, delay)
+    harmonics = [2 * each for each in spread_harmonics(past)]
+
+    mean = np.full((len(starts), len(leads), d), np.nan)
+    covariance = np.full((*mean.shape, d), np.nan)
+    for k, lead in enumerate(leads.tolist()):
+        predictors = np.hstack([*_runs_at(anomalies, climate, steps, steps + lead), known])
+        (before, now), outcomes = np.split(predictors, [len(earlier)]), past.at(earlier + lead)
+        if (used := complete(before) & complete(outcomes)).sum() < _FEWEST_CASES:
+            continue
+        forecast, errors = _ridge(before[used], outcomes[used], now, rotating)
+        mean[:, k], covariance[:, k] = forecast, errors.T @ errors / len(errors)
+        if any(harmonics):
+            values = np.full_like(past.values, np.nan)
+            values[earlier[used] + lead - past.first] = errors
+            dated = replace(past, values=values)
+            covariance[:, k] = in_season(covariance[:, k], dated, harmonics, starts + lead)
+    mean += climate.at(starts[:, None] + leads)
+    return Forecasts(
+        "blend", record.columns, record.clock, starts, leads, mean, covariance,
+        synthetic=record.synthetic,
+    )  # fmt: skip
+
+
+def _known_at_start(anomalies: Record, climate: Climate, starts: Integers, delay: int) -> Floats:
+    """The last known value, what the runs said of its day, and the record's trailing means."""
+    last, table = starts - delay, pd.DataFrame(anomalies.values)
+    trailing = (table.rolling(steps, min_periods=1).mean().to_numpy() for steps in _TRAILING)
+    means = (anomalies.with_values(each).at(last) for each in trailing)
+    return np.hstack([anomalies.at(last), *_runs_at(anomalies, climate, starts, last), *means])
+
+
+def _runs_at(record: Record, climate: Climate, starts: Integers, steps: Integers) -> list[Floats]:
+    """The anomalies of the newest run and of the one before, each at its lead nearest the step.
+
+    Where the earlier run has ended, or there is none, the newest stands in for it.
+    """
+    assert record.guidance
+    places = [record.columns.index(column) for column in record.guidance.columns]
+    newest, earlier = (record.guidance.read(steps, starts, back) for back in (0, 1))
+    usable = earlier.covers | (earlier.lead < record.guidance.leads[0])
+    means = newest.mean, np.where(usable[:, None], earlier.mean, newest.mean)
+    return [each - climate.at(steps)[:, places] for each in means]
+
+
+def _ridge(x: Floats, y: Floats, wanted: Floats, rotating: bool) -> tuple[Floats, Floats]:
+    """The forecasts from the `wanted` predictors, and the errors on blocks that were left out."""
+    blocks = np.arange(len(x)) * _BLOCKS // len(x)
+    errors = np.concatenate(
+        [
+            y[out] - _fits(x[~out], y[~out], x[out], rotating)
+            for out in blocks == np.arange(_BLOCKS)[:, None]
+        ],
+        axis=1,
+    )
+    best, columns = np.square(errors).sum(axis=1), np.arange(y.shape[1])
+    chosen = (best.sum(axis=1, keepdims=True) if rotating else best).argmin(axis=0)
+    return _fits(x, y, wanted, rotating)[chosen, :, columns].T, errors[chosen, :, columns].T
+
+
+def _fits(x: Floats, y: Floats, wanted: Floats, rotating: bool) -> Floats:
+    """Forecasts (penalties, cases, columns)."""
+    if rotating:  # Each case also counts as turned by one, two and three right angles.
+        x, y = (np.vstack([each, _turned(each), -each, -_turned(each)]) for each in (x, y))
+    centre, unit = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
+    z = (x - centre) / unit
+    penalized = z.T @ z / len(z) + _PENALTIES[:, None, None] * np.eye(z.shape[1])
+    slopes = np.linalg.solve(penalized, z.T @ y / len(z))
+    return y.mean(axis=0) + (wanted - centre) / unit @ slopes
+
+
+def _turned(pairs: Floats) -> Floats:
+    return (pairs.reshape(len(pairs), -1, 2) @ _QUARTER_TURN).reshape(pairs.shape)
