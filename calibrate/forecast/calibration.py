@@ -177,6 +177,11 @@ class Calibration(Schema):
             raise ValueError("the SSA weights do not match their window")
         return self
 
+    def _repr_html_(self) -> str:
+        from calibrate.report.notebook import calibration_html
+
+        return calibration_html(self)
+
     @property
     def columns(self) -> tuple[str, ...]:
         return self.data.options.columns or ()

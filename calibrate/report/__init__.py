@@ -1,4 +1,22 @@
-"""Sentences, tables and figures, and the page that gathers them."""
+"""Sentences, tables and figures, and the page that gathers them.
+
+Each figure function returns a matplotlib `Figure`, and takes those of these keywords that apply:
+
+forecasts : str or sequence of str
+    The strategies and baselines to draw. A figure of one strategy takes one name.
+subset : str
+    The cases to use, named as in skill.csv: "strong", "season_DJF", "year_2006" and so on.
+size : (float, float)
+    The figure's width and height in inches. Its text keeps its size.
+ax : Axes or sequence of Axes
+    Your own axes to draw in, one for each panel. A single one is divided among the panels.
+
+Examples
+--------
+>>> results = calibrate.tune("demo")
+>>> figure = report.skill_figure(results, forecasts=["2", "regression"], size=(7, 5))
+>>> report.save_figure(figure, "skill.pdf")
+"""
 
 from calibrate.lazy import lazy_names
 
@@ -6,10 +24,13 @@ from calibrate.lazy import lazy_names
 _HOMES = {
     "climate": ("climate_figure", "free_run_figure", "predictability_figure"),
     "conditions": ("folds_figure", "season_figure", "strength_figure", "year_figure"),
-    "examples": ("forecast_figure", "phase_figure", "plume_figure"),
+    "examples": ("phase_figure", "plume_figure"),
     "fit": ("filter_figure", "fit_figure", "residual_figure", "states_figure"),
     "horizons": ("horizon_figure",),
     "layout": ("save_figure",),
+    "methods": ("methods_paragraph",),
+    "numbers": ("figure_table",),
+    "outlook": ("forecast_figure",),
     "outcomes": ("rank_figure", "series_figure"),
     "page": ("write_report",),
     "pairs": ("pair_figure",),

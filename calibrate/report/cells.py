@@ -74,6 +74,11 @@ def listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def counted(count: int, noun: str) -> str:
+    """As in "1 day" and "1,200 days"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def measured(value: float | None) -> str:
     """With three decimals, unless those would hide a small value."""
     return significant(value, 2) if value and abs(value) < 1e-3 else number(value, 3)

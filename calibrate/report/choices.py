@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibrate.data import Moment
-from calibrate.errors import InputError, suggestion
+from calibrate.errors import InputError
 from calibrate.forecast import Calibration
 from calibrate.measures import amplitude
+from calibrate.report.selection import Selection, known_name
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, Cases
-from calibrate.verification.baselines import REFERENCE
+from calibrate.verification.baselines import GUIDED, REFERENCE
 
 MOST_COLUMNS = 4
 _MOST_CURVES = 4
@@ -31,12 +32,15 @@ def recommended(results: Results, strategy: str | None = None) -> str:
     """The strategy named, or else the one that the comparison recommends, or the best fit."""
     if strategy is None:
         return (results.comparison.recommended if results.cases else None) or featured(results)
-    names = list(dict.fromkeys([*(each.name for each in results.cases), *results.strategies]))
-    if strategy not in names:
-        raise InputError(
-            f"{results.name} has no forecast {strategy!r}. {suggestion(strategy, names)}"
-        )
-    return strategy
+    return known_name(results, strategy)
+
+
+def exemplar(results: Results, strategy: str | None = None) -> str:
+    """The recommended strategy, for examples. One that came as a file has no model to run."""
+    name = recommended(results, strategy)
+    if strategy is None and name not in results.strategies:
+        return next((each for each in contenders(results) if each in results.strategies), name)
+    return name
 
 
 def featured(results: Results, strategy: str | None = None) -> str:
@@ -48,7 +52,7 @@ def featured(results: Results, strategy: str | None = None) -> str:
         return recommended(results, strategy)
     if not results.cases:
         return fitted(results)[0]
-    names, comparison = contenders(results), results.comparison
+    names, comparison = contenders(results) or [results.cases[0].name], results.comparison
 
     def ambition(name: str) -> tuple[bool, int]:
         if name not in results.strategies:
@@ -85,12 +89,15 @@ def versions(results: Results, name: str) -> list[Cases]:
 
 
 def main_forecasts(results: Results, strategy: str | None = None) -> list[Cases]:
-    """As many forecasts as a small panel holds, and the regression."""
+    """As many forecasts as a small panel holds, and the baselines that they are set against."""
+    if isinstance(results, Selection):
+        return list(results.verified)
     chosen = [each for name in contenders(results) for each in versions(results, name)]
     if strategy is not None or len(chosen) > _MOST_CURVES:
         chosen = versions(results, featured(results, strategy))
         chosen += versions(results, recommended(results, strategy))[:1]
-    return list(dict.fromkeys(chosen + versions(results, REFERENCE)))
+    chosen += [each for name in (REFERENCE, *GUIDED) for each in versions(results, name)]
+    return list(dict.fromkeys(chosen))
 
 
 def calibration_of(results: Results, name: str) -> Calibration:
@@ -122,6 +129,8 @@ def example_starts(
     first, *others = versions(results, name)
     size = amplitude(first.scaling.apply(first.initial))
     usable = np.isfinite(size)
+    if (verified := first.select(leads=results.lead).known.any(axis=1)).any():
+        usable &= verified
     for other in others:
         usable &= np.isin(first.starts, other.starts)
     if not usable.any():

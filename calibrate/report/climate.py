@@ -1,35 +1,89 @@
 """The model on its own: its climate against the record's, and its predictability."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
 from calibrate.arrays import Floats
 from calibrate.data import Record
 from calibrate.errors import InputError
-from calibrate.forecast import Calibration, default_leads, simulate
+from calibrate.forecast import Calibration, default_leads, record_for, simulate
 from calibrate.predictability import assess
 from calibrate.predictability.assessment import require_climate
 from calibrate.report.choices import MOST_COLUMNS, calibration_of, featured, recommended
 from calibrate.report.colours import OBSERVED, PALETTE, colours
 from calibrate.report.layout import Style, duration, lead_label, new_figure
+from calibrate.report.options import figure_function
+from calibrate.report.returned import record_of_frame
 from calibrate.report.uncertainty import draw_variables
 from calibrate.study.results import NotApplicable, Results
 
 _FREE_RUN = 50_000  # steps
 
 
+@figure_function("one")
 def free_run_figure(results: Results, strategy: str | None = None) -> Figure:
-    """`climate_figure` for a strategy of a run."""
+    """A strategy's own climate, from a long free run, beside that of the record.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    strategy : str, optional
+        By default the featured one: the recommended one, unless some have look-ahead.
+    forecasts, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        The distribution, autocorrelation and spectrum of each column.
+
+    Examples
+    --------
+    >>> report.free_run_figure(results, "2")
+    """
     calibration = _with_climate(results, featured(results, strategy))
     run, colour = simulate(calibration, _FREE_RUN), colours(results)[calibration.strategy]
     return climate_figure(calibration, results.record, run, colour=colour)
 
 
+@figure_function()
 def climate_figure(
-    calibration: Calibration, record: Record | None, run: Record, *, colour: str = PALETTE[0]
+    calibration: Calibration, record: Any, run: Record | pd.DataFrame, *, colour: str = PALETTE[0]
 ) -> Figure:
-    """A free run's distribution, autocorrelation and spectrum, beside the record's."""
+    """A free run's distribution, autocorrelation and spectrum, beside the record's.
+
+    Parameters
+    ----------
+    calibration : Calibration
+        The model that made the run.
+    record : path, DataFrame, Dataset or None
+        The data to draw beside it.
+    run : DataFrame
+        What `simulate` returned.
+    colour : str, optional
+        That of the run's curves.
+    size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        Three panels for each column.
+
+    Examples
+    --------
+    >>> report.climate_figure(calibration, "data.csv", calibrate.simulate(calibration, 9000))
+    """
+    if not (record is None or isinstance(record, Record)):
+        record = record_for(calibration, record)
+    if isinstance(run, pd.DataFrame):
+        run = record_of_frame(run)
     clock, columns = run.clock, run.columns[:MOST_COLUMNS]
     sources: dict[str, tuple[Record, Style]] = {
         "free run (synthetic)": (run, {"color": colour, "linewidth": 1.7})
@@ -40,7 +94,7 @@ def climate_figure(
     heading += ", tuned with look-ahead" * calibration.tuned_with_lookahead
     marks = {"synthetic": record.synthetic if record else calibration.data.synthetic}
     key = {name: look for name, (_, look) in sources.items()}
-    figure, rows = new_figure((len(columns), 3), heading, marks, key, height=1.45)
+    figure, rows = new_figure((len(columns), 3), heading, marks, key, height=1.55)
     shortest = min(len(source.values) for source, _ in sources.values())
     lags, window = min(3 * default_leads(clock) // 2, shortest // 2), 8 * default_leads(clock)
     for index, (density, memory, power) in enumerate(rows):
@@ -52,9 +106,11 @@ def climate_figure(
             density.plot((edges[1:] + edges[:-1]) / 2, shares, label=name, **look)
             memory.plot(autocorrelation(values, lags), label=name, **look)
             power.plot(*spectrum(values, min(window, len(values) // 2)), label=name, **look)
-        density.label(f"{columns[index]}: probability density")
-        memory.label("Autocorrelation")
-        power.label(f"Spectrum (variance \N{MULTIPLICATION SIGN} {clock.noun}s)")
+        unit, column = f"{clock.noun}s", columns[index]
+        density.label(f"{column}: probability density", x="Value")
+        memory.label(f"{column}: autocorrelation", x=f"Lag ({unit})")
+        title = f"{column}: spectrum (variance \N{MULTIPLICATION SIGN} {unit})"
+        power.label(title, x=f"Period ({unit})")
         density.set_ylim(bottom=0)
         memory.guide(0)
         memory.lead_axis(lags)
@@ -62,17 +118,47 @@ def climate_figure(
         if quick < slow and high > 0:
             power.logarithmic("x", quick, slow)
             power.logarithmic("y", max(low / 1.5, high * 1e-6), high * 1.5)
-    names = "Value", f"Lag ({clock.noun}s)", f"Period ({clock.noun}s)"
-    for panel, name in zip(rows[-1], names, strict=True):
-        panel.label(x=name)
     return figure
 
 
-def predictability_figure(results: Results, strategy: str | None = None) -> Figure:
-    """What the model claims to know by lead (DelSole 2004). None of it is verified."""
+@figure_function("one")
+def predictability_figure(results: Results | pd.DataFrame, strategy: str | None = None) -> Figure:
+    """What the model claims to know by lead (DelSole 2004). None of it is verified.
+
+    Parameters
+    ----------
+    results : Results, path or DataFrame
+        A run, or what `predictability_table` returned.
+    strategy : str, optional
+        By default the recommended one.
+    forecasts, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        Information, relative entropy and variance ratios by lead.
+
+    Examples
+    --------
+    >>> report.predictability_figure(calibrate.predictability_table("fit.json", "data.csv"))
+    """
+    if isinstance(results, pd.DataFrame):
+        if strategy is not None or "predictive_information" not in results:
+            raise InputError("Give a run's results, or what predictability_table returned alone.")
+        return _predictability(results, "The model's own claim", results.attrs, "Lead", PALETTE[0])
     calibration = _with_climate(results, recommended(results, strategy))
     table = assess(calibration, results.record, int(results.verified[0].leads[-1]))
     heading = f"Strategy {calibration.strategy}: the model's own claim ({table.attrs['method']})"
+    heading += ", tuned with look-ahead" * calibration.tuned_with_lookahead
+    marks = {"lookahead": calibration.index_holds_future, "synthetic": results.record.synthetic}
+    colour = colours(results)[calibration.strategy]
+    return _predictability(table, heading, marks, lead_label(results.record.clock), colour)
+
+
+def _predictability(
+    table: pd.DataFrame, heading: str, marks: Mapping[str, bool], xlabel: str, colour: str
+) -> Figure:
     ratios = [name for name in table if name.startswith("variance_ratio_")]
     groups = {
         "Information (nats)": {
@@ -88,13 +174,10 @@ def predictability_figure(results: Results, strategy: str | None = None) -> Figu
             f"component {number}": name for number, name in enumerate(ratios, start=1)
         },
     }
-    heading += ", tuned with look-ahead" * calibration.tuned_with_lookahead
-    marks = {"lookahead": calibration.index_holds_future, "synthetic": results.record.synthetic}
-    xlabel = lead_label(results.record.clock)
     figure, (panels,) = new_figure((1, 3), heading, marks, height=2.3, xlabel=xlabel)
     for panel, (title, names) in zip(panels, groups.items(), strict=True):
         lines = [(name, table[column].to_numpy()) for name, column in names.items()]
-        draw_variables(panel, table.index, lines, colours(results)[calibration.strategy])
+        draw_variables(panel, table.index, lines, colour)
         panel.label(title)
         top = max(panel.dataLim.y1, 1 if panel is panels[-1] else 1e-3)
         panel.set_ylim(min(panel.dataLim.y0, 0), 1.3 * top)

@@ -3,6 +3,7 @@
 from itertools import cycle
 
 from calibrate.report.choices import contenders
+from calibrate.report.selection import Selection
 from calibrate.study.results import Results
 
 INK, MUTED, FAINT, CAUTION = "#1f2328", "#59636e", "#d8dde3", "#8a4008"
@@ -24,5 +25,7 @@ _BASELINES = {
 
 
 def colours(results: Results) -> dict[str, str]:
+    if isinstance(results, Selection):
+        return colours(results.whole)
     names = dict.fromkeys([*contenders(results), *results.strategies])
     return dict(zip(names, cycle(PALETTE), strict=False)) | _BASELINES

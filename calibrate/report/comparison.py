@@ -4,12 +4,12 @@ With `folds`, each is that of the pooled cross-validation. A table may have no r
 """
 
 import math
+from collections.abc import Sequence
 
 from calibrate.report.cells import Heading, Row, Table, decimals, measured, number
 from calibrate.report.summary import SCORE_NAMES
 from calibrate.study.results import NotApplicable, Results
-from calibrate.verification import Comparison, Contrast
-from calibrate.verification.baselines import REFERENCE
+from calibrate.verification import BASELINES, Comparison, Contrast, Difference
 
 _INTERVAL = Heading("95% interval")
 _SCORES: dict[str, str | Heading] = {
@@ -57,14 +57,37 @@ def standings_table(results: Results, *, folds: bool = False) -> Table:
 
 
 def differences_table(results: Results, *, folds: bool = False) -> Table:
-    """Each forecast against the regression, and the recommended one against the others."""
+    """For the terminal: each forecast against the baselines, and the best against the others."""
     comparison, digits = _comparison(results, folds)
+    pairs = [
+        each
+        for each in sorted(comparison.differences, key=lambda each: each.against not in BASELINES)
+        if each.against in BASELINES or comparison.recommended in (each.name, each.against, None)
+    ]
+    return _paired(comparison, digits, pairs)
+
+
+def baselines_table(results: Results, *, folds: bool = False) -> Table:
+    """Each forecast against the regression and, where there is guidance, the two of that."""
+    comparison, digits = _comparison(results, folds)
+    pairs = [each for each in comparison.differences if each.against in BASELINES]
+    return _paired(comparison, digits, sorted(pairs, key=lambda each: each.against))
+
+
+def pairs_table(results: Results, *, lookahead: bool, folds: bool = False) -> Table:
+    """Every pair of forecasts of one kind, baselines aside."""
+    comparison, digits = _comparison(results, folds)
+    pairs = (*comparison.differences, *comparison.lookahead_differences)
+    kept = [each for each in pairs if each.lookahead == lookahead and each.against not in BASELINES]
+    return _paired(comparison, digits, kept)
+
+
+def _paired(comparison: Comparison, digits: int, pairs: Sequence[Difference]) -> Table:
     rows = []
-    for each in sorted(comparison.differences, key=lambda each: each.against != REFERENCE):
-        if each.against == REFERENCE or comparison.recommended in (each.name, each.against, None):
-            cells = [each.name, each.against, *_verdict(each.horizon, 1)]
-            cells += [*_verdict(each.rmse, digits), *_verdict(each.log_score, 3)]
-            rows.append(Row(cells, each.name, each.lookahead))
+    for each in pairs:
+        cells = [each.name, each.against, *_verdict(each.horizon, 1)]
+        cells += [*_verdict(each.rmse, digits), *_verdict(each.log_score, 3)]
+        rows.append(Row(cells, each.name, each.lookahead))
     mode = "with look-ahead" if rows and rows[0].lookahead else "in real time"
     horizon = Heading(f"Horizon ({comparison.step}s)", "horizon")
     scores = horizon, f"RMSE at {comparison.lead}", f"Log score at {comparison.lead}"

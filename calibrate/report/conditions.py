@@ -14,6 +14,8 @@ from calibrate.report import curves
 from calibrate.report.choices import chosen_lead, main_forecasts
 from calibrate.report.colours import MUTED
 from calibrate.report.layout import Style, duration, lead_label, new_figure
+from calibrate.report.options import figure_function
+from calibrate.report.selection import Selection
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, skill_bands
 from calibrate.verification.baselines import REFERENCE
@@ -22,8 +24,28 @@ _FEWEST_YEARS = 3
 _FEWEST_STARTS = 10  # in a year: a correlation over fewer tells nothing
 
 
+@figure_function("several", subset=True)
 def strength_figure(results: Results, strategy: str | None = None) -> Figure:
-    """Strong against weak events, selected at the start and, using the outcome, at the end."""
+    """Strong against weak events, selected at the start and, using the outcome, at the end.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    strategy : str, optional
+        One to draw beside the regression. By default all, or of many the main ones.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        Correlation and RMSE by lead, for each group of cases.
+
+    Examples
+    --------
+    >>> report.strength_figure(results, forecasts=["2", "regression"])
+    """
     subsets = {
         "strong": "Strong at the start",
         "weak": "Weak at the start",
@@ -35,14 +57,56 @@ def strength_figure(results: Results, strategy: str | None = None) -> Figure:
     return _by_subset(results, strategy, subsets, heading, ("correlation", "rmse"))
 
 
+@figure_function("several", subset=True)
 def season_figure(results: Results, strategy: str | None = None) -> Figure:
-    """Correlation by the season in which a forecast starts."""
+    """Correlation by the season in which a forecast starts.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    strategy : str, optional
+        One to draw beside the regression. By default all, or of many the main ones.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        A panel for each season that has starts.
+
+    Examples
+    --------
+    >>> report.season_figure(results, subset="strong")
+    """
     subsets = {f"season_{name}": name for name in ("DJF", "MAM", "JJA", "SON")}
     return _by_subset(results, strategy, subsets, "By season of the start", ("correlation",))
 
 
+@figure_function("several", subset=True)
 def year_figure(results: Results, strategy: str | None = None, lead: int | None = None) -> Figure:
-    """Skill at one lead by year of the start, above the outside index if there is one."""
+    """Skill at one lead by year of the start, above the outside index if there is one.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    strategy : str, optional
+        One to draw beside the regression. By default all, or of many the main ones.
+    lead : int, optional
+        By default the lead of the comparison.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        Correlation and RMSE by year.
+
+    Examples
+    --------
+    >>> report.year_figure(results, lead=10)
+    """
     lead, shown = chosen_lead(results, lead), main_forecasts(results, strategy)
     by_year = {}
     for each in shown:
@@ -67,7 +131,9 @@ def year_figure(results: Results, strategy: str | None = None, lead: int | None 
     panels[0].label("Correlation")
     panels[1].label(f"RMSE ({curves.score_units(shown[0])})")
     if results.outside:
-        panels[2].bar(span, _yearly_means(results.outside).reindex(span), 0.7, color=MUTED)
+        means = _yearly_means(results.outside).reindex(span)
+        panels[2].bar(span, means, 0.7, color=MUTED)
+        panels[2].tabulate(span, {results.outside.columns[0]: means})
         panels[2].guide(0)
         panels[2].label(f"{results.outside.columns[0]}, mean of the year")
     for panel in panels:
@@ -76,11 +142,31 @@ def year_figure(results: Results, strategy: str | None = None, lead: int | None 
     return figure
 
 
+@figure_function("several")
 def folds_figure(results: Results) -> Figure:
-    """Cross-validation: correlation over all folds, and the horizon in each."""
+    """Cross-validation: correlation over all folds, and the horizon in each.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    forecasts, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        Two panels.
+
+    Examples
+    --------
+    >>> report.folds_figure(results, size=(7, 3))
+    """
     if not results.folds:
         raise NotApplicable("The study has no cross-validation.")
     shown = [e for e in results.fold_cases if e.name == REFERENCE or e.name not in BASELINES]
+    if isinstance(results, Selection):
+        shown = list(results.fold_cases)
     clock, last = shown[0].clock, shown[0].leads[-1]
     tunings = (next(iter(fold.values())).calibration.data for fold in results.folds)
     periods = [each.validation for each in tunings if each.validation]
@@ -97,7 +183,10 @@ def folds_figure(results: Results) -> Figure:
         colour = curves.style(results, each)["color"]
         face = "white" if each.lookahead else colour
         apart.vlines(folds + shift, low, high, color=colour, linewidth=1)
-        apart.plot(folds + shift, value, "o", color=colour, mfc=face, ms=4.5, label=each.name)
+        apart.plot(folds + shift, value, "o", color=colour, mfc=face, ms=4.5)
+        name = curves.title(each)
+        numbers = {name: value, f"{name}, low": low, f"{name}, high": high}
+        apart.tabulate([first for first, _ in periods], numbers)
     pooled.guide(USEFUL_CORRELATION)
     pooled.lead_axis(last)
     pooled.label("Correlation, folds pooled", x=lead_label(clock))
@@ -127,16 +216,17 @@ def _by_subset(
     marks, xlabel = curves.marks(shown), lead_label(shown[0].clock)
     figure, grid = new_figure(shape, heading, marks, key, height=1.6, xlabel=xlabel, sharey="row")
     for column, (subset, name) in enumerate(subsets.items()):
-        grid[0][column].label(name)
+        for panels in grid:
+            panels[column].label(name)
         for each in shown:
             rows = curves.skill_of(results, each, subset)
             for panels, score in zip(grid, scores, strict=True):
                 curves.draw(panels[column], results, each, rows["lead"], rows[score])
     units = curves.score_units(shown[0]).replace("standard deviations", "s.d.")
     for panels, score in zip(grid, scores, strict=True):
-        panels[0].label(y=f"RMSE ({units})" if score == "rmse" else "Correlation")
         panels[0].set(ylim=(0, None) if score == "rmse" else (-0.2, 1))
         for panel in panels:
+            panel.label(y=f"RMSE ({units})" if score == "rmse" else "Correlation")
             panel.lead_axis(shown[0].leads[-1])
             if score == "correlation":
                 panel.guide(USEFUL_CORRELATION)

@@ -19,6 +19,7 @@ from calibrate.report import (
     skill,
     starts,
     tables,
+    trust,
     uncertainty,
 )
 from calibrate.report.cells import Table
@@ -30,7 +31,6 @@ class Part(NamedTuple):
     title: str
     caption: str
     make: Callable[[Results], Figure | Table]
-    folded: bool = False
 
 
 class Section(NamedTuple):
@@ -40,33 +40,36 @@ class Section(NamedTuple):
 
 
 def _comparisons(*, folds: bool) -> list[Part]:
+    difference = (
+        "Each is the first forecast's score less the second's, on the same starts. It is called "
+        "better or worse only if its interval leaves out zero."
+    )
+    pairs = partial(comparison.pairs_table, folds=folds)
     return [
-        Part(
-            "Against the best baseline",
-            "A proper score less that of the best baseline. Lower is better.",
-            partial(comparison.assessments_table, folds=folds),
-        ),
-        Part(
-            "Against each other",
-            "Differences on the same starts.",
-            partial(comparison.differences_table, folds=folds),
-        ),
         Part(
             "Scores",
             "All forecasts on the same starts.",
             partial(comparison.standings_table, folds=folds),
         ),
+        Part(
+            "Against the best baseline",
+            "A proper score less that of the best baseline. Lower is better.",
+            partial(comparison.assessments_table, folds=folds),
+        ),
+        Part("Against the baselines", difference, partial(comparison.baselines_table, folds=folds)),
+        Part("Against each other", f"In real time. {difference}", partial(pairs, lookahead=False)),
+        Part(
+            "Against each other, with look-ahead",
+            f"These are set only against their own kind. {difference}",
+            partial(pairs, lookahead=True),
+        ),
     ]
 
 
-_VERIFIED = _comparisons(folds=False)
-_VERIFIED.insert(
-    1,
-    Part(
-        "Horizons",
-        "Bars are 95% intervals, and a vertical line marks the regression.",
-        horizons.horizon_figure,
-    ),
+_HORIZONS = Part(
+    "Horizons",
+    "Bars are 95% intervals, and a vertical line marks the regression.",
+    horizons.horizon_figure,
 )
 
 _SKILL = (
@@ -112,6 +115,12 @@ _FOLDS = (
 
 _RELIABILITY = (
     Part(
+        "Coverage",
+        "The share of outcomes that fell within each forecast's own regions. The spread is at "
+        "fault if a share is clearly off, by over 10 points of 50% or 5 points of 90%.",
+        trust.coverage_table,
+    ),
+    Part(
         "Spread against error",
         "An honest spread follows the dotted lines. Lower log scores are better.",
         skill.spread_figure,
@@ -134,11 +143,6 @@ _EXAMPLES = (
         "Growth of uncertainty",
         "Within one forecast's ensemble, with its strongest correlations.",
         uncertainty.covariance_figure,
-    ),
-    Part(
-        "Marginal and conditional 50% ellipses",
-        "The smaller the shaded ellipse, the more the other pair tells about this one.",
-        uncertainty.ellipse_figure,
     ),
     Part(
         "Precedents",
@@ -198,31 +202,34 @@ _MODEL = (
         "the columns.",
         climate.predictability_figure,
     ),
+    Part(
+        "Marginal and conditional 50% ellipses",
+        "The smaller the shaded ellipse, the more the other pair tells about this one.",
+        uncertainty.ellipse_figure,
+    ),
 )
 
 
 def opening(results: Results) -> list[Part]:
-    """The verified skill if there is any, the likelihoods, and each strategy's estimates."""
+    """The horizons if any were verified, the likelihoods, and the best strategy's estimates."""
     rankings = [
         Part("Likelihood", "", partial(estimates.ranking_table, ranking=each))
         for each in results.rankings
     ]
-    first = recommended(results)
-    names = dict.fromkeys([first, *fitted(results), *results.strategies])
+    return [_HORIZONS, *rankings, *_estimates(results)[:1]]
+
+
+def _estimates(results: Results) -> list[Part]:
+    names = dict.fromkeys([recommended(results), *fitted(results), *results.strategies])
     return [
-        *_VERIFIED,
-        *rankings,
-        *(
-            Part(
-                f"Parameters of {name}",
-                "Each interval allows for changes in the other parameters."
-                * bool(results.calibration(name).uncertainty),
-                partial(estimates.estimates_table, name=name),
-                folded=name != first and len(results.strategies) > 2,
-            )
-            for name in names
-            if name in results.strategies
-        ),
+        Part(
+            f"Parameters of {name}",
+            "Each interval allows for changes in the other parameters."
+            * bool(results.calibration(name).uncertainty),
+            partial(estimates.estimates_table, name=name),
+        )
+        for name in names
+        if name in results.strategies
     ]
 
 
@@ -232,7 +239,14 @@ def sections(results: Results) -> list[Section]:
         for name in fitted(results)
         for title, caption, figure in _FIT
     ]
+    strategies = Part(
+        "Strategies",
+        tables.CONFIRMED_SCORES * tables.scored_apart(results),
+        tables.strategies_table,
+    )
     return [
+        Section("Comparison", [strategies, *_comparisons(folds=False)] if results.cases else []),
+        Section("Other estimates", _estimates(results)[1:]),
         Section("The fit", fits),
         Section("Skill by lead", _SKILL),
         Section("When it works", _CONDITIONS),
@@ -250,17 +264,12 @@ def sections(results: Results) -> list[Section]:
             _MODEL,
             "This is how the model behaves in its own world. It is not verified skill.",
         ),
-        Section("Calibration", _calibration(results)),
+        Section("Calibration", [strategies] * (not results.cases) + _calibration(results)),
     ]
 
 
 def _calibration(results: Results) -> list[Part]:
     parts = [
-        Part(
-            "Strategies",
-            tables.CONFIRMED_SCORES * tables.scored_apart(results),
-            tables.strategies_table,
-        ),
         Part(
             "Search",
             "The worst trials are off the axis. A vertical line begins a finer stage.",

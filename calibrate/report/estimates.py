@@ -1,6 +1,7 @@
 """What tuning found: each strategy's parameters, and the likelihoods in the order of AIC."""
 
 import math
+from collections.abc import Sequence
 
 from calibrate.data import Record, Scaling
 from calibrate.filters import FILTERS, FilterSettings
@@ -12,7 +13,17 @@ from calibrate.study.results import Results
 
 def estimates_table(results: Results, name: str) -> Table:
     """A row for each parameter, in the units that the model is written in."""
-    calibration = results.calibration(name)
+    folds = [fold[name].calibration for fold in results.folds]
+    return table_of(results.calibration(name), name, results.record_of(name), folds)
+
+
+def table_of(
+    calibration: Calibration,
+    name: str = "",
+    record: Record | None = None,
+    refits: Sequence[Calibration] = (),
+) -> Table:
+    """The same for a calibration alone. Its `record` may know what a step is called."""
     rows, on_bound = [], calibration.on_bound
 
     def span(*values: float) -> str:
@@ -22,7 +33,7 @@ def estimates_table(results: Results, name: str) -> Table:
         bounds, interval = calibration.ranges.get(parameter), calibration.uncertainty.get(parameter)
         findings = ["fixed"] * (bounds is None) + _unidentified(calibration, parameter)
         findings += ["on a bound"] * (parameter in on_bound)
-        folds = [fold[name].calibration.parameters[parameter] for fold in results.folds]
+        folds = [each.parameters[parameter] for each in refits]
         error = interval.standard_error if interval else None
         columns: dict[str | Heading, str] = {
             Heading("Parameter", f"parameters of {name}"): parameter,
@@ -34,7 +45,7 @@ def estimates_table(results: Results, name: str) -> Table:
             "Finding": ", ".join(findings),
         }
         rows.append(Row(list(columns.values())))
-    note = _units(calibration, results.record_of(name))
+    note = _units(calibration, record)
     note += " Tuned with look-ahead." * calibration.tuned_with_lookahead
     if calibration.ranges and not (calibration.uncertainty or calibration.score.converged):
         note += " There are no intervals, since the search has not converged."
@@ -83,12 +94,13 @@ def _filters(calibration: Calibration) -> str:
     return ", confirmed by ".join(titles)
 
 
-def _units(calibration: Calibration, record: Record) -> str:
-    unit, clock = calibration.time_unit, record.parts[0].clock
-    if unit == "step" and record.number_unit and calibration.dt == clock.length:
-        unit = record.number_unit
+def _units(calibration: Calibration, record: Record | None) -> str:
+    unit, named = calibration.time_unit, record.number_unit if record else None
+    clock = record.parts[0].clock if record else calibration.data.clock
+    if unit == "step" and named and calibration.dt == clock.length:
+        unit = named
     elif unit == "step" and clock.uneven:
-        counted = clock.unit if clock.dated else record.number_unit or "time unit"
+        counted = clock.unit if clock.dated else named or "time unit"
         unit = f"step of {clock.length / calibration.dt:g} {counted}s"
     if calibration.scaling == Scaling.identity(len(calibration.columns)):
         return f"Rates are per {unit}. Units are the data's."

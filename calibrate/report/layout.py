@@ -1,95 +1,63 @@
-"""A figure's heading, key and panels, in the style that all figures share."""
+"""A figure's heading, key and panels: in a figure of its own, or in the axes that a user gives."""
 
+import io
 import textwrap
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import matplotlib as mpl
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
 
 from calibrate.data import Clock
+from calibrate.errors import InputError
 from calibrate.files import check_output, replacing
-from calibrate.report.cells import significant
-from calibrate.report.colours import CAUTION, FAINT, INK, MUTED
-from calibrate.report.time_ticks import round_times, short_label, true_times
+from calibrate.report.cells import counted
+from calibrate.report.colours import CAUTION, INK
+from calibrate.report.grid import Grid
+from calibrate.report.panel import FONT, LETTERS_PER_INCH, PLAIN, Panel, Style, shorten
 
-Style: TypeAlias = dict[str, Any]
+__all__ = ["FONT", "PLAIN", "Panel", "Style", "shorten"]  # which every figure needs with these
+
 Key: TypeAlias = Mapping[str, Style | Artist]
 
-WIDTH, FONT = 9.6, 9
-PLAIN: Style = {"size": FONT, "parse_math": False}  # users' names are never read as mathematics
-_LETTERS = 130  # across a figure
+WIDTH = 9.6
+_NOTICES = {"synthetic": "Synthetic data", "lookahead": "Look-ahead uses later data"}
+# Journals refuse matplotlib's usual Type 3 fonts, and text drawn as outlines cannot be edited.
+_FONTS: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
 
 
-class Panel(Axes):
-    """Axes with two faint spines and a few plainly written ticks."""
+class Request(NamedTuple):
+    """What the caller of a figure function asked for, and words to add to the heading."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, facecolor="white", **options)
-        self.spines[:].set_color(FAINT)
-        self.spines[["top", "right"]].set_visible(False)
-        self.tick_params(labelsize=FONT - 1, color=FAINT, labelcolor=MUTED, length=3)
-        for axis, bins in (self.xaxis, 4), (self.yaxis, 5):
-            axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=3))
-            axis.set_major_formatter(lambda value, _: significant(value, 6))
-        self.set_title("", y=1)  # left to itself, a title measures every tick at each drawing
+    size: tuple[float, float] | None = None
+    axes: Sequence[Axes] = ()
+    remark: str = ""
 
-    def get_tightbbox(self, *arguments: Any, **options: Any) -> Any:
-        """Measure a square panel as if it filled its place, or the layout would clip its labels."""
-        aspect = self.get_box_aspect()
-        self.set_box_aspect(None)
-        box = super().get_tightbbox(*arguments, **options)
-        self.set_box_aspect(aspect)
-        return box
 
-    @property
-    def letters(self) -> int:
-        """About how many letters fit in the panel's share of the figure's width."""
-        return int(_LETTERS * self.get_position().width)
+REQUEST: ContextVar[Request] = ContextVar("request", default=Request())  # noqa: B039
 
-    def label(self, title: str = "", *, x: str = "", y: str = "", ahead: bool = False) -> None:
-        """Set the texts that are given. `ahead` colours the title as a look-ahead mark."""
-        if title:
-            colour, title = CAUTION if ahead else INK, shorten(title, self.letters)
-            self.set_title(title, loc="left", y=1, pad=5, color=colour, **PLAIN)
-        if x:
-            self.set_xlabel(shorten(x, self.letters), color=MUTED, **PLAIN)
-        if y:
-            self.set_ylabel(shorten(y, 30), color=MUTED, **PLAIN)
 
-    def guide(self, level: float) -> None:
-        """Draw a horizontal line to read the curves against."""
-        self.axhline(level, color=MUTED, linewidth=0.9, linestyle=":", zorder=1.5)
+class ReportFigure(Figure):
+    """A figure that shows itself in a notebook without pyplot, and saves its text as text."""
 
-    def logarithmic(self, name: str, low: float, high: float) -> None:
-        """Make the axis "x" or "y" logarithmic."""
-        self.set(**{f"{name}scale": "log", f"{name}lim": (low, high)})
-        multiples = (1,) if high > 300 * low else (1, 3) if high > 30 * low else (1, 2, 5)
-        axis = getattr(self, f"{name}axis")
-        axis.set(major_locator=LogLocator(subs=multiples, numticks=6), minor_locator=NullLocator())
-        axis.set_major_formatter(lambda value, _: significant(value, 6))
+    heading = notice = ""
 
-    def lead_axis(self, last: float) -> None:
-        self.set_xlim(0, max(last, 1))
-        bins = 7 if self.get_position().width > 0.4 else 4
-        self.xaxis.set_major_locator(MaxNLocator(bins, integer=True, steps=[1, 2, 3, 5, 6, 10]))
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with mpl.rc_context(_FONTS):
+            super().savefig(*arguments, **options)
 
-    def time_axis(self, clock: Clock, period: range, most: int = 5) -> None:
-        """Write times along an axis of steps. Matplotlib's own dates know only one calendar."""
-        if clock.uneven:  # each row lies at its true time
-            self.set_xscale("function", functions=true_times(clock, period))
-        self.set_xlim(period.start, max(period.stop - 1, period.start + 1))
-        if ticks := round_times(clock, period, most):
-            self.set_xticks(list(ticks), list(ticks.values()))
-            return
-        self.xaxis.set_major_locator(MaxNLocator(most - 2, integer=True, steps=[1, 2, 5, 10]))
-        self.xaxis.set_major_formatter(lambda step, _: short_label(clock, int(step)))
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        self.savefig(picture := io.BytesIO(), format="png", dpi=180)
+        return picture.getvalue(), {"width": round(90 * self.get_figwidth())}
 
 
 def new_figure(
@@ -101,38 +69,87 @@ def new_figure(
     height: float,
     xlabel: str = "",
     count: int | None = None,
-    **grid: Any,
+    places: Sequence[Any] | None = None,
+    sharey: bool | str = False,
+    **ratios: Any,
 ) -> tuple[Figure, list[list[Panel]]]:
     """A figure and its rows of panels, each about `height` inches tall, under a heading and a key.
 
-    `marks` says whether to label it "synthetic" and "lookahead". Only the first `count` panels are
-    kept, and `xlabel` goes under the last of each column. `grid` is passed to `Figure.subplots`.
+    `marks` says whether to label it "synthetic" and "lookahead". The panels fill the first `count`
+    cells, or else the `places`, which index the grid. Each has its own labels, since a narrow page
+    shows them one below another. `sharey` is as in `Figure.subplots`, and `ratios` go to the grid.
     """
-    figure = Figure(facecolor="white")
-    figure.subplots_adjust(left=0, right=1, wspace=0)  # full shares, until the figure is laid out
-    notices = {"synthetic": "Synthetic data", "lookahead": "Look-ahead uses later data"}
-    notice = " · ".join(text for mark, text in notices.items() if marks.get(mark))
-    legend = add_key(figure, key or {}, _LETTERS)
-    legend.set_title(textwrap.fill(heading, _LETTERS - len(notice)))
-    legend.get_title().set(color=INK, **PLAIN)
-    with warnings.catch_warnings(action="ignore"):  # a missing glyph is told of at drawing
-        header = legend.get_window_extent().height / figure.dpi
-    total = header + shape[0] * (height + 0.55) + 0.35
-    figure.set_size_inches(WIDTH, total)
-    figure.text(0.997, 1 - 0.06 / total, notice, color=CAUTION, ha="right", va="top", **PLAIN)
-    # Constrained layout would do too, but measures each panel twice.
-    figure.set_layout_engine("tight", pad=0.8, w_pad=1.5, rect=(0, 0, 1, 1 - header / total))
+    request = REQUEST.get()
+    places = places or list(np.ndindex(shape))[:count]
+    notice = " · ".join(text for mark, text in _NOTICES.items() if marks.get(mark))
+    if request.axes:
+        panels = _adopted(request.axes, shape, places, ratios)
+        figure = panels[0].figure.figure  # the whole, if that is a subfigure
+        _annotate(panels[0], key or {}, notice)
+    else:
+        size = request.size or (WIDTH, shape[0] * (height + 0.6 + 0.15 * bool(xlabel)))
+        figure = _headed(size, heading + request.remark, notice, key or {}, bool(request.size))
+        grid = figure.add_gridspec(*shape, left=0, right=1, wspace=0, **ratios)
+        panels = [figure.add_subplot(Panel(figure, grid[place])) for place in places]
 
-    style = {"axes_class": Panel}
-    panels = figure.subplots(*shape, squeeze=False, subplot_kw=style, **grid).ravel().tolist()
-    while len(panels) > (count or len(panels)):
-        panels.pop().remove()
-    for panel in panels[-shape[1] :]:
+    leaders: dict[Any, Panel] = {}
+    for panel, (row, column) in zip(panels, places, strict=True):
+        panel.marks = {mark: True for mark in _NOTICES if marks.get(mark)}
         panel.label(x=xlabel)
+        if sharey and len(panel.get_shared_y_axes().get_siblings(panel)) == 1:
+            leader = leaders.setdefault({"row": row, "col": column}.get(str(sharey)), panel)
+            if leader is not panel:
+                panel.sharey(leader)
     return figure, [panels[first : first + shape[1]] for first in range(0, len(panels), shape[1])]
 
 
-def add_key(owner: Figure | Axes, key: Key, letters: int) -> Legend:
+def _headed(size: tuple[float, float], heading: str, notice: str, key: Key, whole: bool) -> Any:
+    """An empty figure under its heading and key. Those add to its height, unless it is `whole`."""
+    figure = ReportFigure(size, facecolor="white")
+    figure.heading, figure.notice = heading, notice
+    letters = int(LETTERS_PER_INCH * size[0])
+    apart = len(notice) > letters / 2  # too long to share a line with the heading
+    title = textwrap.fill(heading, max(letters - len(notice) * (not apart), 10))
+    legend = add_key(figure, key, letters)
+    legend.set_title(" \n" * apart + title)
+    legend.get_title().set(color=INK, multialignment="left", **PLAIN)
+    with warnings.catch_warnings(action="ignore"):  # a missing glyph is told of at drawing
+        header = legend.get_window_extent().height / figure.dpi
+    if not whole:
+        figure.set_figheight(size[1] + header)
+    inset = figure.transFigure + ScaledTranslation(-0.04, -0.06, figure.dpi_scale_trans)
+    look = PLAIN | {"size": FONT - apart}
+    figure.text(1, 1, notice, color=CAUTION, ha="right", va="top", transform=inset, **look)
+    figure.set_layout_engine(Grid(72 * header))
+    return figure
+
+
+def _adopted(
+    given: Sequence[Axes], shape: tuple[int, int], places: Sequence[Any], ratios: Mapping[str, Any]
+) -> list[Panel]:
+    """A user's axes as panels. The place of a single one is divided, if several are needed."""
+    first, needed = given[0], len(places)
+    if len(given) == 1 < needed and (whole := first.get_subplotspec()):
+        grid = whole.subgridspec(*shape, **ratios)
+        first.set_subplotspec(grid[places[0]])
+        given = [first, *(first.figure.add_subplot(grid[place]) for place in places[1:])]
+    if len(given) < needed:
+        raise InputError(
+            f"This figure has {needed} panels, and ax holds {len(given)}. Give {needed} axes, as "
+            f"from subplots({shape[0]}, {shape[1]})."
+        )
+    return [Panel.adopt(each) for each in given[:needed]]
+
+
+def _annotate(panel: Panel, key: Key, notice: str) -> None:
+    """In a user's figure, the caption is theirs. The key and the marks go in the first panel."""
+    if key:
+        add_key(panel, key, 0, loc="best", fontsize=FONT - 2, labelspacing=0.25)
+    corner: Style = {"transform": panel.transAxes, "color": CAUTION, "size": FONT - 2, "zorder": 6}
+    panel.text(0.02, 0.02, notice.replace(" · ", "\n"), va="bottom", in_layout=False, **corner)
+
+
+def add_key(owner: Figure | Axes, key: Key, letters: int, **changes: Any) -> Legend:
     """Add a legend at the top left, with as many columns as fit in a width of so many letters."""
     handles = [e if isinstance(e, Artist) else Line2D([], [], **e) for e in key.values()]
     widths = [len(name) + 8 for name in key]
@@ -141,23 +158,16 @@ def add_key(owner: Figure | Axes, key: Key, letters: int) -> Legend:
         # The labels go in afterwards, since matplotlib drops those that begin with an underscore.
         ["label"] * len(key),
         ncols=max(len(key) if sum(widths) <= letters else letters // max(widths), 1),
-        loc="upper left",
         alignment="left",
         frameon=False,
         borderaxespad=0.1,
-        fontsize=FONT - 0.5,
         handletextpad=0.5,
         columnspacing=1.4,
+        **{"loc": "upper left", "fontsize": FONT - 0.5} | changes,
     )
     for text, name in zip(legend.get_texts(), key, strict=True):
         text.set(text=name, color=INK, parse_math=False)
     return legend
-
-
-def shorten(text: str, letters: int) -> str:
-    """Cut in the middle, since names often differ at the end."""
-    half = max(letters // 2, 4)
-    return text if len(text) <= 2 * half + 1 else f"{text[:half]}…{text[-half:]}"
 
 
 def lead_label(clock: Clock) -> str:
@@ -165,11 +175,23 @@ def lead_label(clock: Clock) -> str:
 
 
 def duration(steps: int, clock: Clock) -> str:
-    return f"{steps:,} {clock.noun}{'' if steps == 1 else 's'}"
+    return counted(steps, clock.noun)
 
 
 def save_figure(figure: Figure, path: str | Path) -> None:
-    """As PNG, SVG or PDF, by the name's ending."""
+    """Save a figure. A PDF embeds TrueType fonts, and an SVG keeps its text as text.
+
+    Parameters
+    ----------
+    figure : Figure
+        Any matplotlib figure, also one of your own.
+    path : str or Path
+        A name that ends in .png, .svg or .pdf. An existing file is replaced whole.
+
+    Examples
+    --------
+    >>> report.save_figure(report.horizon_figure(results), "horizons.pdf")
+    """
     check_output(Path(path), [], [".png", ".svg", ".pdf"])
-    with replacing(Path(path)) as draft:
+    with replacing(Path(path)) as draft, mpl.rc_context(_FONTS):
         figure.savefig(draft, dpi=160)

@@ -2,58 +2,87 @@
 
 import base64
 import gc
-import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import matplotlib.style
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import calibrate
 from calibrate.errors import InputError
-from calibrate.files import write_text
+from calibrate.files import csv_text, write_text
 from calibrate.forecast import Calibration
 from calibrate.report import contents
 from calibrate.report.cells import Table, listed
 from calibrate.report.colours import colours
+from calibrate.report.glossary import Glossary
+from calibrate.report.methods import methods_paragraph
+from calibrate.report.numbers import figure_table
+from calibrate.report.reasons import why_recommended
 from calibrate.report.remarks import misfits
+from calibrate.report.selection import opened
 from calibrate.report.summary import SYNTHETIC
+from calibrate.report.svg import drawings
+from calibrate.report.templates import render
+from calibrate.report.trust import on_spread
 from calibrate.study.results import NotApplicable, Results
-from calibrate.verification.baselines import REFERENCE
+from calibrate.verification.baselines import BASELINES, REFERENCE
 
-# The browser sets the text, which is quicker and knows every script. The salt fixes the SVG's ids.
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "calibrate"}
+_STYLE = {"font.sans-serif": ["DejaVu Sans"]}  # matplotlib would copy its long list for each text
 
 
-def write_report(results: Results, path: str | Path) -> None:
-    """Write the page. A part that cannot be drawn is replaced by a sentence that says why."""
-    with _drawing():
-        opening = _made(results, contents.opening(results))
-        sections = {
-            section.title: {"introduction": section.introduction, "parts": parts}
-            for section in contents.sections(results)
-            if (parts := _made(results, section.parts))
-        }
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True
-    )
+def write_report(results: Results | str | Path, path: str | Path) -> None:
+    """Write the report as one HTML file, which opens offline.
+
+    A part that cannot be drawn is replaced by a sentence that says why.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    path : str or Path
+        The file to write. An existing one is replaced whole.
+
+    Examples
+    --------
+    >>> report.write_report(calibrate.compare("runs/first", "runs/second"), "both.html")
+    """
+    results = opened(results)
     answer, *details = (each for each in results.summary() if each != SYNTHETIC)
-    cautions = _cautions(results)
-    page = templates.get_template("page.html").render(
+    cautions, paragraphs = _cautions(results), [" ".join(details)]
+    if results.cases:
+        paragraphs += map(" ".join, [why_recommended(results.comparison), on_spread(results)])
+    glossary, numbers = Glossary(results), count(1)
+    terms = glossary.new_in(answer, *cautions, *paragraphs)
+
+    def section(title: str, parts: Iterable[contents.Part], introduction: str) -> dict[str, Any]:
+        made = [each for part in parts if (each := _made(results, part, numbers))]
+        new = glossary.new_in(introduction) if made else {}
+        for each in made:
+            each["terms"] = glossary.new_in(*_words(each))
+        return {"title": title, "introduction": introduction, "terms": new, "parts": made}
+
+    with _drawing():
+        opening = section("", contents.opening(results), "")
+        sections = [section(*each) for each in contents.sections(results)]
+    page = render(
+        "page.html",
         name=results.name,
         synthetic=results.synthetic,
         kind="forecast" if results.cases else "fit",
         answer=answer,
-        details=details,
         cautions=cautions,
-        opening=opening,
-        sections=sections,
+        paragraphs=list(filter(None, paragraphs)),
+        terms=terms,
+        opening=opening["parts"],
+        sections=[each for each in sections if each["parts"]],
+        methods=methods_paragraph(results),
         notes=[each for each in _notes(results) if each not in cautions],
         colours=colours(results),
     )
@@ -69,7 +98,7 @@ def _drawing() -> Iterator[None]:
     try:
         with (
             threadpool_limits(1),  # on these small matrices, BLAS threads only spin
-            matplotlib.style.context(["default", _SVG]),
+            matplotlib.style.context(["default", _STYLE]),
             warnings.catch_warnings(),
         ):
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -78,30 +107,54 @@ def _drawing() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def _made(results: Results, parts: Iterable[contents.Part]) -> list[dict[str, Any]]:
-    made = []
-    for part in parts:
-        try:
-            content = part.make(results)
-        except NotApplicable:
-            continue
-        except InputError as error:
-            made.append(part._asdict() | {"reason": str(error)})
-            continue
-        if not isinstance(content, Table):
-            made.append(part._asdict() | {"image": _encoded(content)})
-        elif content.rows:
-            made.append(part._asdict() | {"table": content.shown_in("page")})
-    return made
+def _made(results: Results, part: contents.Part, numbers: Iterator[int]) -> dict[str, Any]:
+    """What the template shows of a part, or nothing if it does not apply."""
+    made = {"title": part.title, "caption": part.caption}
+    try:
+        content = part.make(results)
+    except NotApplicable:
+        return {}
+    except InputError as error:
+        return made | {"reason": str(error)}
+    if isinstance(content, Table):
+        return made | {"table": content.shown_in("page")} if content.rows else {}
+    return made | _figure(content, part.title, next(numbers))
 
 
-def _encoded(figure: Figure) -> str:
-    FigureCanvasSVG(figure).figure.set_dpi(72)  # so that each text is measured only once
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)  # with an engine, saving would draw everything twice
-    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-    return base64.b64encode(svg.getvalue()).decode()
+def _figure(figure: Any, title: str, number: int) -> dict[str, Any]:
+    table, drawn = figure_table(figure), drawings(figure, f"f{number}")
+    texts = [panel.get_title("left") for panel in figure.axes] + list(map(str, table))
+    texts += table["Forecast"].tolist() if "Forecast" in table else []
+    stem = re.sub(r"\W+", "-", title.lower()).strip("-")
+    downloads = [
+        ("the figure (SVG)", f"{stem}.svg", _address("image/svg+xml", drawn[0].file)),
+        ("its numbers (CSV)", f"{stem}.csv", _address("text/csv", csv_text(_rounded(table)))),
+    ]
+    shown = {"heading": figure.heading, "notice": figure.notice, "drawings": drawn}
+    return shown | {"downloads": downloads, "texts": texts}
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """Single precision holds all that a figure shows, in half the digits. Places stay exact."""
+    close = [
+        name
+        for name, values in table.select_dtypes(float).items()
+        if values.abs().max() < min(1e4 * (values.max() - values.min()), 1e7)
+    ]
+    return table.astype(dict.fromkeys(close, "float32"))
+
+
+def _address(kind: str, text: str) -> str:
+    return f"data:{kind};charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"
+
+
+def _words(part: dict[str, Any]) -> list[str]:
+    """All that a reader sees of a part."""
+    words = [part.get(key, "") for key in ("title", "caption", "reason", "heading", "notice")]
+    if table := part.get("table"):
+        words += [table.note, *table.headings, *(cell for row in table.rows for cell in row.cells)]
+        words += ["look-ahead" for row in table.rows if row.lookahead]
+    return words + part.get("texts", [])
 
 
 def _cautions(results: Results) -> list[str]:
@@ -113,10 +166,9 @@ def _cautions(results: Results) -> list[str]:
     for each in comparison.differences:
         scores = {"horizon": each.horizon, "RMSE": each.rmse, "log score": each.log_score}
         worse = [score for score, found in scores.items() if found.verdict == "worse"]
-        if worse and (each.name, each.against) == (name, REFERENCE):
-            cautions.append(
-                f"The plain regression is clearly better than {name} in {listed(worse)}."
-            )
+        if worse and each.name == name and each.against in BASELINES:
+            baseline = "plain " * (each.against == REFERENCE) + each.against
+            cautions.append(f"The {baseline} is clearly better than {name} in {listed(worse)}.")
     return cautions
 
 

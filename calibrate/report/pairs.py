@@ -1,6 +1,7 @@
 """The pair plot of a posterior."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from matplotlib.colors import to_rgba
@@ -13,6 +14,7 @@ from calibrate.errors import InputError, suggestion
 from calibrate.forecast import Posterior
 from calibrate.report.colours import INK, PALETTE
 from calibrate.report.layout import FONT, WIDTH, Key, Panel, Style, new_figure
+from calibrate.report.options import figure_function
 
 _MOST, _BINS = 8, 60
 _SMOOTHING = 2.0  # bins
@@ -21,10 +23,27 @@ _CHAIN: Style = {"color": PALETTE[0], "linewidth": 0.9}
 _ESTIMATE: Style = {"color": INK, "marker": "+", "markersize": 9, "linestyle": ""}
 
 
+@figure_function()
 def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -> Figure:
     """Each parameter's draws by chain, and the densest regions of each pair.
 
-    Without `parameters`, it shows all, or of more than eight those that are most correlated.
+    Parameters
+    ----------
+    posterior : Posterior
+        What `sample` returned.
+    parameters : sequence of str, optional
+        By default all, or of more than eight those that are most correlated.
+    size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        A triangle of panels.
+
+    Examples
+    --------
+    >>> report.pair_figure(posterior, ["sigma", "tau"])
     """
     sampling, names = posterior.sampling, _shown(posterior, parameters)
     heading = f"Posterior of strategy {sampling.strategy}"
@@ -43,17 +62,16 @@ def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -
     }
     marks, count = {"lookahead": sampling.lookahead, "synthetic": sampling.synthetic}, len(names)
     height = min(0.9 * WIDTH / count - 0.55, 2.8)
-    figure, rows = new_figure((count, count), heading, marks, key, height=height)
+    places = [(i, j) for i, j in np.ndindex(count, count) if j <= i]
+    figure, rows = new_figure((count, count), heading, marks, key, height=height, places=places)
     edges = {name: _edges(posterior, name) for name in names}
-    for i, j in np.ndindex(count, count):
-        panel, x, y = rows[i][j], names[j], names[i]
-        if j > i:
-            panel.remove()
-            continue
+    for (i, j), panel in zip(places, chain(*rows), strict=True):
+        x, y = names[j], names[i]
         if i == j:
-            for chain in posterior.draws[x]:
-                counts = gaussian_filter(1.0 * np.histogram(chain, edges[x])[0], _SMOOTHING)
+            for number, draws in enumerate(posterior.draws[x], start=1):
+                counts = gaussian_filter(1.0 * np.histogram(draws, edges[x])[0], _SMOOTHING)
                 panel.plot(_centres(edges[x]), np.pad(counts, 1, "edge"), **_CHAIN)
+                panel.tabulate(_centres(edges[x])[1:-1], {f"chain {number}": counts}, x)
             panel.plot(sampling.estimates[x], 0, clip_on=False, zorder=3, **_ESTIMATE)
             panel.set(yticks=[], ylim=(0, None))
             panel.spines["left"].set_visible(False)

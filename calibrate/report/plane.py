@@ -1,6 +1,6 @@
 """A forecast's path through the plane of two columns: for an MJO index, the phase diagram."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.patches import Polygon
@@ -33,13 +33,18 @@ def draw_plane(
             outline = Ellipse.credible(mean, covariance).outline()
             faces: Style = {"facecolor": (colour, ELLIPSE_ALPHA), "edgecolor": (colour, 0.5)}
             panel.add_patch(Polygon(outline, linewidth=0.6, **faces))
-        panel.plot(*mean, "o", color=colour, markersize=3.5)
+            panel.tabulate(
+                outline[:, 0], {f"ellipse at lead {forecast.leads[lead]}": outline[:, 1]}
+            )
+    places = np.flatnonzero(np.isin(forecast.leads[within], marked))
+    panel.plot(*path[places].T, "o", color=colour, markersize=3.5)
     start = int(forecast.starts[0])
-    panel.plot(*observed.T, **OBSERVED_PATH)
+    panel.plot(*observed.T, label="observed", **OBSERVED_PATH)
     panel.plot(*record.at(start + marked)[:, pair].T, "o", color=OBSERVED, markersize=2.5)
     panel.plot(*record.at(np.array(start))[pair], "s", color=OBSERVED, markersize=5)
     panel.plot(*path.T, label="mean", **look)
-    _number(panel, path, marked, np.full(2, 2 * LEAST_REACH if index else panel.dataLim.size))
+    extent = np.full(2, 2 * LEAST_REACH if index else panel.dataLim.size)
+    _number(panel, path, dict(zip(places, forecast.leads[places], strict=True)), extent)
     panel.label(x=record.columns[pair[0]], y=record.columns[pair[1]])
 
 
@@ -55,18 +60,18 @@ def frame_planes(panels: Sequence[Panel], record: Record) -> None:
             panel.margins(0.08)
 
 
-def _number(panel: Panel, path: Floats, leads: Integers, extent: Floats) -> None:
-    """Write leads to the right of a path that begins at lead 1, last first, where there is room."""
+def _number(panel: Panel, path: Floats, leads: Mapping[int, int], extent: Floats) -> None:
+    """Write the lead of some places on a path to its right, last first, where there is room."""
     scaled = path / np.where(extent > 0, extent, 1)
     written: list[Floats] = []
-    for lead in leads[::-1]:
-        here, before = scaled[lead - 1], scaled[max(lead - 2, 0)]
+    for place, lead in reversed(list(leads.items())):
+        here, before = scaled[place], scaled[max(place - 1, 0)]
         if all(np.linalg.norm(here - other) > 0.07 for other in written):
             written.append(here)
             angle = np.arctan2(*(here - before)[::-1]) - np.pi / 2
             panel.annotate(
                 str(lead),
-                tuple(path[lead - 1]),
+                tuple(path[place]),
                 (9 * np.cos(angle), 9 * np.sin(angle)),
                 textcoords="offset points",
                 ha="center",

@@ -6,19 +6,40 @@ from itertools import chain
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import NullLocator
 
 from calibrate.report.cells import number
 from calibrate.report.choices import recommended
 from calibrate.report.colours import FAINT, INK, MUTED, colours
-from calibrate.report.layout import FONT, Key, Style, new_figure, shorten
+from calibrate.report.layout import FONT, Key, Panel, Style, new_figure, shorten
+from calibrate.report.options import figure_function
 from calibrate.study.results import NotApplicable, Results
 
 _MOST_DOTS = 400
+_MOST_LINEAR = 8
 _MOST_PROFILES, _MOST_CORRELATED = 16, 20
 
 
+@figure_function("several")
 def history_figure(results: Results) -> Figure:
-    """Each strategy's trials, its best score so far, and the confirmed score."""
+    """Each strategy's trials, its best score so far, and the confirmed score.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    forecasts, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        A panel for each strategy that was searched.
+
+    Examples
+    --------
+    >>> report.history_figure(results, forecasts=["1a", "2"])
+    """
     searched = {
         name: tuned for name, tuned in results.strategies.items() if tuned.calibration.ranges
     }
@@ -43,11 +64,18 @@ def history_figure(results: Results) -> Figure:
             trials, thin = done + 1 + np.arange(len(scores)), math.ceil(score.trials / _MOST_DOTS)
             panel.plot(trials[::thin], scores[::thin], color=colour, **dots)
             best = sign * np.fmin.accumulate(sign * scores)
-            panel.plot(trials, best, color=colour, drawstyle="steps-post", label="best so far")
+            panel.plot(trials, best, color=colour, drawstyle="steps-post")
+            panel.tabulate(trials, {"trial": scores, "best so far": best})
             if done:
                 panel.axvline(done, color=FAINT, linewidth=0.8)
             done += len(scores)
-            panel.plot(done, np.array(stage.confirmed, dtype=float), zorder=3, **confirmed)
+            panel.plot(
+                done,
+                np.array(stage.confirmed, dtype=float),
+                zorder=3,
+                label="confirmed",
+                **confirmed,
+            )
         # Early trials can be worse by many orders of magnitude, so the axis shows the better ones.
         tried = sign * np.array([e for stage in tuned.stages for e in stage.scores], dtype=float)
         ends = [sign * e for s in tuned.stages for e in (s.search, s.confirmed) if e is not None]
@@ -63,8 +91,28 @@ def history_figure(results: Results) -> Figure:
     return figure
 
 
+@figure_function("one")
 def profile_figure(results: Results, strategy: str | None = None) -> Figure:
-    """The change of the score along each parameter, in training and in validation."""
+    """The change of the score along each parameter, in training and in validation.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    strategy : str, optional
+        By default the recommended one.
+    forecasts, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        A panel for each parameter. An axis with very large changes is logarithmic away from zero.
+
+    Examples
+    --------
+    >>> report.profile_figure(results, "2")
+    """
     name = recommended(results, strategy)
     if name not in results.strategies or not (profiles := results.strategies[name].profiles):
         raise NotApplicable(f"{name} has no profiles, which need a finished search.")
@@ -87,7 +135,7 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
     count, marks = len(profiles), calibration.marks
     across = 3 if count in (1, 2, 3, 5, 6, 9) else 4
     shape = math.ceil(count / across), across
-    figure, rows = new_figure(shape, heading, marks, key, height=1.2, xlabel="Value", count=count)
+    figure, rows = new_figure(shape, heading, marks, key, height=1.2, count=count)
     sign = 1 if score.direction == "minimize" else -1
     rises = [sign * (np.array(each.training, dtype=float) - score.search) for each in profiles]
     reach = sign * max(1.3 * np.median([np.nanmax(each) for each in rises]), score.tolerance / 100)
@@ -95,10 +143,11 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
         tuned = np.abs(
             np.subtract(profile.values, calibration.parameters[profile.parameter])
         ).argmin()
+        changes = [0.0, reach]
         for period, look in looks.items():
             scores = np.array(getattr(profile, period), dtype=float)
-            # Far beyond the axis the renderer loses precision, and the slope looks the same.
-            change = (scores - scores[tuned]).clip(-100 * abs(reach), 100 * abs(reach))
+            change = scores - scores[tuned]
+            changes += change[np.isfinite(change)].tolist()
             if period == "training" and calibration.uncertainty:
                 panel.plot(*_rounded(profile.values, change), color=colour, linewidth=1.7)
                 look = look | {"linestyle": ""}
@@ -106,11 +155,25 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
         panel.axvspan(profile.low, profile.high, **band)
         panel.guide(0)
         low, high = min(profile.low, *profile.values), max(profile.high, *profile.values)
-        panel.set_ylim(*sorted([-0.45 * reach, reach]))
+        _hold(panel, min(changes), max(changes), abs(reach))
         if calibration.ranges[profile.parameter].log and high > 10 * low:
             panel.logarithmic("x", low / 1.1, high * 1.1)
-        panel.label(profile.parameter + ", open-ended" * (not profile.constrained))
+        panel.label(profile.parameter + ", open-ended" * (not profile.constrained), x="Value")
     return figure
+
+
+def _hold(panel: Panel, low: float, high: float, usual: float) -> None:
+    """Fit the axis to every point. Far beyond the `usual` size, it turns logarithmic."""
+    if high - low > _MOST_LINEAR * usual:
+        unit, formatter = 10 ** math.floor(math.log10(usual)), panel.yaxis.get_major_formatter()
+        panel.set_yscale("symlog", linthresh=unit)
+        decades = math.ceil(math.log10(max(high, -low) / unit))
+        powers = unit * 10.0 ** np.arange(decades + 1)[:: math.ceil(decades / 3)]
+        panel.yaxis.set(major_formatter=formatter, minor_locator=NullLocator())
+        panel.set_yticks([*-powers[::-1], 0, *powers])
+    scale = panel.yaxis.get_transform()
+    ends = scale.transform([low, high])
+    panel.set_ylim(*scale.inverted().transform(ends + np.ptp(ends) * np.array([-0.08, 0.08])))
 
 
 def _rounded(values: list[float], change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -120,8 +183,28 @@ def _rounded(values: list[float], change: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.interp(places, count, values), roots * np.abs(roots)
 
 
+@figure_function("one")
 def correlations_figure(results: Results, strategy: str | None = None) -> Figure:
-    """How the errors of each pair of estimates go together."""
+    """How the errors of each pair of estimates go together.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    strategy : str, optional
+        By default the recommended one.
+    forecasts, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        The lower half of the correlation matrix.
+
+    Examples
+    --------
+    >>> report.correlations_figure(results, size=(5, 3))
+    """
     name = recommended(results, strategy)
     found = results.calibration(name).correlation if name in results.strategies else {}
     if not 2 <= (count := len(found)) <= _MOST_CORRELATED:
@@ -140,6 +223,7 @@ def correlations_figure(results: Results, strategy: str | None = None) -> Figure
         value = lower[row, column]
         ink = "white" if abs(value) > 0.6 else INK
         panel.text(column, row, number(value), color=ink, size=FONT - 2, ha="center", va="center")
+    panel.tabulate(list(found), {e: list(row.values()) for e, row in found.items()}, "Parameter")
     names = [shorten(each, 16) for each in found]
     panel.set_xticks(range(count - 1), names[:-1], parse_math=False, rotation=45, ha="right")
     panel.set_yticks(range(count - 1), names[1:], parse_math=False)

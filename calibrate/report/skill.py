@@ -14,7 +14,9 @@ from calibrate.measures.pathwise import USEFUL_CORRELATION
 from calibrate.report import curves
 from calibrate.report.choices import MOST_COLUMNS, featured, recommended, versions
 from calibrate.report.colours import CAUTION, colours
-from calibrate.report.layout import FONT, Panel, Style, lead_label, new_figure, shorten
+from calibrate.report.layout import FONT, REQUEST, Panel, Style, lead_label, new_figure, shorten
+from calibrate.report.options import figure_function
+from calibrate.report.selection import Selection
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, Cases, skill_bands
 from calibrate.verification.baselines import REFERENCE
@@ -53,12 +55,32 @@ _SCALES = {
 }
 
 
+@figure_function("several", subset=True)
 def skill_figure(
     results: Results, scores: Sequence[str] = ("correlation", "rmse"), *, lookahead: bool = True
 ) -> Figure:
-    """Columns of skill.csv, or `spread_ratio`, by lead.
+    """Scores by lead.
 
-    Look-ahead has panels of its own. Without `lookahead` it is left out where real time exists.
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    scores : sequence of str, optional
+        Columns of skill.csv, or `spread_ratio`. By default correlation and RMSE.
+    lookahead : bool, optional
+        If false, a forecast with look-ahead is left out where it exists in real time.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        A panel for each score, and another beside it for look-ahead. If `ax` has only one for each
+        score, both kinds share it.
+
+    Examples
+    --------
+    >>> report.skill_figure(results, ["crps"], forecasts=["2", "regression"], subset="strong")
     """
     scales = _SCALES | {
         f"correlation_{column}": _SCALES["correlation"]._replace(title=f"{column}: correlation")
@@ -68,7 +90,7 @@ def skill_figure(
         if score not in scales:
             raise InputError(f"There is no score {score!r}. {suggestion(score, scales)}")
     shown = [e for e in results.cases if lookahead or e is versions(results, e.name)[0]]
-    given = [each for each in shown if each.name not in BASELINES]
+    given = [each for each in shown if each.name not in BASELINES] or shown
     skill = {each: curves.skill_of(results, each) for each in shown}
     skill = {
         each: rows.assign(spread_ratio=rows["spread"] / rows["rmse"])
@@ -78,14 +100,17 @@ def skill_figure(
     if not drawn:
         raise NotApplicable(f"These forecasts have no {' or '.join(scores)}.")
 
-    modes = sorted({each.lookahead for each in shown})
+    modes = [[mode] for mode in sorted({each.lookahead for each in shown})]
+    key = _key(results, shown)
+    if len(modes) > 1 and 0 < len(REQUEST.get().axes) <= len(drawn):
+        modes, key = [[False, True]], curves.key_of(results, shown)
     count, first = len(drawn) * len(modes), results.verified[0]
     figure, grid = new_figure(
-        (1, 3) if count == 3 else (math.ceil(count / 2), 2),
+        (1, count) if count <= 3 else (math.ceil(count / 2), 2),
         f"{', '.join(first.columns)}: {results.comparison.starts:,} starts from "
         f"{results.comparison.first_start} to {results.comparison.last_start}",
         curves.marks(shown),
-        _key(results),
+        key,
         height=2.5 if count <= 3 else 2 if count == 4 else 1.5,
         xlabel=lead_label(first.clock),
         count=count,
@@ -93,15 +118,16 @@ def skill_figure(
     panels = list(chain(*grid))
     for index, score in enumerate(drawn):
         pair, scale = panels[index * len(modes) :][: len(modes)], scales[score]
-        for panel, ahead in zip(pair, modes, strict=True):
+        for panel, held in zip(pair, modes, strict=True):
             name = scale.title.replace("{units}", curves.score_units(first))
-            suffix = f", {curves.mode(ahead)}" * any(each.lookahead for each in results.cases)
-            panel.label(name + suffix, ahead=ahead)
+            if len(held) == 1 and any(each.lookahead for each in results.cases):
+                name += f", {curves.mode(*held)}"
+            panel.label(name, ahead=all(held))
             panel.lead_axis(first.leads[-1])
             for each, rows in skill.items():
-                if each.lookahead == ahead or each.name == REFERENCE:
+                if each.lookahead in held or each.name == REFERENCE:
                     curves.draw(panel, results, each, rows["lead"], rows[score])
-                    if score in ("correlation", "rmse") and _has_band(results, each, ahead):
+                    if score in ("correlation", "rmse") and _has_band(results, each, all(held)):
                         _draw_band(panel, results, each, score)
         if score == "log_score":
             # A forecast that is far too sure of itself would flatten all the others.
@@ -111,27 +137,99 @@ def skill_figure(
     return figure
 
 
+@figure_function("several", subset=True)
 def information_figure(results: Results) -> Figure:
-    """The three measures of Chen and Majda (2015), and the criterion that joins them."""
+    """The three measures of Chen and Majda (2015), and the criterion that joins them.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        Each measure by lead.
+
+    Examples
+    --------
+    >>> report.information_figure(results, forecasts=["1a", "1b", "2"])
+    """
     return skill_figure(results, ["entropy", "relative_entropy", "mutual_information", "criterion"])
 
 
+@figure_function("several", subset=True)
 def amplitude_figure(results: Results) -> Figure:
-    """Lost amplitude by lead and, for an MJO index, the error in phase."""
+    """Lost amplitude by lead and, for an MJO index, the error in phase.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        The amplitude ratio by lead, and the error in phase or in amplitude.
+
+    Examples
+    --------
+    >>> report.amplitude_figure(results, subset="strong")
+    """
     second = "phase_error" if mjo.components(results.verified[0].columns) else "amplitude_error"
     return skill_figure(results, ["amplitude_ratio", second])
 
 
+@figure_function("several", subset=True)
 def columns_figure(results: Results) -> Figure:
-    """Pearson's correlation for each column alone."""
+    """Pearson's correlation for each column alone.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        Correlation by lead, for each of the first four columns.
+
+    Examples
+    --------
+    >>> report.columns_figure(results, size=(7, 3))
+    """
     first = results.verified[0]
     if len(first.columns) == (2 if mjo.components(first.columns) else 1):
         raise NotApplicable("The columns are scored as one index.")
     return skill_figure(results, [f"correlation_{each}" for each in first.columns[:MOST_COLUMNS]])
 
 
+@figure_function("several", subset=True)
 def spread_figure(results: Results) -> Figure:
-    """Spread against error, coverage of the 50% and 90% ellipses, and the log score."""
+    """Spread against error, coverage of the 50% and 90% ellipses, and the log score.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        Four panels by lead, of the real-time forecasts.
+
+    Examples
+    --------
+    >>> report.spread_figure(results, forecasts="real-time")
+    """
     scores = ["spread_ratio", "log_score", "coverage_50", "coverage_90"]
     return skill_figure(results, scores, lookahead=False)
 
@@ -139,19 +237,22 @@ def spread_figure(results: Results) -> Figure:
 def _draw_band(panel: Panel, results: Results, cases: Cases, score: str) -> None:
     band, colour = getattr(skill_bands(cases), score), colours(results)[cases.name]
     alpha = 0.08 if cases.name == REFERENCE else 0.15
-    panel.fill_between(cases.leads, band.low, band.high, color=colour, alpha=alpha, linewidth=0)
+    label = f"{curves.title(cases)}, 95% interval"
+    panel.band(cases.leads, band.low, band.high, label, color=colour, alpha=alpha)
 
 
 def _has_band(results: Results, cases: Cases, lookahead: bool) -> bool:
+    if isinstance(results, Selection) and len({each.name for each in results.cases}) <= 3:
+        return cases.lookahead >= lookahead
     names = [featured(results)] if lookahead else [recommended(results), REFERENCE]
     return cases.name in names
 
 
-def _key(results: Results) -> dict[str, Style]:
+def _key(results: Results, shown: Sequence[Cases]) -> dict[str, Style]:
     """A line for each name, with its model where the strategies differ in that."""
     models = {name: results.calibration(name).model for name in results.strategies}
     key: dict[str, Style] = {}
-    for each in sorted(results.cases, key=lambda each: (each.name in BASELINES, each.lookahead)):
+    for each in sorted(shown, key=lambda each: (each.name in BASELINES, each.lookahead)):
         model = models.get(each.name, "") if len(set(models.values())) > 1 else ""
         name = shorten(each.name, 44) + f" ({model})" * (model not in each.name)
         key.setdefault(name, curves.style(results, each))

@@ -8,11 +8,30 @@ from calibrate.filters import FILTERS, Spectrum
 from calibrate.forecast.forecaster import startable
 from calibrate.report import choices, curves
 from calibrate.report.layout import new_figure
+from calibrate.report.options import figure_function
 from calibrate.study.results import NotApplicable, Results
 
 
+@figure_function("several")
 def record_figure(results: Results) -> Figure:
-    """The record, with each SSA reconstruction that a strategy starts from and its share."""
+    """The record, with each SSA reconstruction that a strategy starts from and its share.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    forecasts, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        A row for each of up to three reconstructions, over the first 365 steps of validation.
+
+    Examples
+    --------
+    >>> report.record_figure(results, forecasts="1a")
+    """
     record, period = results.record, choices.excerpt(results.verified[0], 365)
     # Strategies that start alike share a curve, in the colour of the featured or the first one.
     names = sorted(results.strategies, key=lambda name: name != choices.featured(results))
@@ -33,7 +52,7 @@ def record_figure(results: Results) -> Figure:
         start, scaled = calibration.start, calibration.scaling.applied_to(record)
         fitted = scaled if start.lookahead else scaled.within(calibration.training(record.clock))
         for k, panel in enumerate(panels):
-            panel.plot(period, record.at(period)[:, k], **curves.BACKDROP)
+            panel.plot(period, record.at(period)[:, k], label="observed", **curves.BACKDROP)
             panel.time_axis(record.clock, period)
             share = Spectrum.fit(start.anomalies(fitted)[:, k], start.window).share(start.modes)
             panel.label(f"{columns[k]}: {start.modes} SSA modes hold {share:.0%} of the variance")
@@ -41,12 +60,33 @@ def record_figure(results: Results) -> Figure:
             future_starts = each.lookahead and start.lookahead
             series = calibration.forecaster(record, future_starts=future_starts).series.at(period)
             for panel, values in zip(panels, calibration.scaling.undo(series).T, strict=False):
-                panel.plot(period, values, **curves.series_style(results, each))
+                look = curves.series_style(results, each)
+                panel.plot(period, values, label=curves.title(each), **look)
     return figure
 
 
+@figure_function("one")
 def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
-    """The filtered hidden variables, with one standard deviation either side."""
+    """The filtered hidden variables, with one standard deviation either side.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    strategy : str, optional
+        By default the featured one: the recommended one, unless some have look-ahead.
+    forecasts, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
+
+    Returns
+    -------
+    Figure
+        A row for each hidden variable, over the first 365 steps of validation.
+
+    Examples
+    --------
+    >>> report.hidden_figure(results, "2")
+    """
     name = choices.featured(results, strategy)
     calibration, shown = choices.calibration_of(results, name), choices.versions(results, name)
     equations, period = calibration.equations, choices.excerpt(shown[0], 365)
@@ -69,8 +109,8 @@ def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
         look = curves.series_style(results, each)
         for k, panel in enumerate(panels):
             low, high = (mean[:, k] + sign * np.sqrt(variance[:, k]) for sign in (-1, 1))
-            panel.fill_between(period, low, high, color=look["color"], alpha=0.2, linewidth=0)
-            panel.plot(period, mean[:, k], **look)
+            panel.band(period, low, high, "one deviation", color=look["color"], alpha=0.2)
+            panel.plot(period, mean[:, k], label="mean", **look)
             panel.time_axis(each.clock, period)
             panel.label(f"{hidden[k]}, {curves.mode(each.lookahead)}", ahead=each.lookahead)
     return figure

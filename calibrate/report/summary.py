@@ -142,9 +142,11 @@ def _against_baselines(found: Comparison, name: str) -> list[str]:
     difference, reach, sentences = assessed.difference, assessed.skilful_to, []
     if reach is not None:
         last = ", the last lead" * (reach == found.last_lead)
-        sentences.append(f"Its skill over climatology lasts to {_duration(found, reach)}{last}.")
+        sentences.append(
+            f"Its skill over climatology lasts to {describe_lead(found, reach)}{last}."
+        )
     if difference is not None:
-        at, score = _duration(found, found.lead), SCORE_NAMES[assessed.score]
+        at, score = describe_lead(found, found.lead), SCORE_NAMES[assessed.score]
         against = f"At {at} the best baseline is {assessed.baseline}. Against that, its {score}"
         if not assessed.has_intervals:
             sentences.append(f"{against} differs by {difference.value:+.3g}.")
@@ -194,7 +196,7 @@ def _against_regression(found: Comparison, name: str, regression: Standing) -> l
         if not math.isnan(each.low)
     ]
     if verdicts:
-        at = _duration(found, found.lead)
+        at = describe_lead(found, found.lead)
         sentences.append(f"Against the regression at {at}, {' and '.join(verdicts)}.")
     return sentences
 
@@ -217,5 +219,5 @@ def _word(contrast: Contrast) -> str:
     return contrast.verdict.replace("no clear difference", "not clearly different")
 
 
-def _duration(found: Comparison, lead: int) -> str:
+def describe_lead(found: Comparison, lead: int) -> str:
     return f"{lead} {found.step}{'s' * (lead != 1)}"

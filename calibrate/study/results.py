@@ -68,6 +68,11 @@ class Results:
         names = dict.fromkeys([*self.strategies, *(each.name for each in self.cases)])
         return f"<Results of {self.name}: {', '.join(names)}>"
 
+    def _repr_html_(self) -> str:
+        from calibrate.report.notebook import results_html
+
+        return results_html(self)
+
     def calibration(self, strategy: str | None = None) -> Calibration:
         calibrations = {name: each.calibration for name, each in self.strategies.items()}
         return chosen(calibrations, strategy, self.name)

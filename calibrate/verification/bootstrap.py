@@ -13,7 +13,7 @@ from calibrate.verification.cases import Cases
 from calibrate.verification.terms import scaled_pairs
 
 LEVEL = 0.95
-_RESAMPLES = 2_000
+RESAMPLES = 2_000
 _CELLS_IN_BLOCK = 4
 _MEMORIES_IN_BLOCK = 6
 _FEWEST_BLOCKS = 4
@@ -61,9 +61,9 @@ class Bootstrap:
         occupied, first_in_cell = np.unique(time // width, return_index=True)
         cells = int(occupied[-1]) + 1
         drawn = max(round(cells / run), 1)
-        begins = np.random.default_rng(seed).integers(cells, size=(_RESAMPLES, drawn, 1))
-        covered = (begins + np.arange(run)) % cells + cells * np.arange(_RESAMPLES)[:, None, None]
-        counts = np.bincount(covered.ravel(), minlength=_RESAMPLES * cells).reshape(-1, cells)
+        begins = np.random.default_rng(seed).integers(cells, size=(RESAMPLES, drawn, 1))
+        covered = (begins + np.arange(run)) % cells + cells * np.arange(RESAMPLES)[:, None, None]
+        counts = np.bincount(covered.ravel(), minlength=RESAMPLES * cells).reshape(-1, cells)
         weights = np.vstack([np.ones(cells), counts])[:, occupied].astype(float)
         return cls(width * run, min(cells / run, len(occupied)), first_in_cell, weights)
 

@@ -68,6 +68,7 @@ class Comparison:
 
     `leader` comes first on this `basis`, baselines aside. `recommended` is the first in real time
     that has no `objections`. `centre` names what correlation is measured about under `centring`.
+    Beside real-time forecasts, those with look-ahead are paired in `lookahead_differences`.
     The methods put all this into words, which `calibrate.report` holds.
     """
 
@@ -82,6 +83,7 @@ class Comparison:
     synthetic: bool
     forecasts: tuple[Standing, ...]
     differences: tuple[Difference, ...]
+    lookahead_differences: tuple[Difference, ...]
     recommended: str | None
     leader: str | None
     objections: dict[str, list[str]]
@@ -150,7 +152,7 @@ def compare_forecasts(
     bootstrap, lookahead = Bootstrap.over(first, seed=seed), all(each.lookahead for each in cases)
     by_horizon = conventions.ranks_by_horizon(first)
 
-    standings, ensembles, baselines, rivals, pool = [], [], {}, {}, {}
+    standings, ensembles, baselines, rivals, pool, ahead = [], [], {}, {}, {}, {}
     mismatches: dict[str, list[Fault]] = {}
     for each in map(overlap.cut, cases):  # one at a time, since all the copies would fill memory
         resampled = Resampled.of(each, bootstrap)
@@ -166,6 +168,8 @@ def compare_forecasts(
             baselines[each.name] = resampled
         elif each.lookahead == lookahead:
             rivals[each.name], pool[each.name] = resampled, standings[-1]
+        else:
+            ahead[each.name] = resampled
     paired = rivals | {name: baselines[name] for name in (REFERENCE, *GUIDED) if name in baselines}
     differences = tuple(
         Difference(a, b, lookahead, *(paired[a].against(paired[b], k, index) for k in _PAIRED))
@@ -209,6 +213,10 @@ def compare_forecasts(
         synthetic=any(each.synthetic for each in cases),
         forecasts=tuple(standings),
         differences=differences,
+        lookahead_differences=tuple(
+            Difference(a, b, True, *(ahead[a].against(ahead[b], k, index) for k in _PAIRED))
+            for a, b in combinations(ahead, 2)
+        ),
         recommended=None if lookahead else best([e for e in pool if e not in objections]),
         leader=best(pool),
         objections=objections,

@@ -43,7 +43,7 @@ def skill_table(
     return table.reindex(columns=[*_KEYS, *_SCORES, *by_column, *synthetic])
 
 
-def _subsets(
+def subset_masks(
     cases: Cases, strong: float, detail: bool, conventions: Conventions
 ) -> tuple[dict[str, Mask], dict[str, Mask]]:
     """Masks over the record's steps: those for a case's start, and those for its verifying step."""
@@ -64,7 +64,7 @@ def _subsets(
 
 
 def _rows(cases: Cases, strong: float, detail: bool, conventions: Conventions) -> pd.DataFrame:
-    by_start, by_end = _subsets(cases, strong, detail, conventions)
+    by_start, by_end = subset_masks(cases, strong, detail, conventions)
     origin = _origin(cases)
     sums = _sums(cases, origin, by_start, by_end, conventions)
     scores = pathwise_scores(sums) | _means(sums) | _from_moments(sums, origin, cases.columns)

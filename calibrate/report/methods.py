@@ -1,0 +1,273 @@
+"""A paragraph on how a run was made, for the methods section of a paper."""
+
+import calendar
+import math
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import calibrate
+from calibrate.ensemble import Resolution, is_exact
+from calibrate.filters import FILTERS, FilterSettings
+from calibrate.forecast import Calibration
+from calibrate.report.cells import counted, listed
+from calibrate.report.choices import contenders
+from calibrate.report.selection import opened
+from calibrate.report.summary import SCORE_NAMES, describe_lead
+from calibrate.study.results import Results
+from calibrate.verification import BASELINES
+from calibrate.verification.bootstrap import RESAMPLES
+
+_SCORES = SCORE_NAMES | {
+    "information_criterion": "information criterion of Chen and Majda (2015)",
+    "energy_score": "energy score",
+    "correlation": "correlation",
+}
+_SCHEMES = {"heun": "Heun", "euler": "Euler-Maruyama"}
+_BASELINES = {
+    "regression": "a linear regression on the last two known steps",
+    "relevance": "a relevance-weighted regression",
+    "guidance": "the guidance as given",
+    "blend": "a blend (a ridge regression on the guidance, its previous run and the record)",
+}
+_INTERVALS = {
+    "Hessian and profiles": (
+        "Standard errors come from the Hessian of the log-likelihood, and 95% intervals from the "
+        "profile likelihood"
+    ),
+    "Hessian": "Standard errors and Wald 95% intervals come from the Hessian of the log-likelihood",
+    "sandwich and profiles": (
+        "Standard errors are sandwich estimates over blocks of starts, and 95% intervals come from "
+        "profiles of the score, scaled to match them (Chandler and Bate 2007)"
+    ),
+    "sandwich": (
+        "Standard errors and Wald 95% intervals come from a sandwich estimate over blocks of starts"
+    ),
+}
+
+
+def methods_paragraph(results: Results | str | Path) -> str:
+    """Describe how a run was made, in a paragraph that can be pasted into a paper.
+
+    It covers the data, each strategy's model and score, any look-ahead, the intervals, the
+    verification and the versions of the software. It leaves the models' equations to you.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+
+    Returns
+    -------
+    str
+        Plain text on one line.
+
+    Examples
+    --------
+    >>> print(report.methods_paragraph("runs/nile"))
+    """
+    results = opened(results)
+    fits = {name: results.calibration(name) for name in results.strategies}
+    verified = [name for name in fits if name in contenders(results)]
+
+    def each(describe: Callable[[Calibration], str], names: Iterable[str] = fits) -> Iterator[str]:
+        """Each distinct sentence once, naming the strategies unless it is true of all."""
+        groups: dict[str, list[str]] = {}
+        for name in names:
+            groups.setdefault(describe(fits[name]), []).append(name)
+        for sentence, group in groups.items():
+            if sentence and len(group) < len(fits):
+                sentence = f"For {listed(group)}, {sentence[0].lower()}{sentence[1:]}"
+            yield sentence
+
+    sentences = [
+        *each(_data),
+        *_other_data(results),
+        *each(_guidance),
+        *(_strategy(name, fit) for name, fit in fits.items()),
+        *(
+            e
+            for about in (_starts, _index, _filter, _confirmation, _intervals)
+            for e in each(about)
+        ),
+        *_ranking(results),
+        *each(_ensemble, [e for e in fits if e in verified or fits[e].score.leads]),
+        *each(_spread, verified),
+        *_verification(results),
+        *_software(fits.values()),
+    ]
+    return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def _data(fit: Calibration) -> str:
+    data, columns = fit.data, listed(fit.columns)
+    source = f"a synthetic record of {columns}" if data.synthetic else f"{columns} from {data.name}"
+    text = f"We used {source}"
+    text += f", in separate series by {data.options.series}" * bool(data.options.series)
+    if inputs := list(data.options.inputs):
+        text += f", with the input{'s' * (len(inputs) > 1)} {listed(inputs)}"
+    text += f", and trained on {' to '.join(data.training)}"
+    if data.months:
+        text += f", in {listed([calendar.month_name[month] for month in data.months])} only"
+    if set(fit.scaling.deviation) != {1}:
+        text += ". The model saw values standardized by their training mean and deviation"
+    if data.delay:
+        text += f". Each value was taken as known {counted(data.delay, data.clock.noun)} late"
+    return text
+
+
+def _other_data(results: Results) -> Iterator[str]:
+    """What the calibrations do not say of the data."""
+    if not results.strategies:
+        kind = "synthetic " * results.record.synthetic
+        yield f"The outcomes came from a {kind}record of {listed(results.record.columns)}"
+    given = [name for name in contenders(results) if name not in results.strategies]
+    for name in given:
+        marks = [each for each in results.cases if each.name == name]
+        kind = " synthetic" * any(each.synthetic for each in marks)
+        ahead = ", and had seen later data (look-ahead)" * all(each.lookahead for each in marks)
+        yield f"The{kind} forecasts named {name} were taken as given{ahead}"
+
+
+def _guidance(fit: Calibration) -> str:
+    if not (used := fit.data.guidance):
+        return ""
+    return (
+        f"The model also read the forecasts of {used.name} as guidance, of which "
+        f"{used.runs:,} began in the training period"
+    )
+
+
+def _strategy(name: str, fit: Calibration) -> str:
+    score, free = fit.score, len(fit.ranges)
+    fixed, subject = len(fit.parameters) - free, f"Strategy {name} used the model {fit.model}"
+    if not free:
+        return f"{subject}, with all parameters fixed"
+    if score.leads:
+        noun = _SCORES.get(score.name, f"score {score.name}")
+        leads = f"{listed(list(map(str, score.leads)))} {fit.data.clock.noun}"
+        leads += "s" * (score.leads != (1,))
+        at = f"averaged over leads of {leads}" if score.leads[1:] else f"at a lead of {leads}"
+        aim = f"{score.direction[:-1]}ing the {noun} {at}, on {counted(score.starts, 'start')}"
+    else:
+        aim = f"maximum likelihood, on {counted(score.starts, 'value')}"
+    held = f" (with {fixed} more held fixed)" * bool(fixed)
+    return f"{subject}, with {counted(free, 'parameter')}{held} estimated within bounds by {aim}"
+
+
+def _starts(fit: Calibration) -> str:
+    if (start := fit.start).method != "ssa":
+        return ""
+    text = (
+        f"Start values came from the {counted(start.modes, 'leading mode')} of a singular spectrum "
+        f"analysis (SSA) with a window of {counted(start.window, fit.data.clock.noun)}"
+    )
+    if start.lookahead:
+        return f"{text}, which in tuning also used later data (look-ahead)"
+    return f"{text}, in a form that uses no later data"
+
+
+def _index(fit: Calibration) -> str:
+    return "The record itself holds later data (look-ahead)" * fit.index_holds_future
+
+
+def _filter(fit: Calibration) -> str:
+    if fit.filter.name == "none":
+        return ""
+    title = FILTERS[fit.filter.name].title
+    if not fit.score.leads:
+        size = f", with {fit.filter.particles:,} particles" * (fit.filter.name == "particle")
+        return f"The likelihood was computed by the {title}{size}"
+    return f"Hidden variables were estimated by the {title}" * bool(fit.equations.hidden)
+
+
+def _confirmation(fit: Calibration) -> str:
+    check = fit.score.confirmed_with
+    if not fit.score.converged:
+        return "The search did not converge" if fit.ranges else "The score was not confirmed"
+    if isinstance(check, FilterSettings) and check.name == "particle":
+        return "The likelihood was confirmed by repeated runs of a particle filter with fresh noise"
+    noise = " with fresh noise" * bool(isinstance(check, Resolution) and check.sample_size)
+    return f"The final score was confirmed by a separate integration{noise}"
+
+
+def _intervals(fit: Calibration) -> str:
+    if fit.uncertainty:
+        return _INTERVALS.get(fit.uncertainty_method or "", "")
+    return "The parameters have no intervals" * bool(fit.ranges)
+
+
+def _ranking(results: Results) -> Iterator[str]:
+    if any(len(each.fits) > 1 for each in results.rankings):
+        yield "Likelihood fits to the same values were ranked by AIC, on the rows that all score"
+
+
+def _ensemble(fit: Calibration) -> str:
+    ensemble = fit.ensemble
+    if is_exact(fit.dynamics(fit.data.clock), ensemble):
+        return "The forecast distribution came from the exact solution of the linear equations"
+    if not ensemble.sample_size:
+        return "Forecast means and covariances came from moment equations, with a Gaussian closure"
+    scheme = _SCHEMES.get(ensemble.scheme, ensemble.scheme)
+    return (
+        f"Forecasts were ensembles of {ensemble.members:,} members, integrated by the {scheme} "
+        f"scheme with {counted(ensemble.substeps, 'substep')} in each {fit.data.clock.noun}"
+    )
+
+
+def _spread(fit: Calibration) -> str:
+    text = "The spread that was verified is that of the forecasts' errors in the training period"
+    return text * (fit.spread == "errors")
+
+
+def _verification(results: Results) -> Iterator[str]:
+    if results.folds:
+        yield (
+            f"In a cross-validation within the training period, each strategy was tuned anew for "
+            f"each of {len(results.folds)} folds"
+        )
+    if not results.cases:
+        yield "There was no validation period" + ", so no skill is claimed" * (not results.folds)
+        return
+    found = results.comparison
+    names = [each.name for each in results.cases]
+    baselines = [_BASELINES.get(name, name) for name in BASELINES if name in names]
+    yield (
+        f"Forecasts of {listed(found.columns)} were verified on {counted(found.starts, 'start')} "
+        f"from {found.first_start} to {found.last_start}, at leads of up to "
+        f"{describe_lead(found, found.last_lead)}"
+    )
+    if twice := [name for name in contenders(results) if names.count(name) > 1]:
+        yield f"We verified {listed(twice)} both with look-ahead and in real time"
+    if baselines:
+        yield f"The baselines were {listed(baselines)}"
+        yield from (note[:-1] for note in results.notes if note.startswith("The baselines are"))
+    if all(each.lookahead for each in results.cases if each.name not in BASELINES):
+        yield "None of these results is real-time skill"
+    elif any(each.lookahead for each in results.cases if each.name in BASELINES):
+        yield "The baselines had seen later data"
+    yield f"The horizon is the lead at which correlation, about {found.centre}, falls below 0.5"
+    if all(math.isnan(each.horizon.low) for each in found.forecasts):
+        yield "The starts were too few for intervals on the horizon"
+    else:
+        yield (
+            "The 95% intervals of horizons and paired differences come from a circular block "
+            f"bootstrap of the starts ({RESAMPLES:,} resamples, blocks of "
+            f"{describe_lead(found, found.block)}), and leave out the uncertainty of the parameters"
+        )
+    if found.recommended and len(contenders(results)) > 1:
+        yield f"The choice of {found.recommended} was made on these same starts"
+
+
+def _software(fits: Iterable[Calibration]) -> Iterator[str]:
+    """The versions that tuning recorded, which need not be those that write this."""
+    used: dict[str, list[int]] = {}
+    tuned = set()
+    for fit in fits:
+        libraries = [f"{name} {v}" for name, v in fit.versions.items() if name != "calibrate"]
+        tuned.add(version := fit.versions.get("calibrate", "of an unknown version"))
+        text = f"calibrate {version}" + f" with {listed(libraries)}" * bool(libraries)
+        used.setdefault(text, []).append(fit.seed)
+    for text, seeds in used.items():
+        yield f"Tuning used {text} (seed {listed([str(seed) for seed in dict.fromkeys(seeds)])})"
+    if tuned != {calibrate.__version__}:
+        yield f"The results were evaluated with calibrate {calibrate.__version__}"
