@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Literal, NamedTuple
 
+INTERVAL = "95% interval"
+
 
 class Heading(NamedTuple):
     """A column's heading on the page and in the narrower terminal. None leaves it out there."""
@@ -37,6 +39,20 @@ class Table(NamedTuple):
         """The table with only the columns and headings that belong there."""
         names = [getattr(_in_both(heading), medium) for heading in self.headings]
         return self._replace(headings=names)._only([name is not None for name in names])
+
+    def with_intervals_below(self) -> "Table":
+        """If several columns have an interval beside them, each becomes a second line instead."""
+        beside = [heading == INTERVAL for heading in self.headings]
+        if sum(beside) < 2:
+            return self
+
+        def joined(cells: Sequence[str]) -> list[str]:
+            following = zip(cells, [*cells[1:], ""], [*beside[1:], False], strict=True)
+            return [cell + f"\n{after}" * bool(its and after) for cell, after, its in following]
+
+        rows = [row._replace(cells=joined(row.cells)) for row in self.rows]
+        note = f"{self.note} Below each number is its {INTERVAL}."
+        return self._replace(rows=rows, note=note)._only([not each for each in beside])
 
     def without_blanks(self) -> "Table":
         """The table less the columns in which no row has anything."""

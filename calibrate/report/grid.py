@@ -5,6 +5,7 @@ drawing them. This one reckons the margins from the ticks' texts alone. All leng
 """
 
 import math
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,8 @@ _EDGE, _TICK, _GAP, _LINE = 6, 7, 3, 1.2  # the last is a line's height, in font
 _SMALLEST = 10
 
 
-class _Ticks(NamedTuple):
-    """The labelled ticks of an axis. `shares` are their places from 0 to 1."""
+class Ticks(NamedTuple):
+    """The ticks within an axis, and their labels. `shares` are their places from 0 to 1."""
 
     values: Floats
     texts: list[str]
@@ -52,7 +53,7 @@ class Grid(LayoutEngine):
         width, height = 72 * figure.get_size_inches()
         places: dict[Panel, Any] = {each: each.get_subplotspec() for each in panels}
         grid = places[panels[0]].get_gridspec()
-        ticks = {each: _ticks(each.xaxis) for each in panels}
+        ticks = {each: ticks_of(each.xaxis) for each in panels}
 
         sides = np.zeros((grid.ncols, 2))
         for panel, place in places.items():
@@ -82,20 +83,20 @@ class Grid(LayoutEngine):
             panel.set_in_layout(True)  # which setting a position turns off
 
 
-def _ticks(axis: Axis) -> _Ticks:
+def ticks_of(axis: Axis) -> Ticks:
     label = axis.majorTicks[0].label1
     size, values = label.get_fontproperties().get_size(), np.asarray(axis.get_majorticklocs())
     texts = axis.get_major_formatter().format_ticks(values.tolist())
     first, last, *scaled = axis.get_transform().transform([*axis.get_view_interval(), *values])
     shares = (np.array(scaled) - first) / (last - first)
-    seen = (np.abs(shares - 0.5) < 0.5 + 1e-9) & label.get_visible()
-    texts = [text for text, shown in zip(texts, seen, strict=True) if shown]
+    seen = np.abs(shares - 0.5) < 0.5 + 1e-9
+    texts = [text * label.get_visible() for text in compress(texts, seen)]
     widths = np.array([text_width(text, size) for text in texts])
-    height = size * _LINE * max((text.count("\n") + 1 for text in texts), default=0)
-    return _Ticks(values[seen], texts, shares[seen], widths, height, label.get_rotation())
+    height = size * _LINE * max((text.count("\n") + 1 for text in texts if text), default=0)
+    return Ticks(values[seen], texts, shares[seen], widths, height, label.get_rotation())
 
 
-def _thin(axis: Axis, ticks: _Ticks, span: float) -> None:
+def _thin(axis: Axis, ticks: Ticks, span: float) -> None:
     """Leave out ticks whose labels would run into each other."""
     if len(ticks.texts) > 1 and not ticks.angle:
         needed = (ticks.widths[1:] + ticks.widths[:-1]) / 2 + _GAP
@@ -105,11 +106,11 @@ def _thin(axis: Axis, ticks: _Ticks, span: float) -> None:
 
 
 def _beside(panel: Panel) -> float:
-    reach = _TICK + _ticks(panel.yaxis).widths.max(initial=0)
+    reach = _TICK + ticks_of(panel.yaxis).widths.max(initial=0)
     return reach + _place_label(panel, panel.yaxis, (0, 0.5), (-reach - _GAP, 0))
 
 
-def _below(panel: Panel, ticks: _Ticks) -> float:
+def _below(panel: Panel, ticks: Ticks) -> float:
     angle = math.radians(ticks.angle)
     reach = _TICK + ticks.height * math.cos(angle) + ticks.widths.max(initial=0) * math.sin(angle)
     return reach + _place_label(panel, panel.xaxis, (0.5, 0), (0, -reach - _GAP))

@@ -3,10 +3,11 @@
 import calendar
 import math
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import calibrate
-from calibrate.ensemble import Resolution, is_exact
+from calibrate.ensemble import is_exact
 from calibrate.filters import FILTERS, FilterSettings
 from calibrate.forecast import Calibration
 from calibrate.report.cells import counted, listed
@@ -76,19 +77,14 @@ def methods_paragraph(results: Results | str | Path) -> str:
             groups.setdefault(describe(fits[name]), []).append(name)
         for sentence, group in groups.items():
             if sentence and len(group) < len(fits):
-                sentence = f"For {listed(group)}, {sentence[0].lower()}{sentence[1:]}"
+                sentence = f"For {_named(group)}, {sentence[0].lower()}{sentence[1:]}"
             yield sentence
 
     sentences = [
         *each(_data),
         *_other_data(results),
-        *each(_guidance),
-        *(_strategy(name, fit) for name, fit in fits.items()),
-        *(
-            e
-            for about in (_starts, _index, _filter, _confirmation, _intervals)
-            for e in each(about)
-        ),
+        *chain(*map(each, (_delay, _index, _model, _guidance, _units, _aim, _leads))),
+        *chain(*map(each, (_starts, _smoothing, _filter, _confirmation, _intervals))),
         *_ranking(results),
         *each(_ensemble, [e for e in fits if e in verified or fits[e].score.leads]),
         *each(_spread, verified),
@@ -96,6 +92,10 @@ def methods_paragraph(results: Results | str | Path) -> str:
         *_software(fits.values()),
     ]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def _named(strategies: list[str]) -> str:
+    return f"{'strategies' if strategies[1:] else 'strategy'} {listed(strategies)}"
 
 
 def _data(fit: Calibration) -> str:
@@ -106,13 +106,13 @@ def _data(fit: Calibration) -> str:
     if inputs := list(data.options.inputs):
         text += f", with the input{'s' * (len(inputs) > 1)} {listed(inputs)}"
     text += f", and trained on {' to '.join(data.training)}"
-    if data.months:
-        text += f", in {listed([calendar.month_name[month] for month in data.months])} only"
-    if set(fit.scaling.deviation) != {1}:
-        text += ". The model saw values standardized by their training mean and deviation"
-    if data.delay:
-        text += f". Each value was taken as known {counted(data.delay, data.clock.noun)} late"
-    return text
+    months = [calendar.month_name[month] for month in data.months or ()]
+    return text + f", in {listed(months)} only" * bool(months)
+
+
+def _delay(fit: Calibration) -> str:
+    late = counted(fit.data.delay, fit.data.clock.noun)
+    return f"Each value was taken as known {late} after its date" * bool(fit.data.delay)
 
 
 def _other_data(results: Results) -> Iterator[str]:
@@ -137,33 +137,46 @@ def _guidance(fit: Calibration) -> str:
     )
 
 
-def _strategy(name: str, fit: Calibration) -> str:
-    score, free = fit.score, len(fit.ranges)
-    fixed, subject = len(fit.parameters) - free, f"Strategy {name} used the model {fit.model}"
-    if not free:
-        return f"{subject}, with all parameters fixed"
-    if score.leads:
-        noun = _SCORES.get(score.name, f"score {score.name}")
-        leads = f"{listed(list(map(str, score.leads)))} {fit.data.clock.noun}"
-        leads += "s" * (score.leads != (1,))
-        at = f"averaged over leads of {leads}" if score.leads[1:] else f"at a lead of {leads}"
-        aim = f"{score.direction[:-1]}ing the {noun} {at}, on {counted(score.starts, 'start')}"
-    else:
-        aim = f"maximum likelihood, on {counted(score.starts, 'value')}"
-    held = f" (with {fixed} more held fixed)" * bool(fixed)
-    return f"{subject}, with {counted(free, 'parameter')}{held} estimated within bounds by {aim}"
+def _model(fit: Calibration) -> str:
+    free, fixed = len(fit.ranges), len(fit.parameters) - len(fit.ranges)
+    count = counted(free, "free parameter") + f" and {fixed} held fixed" * bool(fixed)
+    return f"The model was {fit.model}, with {count if free else 'all parameters fixed'}"
+
+
+def _units(fit: Calibration) -> str:
+    text = "The model saw values standardized by their training mean and standard deviation"
+    return text * (set(fit.scaling.deviation) != {1})
+
+
+def _aim(fit: Calibration) -> str:
+    score = fit.score
+    aim = f"{score.direction[:-1]}ing the {_SCORES.get(score.name, f'score {score.name}')}"
+    aim = aim if score.leads else f"maximum likelihood, on {counted(score.starts, 'value')}"
+    return f"The parameters were estimated within bounds by {aim}" * bool(fit.ranges)
+
+
+def _leads(fit: Calibration) -> str:
+    leads, starts = fit.score.leads, counted(fit.score.starts, "start")
+    at = f"{listed(list(map(str, leads)))} {fit.data.clock.noun}" + "s" * (leads != (1,))
+    at = f"averaged over leads of {at}" if leads[1:] else f"taken at a lead of {at}"
+    return f"The score was {at}, on {starts}" * bool(leads and fit.ranges)
 
 
 def _starts(fit: Calibration) -> str:
     if (start := fit.start).method != "ssa":
         return ""
-    text = (
+    return (
         f"Start values came from the {counted(start.modes, 'leading mode')} of a singular spectrum "
         f"analysis (SSA) with a window of {counted(start.window, fit.data.clock.noun)}"
     )
-    if start.lookahead:
-        return f"{text}, which in tuning also used later data (look-ahead)"
-    return f"{text}, in a form that uses no later data"
+
+
+def _smoothing(fit: Calibration) -> str:
+    if fit.future_starts:
+        return "The SSA that was used in tuning also saw data from after each start (look-ahead)"
+    return "The SSA was fitted on the training period, and smoothed with past values alone" * (
+        fit.start.method == "ssa"
+    )
 
 
 def _index(fit: Calibration) -> str:
@@ -186,8 +199,8 @@ def _confirmation(fit: Calibration) -> str:
         return "The search did not converge" if fit.ranges else "The score was not confirmed"
     if isinstance(check, FilterSettings) and check.name == "particle":
         return "The likelihood was confirmed by repeated runs of a particle filter with fresh noise"
-    noise = " with fresh noise" * bool(isinstance(check, Resolution) and check.sample_size)
-    return f"The final score was confirmed by a separate integration{noise}"
+    noun = "final score" if fit.score.leads else "likelihood"
+    return f"The {noun} was confirmed by a separate, finer integration"
 
 
 def _intervals(fit: Calibration) -> str:
@@ -237,7 +250,7 @@ def _verification(results: Results) -> Iterator[str]:
         f"{describe_lead(found, found.last_lead)}"
     )
     if twice := [name for name in contenders(results) if names.count(name) > 1]:
-        yield f"We verified {listed(twice)} both with look-ahead and in real time"
+        yield f"We verified {_named(twice)} both with look-ahead and in real time"
     if baselines:
         yield f"The baselines were {listed(baselines)}"
         yield from (note[:-1] for note in results.notes if note.startswith("The baselines are"))
@@ -245,7 +258,7 @@ def _verification(results: Results) -> Iterator[str]:
         yield "None of these results is real-time skill"
     elif any(each.lookahead for each in results.cases if each.name in BASELINES):
         yield "The baselines had seen later data"
-    yield f"The horizon is the lead at which correlation, about {found.centre}, falls below 0.5"
+    yield f"The horizon is where correlation (measured about {found.centre}) falls below 0.5"
     if all(math.isnan(each.horizon.low) for each in found.forecasts):
         yield "The starts were too few for intervals on the horizon"
     else:

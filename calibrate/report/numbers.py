@@ -1,5 +1,6 @@
 """The numbers that a figure shows, as a table."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -14,13 +15,15 @@ from calibrate.report.panel import Numbers, Panel
 _UNLABELLED = re.compile(r"_child\d+|_nolegend_|")
 
 
-def figure_table(figure: Figure) -> pd.DataFrame:
+def figure_table(figure: Figure, *, digits: int | None = None) -> pd.DataFrame:
     """The numbers behind a figure, which the page offers as CSV.
 
     Parameters
     ----------
     figure : Figure
         What a figure function returned.
+    digits : int, optional
+        Round to so many significant figures, or to more where a series varies little for its size.
 
     Returns
     -------
@@ -42,7 +45,7 @@ def figure_table(figure: Figure) -> pd.DataFrame:
         title += f": {panel.get_ylabel()}" * bool(panel.get_ylabel())
         alike: dict[Any, dict[str, Any]] = {}  # series with the same x share their rows
         for x, series, x_name in _numbers(panel):
-            places, name = _places(panel, np.asarray(x), x_name)
+            places, name = _places(panel, np.asarray(x), x_name, digits)
             keys[name] = None
             block = alike.setdefault(
                 (name, *places), {"panel": [title] * len(places), name: places}
@@ -50,7 +53,7 @@ def figure_table(figure: Figure) -> pd.DataFrame:
             for label, values in series.items():
                 while label in block:
                     label += "'"
-                block[label] = np.broadcast_to(np.asarray(values, dtype=float), len(places))
+                block[label] = _rounded(np.broadcast_to(values, len(places)), digits)
         blocks += alike.values()
     if not blocks:
         raise InputError("This figure has no numbers to give. Give one that calibrate drew.")
@@ -74,10 +77,21 @@ def _numbers(panel: Panel) -> Iterator[Numbers]:
     yield from panel.numbers
 
 
-def _places(panel: Panel, x: np.ndarray, name: str) -> tuple[list[Any], str]:
+def _places(panel: Panel, x: np.ndarray, name: str, digits: int | None) -> tuple[list[Any], str]:
     """The places along the x axis as they are to be written, and their column's name."""
     if panel.clock and not name:
         # A line is broken at a gap by a point that has no place.
         labels = panel.clock.labels(np.where(np.isnan(x), np.nanmin(x), x).astype(int))
         return np.where(np.isnan(x), "", labels).tolist(), "Date" if panel.clock.dated else "Time"
-    return x.tolist(), name or panel.get_xlabel() or "x"
+    return _rounded(
+        x, digits
+    ) if x.dtype.kind == "f" else x.tolist(), name or panel.get_xlabel() or "x"
+
+
+def _rounded(values: np.ndarray, digits: int | None) -> list[float]:
+    values = values.astype(float)
+    known = values[np.isfinite(values)]
+    if digits is None or not known.size or not np.ptp(known):
+        return values.tolist()
+    digits += max(math.floor(math.log10(np.abs(known).max() / np.ptp(known))), 0)
+    return [float(f"{value:.{digits}g}") for value in values.tolist()]

@@ -1,6 +1,5 @@
 """One self-contained page: no script, and nothing to fetch."""
 
-import base64
 import gc
 import re
 import warnings
@@ -9,9 +8,9 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import matplotlib.style
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import calibrate
@@ -117,35 +116,27 @@ def _made(results: Results, part: contents.Part, numbers: Iterator[int]) -> dict
     except InputError as error:
         return made | {"reason": str(error)}
     if isinstance(content, Table):
-        return made | {"table": content.shown_in("page")} if content.rows else {}
+        table = content.shown_in("page").with_intervals_below()
+        return made | {"table": table} if table.rows else {}
     return made | _figure(content, part.title, next(numbers))
 
 
 def _figure(figure: Any, title: str, number: int) -> dict[str, Any]:
-    table, drawn = figure_table(figure), drawings(figure, f"f{number}")
+    table, drawn = figure_table(figure, digits=5), drawings(figure, f"f{number}")
     texts = [panel.get_title("left") for panel in figure.axes] + list(map(str, table))
     texts += table["Forecast"].tolist() if "Forecast" in table else []
     stem = re.sub(r"\W+", "-", title.lower()).strip("-")
     downloads = [
         ("the figure (SVG)", f"{stem}.svg", _address("image/svg+xml", drawn[0].file)),
-        ("its numbers (CSV)", f"{stem}.csv", _address("text/csv", csv_text(_rounded(table)))),
+        ("its numbers (CSV)", f"{stem}.csv", _address("text/csv", csv_text(table))),
     ]
     shown = {"heading": figure.heading, "notice": figure.notice, "drawings": drawn}
     return shown | {"downloads": downloads, "texts": texts}
 
 
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """Single precision holds all that a figure shows, in half the digits. Places stay exact."""
-    close = [
-        name
-        for name, values in table.select_dtypes(float).items()
-        if values.abs().max() < min(1e4 * (values.max() - values.min()), 1e7)
-    ]
-    return table.astype(dict.fromkeys(close, "float32"))
-
-
 def _address(kind: str, text: str) -> str:
-    return f"data:{kind};charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"
+    """With few characters escaped, this is a quarter shorter than base64."""
+    return f"data:{kind};charset=utf-8," + quote(text, safe=" ,:;=/()'")
 
 
 def _words(part: dict[str, Any]) -> list[str]:

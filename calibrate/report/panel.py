@@ -35,7 +35,10 @@ class Panel(Axes):
     """Axes with two faint spines and a few plainly written ticks.
 
     The figure's table holds every line that has a label, and the `numbers` that `tabulate` adds.
+    A drawing for a phone leaves it `least_width` points at least.
     """
+
+    least_width = 0
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, facecolor="white", **options)

@@ -166,8 +166,8 @@ def _hold(panel: Panel, low: float, high: float, usual: float) -> None:
     """Fit the axis to every point. Far beyond the `usual` size, it turns logarithmic."""
     if high - low > _MOST_LINEAR * usual:
         unit, formatter = 10 ** math.floor(math.log10(usual)), panel.yaxis.get_major_formatter()
-        panel.set_yscale("symlog", linthresh=unit)
         decades = math.ceil(math.log10(max(high, -low) / unit))
+        panel.set_yscale("symlog", linthresh=unit, linscale=decades / 3)
         powers = unit * 10.0 ** np.arange(decades + 1)[:: math.ceil(decades / 3)]
         panel.yaxis.set(major_formatter=formatter, minor_locator=NullLocator())
         panel.set_yticks([*-powers[::-1], 0, *powers])
@@ -215,7 +215,8 @@ def correlations_figure(results: Results, strategy: str | None = None) -> Figure
         f"Strategy {name}: correlations of the estimates",
         results.calibration(name).marks,
     )
-    figure, ((panel,),) = new_figure((1, 1), heading, marks, height=0.26 * count)
+    figure, ((panel,),) = new_figure((1, 1), heading, marks, height=0.26 * count + 0.3)
+    panel.least_width = 22 * count  # for the numbers in its cells
     matrix = np.array([[*row.values()] for row in found.values()])[1:, :-1]
     lower = np.where(np.tri(count - 1), matrix, np.nan)
     panel.imshow(lower, cmap="RdBu_r", vmin=-1, vmax=1, aspect=0.5)

@@ -6,21 +6,25 @@ read. The heading and the key become the page's own text, which wraps too.
 
 import io
 import re
+from functools import partial
 from html import escape
+from itertools import pairwise
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+import numpy as np
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from calibrate.report.grid import Grid
+from calibrate.report.grid import Grid, ticks_of
 
-_PHONE, _TOO_WIDE = 345, 420  # points
+_PHONE, _TOO_WIDE = 310, 420  # points
 _ROOT = 'font-family="DejaVu Sans,Verdana,sans-serif" stroke-linejoin="round"'
 _NAMESPACES = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_FINE, _COARSE = re.compile(r"(?<=\.\d\d)\d+"), re.compile(r"(?<=\.\d)\d+")
+_FINE = re.compile(r"(?<=\.\d\d)\d+")
 _FAMILY = re.compile(r"font-family:[^;]*;?")
 
 
@@ -50,12 +54,24 @@ def drawings(figure: Figure, name: str) -> list[Drawing]:
     grid = figure.get_layout_engine()
     assert isinstance(grid, Grid), "A figure of the page is made with new_figure."
     figure.set_layout_engine(None)  # with an engine, saving would draw everything twice
+    for axis in (each for panel in figure.axes for each in (panel.xaxis, panel.yaxis)):
+        vars(axis)["draw"] = partial(_stamp_ticks, axis)
     found = [_drawn(figure, grid, f"{name}w")]
     if max(tile.width for tile in found[0].tiles) > _TOO_WIDE:
-        figure.set_figwidth(_PHONE / 72)
+        figure.set_figwidth(max(_PHONE, *(each.least_width + 60 for each in grid.cells)) / 72)
         figure.legends.clear()
         found.append(_drawn(figure, grid, f"{name}n"))
     return found
+
+
+def _stamp_ticks(axis: Axis, renderer: Any) -> None:
+    """Draw an axis with one tick that moves along it. Making them all takes a third of the time."""
+    tick, ticks = axis.majorTicks[0], ticks_of(axis)
+    for value, text in zip(ticks.values, ticks.texts, strict=True):
+        tick.update_position(value)
+        tick.label1.set_text(text)
+        tick.draw(renderer)
+    axis.label.draw(renderer)
 
 
 def _drawn(figure: Figure, grid: Grid, name: str) -> Drawing:
@@ -76,7 +92,8 @@ def _drawn(figure: Figure, grid: Grid, name: str) -> Drawing:
         view = f"{box.x0:.2f} {height - box.y1:.2f} {box.width:.2f} {box.height:.2f}"
         return f'<svg viewBox="{view}" {_ROOT}>{before}{writer.parts[part.get_gid()]}</svg>'
 
-    edges = sorted({round(x, 2) for cell in grid.cells.values() for x in cell.intervalx})
+    sides = [x for cell in grid.cells.values() for x in cell.intervalx]
+    edges = sorted({round(x, 2) for x in (0, *sides, width)})
     tiles: list[Tile] = []
     for panel, cell in grid.cells.items():
         rows = panel.get_subplotspec().rowspan  # type: ignore[union-attr]
@@ -88,12 +105,12 @@ def _drawn(figure: Figure, grid: Grid, name: str) -> Drawing:
         x, y = handle.get_window_extent().get_points().mean(axis=0)
         key.append((cut(handle, Bbox.from_bounds(x - 10, y - 5, 20, 10)), text.get_text()))
     size = f'width="{width:.2f}pt" height="{height:.2f}pt" viewBox="0 0 {width:.2f} {height:.2f}"'
-    columns = [round(b - a, 2) for a, b in zip(edges, [*edges[1:], width], strict=True)]
+    columns = [round(b - a, 2) for a, b in pairwise(edges)]
     return Drawing(f"<svg {_NAMESPACES} {size} {_ROOT}>{shared}{whole}</svg>", key, tiles, columns)
 
 
 class _Writer:
-    """Writes matplotlib's SVG again at a third of its size, and keeps the markup of each part."""
+    """Writes matplotlib's SVG again at under half its size, and keeps the markup of each part."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -124,9 +141,8 @@ class _Writer:
         return markup
 
     def _attribute(self, key: str, value: str) -> str:
-        if key == "d":  # a long curve needs less precision than a marker
-            value = (_COARSE if len(value) > 1000 else _FINE).sub("", value)
-            value = " ".join(value.split()).replace(" L ", " ")
+        if key == "d":
+            value = _path(value)
         elif key == "transform" and value.startswith("rotate(-0 "):
             return ""
         elif key in ("x", "y"):
@@ -139,7 +155,22 @@ class _Writer:
             value = f"url(#{self._id(value[5:-1])})"
         elif key.endswith("href"):
             key, value = "xlink:href", f"#{self._id(value[1:])}" if value[0] == "#" else value
-        return f' {key}="{escape(value)}"'
+        return f" {key}='{escape(value)}'"
 
     def _id(self, old: str) -> str:
         return self.ids.setdefault(old, f"{self.name}{len(self.ids)}")
+
+
+def _path(path: str) -> str:
+    """A long line becomes steps from point to point, each to a tenth of a point."""
+    if len(path) < 500 or "C" in path or "Q" in path or path.count("z") > path.count("M"):
+        return " ".join(_FINE.sub("", path).split())
+    parts = []
+    for part in path.split("M")[1:]:
+        points = np.array(part.replace("L", "").replace("z", "").split(), float).reshape(-1, 2)
+        x, y, *steps = (np.diff(np.round(10 * points), axis=0, prepend=0) / 10).ravel().tolist()
+        lines = ("l" + " ".join(map(repr, steps)) + " ") * bool(steps)
+        parts.append(
+            f"M{x} {y}{lines}".replace(".0 ", " ").replace(" -", "-") + "z" * ("z" in part)
+        )
+    return "".join(parts)

@@ -1,9 +1,13 @@
 """The HTML templates in this folder. Whatever is put into them is escaped."""
 
+import re
 from functools import cache
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
+
+_HYPHENED = re.compile(r"\d{4}-\d\d-\d\d|(?<= )-[\d.]+")
 
 
 def render(template: str, **content: Any) -> str:
@@ -13,4 +17,11 @@ def render(template: str, **content: Any) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     loader = jinja2.PackageLoader(__package__, "")
-    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    environment.filters["prose"] = _prose
+    return environment
+
+
+def _prose(text: str) -> Markup:
+    """Text in which no line breaks within a date, or after the sign of a number."""
+    return Markup(_HYPHENED.sub(r'<span class="whole">\g<0></span>', str(escape(text))))

@@ -72,13 +72,13 @@ def on_spread(results: Results) -> list[str]:
         leads.setdefault(each.finding, []).append(describe_lead(comparison, each.lead))
     faults = [f"{e} at {listed(at)}" for e, at in leads.items() if e not in (RIGHT, UNCLEAR)]
     if faults:
-        answer = f"Do not trust the {subject}{' at every lead' * (RIGHT in leads)}: it is "
-        answer += f"{', and '.join(faults)}."
+        sound = f"can be trusted at {listed(leads[RIGHT])}, but" if RIGHT in leads else ""
+        answer = f"The {subject} {sound or 'cannot be trusted:'} it is {', and '.join(faults)}."
     elif RIGHT not in leads:
         answer = f"The starts are too few to tell whether the {subject} can be trusted."
     elif UNCLEAR in leads:
         answer = f"The {subject} can be trusted at {listed(leads[RIGHT])}. At "
-        answer += f"{listed(leads[UNCLEAR])} the starts are too few to tell."
+        answer += f"{listed(leads[UNCLEAR])} the evidence is unclear."
     else:
         answer = f"The {subject} can be trusted at the leads that were checked."
     held = [f"{each.most.value:.0%} at {describe_lead(comparison, each.lead)}" for each in found]
