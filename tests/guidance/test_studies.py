@@ -1,0 +1,161 @@
+"""Guided studies and their forecasts, as a user meets them. The river is synthetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import calibrate
+from calibrate import InputError, Results
+from calibrate.parallel import Workers
+from calibrate.study import load_study, make_plans
+from calibrate.verification.blend import blend
+
+
+def test_a_guided_model_improves_on_its_guidance_with_an_honest_spread(guided, river):
+    skill = guided.skill.query("subset == 'all'").set_index(["forecast", "lead"])
+    in_validation = river.runs["start"].between("2006", "2007-12-31")
+    assert skill.loc[("regression", 8), "n"] == river.runs["start"][in_validation].nunique()
+    # Eight days of unforeseen rain. The blend reads the start day off the run, and this model not.
+    best, unit = 36.2 * (1 - 0.81**8) / 0.19, river.record[:"2005"]["flow"].std()
+    for name, variance in ("blend", best), ("steered", best + 100 * 0.81**8):
+        assert skill.loc[(name, 8), "rmse"] == pytest.approx(variance**0.5 / unit, rel=0.1)
+    assert skill.loc["steered", "coverage_90"].between(0.8, 0.97).all()
+    assert (skill.loc["guidance"].index.max(), skill.loc["steered"].index.max()) == (12, 16)
+    verdicts = {each.against: each.rmse.verdict for each in guided.comparison.differences}
+    assert verdicts == {"regression": "better", "guidance": "better", "blend": "worse"}
+
+
+def test_the_guidance_is_scored_as_verify_scores_it(guided, river):
+    runs = river.runs[river.runs["start"].between("2006", "2007-12-31")]
+    rows = "subset == 'all' and lead == 8 and forecast in ('guidance', 'forecast')"
+    ours, theirs = (
+        e.skill.query(rows).iloc[0] for e in (guided, calibrate.verify(runs, river.record))
+    )
+    unit = river.record[:"2005"]["flow"].std(ddof=0)
+    for score in "rmse", "crps", "spread":
+        assert ours[score] * unit == pytest.approx(theirs[score], rel=2e-3)
+
+
+@settings(max_examples=5)
+@given(run=st.integers(470, 540), seed=st.integers(0, 99))
+def test_what_is_not_known_at_a_start_changes_nothing(guided, river, run, seed):
+    start, random = river.runs["start"].unique()[run], np.random.default_rng(seed)
+    day = pd.Timedelta(days=1)
+
+    def forecasts(runs_from, values_from):
+        runs, record = (
+            river.runs.query("start > '2005-06' and member < 2").copy(),
+            river.record.copy(),
+        )
+        later = runs["start"] >= runs_from
+        runs.loc[later, "flow"] += random.normal(0, 9, later.sum())
+        runs = runs[~later | (runs["start"] <= start) | (runs["start"].dt.day % 3 > 0)]
+        record[values_from:] += random.normal(0, 9, record[values_from:].shape)
+        dates = {"first": start, "last": start + 20 * day, "leads": 16, "keep_members": True}
+        issued = calibrate.predict(guided.calibration(), record, guidance=runs, **dates)
+        read = calibrate.forecast.record_for(guided.calibration(), record, runs)
+        steps = np.array([step := read.clock.step(start), read.guidance.starts[-9]])
+        fitted = blend(read, range(read.first, step - 60), steps, np.arange(1, 13), delay=1)
+        first = issued.isel(init=0)
+        return [*(first[name].to_numpy() for name in first.data_vars), fitted.mean[0]]
+
+    never = start + 999 * day
+    plain, unknown = forecasts(never, never), forecasts(start + day, start)
+    assert all(map(np.array_equal, plain, unknown))
+    for known in forecasts(start, never), forecasts(never, start - day):
+        assert not np.allclose(plain[0], known[0]) and not np.allclose(plain[-1], known[-1])
+
+
+@pytest.mark.parametrize("ensemble", [{}, {"members": 16}])
+def test_the_gradient_agrees_with_differences(river, river_study, ensemble):
+    (plan,) = make_plans(load_study(river_study(ensemble=ensemble)), river.record, river.runs)
+    objective, point = plan.strategies[0].aim.objective, {"k": 0.2, "trust": 0.7, "revise": 0.1}
+    point["sigma"], workers = 0.4, Workers(1)
+    slopes = objective.gradients([point], workers)[1].ravel()
+    for slope, (name, value) in zip(slopes, point.items(), strict=True):
+        low, high = objective.losses([point | {name: value + e} for e in (-1e-3, 1e-3)], workers)
+        assert slope == pytest.approx((high - low) / 2e-3, rel=5e-3)
+
+
+def test_a_run_folder_keeps_the_runs(guided):
+    kept, read = Results.open(guided.folder).record.guidance, guided.record.guidance
+    assert (kept.name, kept.columns, kept.digest()) == (read.name, read.columns, read.digest())
+
+
+def test_later_runs_resume_a_study_but_other_training_runs_do_not(guided, river, river_study):
+    options = {"out": guided.folder, "report": False}
+    changed = river.runs.assign(flow=river.runs["flow"] + (river.runs["start"] < "2003"))
+    with pytest.raises(InputError, match="tuned with different guidance"):
+        calibrate.tune(river_study(), river.record, guidance=changed, **options)
+    plans = [
+        make_plans(load_study(river_study()), river.record, runs)[0]
+        for runs in (river.runs, river.runs[river.runs["start"] < "2007"])
+    ]
+    assert plans[0].strategies[0].fingerprint == plans[1].strategies[0].fingerprint
+
+
+def test_folds_share_out_the_years_that_have_runs(river, river_study):
+    study = load_study(river_study(cross_validation={"folds": 2}))
+    _, *folds = make_plans(study, river.record, river.runs[river.runs["start"] >= "2003"])
+    clock = folds[0].split.record.clock
+    assert [clock.label(each.split.validation[0])[:7] for each in folds] == ["2004-01", "2005-01"]
+    assert clock.label(folds[0].split.training[0]) == "2001-01-01"
+
+
+@pytest.mark.parametrize(
+    ("runs", "end", "start", "note"),
+    [
+        ("start <= '2007-06-28'", "2007-06-28", "2007-06-27", None),
+        ("start <= '2007-06-18'", "2007-06-28", "2007-06-15", "stale: its newest run is from 2007-06-15"),
+        ("start <= '2007-06-28'", "2007-06-25", "2007-06-23", "2007-06-27 is not used, since the"),
+        ("start < '2007-06-23' or start > '2007-06-23'", "2007-06-28", "2007-06-27", "missing between 2007-06-19 and 2007"),
+        ("'2007-06-27' <= start < '2007-06-28'", "2007-06-28", "2007-06-27", "there is none before 2007-06-27"),
+        ("start >= '2007-05-30'", "2007-06-28", "2007-06-27", "has only 8 in the last 1,000 days"),
+        ("lead < 9 or start < '2007'", "2007-06-28", "2007-06-27", "ends at lead 8, and those in"),
+    ],
+)  # fmt: skip
+def test_todays_forecast_names_a_stale_or_missing_run(guided, river, runs, end, start, note):
+    issued = calibrate.predict(
+        guided.calibration(), river.record[:end], guidance=river.runs.query(runs), members=2
+    )
+    assert list(issued["init"]) == [pd.Timestamp(start)]
+    notes = [
+        each for each in issued.notes.splitlines() if " run" in each and "not used" not in each
+    ]
+    assert note in issued.notes if note else not notes
+
+
+def test_mistakes_are_named(guided, river, river_study, tune):
+    calibration, record, runs = guided.calibration(), river.record, river.runs
+    with pytest.raises(InputError, match="Name them with --guidance"):
+        calibrate.predict(calibration, record)
+    with pytest.raises(InputError, match="Nearest: 2007-06-23 and 2007-06-27"):
+        calibrate.predict(calibration, record, guidance=runs, date="2007-06-25")
+    with pytest.raises(InputError, match="too early for the first run"):
+        calibrate.predict(calibration, record[:"2001"], guidance=runs)
+    with pytest.raises(InputError, match="marked as look-ahead"):
+        calibrate.predict(calibration, record, guidance=runs.assign(lookahead=True))
+    with pytest.raises(InputError, match=r"several forecasts \(a, b\)"):
+        tune(river_study(), record, guidance={"a": runs, "b": runs})
+    with pytest.raises(InputError, match=r"starts in data.validation.* 2002-02-05 to 2004"):
+        tune(river_study(), record, guidance=runs[runs["start"] < "2005"])
+    with pytest.raises(InputError, match=r"lacks verification.lead, 14. Its nearest is 12"):
+        tune(river_study(verification={"lead": 14}), record, guidance=runs)
+    with pytest.raises(InputError, match=r"its guidance gone.csv does not exist. Ask the centre."):
+        tune(river_study({"guidance": {"path": "gone.csv", "obtain": "Ask the centre."}}), record)
+
+
+def test_the_commands(guided, river, command):
+    river.record[:"2007-06-28"].to_csv("flow.csv")
+    river.runs.to_csv("runs.csv", index=False)
+    guided.calibration().save("steered.json")
+    given = "steered.json", "--data", "flow.csv", "--guidance", "runs.csv"
+    code, printed, _ = command("forecast", *given, "--plot", "today.png", "-o", "today.csv")
+    assert code == 0 and "Forecast from 2007-06-27" in printed
+    (cases,) = (each for each in guided.cases if each.name == "steered")
+    validated = cases.select(starts=[cases.clock.step("2007-06-27")]).mean[0, :, 0]
+    assert pd.read_csv("today.csv")["flow"][:16].to_numpy() == pytest.approx(validated, abs=0.05)
+    assert command("forecast", *given, "-o", "runs.csv")[0] == 2
+    assert command("filter", *given)[0] == command("simulate", given[0], "--steps", 50)[0] == 0
