@@ -108,14 +108,29 @@ def test_folds_share_out_the_years_that_have_runs(river, river_study):
     ("runs", "end", "start", "note"),
     [
         ("start <= '2007-06-28'", "2007-06-28", "2007-06-27", None),
-        ("start <= '2007-06-18'", "2007-06-28", "2007-06-15", "stale: its newest run is from 2007-06-15"),
+        (
+            "start <= '2007-06-18'",
+            "2007-06-28",
+            "2007-06-15",
+            "stale: its newest run is from 2007-06-15",
+        ),
         ("start <= '2007-06-28'", "2007-06-25", "2007-06-23", "2007-06-27 is not used, since the"),
-        ("start < '2007-06-23' or start > '2007-06-23'", "2007-06-28", "2007-06-27", "missing between 2007-06-19 and 2007"),
-        ("'2007-06-27' <= start < '2007-06-28'", "2007-06-28", "2007-06-27", "there is none before 2007-06-27"),
+        (
+            "start < '2007-06-23' or start > '2007-06-23'",
+            "2007-06-28",
+            "2007-06-27",
+            "missing between 2007-06-19 and 2007",
+        ),
+        (
+            "'2007-06-27' <= start < '2007-06-28'",
+            "2007-06-28",
+            "2007-06-27",
+            "there is none before 2007-06-27",
+        ),
         ("start >= '2007-05-30'", "2007-06-28", "2007-06-27", "has only 8 in the last 1,000 days"),
         ("lead < 9 or start < '2007'", "2007-06-28", "2007-06-27", "ends at lead 8, and those in"),
     ],
-)  # fmt: skip
+)
 def test_todays_forecast_names_a_stale_or_missing_run(guided, river, runs, end, start, note):
     issued = calibrate.predict(
         guided.calibration(), river.record[:end], guidance=river.runs.query(runs), members=2
