@@ -31,6 +31,7 @@ class Part(NamedTuple):
     title: str
     caption: str
     make: Callable[[Results], Figure | Table]
+    folded: bool = False  # on a screen, until its title is clicked
 
 
 class Section(NamedTuple):
@@ -221,12 +222,14 @@ def opening(results: Results) -> list[Part]:
 
 def _estimates(results: Results) -> list[Part]:
     names = dict.fromkeys([recommended(results), *fitted(results), *results.strategies])
+    first = next((name for name in names if name in results.strategies), None)
     return [
         Part(
             f"Parameters of {name}",
             "Each interval allows for changes in the other parameters."
             * bool(results.calibration(name).uncertainty),
             partial(estimates.estimates_table, name=name),
+            folded=name != first and len(results.strategies) > 2,
         )
         for name in names
         if name in results.strategies

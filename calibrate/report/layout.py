@@ -142,11 +142,13 @@ def _adopted(
 
 
 def _annotate(panel: Panel, key: Key, notice: str) -> None:
-    """In a user's figure, the caption is theirs. The key and the marks go in the first panel."""
+    """In a user's figure, the caption is theirs. The first panel gets the key and the marks."""
     if key:
         add_key(panel, key, 0, loc="best", fontsize=FONT - 2, labelspacing=0.25)
-    corner: Style = {"transform": panel.transAxes, "color": CAUTION, "size": FONT - 2, "zorder": 6}
-    panel.text(0.02, 0.02, notice.replace(" · ", "\n"), va="bottom", in_layout=False, **corner)
+    if notice:
+        lines = notice.replace(" · ", "\n") if len(notice) > panel.letters else notice
+        look: Style = {"color": CAUTION, "size": FONT - 2, "va": "bottom"}
+        panel.annotate(lines, (0, 1), (0, 2), panel.heading, "offset points", **look)
 
 
 def add_key(owner: Figure | Axes, key: Key, letters: int, **changes: Any) -> Legend:

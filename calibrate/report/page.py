@@ -108,7 +108,7 @@ def _drawing() -> Iterator[None]:
 
 def _made(results: Results, part: contents.Part, numbers: Iterator[int]) -> dict[str, Any]:
     """What the template shows of a part, or nothing if it does not apply."""
-    made = {"title": part.title, "caption": part.caption}
+    made: dict[str, Any] = {"title": part.title, "caption": part.caption, "folded": part.folded}
     try:
         content = part.make(results)
     except NotApplicable:

@@ -73,8 +73,10 @@ def record_of_frame(frame: pd.DataFrame) -> Record:
 def last_forecast(
     dataset: "xr.Dataset", data: Any, options: dict[str, Any]
 ) -> tuple[Forecasts, Record]:
-    """The last start of what `predict` returned, and the record. Without `data` that is empty,
-    and its steps are the forecast's own leads."""
+    """The last start of what `predict` returned, and the record up to there.
+
+    Without `data` the record is empty, and its steps are the forecast's own leads.
+    """
     if not {"init", "lead"} <= set(getattr(dataset, "coords", ())):
         raise InputError("Give the Dataset that predict returned, with its init and its lead.")
     names = list(map(str, dataset.data_vars))
@@ -92,4 +94,6 @@ def last_forecast(
         if record.series:
             raise InputError("The data holds several series. Give only the one that was forecast.")
     (forecast,) = from_dataset(dataset, record, dataset.attrs.get("title", "the forecast"))
-    return forecast, record
+    synthetic = forecast.synthetic or "synthetic data" in dataset.attrs.get("notes", "")
+    known = record.within(range(record.first, int(forecast.starts[0]) + 1))
+    return replace(forecast, synthetic=synthetic), known

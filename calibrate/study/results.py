@@ -43,11 +43,28 @@ class Tuned(Schema):
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """`cases` are the validation forecasts of the strategies and then the baselines.
+    """What `tune`, `verify` and `compare` return. In a notebook it shows as tables.
 
-    Without validation there are none. A look-ahead strategy is among them twice, with and without
-    look-ahead. `folds` holds the strategies as retuned for cross-validation, and `fold_cases` their
-    forecasts, pooled. Where runs were merged, `records` holds the record of each strategy.
+    Attributes
+    ----------
+    strategies : dict
+        Each strategy's calibration, with the stages and the profiles of its search.
+    cases : tuple of Cases
+        The validation forecasts of the strategies and then the baselines, or none without a
+        validation period. A look-ahead strategy is there twice, with and without look-ahead.
+    lead : int
+        The lead at which forecasts are compared.
+    folds, fold_cases : tuple
+        The strategies as retuned for cross-validation, and their forecasts, pooled.
+    record, records : Record, dict
+        The data. Where runs were merged, `records` holds that of each strategy.
+
+    Examples
+    --------
+    >>> results = Results.open("runs/demo")
+    >>> results.comparison.recommended
+    'real-time'
+    >>> results.skill.query("subset == 'all' and lead == 10")
     """
 
     name: str
@@ -74,6 +91,21 @@ class Results:
         return results_html(self)
 
     def calibration(self, strategy: str | None = None) -> Calibration:
+        """One strategy's tuned parameters, ready to forecast with.
+
+        Parameters
+        ----------
+        strategy : str, optional
+            Its name, which may be left out if there is only one.
+
+        Returns
+        -------
+        Calibration
+
+        Examples
+        --------
+        >>> results.calibration("real-time").parameters
+        """
         calibrations = {name: each.calibration for name, each in self.strategies.items()}
         return chosen(calibrations, strategy, self.name)
 
@@ -139,7 +171,17 @@ class Results:
         return any(e.synthetic for e in self.cases) or any(e.synthetic for e in records)
 
     def summary(self) -> list[str]:
-        """The answer in a few plain sentences."""
+        """The answer of the run.
+
+        Returns
+        -------
+        list of str
+            A few plain sentences: which forecast or fit is best, and by how much.
+
+        Examples
+        --------
+        >>> print(*results.summary(), sep="\\n")
+        """
         from calibrate.report.verdict import verdict
 
         return verdict(self)
@@ -202,7 +244,21 @@ class Results:
 
     @staticmethod
     def open(folder: str | Path) -> "Results":
-        """Read a run folder. Nothing in it is executed."""
+        """Read a finished run. Nothing in its folder is executed.
+
+        Parameters
+        ----------
+        folder : str or Path
+            The folder that `tune` wrote.
+
+        Returns
+        -------
+        Results
+
+        Examples
+        --------
+        >>> results = Results.open("runs/demo")
+        """
         from calibrate.study.results_file import open_results
 
         return open_results(Path(folder))

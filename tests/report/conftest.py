@@ -1,7 +1,7 @@
-import base64
 import re
 from html import unescape
 from types import SimpleNamespace
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import pytest
@@ -53,18 +53,23 @@ def results(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def publish(tmp_path_factory):
-    """Write a report, and read back its parts' titles, its text and the text in each figure."""
+    """Write a report, and read back its parts' titles, its text, and each figure's text and files."""
 
     def publish(results):
         write_report(results, path := tmp_path_factory.mktemp("page") / "report.html")
         html = path.read_text(encoding="utf-8")
-        figures = {
-            unescape(title): "\n".join(ElementTree.fromstring(base64.b64decode(svg)).itertext())
-            for svg, title in re.findall(r'base64,([^"]*)" alt="([^"]*)"', html)
-        }
+        figures, files = {}, {}
+        for part in re.findall(r"(?s)<figure.*?</figure>", html):
+            title = unescape(re.search(r"<b>(.*?)\.</b>", part)[1])
+            for kind, content in re.findall(r'download=".*?\.(\w+)" href="data:.*?,(.*?)"', part):
+                files[title, kind] = unquote(content)
+            if svg := files.get((title, "svg")):
+                figures[title] = "\n".join(ElementTree.fromstring(svg).itertext())
         titles = {unescape(each) for each in re.findall(r"<figcaption><b>(.*?)\.</b>", html)}
-        text = unescape(re.sub(r"<[^>]*>", "", html))
-        return SimpleNamespace(path=path, html=html, text=text, titles=titles, figures=figures)
+        text = unescape(re.sub(r"<[^>]*>", "", html.partition("<main>")[2]))
+        return SimpleNamespace(
+            path=path, html=html, text=text, titles=titles, figures=figures, files=files
+        )
 
     return publish
 

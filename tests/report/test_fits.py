@@ -143,7 +143,7 @@ def test_without_validation_the_page_shows_the_fit_and_no_skill(diffuse, publish
 
 def test_without_validation_every_figure_is_drawn_or_refused(anchored):
     others = {"save_figure", "climate_figure", "forecast_figure", "filter_figure", "write_report"}
-    others.add("pair_figure")  # which draws a posterior
+    others |= {"pair_figure", "figure_table", "methods_paragraph"}
     for name in set(report.__all__) - others - {"fit_figure", "states_figure", "residual_figure"}:
         with pytest.raises(InputError):
             getattr(report, name)(anchored)
@@ -222,6 +222,10 @@ def test_series_with_uneven_times_are_each_drawn_from_their_own_rows(fit):
         np.testing.assert_allclose(shares, times[name] / times[name][-1], atol=1e-9)
         np.testing.assert_allclose(observed.get_ydata(), frame["flow"])
         assert expected.get_ydata()[0] == pytest.approx(len(frame))  # its own anchor
+    states = calibrate.filter_states(tuned.calibration(), pd.concat(frames, names=["who"]))
+    last = report.filter_figure(states).axes[1]
+    assert last.get_title("left") == "flow, series b"
+    np.testing.assert_allclose(last.lines[-1].get_ydata(), frames["b"]["flow"])
     assert tuned.rankings[0].period == ("0", "10")
     assert "data.validation" not in tuned.summary()[-1]
 
@@ -277,3 +281,19 @@ def test_autocorrelation_skips_gaps_and_never_pairs_two_series():
         not Residuals.of([np.array([np.nan])]).failures()
         + Residuals.of([np.array([0.4])]).failures()
     )
+
+
+def test_the_methods_of_a_fit_claim_no_more_than_was_done(diffuse):
+    text = report.methods_paragraph(diffuse)
+    assert text.startswith("We used flow from data.csv, and trained on 1901 to 1960. ")
+    for part in "all parameters fixed", "Kalman filter", "ranked by AIC", "no skill is claimed":
+        assert part in text
+    for word in "estimated", "interval", "ensemble", "look-ahead", "synthetic", "standardized":
+        assert word not in text
+
+
+def test_the_table_from_filter_states_is_drawn_like_the_track(anchored, flow):
+    table = calibrate.filter_states(anchored.calibration(), flow)
+    drawn, expected = map(report.filter_figure, (table, anchored.track("anchored")))
+    pd.testing.assert_frame_equal(*map(report.figure_table, (drawn, expected)))
+    assert report.figure_table(drawn)["Time"][0] == "1901"
