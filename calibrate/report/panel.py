@@ -146,7 +146,7 @@ def text_width(text: str, size: float) -> float:
 
 @cache
 def _letter_width(letter: str) -> float:
-    font = get_font(findfont(FontProperties(["DejaVu Sans"])))
+    font = get_font(findfont(FontProperties(family="DejaVu Sans")))
     if not font.get_char_index(ord(letter)):
         return 1
     font.set_size(100, 72)

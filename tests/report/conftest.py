@@ -53,7 +53,7 @@ def results(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def publish(tmp_path_factory):
-    """Write a report, and read back its parts' titles, its text, and each figure's text and files."""
+    """Write a report, and read back its titles, its text, and each figure's text and files."""
 
     def publish(results):
         write_report(results, path := tmp_path_factory.mktemp("page") / "report.html")

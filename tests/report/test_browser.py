@@ -23,7 +23,8 @@ FAULTS = """() => {
     seen++;
     const frame = parent.closest("svg, td, th, main").getBoundingClientRect();
     const outside = Math.max(
-      frame.left - box.left, box.right - frame.right, frame.top - box.top, box.bottom - frame.bottom,
+      frame.left - box.left, box.right - frame.right,
+      frame.top - box.top, box.bottom - frame.bottom,
       -box.left, box.right - document.documentElement.clientWidth);
     if (outside > 1.5) faults.push(`cut: ${text}`);
     const size = parseFloat(getComputedStyle(parent).fontSize) * (parent.getScreenCTM

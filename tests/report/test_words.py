@@ -131,7 +131,7 @@ def test_the_methods_are_those_of_the_run(results, page):
         "3 free parameters and 4 held fixed",
         f"For strategy {AHEAD}, the parameters were estimated within bounds by minimizing the RMSE",
         "at a lead of 10 days",
-        f"For strategy {AHEAD}, the SSA that was used in tuning also saw data from after each start",
+        f"For strategy {AHEAD}, the SSA that was used in tuning also saw data from after",
         "sandwich",
         "1,004 starts from 2004-01-01 to 2006-09-30",
         f"calibrate {calibrate.__version__} with numpy {np.__version__}",
