@@ -215,7 +215,8 @@ class Filter:
         """
         equations, guidance = self.dynamics.equations, self.dynamics.guidance
         if guidance and not equations.initial:
-            return np.minimum(steps, guidance.starts[0] - _SPIN_UP)
+            anchor = guidance.starts[0] - _SPIN_UP
+            return np.where(steps < anchor, self.record.first, anchor)
         if equations.measured or equations.initial or not self.dynamics.steady:
             return np.full(len(steps), self.record.first)
         return steps // _SHARED * _SHARED - _SPIN_UP
