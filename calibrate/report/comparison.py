@@ -92,7 +92,10 @@ def _paired(comparison: Comparison, digits: int, pairs: Sequence[Difference]) ->
     horizon = Heading(f"Horizon ({comparison.step}s)", "horizon")
     scores = horizon, f"RMSE at {comparison.lead}", f"Log score at {comparison.lead}"
     headings = [heading for score in scores for heading in (score, _INTERVAL)]
-    return Table([Heading("Forecast", mode), "Against", *headings], rows, left=8)
+    endless = {each.name for each in comparison.forecasts if math.isinf(each.horizon.value)}
+    capped = any(endless & {each.name, each.against} for each in pairs)
+    note = f"A horizon beyond the last lead counts as {comparison.last_lead}." * capped
+    return Table([Heading("Forecast", mode), "Against", *headings], rows, 8, note)
 
 
 def assessments_table(results: Results, *, folds: bool = False) -> Table:

@@ -118,7 +118,7 @@ def _headed(size: tuple[float, float], heading: str, notice: str, key: Key, whol
     if not whole:
         figure.set_figheight(size[1] + header)
     inset = figure.transFigure + ScaledTranslation(-0.04, -0.06, figure.dpi_scale_trans)
-    look = PLAIN | {"size": FONT - apart}
+    look: Style = PLAIN | {"size": FONT - apart}
     figure.text(1, 1, notice, color=CAUTION, ha="right", va="top", transform=inset, **look)
     figure.set_layout_engine(Grid(72 * header))
     return figure
@@ -155,6 +155,7 @@ def add_key(owner: Figure | Axes, key: Key, letters: int, **changes: Any) -> Leg
     """Add a legend at the top left, with as many columns as fit in a width of so many letters."""
     handles = [e if isinstance(e, Artist) else Line2D([], [], **e) for e in key.values()]
     widths = [len(name) + 8 for name in key]
+    options: Style = {"loc": "upper left", "fontsize": FONT - 0.5, **changes}
     legend = owner.legend(
         handles,
         # The labels go in afterwards, since matplotlib drops those that begin with an underscore.
@@ -165,7 +166,7 @@ def add_key(owner: Figure | Axes, key: Key, letters: int, **changes: Any) -> Leg
         borderaxespad=0.1,
         handletextpad=0.5,
         columnspacing=1.4,
-        **{"loc": "upper left", "fontsize": FONT - 0.5} | changes,
+        **options,
     )
     for text, name in zip(legend.get_texts(), key, strict=True):
         text.set(text=name, color=INK, parse_math=False)

@@ -83,7 +83,8 @@ def methods_paragraph(results: Results | str | Path) -> str:
     sentences = [
         *each(_data),
         *_other_data(results),
-        *chain(*map(each, (_delay, _index, _model, _guidance, _units, _aim, _leads))),
+        *chain(*map(each, (_sources, _known_inputs, _delay, _index))),
+        *chain(*map(each, (_model, _guidance, _units, _aim, _leads))),
         *chain(*map(each, (_starts, _smoothing, _filter, _confirmation, _intervals))),
         *_ranking(results),
         *each(_ensemble, [e for e in fits if e in verified or fits[e].score.leads]),
@@ -101,6 +102,8 @@ def _named(strategies: list[str]) -> str:
 def _data(fit: Calibration) -> str:
     data, columns = fit.data, listed(fit.columns)
     source = f"a synthetic record of {columns}" if data.synthetic else f"{columns} from {data.name}"
+    if data.options.sources and not data.synthetic:
+        source = f"{columns}, with {data.name} as the main file"
     text = f"We used {source}"
     text += f", in separate series by {data.options.series}" * bool(data.options.series)
     if inputs := list(data.options.inputs):
@@ -108,6 +111,17 @@ def _data(fit: Calibration) -> str:
     text += f", and trained on {' to '.join(data.training)}"
     months = [calendar.month_name[month] for month in data.months or ()]
     return text + f", in {listed(months)} only" * bool(months)
+
+
+def _sources(fit: Calibration) -> str:
+    sources = fit.data.options.sources
+    taken = [f"{listed(each.columns)} from {Path(each.path).name}" for each in sources]
+    return f"We took {listed(taken)}" * bool(taken)
+
+
+def _known_inputs(fit: Calibration) -> str:
+    known = [name for name, each in fit.data.options.inputs.items() if each.ahead == "known"]
+    return f"The future values of {listed(known)} were taken as known" * bool(known)
 
 
 def _delay(fit: Calibration) -> str:
@@ -132,7 +146,7 @@ def _guidance(fit: Calibration) -> str:
     if not (used := fit.data.guidance):
         return ""
     return (
-        f"The model also read the forecasts of {used.name} as guidance, of which "
+        f"The model also read another model's forecasts ({used.name}) as guidance, of which "
         f"{used.runs:,} began in the training period"
     )
 
@@ -245,7 +259,7 @@ def _verification(results: Results) -> Iterator[str]:
     names = [each.name for each in results.cases]
     baselines = [_BASELINES.get(name, name) for name in BASELINES if name in names]
     yield (
-        f"Forecasts of {listed(found.columns)} were verified on {counted(found.starts, 'start')} "
+        f"Forecasts of {listed(found.columns)} were compared on {counted(found.starts, 'start')} "
         f"from {found.first_start} to {found.last_start}, at leads of up to "
         f"{describe_lead(found, found.last_lead)}"
     )

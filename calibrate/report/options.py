@@ -97,7 +97,9 @@ def _request(size: Any, ax: Any, remark: str) -> Request:
         raise InputError("Give either size or ax: the axes have a size already.")
     if size is not None:
         size = tuple(np.ravel(np.array(size, dtype=object)))
-        if len(size) != 2 or not all(isinstance(e, Real) and 1 <= e < math.inf for e in size):
+        if len(size) != 2 or not all(
+            isinstance(e, Real) and 1 <= float(e) < math.inf for e in size
+        ):
             raise InputError("Give size as a width and a height of an inch or more, as in (7, 3).")
     axes = [] if ax is None else np.ravel(np.array(ax, dtype=object)).tolist()
     if ax is not None and not (axes and all(type(each) in (Axes, Panel) for each in axes)):

@@ -3,7 +3,8 @@
 import math
 
 from calibrate.measures import Sampling
-from calibrate.verification.baselines import BASELINES, REFERENCE
+from calibrate.report.cells import listed
+from calibrate.verification.baselines import BASELINES, GUIDED, REFERENCE
 from calibrate.verification.bootstrap import Interval
 from calibrate.verification.comparison import Comparison, Standing
 from calibrate.verification.contrasts import Contrast
@@ -37,6 +38,7 @@ def summary(found: Comparison) -> list[str]:
             sentences += _against_baselines(found, name)
         elif REFERENCE in named:
             sentences += _against_regression(found, name, named[REFERENCE])
+        sentences += _against_guidance(found, name)
         sentences += [
             f"{other} would come first, but is not recommended: it {reason}."
             if other == found.leader
@@ -198,6 +200,15 @@ def _against_regression(found: Comparison, name: str, regression: Standing) -> l
     if verdicts:
         at = describe_lead(found, found.lead)
         sentences.append(f"Against the regression at {at}, {' and '.join(verdicts)}.")
+    return sentences
+
+
+def _against_guidance(found: Comparison, name: str) -> list[str]:
+    sentences, at = [], describe_lead(found, found.lead)
+    for pair in (e for e in found.differences if e.name == name and e.against in GUIDED):
+        scores = {"horizon": pair.horizon, f"RMSE at {at}": pair.rmse, "log score": pair.log_score}
+        if words := [f"its {k} is {_word(e)}" for k, e in scores.items() if e.low < e.high]:
+            sentences.append(f"Against the {pair.against}, {listed(words)}.")
     return sentences
 
 

@@ -57,6 +57,7 @@ def test_guidance_and_the_blend_are_explained_and_compared_only_where_they_exist
     }
     assert all(" to " in row.cells[5] for row in rows)
     assert list(Glossary(guided).new_in("The blend"))[:1] == ["Blend"]
+    assert "Against the blend, its horizon is better, its RMSE at 10" in " ".join(guided.summary())
     assert "the guidance as given" in report.methods_paragraph(guided)
 
 
