@@ -184,5 +184,5 @@ def plane_key(look: Style, noun: str) -> dict[str, Style | Artist]:
     ellipse = Patch(facecolor=(look["color"], ELLIPSE_ALPHA), edgecolor=(look["color"], 0.5))
     return {
         "start": {"color": OBSERVED, "marker": "s", "markersize": 5, "linestyle": ""},
-        f"50% ellipse, with its lead in {noun}s": ellipse,
+        f"50% ellipse (lead in {noun}s)": ellipse,
     }

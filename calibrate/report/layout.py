@@ -144,7 +144,8 @@ def _adopted(
 def _annotate(panel: Panel, key: Key, notice: str) -> None:
     """In a user's figure, the caption is theirs. The first panel gets the key and the marks."""
     if key:
-        add_key(panel, key, 0, loc="best", fontsize=FONT - 2, labelspacing=0.25)
+        narrow = {textwrap.fill(name, 18, break_long_words=False): e for name, e in key.items()}
+        add_key(panel, narrow, 0, loc="best", fontsize=FONT - 2, labelspacing=0.25)
     if notice:
         lines = notice.replace(" · ", "\n") if len(notice) > panel.letters else notice
         look: Style = {"color": CAUTION, "size": FONT - 2, "va": "bottom"}
