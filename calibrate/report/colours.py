@@ -7,7 +7,7 @@ from calibrate.report.selection import Selection
 from calibrate.study.results import Results
 
 INK, MUTED, FAINT, CAUTION = "#1f2328", "#59636e", "#d8dde3", "#8a4008"
-OBSERVED = "#1f2328"
+OBSERVED, GUIDANCE = "#1f2328", "#7b3294"
 
 # Okabe and Ito's palette without its yellow, and then some of Tol's.
 PALETTE = (
@@ -15,7 +15,7 @@ PALETTE = (
     *("#332288", "#999933", "#882255", "#44aa99"),
 )
 _BASELINES = {
-    "guidance": "#7b3294",
+    "guidance": GUIDANCE,
     "blend": "#8c510a",
     "regression": "#000000",
     "relevance": "#6e6e6e",

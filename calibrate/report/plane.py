@@ -41,7 +41,8 @@ def draw_plane(
     start = int(forecast.starts[0])
     panel.plot(*observed.T, label="observed", **OBSERVED_PATH)
     panel.plot(*record.at(start + marked)[:, pair].T, "o", color=OBSERVED, markersize=2.5)
-    panel.plot(*record.at(np.array(start))[pair], "s", color=OBSERVED, markersize=5)
+    last_known = min(start, record.span[-1]) if record.span else start  # after a delay
+    panel.plot(*record.at(np.array(last_known))[pair], "s", color=OBSERVED, markersize=5)
     panel.plot(*path.T, label="mean", **look)
     extent = np.full(2, 2 * LEAST_REACH if index else panel.dataLim.size)
     _number(panel, path, dict(zip(places, forecast.leads[places], strict=True)), extent)

@@ -134,7 +134,9 @@ def _answer(found: Comparison, chosen: Standing) -> list[str]:
             f"No forecast is recommended: {name} {reason}.",
             f"In real time its horizon is {reach}.",
         ]
-    beaten = found.basis == "horizon" and _loses_to_regression(found, name)
+    beaten = found.basis == "horizon" and any(
+        _loses_to(found, name, other) for other in (REFERENCE, *GUIDED)
+    )
     choice = f"Baselines aside, {name} comes first" if beaten else f"Use {name}"
     return [f"{choice}: in real time its horizon is {reach}."]
 
@@ -170,12 +172,12 @@ def _against_baselines(found: Comparison, name: str) -> list[str]:
     return sentences
 
 
-def _loses_to_regression(found: Comparison, name: str) -> bool:
+def _loses_to(found: Comparison, name: str, baseline: str) -> bool:
     """By the first of horizon, RMSE and log score in which they clearly differ."""
     clear = (
         contrast.verdict
         for each in found.differences
-        if (each.name, each.against) == (name, REFERENCE)
+        if (each.name, each.against) == (name, baseline)
         for contrast in (each.horizon, each.rmse, each.log_score)
         if contrast.verdict != "no clear difference"
     )
