@@ -72,19 +72,18 @@ class Guidance:
         """
         times, issued = np.broadcast_arrays(times, issued)
         runs = np.searchsorted(self.starts, issued, side="right") - 1 - back
-        exists: Mask = np.greater_equal(runs, 0)
-        runs = runs.clip(0)
+        exists, runs = runs >= 0, runs.clip(0)
         (first, last), tables = self._filled[0][:, runs], self._filled[1]
         lead = times - self.starts[runs]
         inside = lead.clip(first, last)
         row = np.floor(inside).astype(int) - self.leads[0]
         before, after = tables[:, runs, row], tables[:, runs, row + 1]
         mean, spread = before + (after - before) * (inside % 1)[..., None]
-        rate = (after[0] - before[0]) * np.greater_equal(lead, first)[..., None]
+        rate = (after[0] - before[0]) * (lead >= first)[..., None]
         return Reading(
             np.where(exists, lead, np.inf).clip(max=limits.LEAD),
-            exists & np.equal(lead, inside),
-            *(each * exists[..., None] for each in (mean, rate, spread)),
+            exists & (lead == inside),
+            *(each * np.expand_dims(exists, -1) for each in (mean, rate, spread)),
         )
 
     @cached_property

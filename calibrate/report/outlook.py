@@ -124,5 +124,5 @@ def _run_behind(forecast: Forecasts, record: Record) -> Floats:
     if guidance := record.guidance:
         run = guidance.read(forecast.valid[0], forecast.starts)
         places = list(map(record.columns.index, guidance.columns))
-        path[np.ix_(run.covers, places)] = run.mean[run.covers]
+        path[np.ix_(np.flatnonzero(run.covers), places)] = run.mean[run.covers]
     return path
