@@ -1,4 +1,23 @@
-"""Tune low-order stochastic models against an observed record, and verify their forecasts."""
+"""Tune low-order stochastic models against an observed record, and verify their forecasts.
+
+Each command of the program is also a function. Wherever a function takes `data`, you can give it
+a path, a pandas DataFrame or Series, or an xarray Dataset or DataArray. A mistake raises
+`InputError`, whose message says how to mend it.
+
+Examples
+--------
+The other examples build on these lines. They tune two bundled studies, which need no download:
+`demo` has a synthetic daily record, and `nile` fits the river's yearly flow by its likelihood.
+
+>>> import numpy as np
+>>> import calibrate
+>>> from calibrate import report
+>>> results = calibrate.tune("demo", report=False)
+>>> results.record.to_frame().to_csv("data.csv")
+>>> calibration = calibrate.export(results, "real-time", "fit.json")
+>>> nile = calibrate.tune("nile", report=False)
+>>> posterior = calibrate.sample(nile)
+"""
 
 from typing import TYPE_CHECKING
 

@@ -6,9 +6,24 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """A mistake that the user can mend. The message names the file, the place and the cure.
+    """A mistake that you can mend, such as a misspelt key or a file that cannot be read.
 
-    A `cure` that is given apart from the `problem` can be exchanged by `with_cure`.
+    It is a kind of `ValueError`. Its message names the file, the place and the cure.
+
+    Parameters
+    ----------
+    problem : str
+        What is wrong, and where.
+    cure : str, optional
+        What to do about it. It follows the problem in the message.
+
+    Examples
+    --------
+    >>> try:
+    ...     calibrate.Parameter(5, 1)
+    ... except calibrate.InputError as error:
+    ...     print(error)
+    The range 5.0 to 1.0 is empty or endless: give low < high.
     """
 
     def __init__(self, problem: str, cure: str = "") -> None:

@@ -1,4 +1,4 @@
-"""The public name of a record in memory, for use with `calibrate.verification`."""
+"""A record in memory and its scaling, which the functions of `calibrate.verification` take."""
 
 from calibrate.data import Record, Scaling
 

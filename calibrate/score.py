@@ -12,13 +12,33 @@ Direction = Literal["minimize", "maximize"]
 
 
 class Prediction:
-    """The forecasts for one lead, from many starts.
+    """The forecasts for one lead from many starts, as the function of a `Score` receives them.
 
-    `mean` is (starts, columns), `covariance` (starts, columns, columns) and `members`
-    (starts, members, columns). If `antithetic`, members i and i + members / 2 were driven by
-    opposite noise, so they are not independent; the members within either half are.
-    `ensemble_size` is the number of members from which the mean and covariance were estimated,
-    and 0 if they are exact.
+    You need to make one yourself only to test a score. Reading `covariance` or `members` raises
+    `InputError` unless the score `needs` them.
+
+    Parameters
+    ----------
+    mean : ndarray
+        The forecast means, of shape (starts, columns).
+    covariance : ndarray, optional
+        Their covariances, of shape (starts, columns, columns).
+    members : ndarray, optional
+        The ensembles, of shape (starts, members, columns).
+    antithetic : bool, optional
+        Whether the second half of the members was driven by the opposite of the first half's noise.
+        The members within either half are independent.
+    ensemble_size : int, optional
+        The number of members from which the mean and the covariance were estimated. It is 0 if
+        they are exact.
+
+    Examples
+    --------
+    Each parameter is also an attribute.
+
+    >>> forecast = Prediction(np.zeros((100, 2)), np.tile(np.eye(2), (100, 1, 1)))
+    >>> forecast.covariance.shape
+    (100, 2, 2)
     """
 
     def __init__(
@@ -53,11 +73,33 @@ def _declared(values: Floats | None, need: Needs) -> Floats:
 
 @dataclass(frozen=True)
 class Score:
-    """A function of (forecast, observed) for one lead. A strategy's score is its mean over leads.
+    """A measure of how good forecasts are, by which a strategy is tuned.
 
-    With `log`, the search works on the logarithm of a score that is always positive. The search's
-    value must come within `tolerance` (relative) of the confirmed one; a score that can cross
-    zero states an `absolute_tolerance` instead.
+    A strategy's score is the mean of this one over its leads. A score file sets `score =
+    Score(...)`.
+
+    Parameters
+    ----------
+    function : callable
+        A function of `(forecast, observed)` that returns one number for one lead. It is given a
+        `Prediction`, and what happened as an array of shape (starts, columns).
+    needs : {"mean", "covariance", "members"}, optional
+        The most that the function reads from the forecast. By default that is only the mean.
+    direction : {"minimize", "maximize"}, optional
+        Whether lower or higher values are better. By default lower ones are.
+    log : bool, optional
+        Whether the search works on the logarithm of the score, which must then be positive.
+    tolerance : float, optional
+        The winner's score is confirmed with a finer step and fresh noise. The two values must agree
+        to within this share, which is 3% by default.
+    absolute_tolerance : float, optional
+        A difference to allow instead, for a score that can cross zero.
+
+    Examples
+    --------
+    >>> score = Score(lambda forecast, observed: np.abs(forecast.mean - observed).mean())
+    >>> score(Prediction(np.array([[1.0], [2.0]])), np.array([[2.0], [4.0]]))
+    1.5
     """
 
     function: Callable[[Prediction, Floats], Any]

@@ -30,12 +30,54 @@ def predict(
     guidance: Any = None,
     **options: Any,
 ) -> "xr.Dataset":
-    """Real-time forecasts from one date, from each of `first` to `last`, or else from the latest.
+    """Forecast in real time: each forecast uses only the data that was known at its start.
 
-    `replicate` names one of several series. `options` replace the data options that the
-    calibration remembers. Notes, such as that the record is stale, are in the `notes` attribute.
-    With `draws` from `sample`, or their file, forecasts include the uncertainty of the parameters.
-    A guided model needs `guidance`: another model's runs, in any form that `verify` reads.
+    By default there is one forecast, from the latest date of the record.
+
+    Parameters
+    ----------
+    calibration : Calibration or path
+        What `export` returned, or the file that it wrote.
+    data : path, DataFrame or Dataset
+        The record to start from.
+    date : str, date or number, optional
+        Another start for the one forecast.
+    first, last : str, date or number, optional
+        The ends of a period, to forecast from each start within it.
+    leads : int, optional
+        How many steps of the record to forecast ahead.
+    members : int, optional
+        The size of the ensemble, in place of the calibration's.
+    keep_members : bool, optional
+        Whether to return each member, and not only the mean and the spread.
+    replicate : str, optional
+        The series to forecast, if the data holds several.
+    draws : Posterior or path, optional
+        What `sample` returned or wrote. The forecast then includes the uncertainty of the
+        parameters.
+    guidance : path, DataFrame or Dataset, optional
+        The runs of another model, which a guided model needs. Any form that `verify` reads will do.
+    events : dict, optional
+        Events to give probabilities for, besides the usual ones and the study's. An example is
+        `{"warm": "Nino34 > 0.5"}`.
+    probabilities : bool, optional
+        Whether to give the probabilities of events. By default they are given for up to 100
+        starts, or if `events` names any.
+    **options
+        How to read the data, in place of the options that the calibration remembers.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each column's forecast and its spread, along the dimensions `init` and `lead`. The attribute
+        `notes` holds remarks, such as that the record is out of date.
+
+    Examples
+    --------
+    >>> forecast = calibrate.predict("fit.json", "data.csv", date="2009-06-01", leads=20)
+    >>> dict(forecast["RMM1"].sizes)
+    {'init': 1, 'lead': 20}
+    >>> print(forecast[["RMM1", "spread_RMM1"]].to_dataframe())
     """
     import xarray as xr
 
@@ -54,10 +96,33 @@ def predict(
 def filter_states(
     calibration: Calibration | str | Path, data: Any, *, guidance: Any = None, **options: Any
 ) -> pd.DataFrame:
-    """The filtered and smoothed states along a record, with 95% bands, and the innovations.
+    """Estimate the model's hidden variables along a record.
 
     A filtered value uses the record up to its own row. A smoothed one uses later rows too, and so
     its column has "lookahead" in its name.
+
+    Parameters
+    ----------
+    calibration : Calibration or path
+        What `export` returned, or the file that it wrote.
+    data : path, DataFrame or Dataset
+        The record.
+    guidance : path, DataFrame or Dataset, optional
+        The runs of another model, which a guided model needs.
+    **options
+        How to read the data, in place of the options that the calibration remembers.
+
+    Returns
+    -------
+    DataFrame
+        A row for each time. It holds the filtered and smoothed states with their 95% bands, what
+        was expected of each value, and the innovation, which says how far off that was.
+
+    Examples
+    --------
+    >>> states = calibrate.filter_states(nile.calibration(), nile.record.to_frame())
+    >>> states.loc[1970, ["volume", "level_filtered"]].round(-1).tolist()
+    [740.0, 800.0]
     """
     calibration = _opened(calibration)
     record = record_for(calibration, data, guidance, **options)
@@ -72,9 +137,30 @@ def simulate(
     data: Any = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """A synthetic record from a free run of the model, in the data's units.
+    """Make a synthetic record, by letting the tuned model run freely.
 
-    `data` supplies the model's inputs, and the times of an uneven record.
+    Parameters
+    ----------
+    calibration : Calibration or path
+        What `export` returned, or the file that it wrote.
+    steps : int
+        How many rows to make.
+    seed : int, optional
+        The seed of the random numbers. By default it is the calibration's.
+    data : path, DataFrame or Dataset, optional
+        A record that supplies the model's inputs, or the times of an uneven record.
+    **options
+        How to read that data.
+
+    Returns
+    -------
+    DataFrame
+        The record, in the data's own units.
+
+    Examples
+    --------
+    >>> calibrate.simulate("fit.json", 365, seed=1).shape
+    (365, 2)
     """
     calibration = _opened(calibration)
     record = None if data is None else record_for(calibration, data, **options)
@@ -86,7 +172,34 @@ def simulate(
 def predictability_table(
     calibration: Calibration | str | Path, data: Any, *, leads: int | None = None, **options: Any
 ) -> pd.DataFrame:
-    """The model's own predictability by lead, in nats. It is not verified skill."""
+    """Measure how much the model's forecasts say beyond its own climate, at each lead.
+
+    This is the predictability that the model claims for itself (DelSole 2004). It is not verified
+    skill, which `verify` measures.
+
+    Parameters
+    ----------
+    calibration : Calibration or path
+        What `export` returned, or the file that it wrote.
+    data : path, DataFrame or Dataset
+        The record that supplies the starts.
+    leads : int, optional
+        The last lead, in steps of the record.
+    **options
+        How to read the data, in place of the options that the calibration remembers.
+
+    Returns
+    -------
+    DataFrame
+        A row for each lead, with measures in nats such as `predictive_information` and
+        `relative_entropy`.
+
+    Examples
+    --------
+    >>> table = calibrate.predictability_table("fit.json", "data.csv", leads=20)
+    >>> print(table.loc[1, "relative_entropy"] > table.loc[20, "relative_entropy"])
+    True
+    """
     calibration = _opened(calibration)
     return predictability.assess(calibration, record_for(calibration, data, **options), leads)
 

@@ -20,7 +20,18 @@ _STARTER_FILES = ("study.toml", "model.py", "score.py")
 
 
 def catalogue() -> dict[str, dict[str, str]]:
-    """The bundled models, scores and studies: each name with a line about it."""
+    """List the models, scores and studies that come with the package, and can be used by name.
+
+    Returns
+    -------
+    dict
+        Under each of "models", "scoring" and "studies", every name with a line about it.
+
+    Examples
+    --------
+    >>> "demo" in calibrate.catalogue()["studies"]
+    True
+    """
     kinds: tuple[Kind, ...] = "models", "scoring", "studies"
     found = {kind: {name: summary(path) for name, path in bundled(kind).items()} for kind in kinds}
     found["scoring"][LIKELIHOOD] = "The likelihood of the record, by a filter that fits the model."
@@ -28,7 +39,23 @@ def catalogue() -> dict[str, dict[str, str]]:
 
 
 def init(folder: str | Path) -> list[Path]:
-    """Write a commented, working study with its model and score. Nothing is overwritten."""
+    """Write a small working project to start from: a study, a model and a score, with comments.
+
+    Parameters
+    ----------
+    folder : str or Path
+        Where to write them. If one of the files exists already, nothing is written.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+
+    Examples
+    --------
+    >>> [path.name for path in calibrate.init("my-project")]
+    ['study.toml', 'model.py', 'score.py']
+    """
     targets = [Path(folder, name) for name in _STARTER_FILES]
     for target in targets:
         if target.exists() or target.is_symlink():
@@ -43,9 +70,35 @@ def init(folder: str | Path) -> list[Path]:
 def check(
     subject: Any, data: Any = None, *, guidance: Any = None, strict: bool = True, **options: Any
 ) -> list[Finding]:
-    """Try a model or each strategy of a study, or say how data is read with these `options`.
+    """Try a model or a study before you tune it, or see how a data file is read.
 
-    If `strict`, a failure raises InputError. Data that cannot be read always does.
+    Parameters
+    ----------
+    subject : Model, dict, str, Path, DataFrame or Dataset
+        A model, a study or data. A model or a study may also be given by its file or bundled name.
+    data : path, DataFrame or Dataset, optional
+        For a study, the data to use in place of its own.
+    guidance : path, DataFrame or Dataset, optional
+        For a study, the guidance to use in place of its own.
+    strict : bool, optional
+        Whether a failed test raises `InputError`, as it does by default. Data that cannot be read
+        always raises it.
+    **options
+        For data, how to read it, such as `columns` or `missing`.
+
+    Returns
+    -------
+    list of Finding
+        Each has a `subject`, the name of a `test`, its `outcome` and a `detail` in words. The
+        outcome is "ok", "warning" or "failed".
+
+    Examples
+    --------
+    >>> findings = calibrate.check("linear2d")
+    >>> {finding.outcome for finding in findings}
+    {'ok'}
+    >>> for finding in calibrate.check("data.csv", columns=["RMM1"]):
+    ...     print(finding.test, finding.detail)
     """
     if (record := subject_record(subject, data, options)) is not None:
         found = [Finding(record.source, topic, "ok", text) for topic, text in facts(record)]

@@ -30,15 +30,39 @@ def sample(
     jobs: int | None = None,
     on_progress: OnSampling = lambda _: None,
 ) -> Posterior:
-    """Draw from the posterior of a strategy that was tuned by its likelihood.
+    """Draw from the posterior distribution of a strategy that was tuned by its likelihood.
 
     The prior is uniform over each parameter's range, or over its logarithm for a log range.
-    Sampling goes on until R-hat and the effective sample sizes are good, but for at most `steps`,
-    which are 5,000 by default. `seed` is by default the study's, and `jobs` changes only the speed.
-    With a `path`, the draws are also written as NetCDF, which ArviZ opens.
+    Sampling goes on until the chains agree and hold enough independent draws.
 
-    For example, `sample("runs/nile").table` has the medians and 95% intervals. Check `converged`
-    before you use them.
+    Parameters
+    ----------
+    run : Results or path
+        What `tune` returned, or its run folder.
+    strategy : str, optional
+        The strategy's name, which may be left out if there is only one.
+    path : str or Path, optional
+        A NetCDF file to write the draws to, which ArviZ opens.
+    steps : int, optional
+        The most steps that a chain may take, which is 5,000 by default.
+    seed : int, optional
+        The seed of the random numbers. By default it is the study's.
+    jobs : int, optional
+        How many cores to use. It changes only the speed.
+    on_progress : callable, optional
+        A function that is called now and then with the state of the sampling.
+
+    Returns
+    -------
+    Posterior
+        The draws. Check its `converged` before you use them.
+
+    Examples
+    --------
+    >>> posterior = calibrate.sample("runs/nile")
+    >>> posterior.converged
+    True
+    >>> print(posterior.table[["median", "low", "high"]])
     """
     if not isinstance(run, str | Path | Results):
         raise InputError("Give a run folder or its Results. An export lacks the record.")

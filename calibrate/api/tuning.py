@@ -34,11 +34,53 @@ def tune(
     report: bool = True,
     on_progress: OnProgress = lambda _: None,
 ) -> Results:
-    """Search, confirm and validate each strategy, and fill the run folder. Calling again resumes.
+    """Find the best parameters for each strategy of a study, and verify their forecasts.
 
-    `study` is a path, a bundled name, or a study's tables as a mapping, in which a model or score
-    may be the object itself. `data` takes the place of the study's data file, and `guidance`
-    that of its guidance.
+    A strategy is a model with the score by which it is tuned. Everything is written to a run folder
+    as it goes, so calling again resumes a run that was interrupted.
+
+    Parameters
+    ----------
+    study : str, Path or dict
+        A study file, the name of a bundled study, or the tables of a study as a dict. In a dict, a
+        model or a score may be the object itself.
+    data : path, DataFrame or Dataset, optional
+        The record to use in place of the study's data file.
+    guidance : path, DataFrame or Dataset, optional
+        Another model's forecasts, to use in place of the study's guidance.
+    out : str or Path, optional
+        The run folder. By default it is runs/NAME, after the name of the study.
+    trials : int, optional
+        The most sets of parameters to try for each strategy. Unless the study sets a limit, the
+        search goes on by default until it has converged.
+    seed : int, optional
+        The seed of the random numbers, in place of the study's.
+    jobs : int, optional
+        How many cores to use. It changes only the speed.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then run the trials.
+    report : bool, optional
+        Whether to write report.html into the run folder, as is done by default.
+    on_progress : callable, optional
+        A function that is called as the work goes on. Its argument has a strategy's `label`, its
+        `activity`, the trials `done`, their `total` and the `best` score so far.
+
+    Returns
+    -------
+    Results
+        The tuned parameters and, if the study has a validation period, the skill of the forecasts.
+
+    Examples
+    --------
+    >>> strategy = {"model": "linear2d", "score": "log_score", "leads": [1, 5]}
+    >>> periods = {
+    ...     "training": ["2000-01-01", "2003-12-31"],
+    ...     "validation": ["2005-01-01", "2006-12-31"],
+    ... }
+    >>> study = {"data": periods, "strategies": {"simple": strategy}}
+    >>> mine = calibrate.tune(study, "data.csv", out="runs/mine", report=False)
+    >>> list(mine.calibration().parameters)
+    ['d_u', 'a', 'sigma_u']
     """
     from calibrate.study.running import run_study
 
@@ -59,10 +101,32 @@ def tune(
 
 
 def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
-    """The strategies of runs and the forecasts of verifications together.
+    """Set the forecasts of several runs and verifications side by side, on their common starts.
 
-    The baselines are those of the first that has any. If their delays differ, it is the first with
-    the least, whose baselines are hardest to beat.
+    The baselines are those of the first run that has any. If the runs' delays differ, they are
+    those of the first with the least delay, which are the hardest to beat. A run with other
+    predictors also brings its own regression, as RUN/regression. Cross-validations are compared if
+    all runs have the same folds.
+
+    Parameters
+    ----------
+    *runs : Results or path
+        What `tune` or `verify` returned, or run folders.
+    lead : int, optional
+        The lead at which scores are compared. By default it is that of the first run.
+
+    Returns
+    -------
+    Results
+        All the forecasts together. A name that several runs use becomes RUN/NAME.
+
+    Examples
+    --------
+    >>> later = calibrate.predict(calibration, "data.csv", first="2007-01-01", last="2007-12-31")
+    >>> verified = calibrate.verify({"mine": later}, "data.csv")
+    >>> both = calibrate.compare("runs/demo", verified, lead=10)
+    >>> both.comparison.starts
+    365
     """
     if not runs or not all(isinstance(run, str | Path | Results) for run in runs):
         raise InputError("Give one or more run folders or Results, each as an argument of its own.")
@@ -109,7 +173,27 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
 def export(
     run: str | Path | Results, strategy: str | None = None, path: str | Path | None = None
 ) -> Calibration:
-    """One strategy's calibration, also written as JSON if a path is given."""
+    """Take one strategy out of a run, with all that is needed to forecast with it.
+
+    Parameters
+    ----------
+    run : Results or path
+        What `tune` returned, or its run folder.
+    strategy : str, optional
+        The strategy's name, which may be left out if there is only one.
+    path : str or Path, optional
+        A JSON file to write it to.
+
+    Returns
+    -------
+    Calibration
+        The tuned parameters with the model's equations.
+
+    Examples
+    --------
+    >>> calibrate.export("runs/demo", "real-time", "fit.json").model
+    'linear4d'
+    """
     calibration = (
         run.calibration(strategy) if isinstance(run, Results) else best_calibration(run, strategy)
     )

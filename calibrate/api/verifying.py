@@ -34,12 +34,50 @@ def verify(
     centring: Centring | None = None,
     **options: Any,
 ) -> Results:
-    """Score forecasts on their common starts, beside baselines fitted on `training`.
+    r"""Score anyone's forecasts against a record, beside simple baselines such as persistence.
 
-    `forecasts` is a path, a list of paths, a DataFrame or Dataset, or a mapping from names to
-    those. By default the baselines are fitted on all of the record before the first start.
-    A value of the record becomes known `delay` steps after its date. `centring` is "climatology"
-    to score anomalies from it, or "none" for values that are anomalies already.
+    Several forecasts are scored on the starts and the leads that they have in common.
+
+    Parameters
+    ----------
+    forecasts : path, list of paths, DataFrame, Dataset or dict
+        The forecasts. A dict gives each of them a name.
+    data : path, DataFrame or Dataset
+        The record of what happened.
+    training : pair of str, optional
+        The first and the last date on which the baselines are fitted. By default they are fitted
+        on all of the record before the first start.
+    lead : int, optional
+        The lead at which scores are compared. By default it is a quarter of the last lead.
+    strong : float, optional
+        The amplitude above which a start counts as strong.
+    lookahead : bool, optional
+        Whether the record's values were made with later data, as a centred running mean is. It must
+        be given if the record looks smoothed in that way, unless a `delay` accounts for it.
+    delay : int, optional
+        How many steps after its date a value of the record becomes known.
+    targets : sequence of str, optional
+        The only columns to score. The baselines then use all the others as predictors.
+    centring : {"climatology", "none"}, optional
+        "climatology" scores anomalies from the climate, and "none" says that the values are
+        anomalies already. By default it is chosen from the record.
+    events : dict, optional
+        Further events to verify, as in `{"warm": "Nino34 > 0.5"}`.
+    **options
+        How to read the data, such as `columns` or `missing`.
+
+    Returns
+    -------
+    Results
+        Its `skill`, `events` and `comparison` hold the scores.
+
+    Examples
+    --------
+    >>> hindcast = calibrate.predict("fit.json", "data.csv", first="2007-01-01", last="2007-12-31")
+    >>> verified = calibrate.verify({"mine": hindcast}, "data.csv", lead=10)
+    >>> verified.comparison.starts
+    365
+    >>> print(*verified.summary(), sep="\n")
     """
     if not 0 <= strong < np.inf:
         raise InputError(f"The threshold for a strong start must be zero or more, not {strong}.")

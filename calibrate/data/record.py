@@ -23,15 +23,45 @@ from calibrate.schema import checked
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """Values (steps, columns) at every step from `first` on. What is missing is NaN.
+    """An observed record in memory, with a row for every step. `Results.record` is one.
 
-    `source` names the record in messages, and `notes` tell the user how it was read.
-    It is `headerless` if the user, not the file, named its columns. If its steps are numbered,
-    `number_unit` is what the numbers count, where the name of the time column says so.
-    Its `guidance` holds another model's forecasts of it.
+    Give only the first few parameters yourself. The readers of files fill in the rest.
 
-    A record of several `series` holds their values end to end on a numbered clock. Their times
-    and inputs are in the series themselves.
+    Parameters
+    ----------
+    values : ndarray
+        The values, of shape (steps, columns). What is missing is NaN.
+    columns : tuple of str
+        The names of the columns.
+    first : int, optional
+        The number of the first row's step.
+    clock : Clock, optional
+        What turns steps into times. By default a step is a day.
+    source : str, optional
+        What messages call the record.
+    synthetic : bool, optional
+        Whether the values were generated. Tables and figures then say so.
+    notes : tuple of str, optional
+        Remarks on how it was read.
+    headerless : bool, optional
+        Whether the user named the columns, and not the file.
+    number_unit : str, optional
+        What numbered steps count, where the name of the time column says so.
+    inputs : tuple, optional
+        The outside series that a model reads.
+    series : dict, optional
+        The record of each of several replicates, with its own times and inputs. `values` then holds
+        their values end to end, on a numbered clock.
+    guidance : Guidance, optional
+        Another model's forecasts of the record.
+    joined : tuple, optional
+        The columns that came from other files.
+
+    Examples
+    --------
+    >>> record = Record(np.array([[1.0], [np.nan], [3.0]]), ("x",))
+    >>> record.values.shape
+    (3, 1)
     """
 
     values: Floats
@@ -142,7 +172,18 @@ class Record:
         return digest.hexdigest()
 
     def to_frame(self) -> pd.DataFrame:
-        """The values under their times and, if there are several series, their names."""
+        """The record as a table.
+
+        Returns
+        -------
+        DataFrame
+            The values, indexed by their times. Several series are indexed first by their names.
+
+        Examples
+        --------
+        >>> Record(np.array([[1.0], [3.0]]), ("x",)).to_frame()["x"].tolist()
+        [1.0, 3.0]
+        """
         if self.series:
             frames = {name: part.to_frame() for name, part in self.series.items()}
             return pd.concat(frames, names=["series"])
@@ -209,7 +250,19 @@ class Record:
 
 @dataclass(frozen=True)
 class Scaling:
-    """The map between the data's own units and the units of models and scores."""
+    """The map from the data's own units to those of models and scores.
+
+        scaled = (value - mean) / deviation
+
+    Parameters
+    ----------
+    mean, deviation : tuple of float
+        A number for each column.
+
+    Examples
+    --------
+    >>> scaling = Scaling(mean=(10.0,), deviation=(2.0,))
+    """
 
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
@@ -220,9 +273,27 @@ class Scaling:
 
     @classmethod
     def fit(cls, record: Record, period: range) -> Self:
-        """Standardize by the mean and deviation of a period's complete rows.
+        """Find the scaling that gives each column a mean of 0 and a standard deviation of 1.
 
-        Where too few rows are complete to give those, each column uses all the values that it has.
+        It uses the rows that are complete. If those are too few, each column uses all its own
+        values.
+
+        Parameters
+        ----------
+        record : Record
+            The data.
+        period : range
+            The steps to use, which are usually those of training.
+
+        Returns
+        -------
+        Scaling
+            The mean and the standard deviation of each column.
+
+        Examples
+        --------
+        >>> Scaling.fit(Record(np.array([[8.0], [12.0], [99.0]]), ("x",)), range(2))
+        Scaling(mean=(10.0,), deviation=(2.0,))
         """
         values = record.at(period)
         if _varies(rows := values[complete(values)]):

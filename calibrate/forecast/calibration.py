@@ -113,12 +113,57 @@ class Provenance(Schema):
 
 
 class Calibration(Schema):
-    """It carries its equations as arithmetic, so opening or using one runs no code from it.
+    """A model with its tuned parameters, and all else that a forecast needs besides the data.
 
-    A forecast's `spread` is the model's own if tuning tested that in real time. Otherwise it is
-    that of the calibration's real-time `errors` over the training period.
+    `export` and `Results.calibration` return one, and in a notebook it shows as a table. It carries
+    its equations as plain arithmetic, so opening or using one runs no code from it. Every key of
+    its JSON file is an attribute, and these are the main ones.
 
-    `uncertainty` is empty unless the search finished. It and its kin are as in `Uncertainty`.
+    Attributes
+    ----------
+    strategy, model : str
+        The names of the strategy and of its model.
+    parameters : dict
+        The value of each parameter. The entries of an array have names such as `A[0,1]`.
+    uncertainty : dict
+        For each searched parameter, its `standard_error` and the `low` and `high` ends of its 95%
+        interval. An end is None where the data sets no limit, and the standard error is None on a
+        bound. The dict is empty unless the search finished.
+    uncertainty_method : str or None
+        How those intervals were found.
+    correlation : dict
+        The correlation between two estimates, as `correlation[NAME][NAME]`.
+    unidentified : list of lists of str
+        Each entry is one parameter that the data does not limit, or several of which the data fixes
+        only a combination.
+    on_bound : list of str
+        The parameters that ended within 2% of an end of their range, and whose interval reaches it.
+    ranges : dict
+        The `low`, `high` and `log` of each parameter that was searched.
+    score : object
+        Its `name` and `leads` tell what was tuned. `confirmed` is the value to quote, and
+        `converged` says whether the search finished and its value was confirmed.
+    log_likelihood, aic : float or None
+        The log-likelihood and Akaike's criterion, for a strategy that was tuned by its likelihood.
+    lookahead : bool
+        Whether tuning used later data, through the starts or through the record itself.
+    spread : {"model", "errors"}
+        Where a forecast's spread comes from. It is the model's own if tuning tested that in real
+        time. Otherwise it is that of the real-time errors over the training period.
+    columns, targets : tuple of str
+        The data's columns that the model reads, and those of them that it forecasts.
+    time_unit : str
+        The unit of time in which the rates are given.
+    cautions : list of str
+        What to say beside anything that is made from it, such as that its data was synthetic.
+
+    Examples
+    --------
+    >>> fit = nile.calibration()
+    >>> {name: round(value) for name, value in fit.parameters.items()}
+    {'sigma': 38, 'tau': 123}
+    >>> fit.score.converged, fit.on_bound
+    (True, [])
     """
 
     format: Literal[2] = 2
@@ -267,11 +312,44 @@ class Calibration(Schema):
         return Forecaster(self.along(record), series, self.filter, self.scaling, self.data.delay)
 
     def save(self, path: str | Path) -> None:
+        """Write the calibration as JSON, which `predict` and `Calibration.load` read.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write. An existing one is replaced whole.
+
+        Examples
+        --------
+        >>> nile.calibration().save("nile.json")
+        """
         write_text(Path(path), self.to_json(Path(path).parent))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Open an export. It is refused if its model file is at hand and has been edited."""
+        """Read a calibration from its JSON file.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that `export` or `save` wrote.
+
+        Returns
+        -------
+        Calibration
+            The calibration, as it was saved.
+
+        Raises
+        ------
+        InputError
+            If the file of its model is at hand, and has been edited since the parameters were
+            tuned.
+
+        Examples
+        --------
+        >>> Calibration.load("fit.json").strategy
+        'real-time'
+        """
         path = Path(path)
         if path.is_dir() or "strategies" in (content := read_json(path)):
             folder = path if path.is_dir() else path.parent

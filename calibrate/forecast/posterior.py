@@ -58,9 +58,35 @@ def fit_digest(fit: Calibration) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """`draws` holds an array (chains, draws) for each searched parameter, such as k or A[0,1].
+    """Draws from the posterior distribution of a fit's parameters, which `sample` returns.
 
-    `log_likelihood` is that of each draw, and `sampling` says how they were made.
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each parameter, with its `median`, the `low` and `high` ends of its central 95%
+        interval, and the diagnostics `r_hat`, `ess_bulk` and `ess_tail`.
+    converged : bool
+        Whether the chains agree and hold enough independent draws. Check it before you use them.
+    r_hat : float
+        The worst R-hat of any parameter. It is close to 1 if the chains agree.
+    ess : float
+        The least effective sample size of any parameter, in its bulk or its tails.
+    draws : dict
+        An array of shape (chains, draws) for each searched parameter, such as `k` or `A[0,1]`.
+    log_likelihood : ndarray
+        The log-likelihood of each draw, of the same shape.
+    sampling : object
+        How the draws were made: the `strategy`, `steps`, `walkers`, `seed` and `ranges`.
+
+    Examples
+    --------
+    >>> posterior.converged
+    True
+    >>> posterior.table.index.tolist()
+    ['sigma', 'tau']
+    >>> ratio = posterior.draws["sigma"] / posterior.draws["tau"]
+    >>> print(np.median(ratio).round(1))
+    0.3
     """
 
     draws: dict[str, Floats]
@@ -97,7 +123,23 @@ class Posterior:
         return float(self.table[["ess_bulk", "ess_tail"]].to_numpy().min())
 
     def spaced(self, count: int) -> list[dict[str, float]]:
-        """So many sets of all the model's parameters, taken evenly from across the chains."""
+        """Some sets of parameters, taken evenly from across the chains.
+
+        Parameters
+        ----------
+        count : int
+            How many sets to take.
+
+        Returns
+        -------
+        list of dict
+            Each holds all the model's parameters by name, including those that were fixed.
+
+        Examples
+        --------
+        >>> [sorted(each) for each in posterior.spaced(2)]
+        [['sigma', 'tau'], ['sigma', 'tau']]
+        """
         places = (2 * np.arange(count) + 1) * self.log_likelihood.size // (2 * count)
         return [
             self.sampling.estimates | {name: float(e.flat[k]) for name, e in self.draws.items()}
@@ -105,7 +147,19 @@ class Posterior:
         ]
 
     def to_datatree(self) -> "xr.DataTree":
-        """The groups `posterior` and `sample_stats`. An array is whole, with its fixed entries."""
+        """The draws in the layout that ArviZ reads.
+
+        Returns
+        -------
+        xarray.DataTree
+            It has the groups `posterior` and `sample_stats`. A parameter that is an array is given
+            whole, with its fixed entries.
+
+        Examples
+        --------
+        >>> posterior.to_datatree()["posterior"]["sigma"].dims
+        ('chain', 'draw')
+        """
         import xarray as xr
 
         shape, variables = self.log_likelihood.shape, {}
@@ -127,6 +181,17 @@ class Posterior:
         )
 
     def save(self, path: str | Path) -> None:
+        """Write the draws to a NetCDF file, which ArviZ and `Posterior.load` open.
+
+        Parameters
+        ----------
+        path : str or Path
+            A name that ends in .nc. An existing file is replaced whole.
+
+        Examples
+        --------
+        >>> posterior.save("draws.nc")
+        """
         check_output(Path(path), [], [".nc"])
         with replacing(Path(path)) as draft:
             try:
@@ -136,6 +201,24 @@ class Posterior:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read draws from a file.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that `save` or `sample` wrote.
+
+        Returns
+        -------
+        Posterior
+            The draws, as they were saved.
+
+        Examples
+        --------
+        >>> posterior.save("draws.nc")
+        >>> Posterior.load("draws.nc").table.equals(posterior.table)
+        True
+        """
         import netCDF4
 
         if not (path := Path(path)).is_file():

@@ -1,4 +1,9 @@
-"""The formulas. Each takes arrays whose first axis runs over starts and last over columns."""
+"""The formulas behind the scores, as plain functions of NumPy arrays.
+
+Use them in a `Score` of your own, or on any forecasts. An array's first axis runs over the starts
+of the forecasts, and its last axis over the data's columns. In the formulas, f is a forecast's
+mean, x is what was observed, d is the number of columns, and |x| is the length of a vector.
+"""
 
 from calibrate.measures.information import Information, information
 from calibrate.measures.nongaussian import nongaussian_information

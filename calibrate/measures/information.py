@@ -14,7 +14,25 @@ NEGLIGIBLE = 1e-12
 
 
 class Information(NamedTuple):
-    """In nats: entropy S of the error, relative entropy P and mutual information M."""
+    """The three information measures of Chen and Majda (2015), in nats.
+
+    Attributes
+    ----------
+    entropy : float
+        S, the entropy of the error. It is low if the errors are small.
+    relative_entropy : float
+        P, the information that is lost by taking the distribution of the forecasts for that of the
+        outcomes. It is 0 if they have the same mean and covariance.
+    mutual_information : float
+        M, how much the forecasts tell about the outcomes. Higher is better.
+    criterion : float
+        (exp S + exp P) / exp M, which joins the three. Lower is better.
+
+    Examples
+    --------
+    >>> Information(entropy=0.0, relative_entropy=0.0, mutual_information=0.0).criterion
+    2.0
+    """
 
     entropy: float
     relative_entropy: float
@@ -27,9 +45,33 @@ class Information(NamedTuple):
 
 
 def information(forecast: Floats, observed: Floats) -> Information:
-    """Compare ensemble means with what happened, both (starts, columns), as Gaussian samples.
+    """The information measures of Chen and Majda (2015), which treat both samples as Gaussian.
 
-    A measure that needs the determinant of a singular covariance is NaN.
+        S = ln det Ce / 2
+        P = (b' Cf⁻¹ b + tr(Cx Cf⁻¹) - d - ln det(Cx Cf⁻¹)) / 2
+        M = (ln det Cx + ln det Cf - ln det C) / 2
+
+    Over the starts, Cx, Cf and Ce are the covariances of the outcomes, the forecasts and the
+    errors. C is the joint covariance of outcomes and forecasts, and b is the mean error.
+
+    Parameters
+    ----------
+    forecast, observed : ndarray
+        The forecast means and what happened, both of shape (starts, columns).
+
+    Returns
+    -------
+    Information
+        S, P and M. A measure that needs the determinant of a singular covariance is NaN.
+
+    Examples
+    --------
+    These forecasts have a correlation of 0.8, so M is close to -ln(1 - 0.8²) / 2 = 0.51.
+
+    >>> forecast, noise = np.random.default_rng(0).normal(size=(2, 5000, 1))
+    >>> found = information(forecast, 0.8 * forecast + 0.6 * noise)
+    >>> round(found.mutual_information, 1)
+    0.5
     """
     if (starts := len(observed)) < 2:
         return Information(np.nan, np.nan, np.nan)

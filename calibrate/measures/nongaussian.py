@@ -23,10 +23,35 @@ _SHORTEST_DISTANCE = 1e-4
 
 
 def nongaussian_information(forecast: Floats, observed: Floats) -> Information:
-    """Compare ensemble means with what happened, both (starts, columns) in order of time.
+    """The three measures of `information`, without taking the samples to be Gaussian.
 
-    For Gaussian samples it agrees with `information` within sampling error: the entropy leaves
-    out the same constant. It is NaN with a singular covariance or fewer than 50 starts.
+        measure = Gaussian value + estimate(data) - estimate(Gaussian surrogate)
+
+    Each estimate rests on the distances between nearest neighbours (Kozachenko and Leonenko 1987).
+    The surrogate has the same means, covariances and spectra as the data (Prichard and Theiler
+    1994), so most of the estimate's bias cancels. For Gaussian samples, the result agrees with
+    `information` within sampling error.
+
+    Parameters
+    ----------
+    forecast, observed : ndarray
+        The forecast means and what happened, both of shape (starts, columns), in order of time.
+
+    Returns
+    -------
+    Information
+        S, P and M. They are NaN with a singular covariance, or with fewer than 50 starts.
+
+    Examples
+    --------
+    An outcome that follows the square of the forecast is not correlated with it, but depends on it.
+
+    >>> forecast, noise = np.random.default_rng(0).normal(size=(2, 2000, 1))
+    >>> observed = forecast**2 + 0.3 * noise
+    >>> information(forecast, observed).mutual_information < 0.01
+    True
+    >>> nongaussian_information(forecast, observed).mutual_information > 0.5
+    True
     """
     unknown = Information(math.nan, math.nan, math.nan)
     pairs = np.hstack([forecast, observed]).astype(float)

@@ -15,24 +15,132 @@ def _dot(first: Floats, second: Floats) -> Floats:
 
 
 def amplitude(values: Floats) -> Floats:
+    """The length of each vector of values, which for an MJO index is the strength of the event.
+
+        amplitude = |x| = sqrt(x₁² + x₂² + ...)
+
+    This is the amplitude of Wheeler and Hendon (2004), for any number of columns.
+
+    Parameters
+    ----------
+    values : ndarray
+        The values, of shape (..., columns).
+
+    Returns
+    -------
+    ndarray
+        One length for each vector, of shape (...).
+
+    Examples
+    --------
+    >>> amplitude(np.array([[3.0, 4.0], [0.0, 1.0]]))
+    array([5., 1.])
+    """
     return np.sqrt(_dot(values, values))
 
 
 def correlation(forecast: Floats, observed: Floats) -> float:
-    """The bivariate correlation: over all columns at once, and not centred."""
+    """The bivariate correlation, which covers all columns at once.
+
+        correlation = sum(f · x) / sqrt(sum |f|² sum |x|²)
+
+    The sums run over the starts, as in Chen and Majda (2015). Unlike Pearson's correlation, this
+    one subtracts no mean, so give it anomalies.
+
+    Parameters
+    ----------
+    forecast, observed : ndarray
+        The forecast means and what happened, both of shape (starts, columns).
+
+    Returns
+    -------
+    float
+        From -1 to 1, and higher is better. It is NaN if either array is all zero.
+
+    Examples
+    --------
+    A forecast of the right direction has a correlation of 1, even if it is too weak.
+
+    >>> observed = np.array([[2.0, 0.0], [0.0, 2.0], [1.0, 0.0]])
+    >>> correlation(observed / 2, observed)
+    1.0
+    """
     return _over_all_starts("correlation", forecast, observed)
 
 
 def rmse(forecast: Floats, observed: Floats) -> float:
-    """The root of the mean squared distance, summed over columns."""
+    """The root-mean-square error, with the squared errors of all columns added together.
+
+        rmse = sqrt(mean |f - x|²)
+
+    The mean runs over the starts, as in Chen and Majda (2015).
+
+    Parameters
+    ----------
+    forecast, observed : ndarray
+        The forecast means and what happened, both of shape (starts, columns).
+
+    Returns
+    -------
+    float
+        The error in the units of the arrays. Lower is better.
+
+    Examples
+    --------
+    >>> rmse(np.zeros((2, 2)), np.array([[3.0, 4.0], [0.0, 5.0]]))
+    5.0
+    """
     return _over_all_starts("rmse", forecast, observed)
 
 
 def amplitude_ratio(forecast: Floats, observed: Floats) -> float:
+    """How strong the forecasts are, as a share of what happened.
+
+        amplitude_ratio = sqrt(sum |f|² / sum |x|²)
+
+    The sums run over the starts, and |x| is the `amplitude` of Wheeler and Hendon (2004).
+
+    Parameters
+    ----------
+    forecast, observed : ndarray
+        The forecast means and what happened, both of shape (starts, columns).
+
+    Returns
+    -------
+    float
+        A ratio below 1 means that the forecasts are too weak, as a mean is at long leads.
+
+    Examples
+    --------
+    >>> observed = np.array([[3.0, 4.0], [0.0, 1.0]])
+    >>> amplitude_ratio(observed / 2, observed)
+    0.5
+    """
     return _over_all_starts("amplitude_ratio", forecast, observed)
 
 
 def amplitude_error(forecast: Floats, observed: Floats) -> float:
+    """By how much the forecasts are stronger than what happened, on average.
+
+        amplitude_error = mean(|f| - |x|)
+
+    The mean runs over the starts, and |x| is the `amplitude` of Wheeler and Hendon (2004).
+
+    Parameters
+    ----------
+    forecast, observed : ndarray
+        The forecast means and what happened, both of shape (starts, columns).
+
+    Returns
+    -------
+    float
+        The difference in the units of the arrays. It is negative if the forecasts are too weak.
+
+    Examples
+    --------
+    >>> amplitude_error(np.array([[0.0, 3.0]]), np.array([[3.0, 4.0]]))
+    -2.0
+    """
     return number(np.mean(amplitude(forecast) - amplitude(observed)))
 
 
@@ -69,7 +177,28 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 
 def phase_error(forecast: Floats, observed: Floats) -> float:
-    """The mean angle in degrees by which two-column forecasts run ahead of what happened."""
+    """The mean angle by which forecasts of two columns run ahead of what happened.
+
+        phase_error = mean atan2(x₁ f₂ - x₂ f₁, x₁ f₁ + x₂ f₂)
+
+    The angle is that in the phase diagram of Wheeler and Hendon (2004), where the MJO moves
+    anticlockwise. A start is left out if either vector is zero, since that has no direction.
+
+    Parameters
+    ----------
+    forecast, observed : ndarray
+        The forecast means and what happened, both of shape (starts, 2).
+
+    Returns
+    -------
+    float
+        Degrees from -180 to 180. The angle is negative if the forecasts are too slow.
+
+    Examples
+    --------
+    >>> phase_error(np.array([[1.0, 1.0]]), np.array([[1.0, 0.0]]))
+    45.0
+    """
     angles = phase_errors(forecast, observed)[forecast.any(axis=1) & observed.any(axis=1)]
     return float(angles.mean()) if angles.size else math.nan
 
@@ -82,15 +211,56 @@ def phase_errors(forecast: Floats, observed: Floats) -> Floats:
 
 
 def mjo_phase(rmm: Floats) -> Integers:
-    """The phase, 1 to 8, of finite (RMM1, RMM2) pairs (Wheeler and Hendon 2004)."""
+    """The phase of the MJO, which tells where along the equator it is active.
+
+        phase = floor((atan2(RMM2, RMM1) + 180°) / 45°) mod 8 + 1
+
+    These are the eight sectors of Wheeler and Hendon (2004).
+
+    Parameters
+    ----------
+    rmm : ndarray
+        Finite pairs of RMM1 and RMM2, of shape (..., 2).
+
+    Returns
+    -------
+    ndarray
+        A whole number from 1 to 8 for each pair.
+
+    Examples
+    --------
+    >>> mjo_phase(np.array([[-1.0, -0.5], [1.0, 0.5]]))
+    array([1, 5])
+    """
     angle = np.degrees(np.arctan2(rmm[..., 1], rmm[..., 0]))
     return np.floor((angle + 180) / 45).astype(int) % 8 + 1
 
 
 def horizon(leads: Integers, correlations: Floats) -> float:
-    """The lead at which correlation first falls below 0.5, interpolated.
+    """The lead at which the correlation first falls below 0.5, and forecasts stop being useful.
 
-    Zero if it is below from the first lead, infinite if it never falls, NaN if it is unknown.
+        horizon = L₁ + (L₂ - L₁) (c₁ - 0.5) / (c₁ - c₂)
+
+    Here L₂ is the first lead whose correlation c₂ is below 0.5, and L₁ and c₁ belong to the lead
+    before it. The threshold is the one that Chen and Majda (2015) use.
+
+    Parameters
+    ----------
+    leads : ndarray
+        The leads, in rising order.
+    correlations : ndarray
+        The correlation at each lead. A lead with NaN is passed over.
+
+    Returns
+    -------
+    float
+        The horizon. It is 0 if the correlation is below 0.5 from the first lead, infinite if it
+        never falls so low, and NaN if no correlation is known.
+
+    Examples
+    --------
+    >>> horizon(np.array([5, 10, 15]), np.array([0.9, 0.75, 0.25]))
+    12.5
     """
     return float(horizons(leads, correlations[None])[0]) if len(leads) else math.nan
 

@@ -24,10 +24,35 @@ _FEWEST_SHIFTS = 4
 def log_score(
     mean: Floats, covariance: Floats, observed: Floats, sampling: Sampling | None = None
 ) -> Floats:
-    """-ln N(observed; mean, covariance), in nats.
+    """The logarithmic score of Gaussian forecasts, which tests both their mean and their spread.
 
-    If `sampling` says that the moments come from an ensemble, the score is made fair for its size
-    (Siegert and others 2019). With too few members for that it is NaN.
+        log_score = ((x - f)' Σ⁻¹ (x - f) + ln det Σ + d ln 2π) / 2
+
+    This is minus the logarithm of the density that the forecast, with covariance Σ, gave to the
+    outcome (Gneiting and Raftery 2007).
+
+    Parameters
+    ----------
+    mean : ndarray
+        The forecast means, of shape (..., columns).
+    covariance : ndarray
+        Their covariances, of shape (..., columns, columns).
+    observed : ndarray
+        What happened, of shape (..., columns).
+    sampling : Sampling, optional
+        The ensemble from which the mean and the covariance were estimated. The score is then made
+        fair, so that a small ensemble is not punished for its size (Siegert and others 2019).
+
+    Returns
+    -------
+    ndarray
+        A score in nats for each case, and lower is better. It is NaN where a value is missing, the
+        covariance is singular, or the members are too few.
+
+    Examples
+    --------
+    >>> log_score(np.zeros(1), np.eye(1), np.array([[0.0], [2.0]])).round(3)
+    array([0.919, 2.919])
     """
     distance, log_determinant = _whiten(observed - mean, covariance)
     columns = covariance.shape[-1]
@@ -40,7 +65,32 @@ def log_score(
 
 @np.errstate(all="ignore")
 def mahalanobis_squared(mean: Floats, covariance: Floats, observed: Floats) -> Floats:
-    """(observed - mean)' covariance^-1 (observed - mean): chi-squared if the forecast is true."""
+    """The squared distance of each outcome from its forecast, in units of the forecast's spread.
+
+        D² = (x - f)' Σ⁻¹ (x - f)
+
+    This is the distance of Mahalanobis (1936). If the outcomes really come from Gaussians with the
+    mean f and the covariance Σ, it follows the chi-squared distribution with d degrees of freedom.
+
+    Parameters
+    ----------
+    mean : ndarray
+        The forecast means, of shape (..., columns).
+    covariance : ndarray
+        Their covariances, of shape (..., columns, columns).
+    observed : ndarray
+        What happened, of shape (..., columns).
+
+    Returns
+    -------
+    ndarray
+        D² for each case. It is NaN where a value is missing or the covariance is singular.
+
+    Examples
+    --------
+    >>> mahalanobis_squared(np.zeros(2), np.diag([1.0, 4.0]), np.array([[1.0, 4.0]]))
+    array([5.])
+    """
     return _whiten(observed - mean, covariance)[0]
 
 
@@ -65,7 +115,30 @@ def _whiten(error: Floats, covariance: Floats) -> tuple[Floats, Floats]:
 
 @np.errstate(all="ignore")
 def gaussian_crps(mean: Floats, deviation: Floats, observed: Floats) -> Floats:
-    """The CRPS of N(mean, deviation^2) in each column. With no spread it is the absolute error."""
+    """The continuous ranked probability score (CRPS) of Gaussian forecasts, column by column.
+
+        crps = s (z (2 Φ(z) - 1) + 2 φ(z) - 1 / sqrt(π)),  with z = (x - f) / s
+
+    Here s is the forecast's standard deviation, and Φ and φ are the standard normal distribution
+    and density (Gneiting and Raftery 2007). With no spread, the score is the absolute error.
+
+    Parameters
+    ----------
+    mean, deviation : ndarray
+        The forecasts' means and standard deviations, of shape (..., columns).
+    observed : ndarray
+        What happened, of the same shape.
+
+    Returns
+    -------
+    ndarray
+        A score for each case and column, in the units of the arrays. Lower is better.
+
+    Examples
+    --------
+    >>> gaussian_crps(np.zeros(2), np.array([1.0, 0.0]), np.array([0.0, 2.0])).round(3)
+    array([0.234, 2.   ])
+    """
     from scipy.special import erf
 
     error = np.abs(observed - mean)
@@ -76,7 +149,35 @@ def gaussian_crps(mean: Floats, deviation: Floats, observed: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def ensemble_crps(members: Floats, observed: Floats, *, antithetic: bool) -> Floats:
-    """E|X - y| - E|X - X'| / 2 in each column, for `members` of (..., members, columns)."""
+    """The continuous ranked probability score (CRPS) of ensembles, column by column.
+
+        crps = mean |X - x| - mean |X - X'| / 2
+
+    Here X and X' are two independent members (Gneiting and Raftery 2007). No member is paired with
+    itself, so the score is fair: on average it does not depend on the ensemble's size (Ferro 2014).
+
+    Parameters
+    ----------
+    members : ndarray
+        The ensembles, of shape (..., members, columns).
+    observed : ndarray
+        What happened, of shape (..., columns).
+    antithetic : bool
+        Whether the second half of the members mirrors the first. In a score, pass on
+        `forecast.antithetic`.
+
+    Returns
+    -------
+    ndarray
+        A score for each case and column, and lower is better. It is NaN without two independent
+        members.
+
+    Examples
+    --------
+    >>> members = np.array([[[1.0], [2.0], [4.0]]])
+    >>> ensemble_crps(members, np.array([[6.0]]), antithetic=False).round(3)
+    array([[2.667]])
+    """
     size, columns = members.shape[-2:]
     partners = _independent_partners(size, antithetic)
     rank_weights, parts = 2.0 * np.arange(size) - (size - 1), []
@@ -92,10 +193,34 @@ def ensemble_crps(members: Floats, observed: Floats, *, antithetic: bool) -> Flo
 
 @np.errstate(all="ignore")
 def energy_score(members: Floats, observed: Floats, *, antithetic: bool) -> Floats:
-    """E|X - y| - E|X - X'| / 2 with Euclidean distance, for `members` of (..., members, columns).
+    """The energy score of ensembles, which is the CRPS for all columns at once.
 
-    Up to 51 members every pair is used. Beyond, each member meets a few others, which is
-    still unbiased and keeps the cost linear.
+        energy_score = mean |X - x| - mean |X - X'| / 2
+
+    Here X and X' are two independent members, and distances are Euclidean (Gneiting and Raftery
+    2007). Up to 51 members, every pair is used. In a larger ensemble each member meets only a few
+    others, which is quicker and still unbiased.
+
+    Parameters
+    ----------
+    members : ndarray
+        The ensembles, of shape (..., members, columns).
+    observed : ndarray
+        What happened, of shape (..., columns).
+    antithetic : bool
+        Whether the second half of the members mirrors the first. In a score, pass on
+        `forecast.antithetic`.
+
+    Returns
+    -------
+    ndarray
+        A score for each case, and lower is better. It is NaN without two independent members.
+
+    Examples
+    --------
+    >>> members = np.array([[[3.0, 4.0], [3.0, -4.0]]])
+    >>> energy_score(members, np.array([[0.0, 0.0]]), antithetic=False)
+    array([1.])
     """
     size = members.shape[-2]
     shifts = _shifts(size, antithetic)

@@ -11,10 +11,29 @@ from calibrate.arrays import Floats, Integers
 
 
 class Sampling(NamedTuple):
-    """The number of members behind a mean and a covariance. It is 0 where they are exact.
+    """The ensemble from which a mean and a covariance were estimated, for a fair `log_score`.
 
-    Independent members give a covariance that is divided by `size` - 1. If `antithetic`, they are
-    `size` / 2 independent pairs that mirror each other, and it is divided by `size`.
+    The covariance of m independent members is divided by m - 1, and has m - 1 degrees of freedom.
+    That of m antithetic members is divided by m, and has m / 2. The correction that follows is that
+    of Leutbecher and Baran (2024).
+
+    Parameters
+    ----------
+    size : int or ndarray, optional
+        The number of members, which may differ from case to case. The default, 0, says that the
+        mean and the covariance are exact.
+    antithetic : bool, optional
+        Whether the members form pairs that mirror each other.
+
+    Examples
+    --------
+    A surprising outcome counts less against a forecast whose spread came from only ten members.
+
+    >>> forecast = np.zeros(1), np.eye(1)
+    >>> log_score(*forecast, np.array([[3.0]])).round(2)
+    array([5.42])
+    >>> log_score(*forecast, np.array([[3.0]]), Sampling(size=10)).round(2)
+    array([4.43])
     """
 
     size: int | Integers = 0

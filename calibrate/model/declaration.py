@@ -30,26 +30,66 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model:
-    """An Itô equation dx = drift dt + diffusion dW, and what a record shows of it.
+    """A stochastic differential equation, and what the data shows of its state.
 
-    The state x holds the `observed` variables, which the record gives exactly, and then the
-    `hidden` ones. `measured` maps each noisy column to a function that returns its distribution.
-    The record's columns go to `observed` and then to `measured`, in order.
+        dx = drift(x, p, now) dt + diffusion(x, p, now) dW
 
-    The functions take (x, p, now). `drift` returns a value for each variable. `diffusion` returns
-    a value for each variable (independent noises), or a row for each variable with an entry for
-    each noise. Without it the model is an ordinary differential equation. `initial` takes (p, now),
-    and returns a number or a `Normal` for each hidden variable at the origin.
+    The equation is meant in Itô's sense. The state `x` holds the `observed` variables and then the
+    `hidden` ones. `p` holds the `Parameters`, and `now` is a `Now`. The data's columns go to
+    `observed` and then to `measured`, in order. A model file sets `model = Model(...)`.
 
-    `inputs` names the outside series that are read as `now.NAME`. `positive` variables never go
-    below zero, and `accumulated` ones begin at zero after each row. Rates are per `time_unit`: by
-    default a month, or for a record without dates its own unit.
+    Parameters
+    ----------
+    observed : sequence of str, optional
+        The names of the variables that the data gives exactly.
+    hidden : sequence of str, optional
+        The names of the other variables, which a filter estimates.
+    measured : dict, optional
+        For each noisy column, its name and a function of `(x, p, now)` that returns its
+        distribution, such as `Normal` or `Poisson`.
+    parameters : dict
+        The name and the `Parameter` of each number or array that is to be tuned.
+    drift : callable
+        A function of `(x, p, now)` that returns each variable's rate of change.
+    diffusion : callable, optional
+        A function of `(x, p, now)` that returns the size of each variable's own noise. For
+        correlated noise, it returns a row for each variable with an entry for each noise. Without
+        it, the model is an ordinary differential equation.
+    initial : callable, optional
+        A function of `(p, now)` that returns a number or a `Normal` for each hidden variable at the
+        origin. Without it, they begin from the model's long-run distribution, or else as unknown.
+    inputs : sequence of str, optional
+        The names of outside series, which the functions read as `now.NAME`.
+    guidance : int, optional
+        How many runs of another model the functions read. Each is a `Run`, and the newest is
+        `now.guidance[0]`.
+    positive : sequence of str, optional
+        The variables that never go below zero.
+    accumulated : sequence of str, optional
+        The hidden variables that begin at zero after each row, such as deaths per month.
+    time_unit : {"hour", "day", "month", "year", "step"}, optional
+        The unit of time in which rates are given. By default it is a month or, for a record
+        without dates, the record's own unit.
+    standardize : bool, optional
+        Whether the model is written for columns with mean 0 and standard deviation 1. By default
+        it works in the data's own units.
 
-    `guidance` is how many runs of another model it reads, as `now.guidance[0]` for the newest and
-    so on. Each is a `Run`.
+    Examples
+    --------
+    A level that decays towards zero, is driven by noise, and is measured with an error:
 
-    Columns are in the data's own units. `standardize=True` says that the model is written for
-    columns with mean 0 and deviation 1 instead.
+    >>> model = Model(
+    ...     hidden=("level",),
+    ...     measured={"y": lambda x, p, now: Normal(x[0], p.error)},
+    ...     parameters={
+    ...         "rate": Parameter(0.01, 1, log=True),
+    ...         "noise": Parameter(0.1, 10, log=True),
+    ...         "error": Parameter(0.1, 10, log=True),
+    ...     },
+    ...     drift=lambda x, p, now: -p.rate * x,
+    ...     diffusion=lambda x, p, now: p.noise,
+    ...     time_unit="day",
+    ... )
     """
 
     observed: Sequence[str] = ()
@@ -177,12 +217,43 @@ class Model:
         time: float = 0.0,
         inputs: Sequence[float] = (),
     ) -> Floats:
-        """The ensemble after one compiled Euler-Maruyama step, in float64.
+        """Advance an ensemble by one compiled Euler-Maruyama step, to try the equations by hand.
 
-        `state` is (variables, members), `noise` is standard normal and (noises, members), and
-        `season` is the part of the year that has passed. Parameters go by name or in order, and
-        `inputs` in order. No run of guidance covers the step. As with numba, globals are read at
-        the first call; `equations()` reads them again.
+        No run of guidance covers the step. Global variables that the model's functions use are read
+        at the first call, and later changes to them are not seen.
+
+        Parameters
+        ----------
+        state : array_like
+            The ensemble, of shape (variables, members).
+        parameters : dict or array_like
+            The parameters' values, by name or in the model's order.
+        dt : float
+            The length of the step, in the model's unit of time.
+        noise : array_like
+            Standard normal draws, of shape (noises, members).
+        season : float, optional
+            The part of the year that has passed, from 0 to 1.
+        time : float, optional
+            The value of `now.time`.
+        inputs : sequence of float, optional
+            The values of the model's inputs, in order.
+
+        Returns
+        -------
+        ndarray
+            The ensemble after the step, in float64 and of the same shape as `state`.
+
+        Examples
+        --------
+        >>> decay = Model(
+        ...     observed=("x",),
+        ...     parameters={"rate": Parameter(0, 1)},
+        ...     drift=lambda x, p, now: -p.rate * x,
+        ...     diffusion=lambda x, p, now: 1,
+        ... )
+        >>> decay.step([[8.0, 8.0]], {"rate": 0.5}, dt=0.25, noise=[[0.0, 1.0]])
+        array([[7. , 7.5]])
         """
         return self._stepper(state, parameters, dt, noise, season, time, inputs)
 

@@ -39,7 +39,19 @@ class Distribution(ABC):
 
 @dataclass(frozen=True)
 class Normal(Distribution):
-    """A value with Gaussian noise, as in `Normal(x[0], p.tau)`."""
+    """A value with Gaussian noise. It can also describe a hidden variable in `initial`.
+
+    Parameters
+    ----------
+    mean : float
+        The expected value.
+    sd : float
+        The standard deviation.
+
+    Examples
+    --------
+    >>> measured = {"height": lambda x, p, now: Normal(x[0], p.error)}
+    """
 
     mean: Value
     sd: Value
@@ -57,7 +69,19 @@ class Normal(Distribution):
 
 @dataclass(frozen=True)
 class LogNormal(Distribution):
-    """A positive value whose logarithm has this mean and standard deviation."""
+    """A positive value whose logarithm is Gaussian, so that its error grows with its size.
+
+    Parameters
+    ----------
+    log_mean : float
+        The mean of the value's logarithm.
+    log_sd : float
+        The standard deviation of that logarithm. 0.1 is an error of about 10%.
+
+    Examples
+    --------
+    >>> measured = {"concentration": lambda x, p, now: LogNormal(np.log(x[0]), p.error)}
+    """
 
     support = "positive"
 
@@ -78,9 +102,20 @@ class LogNormal(Distribution):
 
 @dataclass(frozen=True)
 class StudentT(Distribution):
-    """A value with heavy-tailed noise: `mean` plus `scale` times a t with `df` degrees of freedom.
+    """A value with heavy-tailed noise, for data with outliers.
 
-    Its variance is finite only if `df` is over 2.
+    Parameters
+    ----------
+    mean : float
+        The centre of the distribution.
+    scale : float
+        The value is `mean` plus `scale` times a draw from Student's t.
+    df : float
+        The degrees of freedom. Fewer give heavier tails, and the variance is finite only above 2.
+
+    Examples
+    --------
+    >>> measured = {"price": lambda x, p, now: StudentT(x[0], p.scale, df=4)}
     """
 
     mean: Value
@@ -103,7 +138,17 @@ class StudentT(Distribution):
 
 @dataclass(frozen=True)
 class Poisson(Distribution):
-    """A count of independent events. A mean below zero, as a step may overshoot to, counts as 0."""
+    """A count of independent events, whose variance equals its mean.
+
+    Parameters
+    ----------
+    mean : float
+        The expected count. A mean below zero, to which a step may overshoot, counts as 0.
+
+    Examples
+    --------
+    >>> measured = {"cases": lambda x, p, now: Poisson(p.reported * x[1])}
+    """
 
     support = "count"
 
@@ -122,7 +167,19 @@ class Poisson(Distribution):
 
 @dataclass(frozen=True)
 class NegativeBinomial(Distribution):
-    """A count with the variance mean + mean² / size. A large `size` makes it Poisson."""
+    """A count that varies more than a `Poisson` one does. Its variance is mean + mean² / size.
+
+    Parameters
+    ----------
+    mean : float
+        The expected count.
+    size : float
+        A positive number. The larger it is, the closer the count is to a Poisson one.
+
+    Examples
+    --------
+    >>> measured = {"cases": lambda x, p, now: NegativeBinomial(x[1], p.size)}
+    """
 
     support = "count"
 
@@ -144,7 +201,19 @@ class NegativeBinomial(Distribution):
 
 @dataclass(frozen=True)
 class Binomial(Distribution):
-    """A count of successes in so many `trials`, which are rounded to a whole number."""
+    """A count of successes in a number of independent trials.
+
+    Parameters
+    ----------
+    trials : float
+        The number of trials, which is rounded to a whole number.
+    probability : float
+        The chance of success in each. A value outside 0 to 1 counts as the nearer of the two.
+
+    Examples
+    --------
+    >>> measured = {"positive_tests": lambda x, p, now: Binomial(200, x[0])}
+    """
 
     support = "count"
 

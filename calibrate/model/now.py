@@ -28,17 +28,39 @@ class Named:
 
 
 class Now(Named):
-    """The moment at which a function is asked.
+    """The moment at which a model's function is asked, which it receives as `now`.
 
-    `cos` and `sin` are the annual cycle, 1 and 0 on 1 January. `time` counts from the origin, in
-    the model's unit. Each of the model's `inputs` is here by its name. For a model with guidance,
-    `guidance` holds a `Run` for each of the newest runs, beginning with the newest.
+    Each of the model's `inputs` is also an attribute, under its own name.
+
+    Parameters
+    ----------
+    values : dict
+        The attributes by name. You need to give them only to call a function yourself.
+
+    Attributes
+    ----------
+    cos, sin : float
+        The annual cycle. They are 1 and 0 on 1 January.
+    time : float
+        The time since the origin, in the model's unit.
+    guidance : tuple of Run
+        For a model with guidance, the latest runs of the other model, with the newest first.
+
+    Examples
+    --------
+    A damping that is strongest in January, and an input named `rain`:
+
+    >>> def drift(x: State, p: Parameters, now: Now):
+    ...     return now.rain - (1 + 0.5 * now.cos) * x
+    >>> drift(np.array([2.0]), Parameters({}), Now({"cos": 1.0, "rain": 5.0}))
+    array([2.])
     """
 
     _NOUN = "input"
 
 
-Season = Now  # a fitting name where only `cos` and `sin` are read
+Season = Now
+"""Another name for `Now`, which suits a function that reads only `cos` and `sin`."""
 
 
 class Run(NamedTuple):
@@ -46,17 +68,28 @@ class Run(NamedTuple):
 
     Attributes
     ----------
-    lead
+    lead : float
         The time since the run's start. It is negative while a forecast catches up on a `delay`.
-    covers
+    covers : float
         1 from the run's first lead to its last, and 0 outside them or if there is no such run.
-    mean
+    mean : ndarray
         The run's mean for each of the data's columns. It follows a straight line between two
         leads, and keeps its nearest value outside them.
-    rate
+    rate : ndarray
         The slope of that mean, for each unit of time.
-    spread
+    spread : ndarray
         The standard deviation of the run's members, for each column.
+
+    Examples
+    --------
+    This drift pulls the state towards the newest run, for as long as that run lasts.
+
+    >>> def drift(x: State, p: Parameters, now: Now):
+    ...     run = now.guidance[0]
+    ...     return run.covers * p.pull * (run.mean - x)
+    >>> run = Run(lead=3, covers=1, mean=np.ones(1), rate=np.zeros(1), spread=np.ones(1))
+    >>> drift(np.zeros(1), Parameters({"pull": 0.5}), Now({"guidance": (run,)}))
+    array([0.5])
     """
 
     lead: Value

@@ -54,14 +54,32 @@ class Range:
 
 @dataclass(frozen=True, kw_only=True)
 class Parameter(Range):
-    """A parameter of a model, which is sought from `low` to `high`.
+    """A parameter of a model, with the range in which it is sought.
 
-    With `log`, it is sought on a logarithmic scale. A `shape` makes it a vector or a matrix, each
-    entry of which has that range. A `guess` is a value from which the search also starts. It may be
-    a function `guess(values, dt)` of the training rows, in the model's units and with NaN where a
-    value is missing, and of the length of a step.
+    A study can fix its value or give it another range.
 
-    For example, `Parameter(-2, 2, shape=(3, 3), guess=-np.eye(3))` is read as `p.A @ x`.
+    Parameters
+    ----------
+    low, high : float
+        The ends of the range.
+    log : bool, optional
+        Whether to search on a logarithmic scale, which suits a rate or the size of a noise. `low`
+        must then be positive.
+    shape : int or sequence of int, optional
+        The shape of a vector or a matrix, each entry of which has this range.
+    guess : array_like or callable, optional
+        A value from which the search also starts. It may be a function `guess(values, dt)`, which
+        is given the training rows in the model's units, with NaN for what is missing, and the
+        length of a step.
+
+    Examples
+    --------
+    A rate, and a matrix that a drift could use as `p.A @ x`:
+
+    >>> parameters = {
+    ...     "rate": Parameter(0.01, 10, log=True),
+    ...     "A": Parameter(-2, 2, shape=(3, 3), guess=-np.eye(3)),
+    ... }
     """
 
     shape: int | Sequence[int] = ()

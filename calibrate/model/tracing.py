@@ -17,6 +17,7 @@ from calibrate.model.now import Layout, Named
 from calibrate.model.parameters import grouped
 
 State: TypeAlias = Symbols
+"""The type of `x` in a model's functions: an array of the observed, then the hidden variables."""
 
 _MOST_DECISIONS = 100
 _MOST_INDEPENDENT = 12
@@ -28,7 +29,22 @@ _TOO_MANY = (
 
 
 class Parameters(Named):
-    """A model's parameters, as attributes."""
+    """The values of a model's parameters, which its functions receive as `p`.
+
+    Each parameter is an attribute. One with a `shape` is an array.
+
+    Parameters
+    ----------
+    values : dict
+        The values by name. You need to give them only to call a function yourself.
+
+    Examples
+    --------
+    >>> def drift(x: State, p: Parameters, now: Now):
+    ...     return -p.rate * x
+    >>> drift(np.array([4.0]), Parameters({"rate": 0.5}), Now({}))
+    array([-2.])
+    """
 
     _NOUN = "parameter"
 

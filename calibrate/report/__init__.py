@@ -2,18 +2,13 @@
 
 Each figure function returns a matplotlib `Figure`, and takes those of these keywords that apply:
 
-forecasts : str or sequence of str
-    The strategies and baselines to draw. A figure of one strategy takes one name.
-subset : str
-    The cases to use, named as in skill.csv: "strong", "season_DJF", "year_2006" and so on.
-size : (float, float)
-    The figure's width and height in inches. Its text keeps its size.
-ax : Axes or sequence of Axes
-    Your own axes to draw in, one for each panel. A single one is divided among the panels.
+- `forecasts` names the strategies and baselines to draw. A figure of one strategy takes one name.
+- `subset` picks the cases, by a name in skill.csv such as "strong", "season_DJF" or "year_2006".
+- `size` is the figure's width and height in inches. Its text keeps its size.
+- `ax` holds your own axes to draw in, one for each panel. A single one is divided among the panels.
 
 Examples
 --------
->>> results = calibrate.tune("demo")
 >>> figure = report.skill_figure(results, forecasts=["2", "regression"], size=(7, 5))
 >>> report.save_figure(figure, "skill.pdf")
 """

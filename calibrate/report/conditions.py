@@ -160,7 +160,13 @@ def folds_figure(results: Results) -> Figure:
 
     Examples
     --------
-    >>> report.folds_figure(results, size=(7, 3))
+    >>> study = {
+    ...     "data": {"training": ["2000-01-01", "2005-12-31"]},
+    ...     "cross_validation": {"folds": 2},
+    ...     "strategies": {"simple": {"model": "linear2d", "score": "rmse", "leads": [5]}},
+    ... }
+    >>> folded = calibrate.tune(study, "data.csv", out="runs/folded", report=False)
+    >>> report.folds_figure(folded, size=(7, 3))
     """
     if not results.folds:
         raise NotApplicable("The study has no cross-validation.")

@@ -56,7 +56,7 @@ def fit_figure(results: Results, strategy: str | None = None) -> Figure:
 
     Examples
     --------
-    >>> report.fit_figure(results, size=(7, 3))
+    >>> report.fit_figure(nile, size=(7, 3))
     """
     name = _fit_of(results, strategy)
     track = Course.of(results.track(name))
@@ -84,7 +84,7 @@ def states_figure(results: Results, strategy: str | None = None) -> Figure:
 
     Examples
     --------
-    >>> report.states_figure(results)
+    >>> report.states_figure(nile)
     """
     name = _fit_of(results, strategy)
     if not results.calibration(name).equations.hidden:
@@ -140,7 +140,7 @@ def residual_figure(results: Results, strategy: str | None = None) -> Figure:
 
     Examples
     --------
-    >>> report.residual_figure(results)
+    >>> report.residual_figure(nile)
     """
     name = _fit_of(results, strategy)
     track, colour = results.track(name), colours(results)[name]

@@ -50,7 +50,7 @@ def write_report(results: Results | str | Path, path: str | Path) -> None:
 
     Examples
     --------
-    >>> report.write_report(calibrate.compare("runs/first", "runs/second"), "both.html")
+    >>> report.write_report("runs/nile", "nile.html")
     """
     results = opened(results)
     answer, *details = (each for each in results.summary() if each != SYNTHETIC)

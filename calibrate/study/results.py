@@ -45,26 +45,50 @@ class Tuned(Schema):
 class Results:
     """What `tune`, `verify` and `compare` return. In a notebook it shows as tables.
 
+    Without a validation period no forecast is verified, and so `skill`, `events` and `comparison`
+    raise `InputError`.
+
     Attributes
     ----------
+    comparison : Comparison
+        The horizons, the differences between the forecasts, and which one is recommended.
+    skill : DataFrame
+        The scores, with a row for each forecast, subset of the cases and lead, as in skill.csv.
+    events : DataFrame
+        The scores of the probabilities of events, as in events.csv.
+    rankings : list
+        The likelihood fits in the order of AIC, with one ranking for each set of data. Each entry
+        of a ranking's `fits` has a `name`, an `aic` and how far it is `behind` the best.
+    remarks : list of str
+        What a reader should also know, such as that a parameter is on a bound.
     strategies : dict
-        Each strategy's calibration, with the stages and the profiles of its search.
+        For each strategy, its `calibration`, and the `stages` and the `profiles` of its search.
+    fold_table : DataFrame
+        A row for each fold of the cross-validation and each strategy, as in cross_validation.csv.
+    fold_comparison : Comparison or None
+        The comparison over all folds, if the study has a cross-validation.
     cases : tuple of Cases
-        The validation forecasts of the strategies and then the baselines, or none without a
-        validation period. A look-ahead strategy is there twice, with and without look-ahead.
+        The verified forecasts of the strategies, and then those of the baselines. A strategy with
+        look-ahead is there twice, with and without it.
+    record : Record
+        The data.
+    name : str
+        The name of the study, or the names of what was verified or compared.
     lead : int
         The lead at which forecasts are compared.
-    folds, fold_cases : tuple
-        The strategies as retuned for cross-validation, and their forecasts, pooled.
-    record, records : Record, dict
-        The data. Where runs were merged, `records` holds that of each strategy.
+    notes : tuple of str
+        How the data was read, and how the baselines were fitted.
+    synthetic : bool
+        Whether any of the data was generated.
+    folder : Path or None
+        The run folder, if there is one.
 
     Examples
     --------
-    >>> results = Results.open("runs/demo")
     >>> results.comparison.recommended
     'real-time'
-    >>> results.skill.query("subset == 'all' and lead == 10")
+    >>> scores = results.skill.query("subset == 'all' and lead == 10")
+    >>> print(scores[["forecast", "lookahead", "correlation", "rmse"]])
     """
 
     name: str
@@ -101,10 +125,12 @@ class Results:
         Returns
         -------
         Calibration
+            The parameters with their intervals, and the model's equations.
 
         Examples
         --------
-        >>> results.calibration("real-time").parameters
+        >>> results.calibration("real-time").model
+        'linear4d'
         """
         calibrations = {name: each.calibration for name, each in self.strategies.items()}
         return chosen(calibrations, strategy, self.name)
@@ -171,16 +197,18 @@ class Results:
         return any(e.synthetic for e in self.cases) or any(e.synthetic for e in records)
 
     def summary(self) -> list[str]:
-        """The answer of the run.
+        r"""The answer of the run, in words.
 
         Returns
         -------
         list of str
-            A few plain sentences: which forecast or fit is best, and by how much.
+            A few plain sentences, which say which forecast or fit is best, and by how much.
 
         Examples
         --------
-        >>> print(*results.summary(), sep="\\n")
+        >>> print(*nile.summary(), sep="\n")
+        level is fitted to volume from 1871 to 1970, with a log-likelihood of -632.55.
+        There is no validation period, so no forecast skill is claimed. ...
         """
         from calibrate.report.verdict import verdict
 
@@ -194,7 +222,18 @@ class Results:
         return remarks(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """The comparison and each strategy's outcome, as strict JSON content."""
+        """The comparison and each strategy's outcome, as the option `--json` prints them.
+
+        Returns
+        -------
+        dict
+            Only values that strict JSON can hold. What is unknown is None.
+
+        Examples
+        --------
+        >>> results.to_dict()["recommended"]
+        'real-time'
+        """
         shown = {"model", "parameters", "score", "lookahead", "log_likelihood", "aic", "filter"}
         shown |= set(Uncertainty._fields)
         strategies = {
@@ -254,10 +293,12 @@ class Results:
         Returns
         -------
         Results
+            The same as `tune` returned.
 
         Examples
         --------
-        >>> results = Results.open("runs/demo")
+        >>> list(Results.open("runs/demo").strategies)
+        ['1a', '1b', '2', 'real-time']
         """
         from calibrate.study.results_file import open_results
 

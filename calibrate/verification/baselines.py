@@ -38,12 +38,38 @@ def baselines(
     lookahead: bool = False,
     delay: int = 0,
 ) -> list[Forecasts]:
-    """The forecasts named in `PLAIN`. `lookahead` marks them as having seen later data.
+    """Make the simple forecasts that a model should beat, such as climatology and persistence.
 
-    A value becomes known `delay` steps after its date. Where training has an annual cycle or a
-    trend, each baseline forecasts the departure from it. Where its variance has an annual cycle,
-    each baseline's covariance follows that of its own errors.
-    A start whose attributes are missing, or a lead with too few training cases, gives NaN.
+    Where the training period has an annual cycle or a trend, each baseline forecasts the departure
+    from it. Where its variance has an annual cycle, each baseline's covariance follows that of its
+    own errors.
+
+    Parameters
+    ----------
+    record : Record
+        The data.
+    training : range
+        The steps on which the baselines are fitted.
+    starts, leads : ndarray
+        The steps to forecast from, and how many steps ahead.
+    targets : sequence of str, optional
+        The columns to forecast, by default all. Regression and relevance also use the other columns
+        and the inputs, wherever those have values.
+    lookahead : bool, optional
+        Whether to mark the forecasts as having seen later data.
+    delay : int, optional
+        How many steps after its date a value becomes known.
+
+    Returns
+    -------
+    list of Forecasts
+        One for each baseline. It is NaN for a start whose values are missing, and for a lead with
+        too few training cases.
+
+    Examples
+    --------
+    >>> [each.name for each in baselines(record, training, starts, leads)]
+    ['climatology', 'persistence', 'regression', 'relevance']
     """
     starts, leads, d = np.asarray(starts), np.asarray(leads), len(record.columns)
     training = known_by(training, starts.min(), delay)

@@ -122,7 +122,32 @@ class SkillBands:
 
 
 def skill_bands(cases: Cases, *, block: int | None = None, seed: int = 0) -> SkillBands:
-    """Correlation and RMSE by lead, and the horizon, with 95% intervals."""
+    """Put 95% intervals on a forecast's correlation and RMSE at each lead, and on its horizon.
+
+    They come from resampling whole blocks of time, since neighbouring forecasts are not
+    independent.
+
+    Parameters
+    ----------
+    cases : Cases
+        One forecast beside what happened.
+    block : int, optional
+        The length of a block, in steps of the record. By default it is chosen from the data.
+    seed : int, optional
+        The seed of the resampling.
+
+    Returns
+    -------
+    SkillBands
+        It has the `leads`, and the `correlation`, the `rmse` and the `horizon`. Each of those three
+        has a `value`, and the `low` and `high` ends of its interval.
+
+    Examples
+    --------
+    >>> horizon = skill_bands(cases[2]).horizon
+    >>> horizon.low < horizon.value < horizon.high
+    True
+    """
     bootstrap = Bootstrap.over(cases, block=block, seed=seed)
     scores = bootstrap.pathwise(cases)
     return SkillBands(

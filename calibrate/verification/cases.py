@@ -162,7 +162,24 @@ class Overlap(NamedTuple):
 
 
 def common(cases: Sequence[Cases]) -> list[Cases]:
-    """Cut forecasts to the columns and cases that all have, with the first's units and centre."""
+    """Cut forecasts to the columns, starts and leads that they all have, so that scores compare.
+
+    Parameters
+    ----------
+    cases : sequence of Cases
+        The forecasts, each beside what happened.
+
+    Returns
+    -------
+    list of Cases
+        The same forecasts, all with the units and the centre of the first.
+
+    Examples
+    --------
+    >>> fewer = baselines(record, training, starts[:100], leads)[1]
+    >>> [len(each.starts) for each in common([cases[0], match([fewer], record)])]
+    [100, 100]
+    """
     return list(map(Overlap.of(cases).cut, cases))
 
 

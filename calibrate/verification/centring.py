@@ -27,12 +27,34 @@ def centred(
     conventions: Conventions = GENERAL,
     standardize: bool = False,
 ) -> list[Cases]:
-    """Forecasts of one period, with the same centre for their anomalies.
+    """Choose what anomalies are measured from, so that a cycle or a trend earns no correlation.
 
-    With "climatology" that is the climate of `training`, and whatever shift, trend or cycle is
-    clearly left in the outcomes, so that none of these earns correlation. With "none" the values
-    are anomalies already. That is the default only where the `conventions` say so, and training
-    has no cycle or trend. `standardize` puts centred scores in the deviations of `training`.
+    Parameters
+    ----------
+    cases : sequence of Cases
+        Forecasts of one period, each beside what happened.
+    record : Record
+        The data.
+    training : range
+        The steps from which the climate is found.
+    centring : {"climatology", "none"}, optional
+        "climatology" subtracts that climate, and whatever shift, trend or cycle is clearly left in
+        the outcomes. "none" says that the values are anomalies already. That is the default only
+        where the `conventions` say so, and training has no cycle or trend.
+    conventions : Conventions, optional
+        `calibrate.mjo.CONVENTIONS` says that an MJO index holds anomalies.
+    standardize : bool, optional
+        Whether centred scores are in standard deviations of the training period.
+
+    Returns
+    -------
+    list of Cases
+        The same forecasts, all with the same centre.
+
+    Examples
+    --------
+    >>> compare_forecasts(centred(cases, record, training)).centring
+    'climatology'
     """
     if centring not in (None, *get_args(Centring)):
         raise InputError(

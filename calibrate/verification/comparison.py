@@ -64,12 +64,58 @@ class EnsembleSizes(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """Forecasts on their common starts. Leads, horizons and `block` are in units of `step`.
+    """Forecasts set against each other on their common starts, as `Results.comparison` gives them.
 
-    `leader` comes first on this `basis`, baselines aside. `recommended` is the first in real time
-    that has no `objections`. `centre` names what correlation is measured about under `centring`.
-    Beside real-time forecasts, those with look-ahead are paired in `lookahead_differences`.
-    The methods put all this into words, which `calibrate.report` holds.
+    Leads and horizons are counted in steps of the record. A horizon is the lead at which the
+    correlation falls below 0.5. An estimate with an interval has a `value`, a `low` and a `high`.
+
+    Attributes
+    ----------
+    recommended : str or None
+        The best real-time forecast that nothing speaks against, baselines aside.
+    leader : str or None
+        The forecast that comes first, whether or not it can be recommended.
+    basis : {"horizon", "proper score"}
+        What the forecasts are ranked by.
+    passed_over : dict
+        The reason in words for each forecast that cannot be recommended.
+    forecasts : tuple
+        For each forecast, its `name`, its `lookahead`, its `horizon` with an interval, and scores
+        at `lead` such as `correlation`, `rmse`, `log_score` and `crps`.
+    differences : tuple
+        For each pair, `name` less `against` in `horizon`, `rmse`, `log_score` and `crps`. Each has
+        an interval, and the `verdict` "better", "worse" or "no clear difference".
+    lookahead_differences : tuple
+        The same for pairs with look-ahead, where they stand beside real-time forecasts.
+    assessments : tuple
+        Under a proper score, each forecast's `difference` from the best `baseline`, and the lead
+        `skilful_to` up to which it beats climatology.
+    events, event_differences : tuple
+        Each forecast's score and `skill` for each event, and the `difference` within each pair.
+    remarks : tuple of str
+        What a reader should also know, such as that a forecast does not match the record.
+    columns : tuple of str
+        The columns that are scored.
+    starts : int
+        The number of common starts.
+    first_start, last_start : str
+        The dates of the first and the last of them.
+    step : str
+        The name of a step, such as "day".
+    lead, last_lead : int
+        The lead at which scores are compared, and the last that all forecasts have.
+    block : int
+        The length of the blocks of time that were resampled for the intervals.
+    centring, centre : str
+        Whether the climate was subtracted, and words for what anomalies are measured from.
+    synthetic : bool
+        Whether the data was generated.
+
+    Examples
+    --------
+    >>> for pair in results.comparison.differences:
+    ...     if pair.name == "real-time":
+    ...         print(pair.against, pair.rmse.value, pair.rmse.verdict)
     """
 
     columns: tuple[str, ...]
@@ -95,11 +141,38 @@ class Comparison:
     ensembles: tuple[EnsembleSizes, ...]
 
     def summary(self) -> list[str]:
-        """A few plain sentences: what to use, how far ahead, and whether it beats the baselines."""
+        r"""The comparison in words.
+
+        Returns
+        -------
+        list of str
+            A few plain sentences: what to use, how far ahead, and whether it beats the baselines.
+
+        Examples
+        --------
+        >>> print(*results.comparison.summary(), sep="\n")
+        """
         return _wording().summary(self)
 
     def describe_horizon(self, horizon: Interval) -> str:
-        """As in "12.1 days (95% interval 11.2 to 13.0)"."""
+        """Put a horizon and its interval into words.
+
+        Parameters
+        ----------
+        horizon : object
+            The `horizon` of one of the `forecasts`.
+
+        Returns
+        -------
+        str
+            Words such as "12.1 days (95% interval 11.2 to 13.0)".
+
+        Examples
+        --------
+        >>> comparison = results.comparison
+        >>> comparison.describe_horizon(comparison.forecasts[0].horizon)
+        '... days (95% interval ... to ...)'
+        """
         return _wording().describe_horizon(self, horizon)
 
     @property
@@ -118,7 +191,18 @@ class Comparison:
         return (*self.faults, *_wording().on_ensemble_sizes(self))
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON: what is unknown is null, a horizon beyond the last lead "Infinity"."""
+        """The comparison, as values that strict JSON can hold.
+
+        Returns
+        -------
+        dict
+            What is unknown is None, and a horizon beyond the last lead is "Infinity".
+
+        Examples
+        --------
+        >>> results.comparison.to_dict()["step"]
+        'day'
+        """
         worded = ("objections", "mismatches", "ensembles")
         content = {key: value for key, value in asdict(self).items() if key not in worded}
         content |= {key: getattr(self, key) for key in ("passed_over", "faults", "remarks")}
@@ -139,9 +223,31 @@ def compare_forecasts(
     conventions: Conventions = GENERAL,
     seed: int = 0,
 ) -> Comparison:
-    """Compare forecasts on their common cases. `lead` defaults to a quarter of the last lead.
+    """Compare forecasts on their common cases, with intervals on their differences.
 
-    A forecast that is named in `unconverged` is never recommended.
+    Parameters
+    ----------
+    cases : sequence of Cases
+        The forecasts, each beside what happened.
+    lead : int, optional
+        The lead at which scores are compared. By default it is a quarter of the last lead.
+    unconverged : collection of str, optional
+        The names of forecasts whose search did not converge. They are never recommended.
+    conventions : Conventions, optional
+        `calibrate.mjo.CONVENTIONS` ranks forecasts of an MJO index by their horizon.
+    seed : int, optional
+        The seed of the resampling.
+
+    Returns
+    -------
+    Comparison
+        The scores, the differences and the recommendation.
+
+    Examples
+    --------
+    >>> comparison = compare_forecasts(cases)
+    >>> comparison.starts, comparison.lead
+    (980, 5)
     """
     for (name, _), count in Counter((each.name, each.lookahead) for each in cases).items():
         if count > 1:

@@ -23,10 +23,33 @@ def match(
     *,
     delay: int = 0,
 ) -> Cases:
-    """Pair one forecast, given in chunks of starts, with what happened.
+    """Pair one forecast with what happened.
 
-    `scaling` is that of the record's columns. By default scores are in the data's own units.
-    A value of the record becomes known `delay` steps after its date.
+    Parameters
+    ----------
+    forecasts : iterable of Forecasts
+        The forecast, in pieces that each hold some of its starts. A list of one will do.
+    record : Record
+        The data.
+    scaling : Scaling, optional
+        The units of the scores. By default they are the data's own.
+    delay : int, optional
+        How many steps after its date a value becomes known.
+    events : sequence, optional
+        The events for which members are counted, such as the `events` of other `Cases`.
+    gaussian : bool, optional
+        Whether the forecast is Gaussian at each lead. Members are then counted only for events
+        that span several leads.
+
+    Returns
+    -------
+    Cases
+        The forecast beside the record. Its members are scored and then let go, to save memory.
+
+    Examples
+    --------
+    >>> match([forecasts[0]], record).observed.shape
+    (980, 20, 1)
     """
     scaling = scaling or Scaling.identity(len(record.columns))
     # Unlike a loop variable, `map` does not hold one chunk while the next is made.

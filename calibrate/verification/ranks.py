@@ -9,10 +9,30 @@ from calibrate.verification.cases import NO_RANK, Cases
 
 
 def rank_histogram(cases: Cases, lead: int, bins: int = 10) -> Floats:
-    """The share of outcomes in equal slices of the forecast distribution, (columns, bins).
+    """Count where the outcomes fell within the forecast distributions.
 
-    Without members the distribution is Gaussian, or Student's if an ensemble gave its moments.
-    With no spread at all the shares are NaN.
+    The shares are equal if the spread is right, and form a U if it is too small. A forecast without
+    members is taken as Gaussian, or as Student's t if an ensemble gave its mean and covariance.
+
+    Parameters
+    ----------
+    cases : Cases
+        One forecast beside what happened.
+    lead : int
+        The lead at which to count.
+    bins : int, optional
+        Into how many equally likely slices each distribution is cut.
+
+    Returns
+    -------
+    ndarray
+        The share of outcomes in each slice, of shape (columns, bins). It is NaN for a forecast
+        without any spread.
+
+    Examples
+    --------
+    >>> rank_histogram(cases[0], lead=5, bins=4).shape
+    (1, 4)
     """
     cases = cases.select(leads=cases.leads[cases.lead_index(lead)])
     known, edges = cases.known, np.linspace(0, 1, bins + 1)

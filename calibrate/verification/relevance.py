@@ -88,10 +88,36 @@ def explain(
     keep: float = KEPT,
     delay: int = 0,
 ) -> Explanation:
-    """The `count` training cases most relevant to one forecast, and how well the kept ones fit.
+    """Find the past cases on which one forecast of the relevance baseline rests most.
 
-    `keep` is the share of cases kept. With all of them the forecast is that of least squares.
-    A value becomes known `delay` steps after its date.
+    Parameters
+    ----------
+    record : Record
+        The data.
+    training : range
+        The steps from which the past cases come.
+    start, lead : int
+        The step that the forecast starts from, and how many steps ahead it looks.
+    count : int, optional
+        How many cases to list.
+    keep : float, optional
+        The share of the cases that the forecast uses. With all of them it is that of least squares.
+    targets : sequence of str, optional
+        The columns to forecast, by default all.
+    delay : int, optional
+        How many steps after its date a value becomes known.
+
+    Returns
+    -------
+    Explanation
+        Each of its `precedents` has a `date`, a `relevance` and an `outcome`. Its `columns` say how
+        well the cases that were kept fit.
+
+    Examples
+    --------
+    >>> found = explain(record, training, start=2500, lead=5, count=3)
+    >>> len(found.precedents)
+    3
     """
     if not 0 < keep <= 1 or count < 0 or lead < 0:
         raise InputError("Give a share to keep above 0 and up to 1, and no negative count or lead.")

@@ -30,10 +30,31 @@ def skill_table(
     detail: bool = True,
     conventions: Conventions = GENERAL,
 ) -> pd.DataFrame:
-    """A row for each forecast, subset and lead. What is undefined is NaN.
+    """Score forecasts at each lead, as skill.csv does.
 
-    Each forecast is scored on its own cases: pass them through `common` to compare them.
-    Without `detail` the subsets are only `all`, `strong` and `weak`.
+    Each forecast is scored on its own cases. Pass them through `common` first to compare them.
+
+    Parameters
+    ----------
+    cases : sequence of Cases
+        The forecasts, each beside what happened.
+    strong : float, optional
+        The amplitude above which a start counts as strong.
+    detail : bool, optional
+        If false, the only subsets of the cases are `all`, `strong` and `weak`.
+    conventions : Conventions, optional
+        `calibrate.mjo.CONVENTIONS` adds the phases of an MJO index.
+
+    Returns
+    -------
+    DataFrame
+        A row for each forecast, subset and lead. What is undefined is NaN.
+
+    Examples
+    --------
+    >>> table = skill_table(cases, detail=False).set_index(["forecast", "subset", "lead"])
+    >>> print(table.loc[("regression", "all", 1), "correlation"].round(1))
+    0.9
     """
     with np.errstate(invalid="ignore", over="ignore"):
         parts = [_rows(each, strong, detail, conventions) for each in cases if each.mean.size]
