@@ -17,13 +17,13 @@ class Sampling(NamedTuple):
     That of m antithetic members is divided by m, and has m / 2. The correction that follows is that
     of Leutbecher and Baran (2024).
 
-    Parameters
+    Attributes
     ----------
-    size : int or ndarray, optional
+    size : int or ndarray
         The number of members, which may differ from case to case. The default, 0, says that the
         mean and the covariance are exact.
-    antithetic : bool, optional
-        Whether the members form pairs that mirror each other.
+    antithetic : bool
+        Whether the members form pairs that mirror each other. By default they do not.
 
     Examples
     --------

@@ -202,7 +202,12 @@ def columns_figure(results: Results) -> Figure:
 
     Examples
     --------
-    >>> report.columns_figure(results, size=(7, 3))
+    An MJO index is scored as a whole, so this example gives its columns other names.
+
+    >>> table = results.record.to_frame().set_axis(["x", "y"], axis="columns")
+    >>> hindcast = calibrate.predict("fit.json", "data.csv", first="2007-01-01", last="2007-12-31")
+    >>> renamed = hindcast[["RMM1", "RMM2"]].rename(RMM1="x", RMM2="y")
+    >>> report.columns_figure(calibrate.verify(renamed, table), size=(7, 3))
     """
     first = results.verified[0]
     if len(first.columns) == (2 if mjo.components(first.columns) else 1):
