@@ -25,6 +25,7 @@ RUN_FILES = (
     "best.json",
     "study-as-run.toml",
     "skill.csv",
+    "events.csv",
     "cross_validation.csv",
     "cross_validation_skill.csv",
 )

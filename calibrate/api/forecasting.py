@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from calibrate import forecast, predictability
+from calibrate.api.probabilities import Chances
 from calibrate.data import Moment
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Outlook, Posterior, record_for
 from calibrate.forecast.formats import to_dataset
+from calibrate.verification.events.wording import Wanted
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,6 +30,8 @@ def predict(
     replicate: str | None = None,
     draws: Posterior | str | Path | None = None,
     guidance: Any = None,
+    events: Wanted = None,
+    probabilities: bool | None = None,
     **options: Any,
 ) -> "xr.Dataset":
     """Real-time forecasts from one date, from each of `first` to `last`, or else from the latest.
@@ -36,6 +40,9 @@ def predict(
     calibration remembers. Notes, such as that the record is stale, are in the `notes` attribute.
     With `draws` from `sample`, or their file, forecasts include the uncertainty of the parameters.
     A guided model needs `guidance`: another model's runs, in any form that `verify` reads.
+
+    One date's forecast has the `probabilities` of the usual events, the study's, and any more
+    `events`, such as {"warm": "Nino34 > 0.5"}. A range has them if either is given.
     """
     import xarray as xr
 
@@ -44,11 +51,12 @@ def predict(
     outlook = Outlook.read(
         _opened(calibration), data, options, members, replicate, draws, leads=leads, **dates
     )
-    chunks = [to_dataset(chunk) for chunk in outlook.forecasts(members=keep_members)]
+    chances = Chances.asked(outlook, probabilities, events, members, single=first is last is None)
+    chunks = [to_dataset(chances.beside(e)) for e in outlook.forecasts(members=keep_members)]
     dataset = xr.concat(
         chunks, "init", data_vars="minimal", coords="minimal", compat="override", join="exact"
     )
-    return dataset.assign_attrs(notes="\n".join(outlook.notes))
+    return dataset.assign_attrs(notes="\n".join(outlook.notes + chances.notes))
 
 
 def filter_states(

@@ -1,7 +1,9 @@
 """Verifying anyone's forecasts with the code that verifies our own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 from calibrate import limits
 from calibrate.data import Moment, ReadOptions, Record, as_record, holds_future
 from calibrate.errors import InputError
+from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import forecast_sources
 from calibrate.mjo import CONVENTIONS, components
 from calibrate.study.data import period
@@ -18,6 +21,10 @@ from calibrate.verification import BASELINES, Centring, baselines, centred, comm
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import Overlap
 from calibrate.verification.comparison import default_lead
+from calibrate.verification.events.choice import chosen_events, require_leads, verifiable_events
+from calibrate.verification.events.climatology import FittedEvent
+from calibrate.verification.events.wording import Wanted, named
+from calibrate.verification.matching import column_places
 
 _LEAST_TRAINING = 100  # steps beyond the last lead
 
@@ -32,6 +39,7 @@ def verify(
     lookahead: bool | None = None,
     delay: int | None = None,
     centring: Centring | None = None,
+    events: Wanted = None,
     **options: Any,
 ) -> Results:
     """Score forecasts on their common starts, beside baselines fitted on `training`.
@@ -40,6 +48,7 @@ def verify(
     those. By default the baselines are fitted on all of the record before the first start.
     A value of the record becomes known `delay` steps after its date. `centring` is "climatology"
     to score anomalies from it, or "none" for values that are anomalies already.
+    `events` names further events to verify, as in {"warm": "Nino34 > 0.5"}.
     """
     if not 0 <= strong < np.inf:
         raise InputError(f"The threshold for a strong start must be zero or more, not {strong}.")
@@ -55,8 +64,13 @@ def verify(
     if settings.origin is not None:
         whole = whole.from_origin(settings.origin)
     whole = replace(whole, inputs=())  # Neither the scores nor the baselines use them.
-    cases = [match(chunks, whole, delay=lag) for chunks in forecast_sources(forecasts, whole)]
+    sources, own = forecast_sources(forecasts, whole), named(events)
+    given = period(whole, "training", training) if training else None
+    fitted_events, sources = _events(sources, whole, given, lag, own, strong)
+    matched = partial(match, delay=lag, events=fitted_events)
+    cases = [matched(chunks, whole) for chunks in sources]
     _, columns, starts, leads, _ = Overlap.of(cases)
+    require_leads([each.rule for each in fitted_events], own, int(leads[-1]))
     record, notes = _verified_part(whole, columns)
     lookahead = holds_future(record, lookahead, delay)
     cases = [
@@ -70,7 +84,7 @@ def verify(
     ]
     names = ", ".join(each.name for each in cases)
 
-    window = period(record, "training", training) if training else range(record.first, starts[0])
+    window = given or range(record.first, starts[0])
     if training and ((starts + leads[-1] >= window.start) & (starts < window.stop)).any():
         raise InputError(
             "The training period overlaps the forecasts. Give one that lies apart from them."
@@ -78,7 +92,7 @@ def verify(
     if len(window := known_by(window, starts[0], lag)) >= _LEAST_TRAINING + leads[-1] + lag:
         later = bool(window.stop > starts[0])
         fitted = baselines(record, window, starts, leads, lookahead=lookahead or later, delay=lag)
-        cases += [match([each], record, delay=lag) for each in fitted]
+        cases += [matched([each], record) for each in fitted]
         notes += (f"The baselines are fitted on {record.clock.describe(window)}.",)
     else:
         window = record.span
@@ -92,6 +106,33 @@ def verify(
         notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
     lead = default_lead(cases[0].leads) if lead is None else lead
     return Results(names, record, {}, tuple(cases), lead, strong, notes)
+
+
+def _events(
+    sources: Sequence[Iterable[Forecasts]],
+    record: Record,
+    training: range | None,
+    delay: int,
+    own: dict[str, str],
+    strong: float,
+) -> tuple[tuple[FittedEvent, ...], list[Iterable[Forecasts]]]:
+    """The events of the columns that all forecast, and the sources to be read from their start.
+
+    Members are counted as they are read, so events are settled from each source's first chunk.
+    """
+    streams = list(map(iter, sources))
+    heads = [list(islice(stream, 1)) for stream in streams]
+    sources = [chain(head, stream) for head, stream in zip(heads, streams, strict=True)]
+    if not (chunks := [chunk for head in heads for chunk in head]):
+        return (), list(sources)
+    places = set.intersection(*(set(column_places(each, record)) for each in chunks))
+    columns = [record.columns[place] for place in sorted(places)]
+    first = max(int(each.starts[0]) for each in chunks)
+    past = record.within(known_by(training or range(record.first, first), first, delay))
+    events = chosen_events(record, columns, own, CONVENTIONS, strong) if columns else []
+    return verifiable_events(
+        events, own if columns else {}, past, range(first, record.span.stop)
+    ), list(sources)
 
 
 def _verified_part(record: Record, columns: Sequence[str]) -> tuple[Record, tuple[str, ...]]:

@@ -11,6 +11,7 @@ import calibrate
 from calibrate.cli.options import (
     PICTURES,
     Data,
+    Events,
     Export,
     Guidance,
     Json,
@@ -21,7 +22,6 @@ from calibrate.cli.options import (
     with_data_flags,
 )
 
-_PHASE_MEMBERS = 10_000  # for probabilities that are right to the printed percent
 _Table = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE.csv", help="Write the full table here.")
 ]
@@ -60,6 +60,11 @@ def forecast(
             help="Write each member. By default, only one date's NetCDF does.", show_default=False
         ),
     ] = None,
+    events: Events = None,
+    probabilities: Annotated[
+        bool | None,
+        Option(help="Give those of events. By default, only one date does.", show_default=False),
+    ] = None,
     plot: Plot = None,
     explain: Annotated[
         int | None, Option(metavar="LEAD", help="Show the most relevant past dates for a lead.")
@@ -67,12 +72,14 @@ def forecast(
     **options: Any,
 ) -> None:
     """Forecast in real time from an export and a data file."""
-    from calibrate import mjo, report
+    from calibrate import report
+    from calibrate.api.probabilities import Chances
     from calibrate.cli.printing import note, say, show_table
     from calibrate.files import check_output
     from calibrate.forecast import Calibration, Outlook
     from calibrate.forecast.formats import csv_parts, write_forecasts
-    from calibrate.report.model_tables import forecast_table, weekly_phases_table
+    from calibrate.report.model_tables import forecast_table
+    from calibrate.report.probabilities import probabilities_table, weekly_phases_table
     from calibrate.report.relevance import Precedents
 
     calibration = Calibration.load(export)
@@ -85,13 +92,15 @@ def forecast(
         calibration, data, options, members, replicate, draws, leads=leads, **dates
     )
     record, start, single = outlook.record, int(outlook.starts[-1]), first is last is None
-    note(*outlook.notes)
+    chances = Chances.asked(outlook, probabilities, events, members, single)
+    note(*outlook.notes, *chances.notes)
     if keep_members is None:
         keep_members = single and output is not None and output.suffix.lower() == ".nc"
     chunks = outlook.forecasts(members=keep_members)
     if single:  # one ensemble serves the file, the table and the plot
         latest = outlook.latest
         chunks = iter([latest if keep_members else replace(latest, members=None)])
+    chunks = map(chances.beside, chunks)
     if output:
         write_forecasts(chunks, output)
         note(f"Wrote {output}")
@@ -101,10 +110,13 @@ def forecast(
         marks = ", with look-ahead" * latest.lookahead + ", on synthetic data" * latest.synthetic
         say(f"Forecast from {record.clock.label(start)} by strategy {latest.name}{marks}")
         show_table(forecast_table(latest))
-        has_phases = mjo.components(record.columns) and record.clock.unit == "day"
-        if has_phases and latest.members is not None:
-            say("Probability of each MJO phase, or of a weak MJO, on a day of each week")
-            show_table(weekly_phases_table(outlook.with_members(members or _PHASE_MEMBERS).latest))
+        for title, build in (
+            ("each MJO phase, or of a weak MJO, on a day of each week", weekly_phases_table),
+            ("each event", probabilities_table),
+        ):
+            if (table := build(chances.beside(latest))).rows:
+                say(f"Probability of {title}")
+                show_table(table)
     if explain is not None:
         precedents = Precedents.of(calibration, record, start, explain)
         say(f"The most relevant past dates, and their outcome at lead {explain}")
@@ -184,6 +196,10 @@ def verify(
     centring: Annotated[
         Literal["climatology", "none"] | None, Option(help="What anomalies are measured from.")
     ] = None,
+    events: Events = None,
+    events_output: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write the skill of each event here.")
+    ] = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -192,6 +208,7 @@ def verify(
     from calibrate.files import check_output, csv_text, write_text
 
     check_output(output, [*forecasts, data], [".csv"])
+    check_output(events_output, [*forecasts, data, *filter(None, [output])], [".csv"])
     check_output(report, [*forecasts, data], [".html"])
     results = calibrate.verify(
         forecasts,
@@ -202,12 +219,14 @@ def verify(
         lookahead=lookahead,
         delay=delay,
         centring=centring,
+        events=events,
         **options,
     )
     show_results(results, as_json=as_json, report=report)
-    if output:
-        write_text(output, csv_text(results.skill))
-        note(f"Wrote {output}")
+    for path, table in (output, "skill"), (events_output, "events"):
+        if path:
+            write_text(path, csv_text(getattr(results, table)))
+            note(f"Wrote {path}")
 
 
 @with_data_flags

@@ -21,6 +21,12 @@ Guidance = Annotated[
     list[Path] | None,
     Option(metavar="PATH", help="Another model's runs. Repeat it for each file of one forecast."),
 ]
+Events = Annotated[
+    list[str] | None,
+    Option(
+        "--event", metavar="'NAME: RULE'", help="An event, as 'warm: X > 1'. It may be repeated."
+    ),
+]
 Lead = Annotated[int | None, Option(metavar="N", help="The lead at which to compare.")]
 Leads = Annotated[int | None, Option(metavar="N", help="Steps ahead; 60 for daily data.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write the report here.")]

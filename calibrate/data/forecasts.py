@@ -59,11 +59,11 @@ class Forecasts:
 
     def take(self, start: Any = ALL, lead: Any = ALL, column: Any = ALL) -> Self:
         """The part that a slice, a mask or a list of places picks along each axis."""
-        picks = {"start": start, "lead": lead, "column": column, "member": ALL}
+        picks = {"start": start, "lead": lead, "column": column}
         fields: dict[str, Any] = self.arrays
         for key in fields:
             for depth, axis in enumerate(self.AXES[key]):
-                fields[key] = fields[key][(ALL,) * depth + (picks[axis],)]
+                fields[key] = fields[key][(ALL,) * depth + (picks.get(axis, ALL),)]
         return replace(self, columns=tuple(np.array(self.columns)[column].tolist()), **fields)
 
     def select(

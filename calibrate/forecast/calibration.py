@@ -148,6 +148,8 @@ class Calibration(Schema):
     start: StartMethod
     equations: Equations
     errors: PastErrors = PastErrors()
+    events: dict[str, str] = {}
+    strong: float = 1.0
 
     @model_validator(mode="before")
     @classmethod

@@ -37,10 +37,12 @@ def hindcast(
     lookahead: bool,
     members: bool = False,
     hidden: bool = False,
+    drawn: int | None = None,
 ) -> Iterator[Forecasts]:
     """Forecasts in the data's units, a few starts at a time. `lookahead` marks them as such.
 
-    With `hidden`, the hidden variables follow the data's columns, in the model's units.
+    With `hidden`, the hidden variables follow the data's columns, in the model's units. Where
+    members come from past errors, `drawn` is their number if not the ensemble's.
     """
     own = calibration.spread == "model"
     spread = own or hidden or calibration.errors.scaled
@@ -59,7 +61,7 @@ def hindcast(
         if own:
             yield chunk
         else:
-            size = ensemble.members if members and not hidden else 0
+            size = (drawn or ensemble.members) if members and not hidden else 0
             for part in _with_errors_as_spread(chunk, calibration.errors, size, seed):
                 yield _within_support(part, calibration)
 

@@ -1,9 +1,11 @@
 """How MJO forecasts are verified. Without RMM1 and RMM2, the general conventions hold."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from calibrate.arrays import Floats, Mask, complete
-from calibrate.data import Record
+from calibrate.data import Clock, Record
 from calibrate.measures.pathwise import amplitude, mjo_phase, phase_errors
 from calibrate.mjo.phases import components
 from calibrate.verification import Cases, Conventions
@@ -31,6 +33,16 @@ class _Mjo(Conventions):
         if not (places := components(cases.columns)):
             return {}
         return {"phase_error": phase_errors(forecast[..., places], observed[..., places])}
+
+    def plane(self, columns: Sequence[str]) -> list[str]:
+        return [columns[place] for place in components(columns) or ()]
+
+    def events(self, clock: Clock, columns: Sequence[str], strong: float) -> dict[str, str]:
+        if not components(columns):
+            return {}
+        events = {"phase": "phase", "strong": f"amplitude > {strong:.12g}"}
+        spell = {"strong_for_5_days": f"{events['strong']} for 5"}
+        return events | spell if clock.noun == "day" else events
 
 
 CONVENTIONS: Conventions = _Mjo()

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from calibrate.arrays import complete
-from calibrate.forecast import Forecasts
-from calibrate.measures import amplitude, mjo_phase
+from calibrate.arrays import Floats, Integers
+from calibrate.data import Clock
+from calibrate.measures.pathwise import ratio
+
+BY_WEEK = {
+    f"phase_by_week_{each}": f"phase: {each}, on a day of the week that ends at this lead"
+    for each in (*"12345678", "weak")
+}
 
 
 def components(columns: Sequence[str]) -> list[int] | None:
@@ -16,19 +20,18 @@ def components(columns: Sequence[str]) -> list[int] | None:
     return [names.index("RMM1"), names.index("RMM2")] if {"RMM1", "RMM2"} <= set(names) else None
 
 
-def phase_probabilities(forecasts: Forecasts) -> pd.DataFrame:
-    """For the first start of an MJO forecast, the share of member-days in each phase, by week."""
-    places = components(forecasts.columns)
-    assert forecasts.members is not None and places is not None
-    members = forecasts.members[0][..., places]
-    known = complete(members).all(axis=1)
-    states = np.where(amplitude(members[known]) > 1, mjo_phase(members[known]), 0)
-    clock = forecasts.clock
-    ticks = clock.time(forecasts.valid[0, known]) - clock.time(forecasts.starts[0])
-    weeks = np.ceil(np.round(ticks / clock.length * clock.days / 7, 9)).astype(int)
-    shares = {
-        week: np.bincount(states[weeks == week].ravel(), minlength=9) / states[weeks == week].size
-        for week in np.unique(weeks).tolist()
-    }
-    table = pd.DataFrame.from_dict(shares, orient="index", columns=["weak", *"12345678"])
-    return table[[*"12345678", "weak"]].rename_axis("week")
+def weeks(clock: Clock, starts: Integers, leads: Integers) -> Integers:
+    """The week after its start in which each forecast falls, counted from 1, (starts, leads)."""
+    ticks = clock.time(starts[:, None] + leads) - clock.time(starts[:, None])
+    return np.ceil(np.round(ticks / clock.length * clock.days / 7, 9)).astype(int)
+
+
+def by_week(daily: Floats, clock: Clock, starts: Integers, leads: Integers) -> Floats:
+    """The mean of probabilities (phases, starts, leads) over each week, at its last lead."""
+    found, known = np.full(daily.shape, np.nan), np.isfinite(daily[0])
+    for row, week in enumerate(weeks(clock, starts, leads)):
+        firsts = np.flatnonzero(np.diff(week, prepend=-1))
+        sums = np.add.reduceat(np.nan_to_num(daily[:, row]), firsts, axis=1)
+        days = np.add.reduceat(known[row], firsts, dtype=float)
+        found[:, row, np.append(firsts[1:], len(leads)) - 1] = ratio(sums, days)
+    return found

@@ -6,7 +6,6 @@ import pandas as pd
 from calibrate.data import Record
 from calibrate.forecast import Forecasts
 from calibrate.forecast.tracking import FILTERED, Track, variable_names
-from calibrate.mjo import phase_probabilities
 from calibrate.report.cells import Heading, Row, Table, decimals, measured, number, significant
 
 
@@ -24,12 +23,6 @@ def forecast_table(forecast: Forecasts) -> Table:
         headings += (Heading(name, name), "spread")[: len(parts)]
         columns += [[f"{v:.{digits}f}".replace("nan", "") for v in e[leads - 1]] for e in parts]
     return Table(headings, [Row(cells) for cells in zip(*columns, strict=True)], left=0)
-
-
-def weekly_phases_table(forecast: Forecasts) -> Table:
-    shares = phase_probabilities(forecast)
-    rows = [Row([str(week), *(f"{e:.0%}" for e in row)]) for week, *row in shares.itertuples()]
-    return Table(["week", *shares], rows, left=0)
 
 
 def last_state_table(track: Track) -> Table:

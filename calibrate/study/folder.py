@@ -18,6 +18,7 @@ from calibrate.schema import Schema, checked, read_json
 
 JOURNAL, RESULTS = "trials.journal", "results.nc"
 BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
+EVENTS = "events.csv"
 STUDY = "study-as-run.toml"  # not study.toml, which may be the user's own
 FOLDS, FOLD_SKILL = "cross_validation.csv", "cross_validation_skill.csv"
 OUTPUTS = (*RUN_FILES, REPORT)

@@ -15,6 +15,7 @@ from calibrate.forecast import default_leads
 from calibrate.forecast.guidance import with_guidance
 from calibrate.study.catalogue import LIKELIHOOD, load_model, load_score
 from calibrate.study.data import cut_to, folds, periods, study_guidance, study_record
+from calibrate.study.events import with_events
 from calibrate.study.settings import Settings, Study
 from calibrate.study.split import Split
 from calibrate.study.strategy import Strategy, make_strategy
@@ -82,6 +83,9 @@ def make_plans(
         split = Split(
             record, training, validation, scaling, months, index_holds_future, delay, leads, lead
         )
+        if not fold:
+            with _naming(source):
+                split = with_events(split, settings.verification)
         strategies = []
         for name, (model, score) in plug_ins.items():
             with _naming(f"{source}, strategy {name}"):

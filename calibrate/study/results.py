@@ -20,7 +20,7 @@ from calibrate.mjo import CONVENTIONS
 from calibrate.objectives.likelihood import Opening
 from calibrate.schema import Schema
 from calibrate.study.ranking import Fit, Ranking, rank_fits
-from calibrate.verification import Cases, Comparison, compare_forecasts, skill_table
+from calibrate.verification import Cases, Comparison, compare_forecasts, event_table, skill_table
 
 
 class NotApplicable(InputError):
@@ -170,6 +170,11 @@ class Results:
     def skill(self) -> pd.DataFrame:
         """The content of skill.csv."""
         return skill_table(self.verified, strong=self.strong, conventions=CONVENTIONS)
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """The content of events.csv."""
+        return event_table(self.verified)
 
     @cached_property
     def comparison(self) -> Comparison:

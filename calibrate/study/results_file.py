@@ -17,10 +17,11 @@ from calibrate.forecast import Calibration
 from calibrate.mjo import CONVENTIONS
 from calibrate.parallel import Workers
 from calibrate.schema import Schema, checked, parse_json, read_json
-from calibrate.study.folder import BEST, FOLD_SKILL, FOLDS, MANIFEST, RESULTS, SKILL
+from calibrate.study.folder import BEST, EVENTS, FOLD_SKILL, FOLDS, MANIFEST, RESULTS, SKILL
 from calibrate.study.results import Results, Tuned, chosen
 from calibrate.verification import Cases, skill_table
 from calibrate.verification.cases import Centre
+from calibrate.verification.events.stored import event_fields, event_variables
 from calibrate.verification.rounding import rounded
 
 _FORMAT_1 = "results.npz"
@@ -55,7 +56,7 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
     write_text(folder / BEST, best.to_json(folder))
     folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
     results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
-    tables = {SKILL: lambda: results.skill} if results.cases else {}
+    tables = {SKILL: lambda: results.skill, EVENTS: lambda: results.events} if results.cases else {}
     if folds:
         options: dict[str, Any] = {
             "strong": results.strong,
@@ -70,8 +71,8 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
     texts = workers.side_by_side(lambda name: csv_text(tables[name]()), list(tables))
     for name, text in zip(tables, texts, strict=True):
         write_text(folder / name, text)
-    if not results.cases:
-        (folder / SKILL).unlink(missing_ok=True)  # it would tell of an earlier validation
+    for name in {SKILL, EVENTS} - tables.keys():
+        (folder / name).unlink(missing_ok=True)  # it would tell of an earlier validation
     _write_netcdf(results, folder)
     with suppress(OSError, zipfile.BadZipFile):
         with zipfile.ZipFile(folder / _FORMAT_1) as old:
@@ -186,7 +187,7 @@ def _variables(cases: Cases) -> tuple[dict[str, Any], dict[str, Any], dict[str, 
     }
     text = json.dumps(description, default=np.generic.item)
     attributes = {"name": cases.name, "lookahead": int(cases.lookahead), "description": text}
-    return variables, coordinates, attributes
+    return variables | event_variables(cases), coordinates, attributes
 
 
 def _cases(arrays: dict[str, Any]) -> Cases:
@@ -204,7 +205,7 @@ def _cases(arrays: dict[str, Any]) -> Cases:
     arrays = {"ensemble_sizes": 0} | arrays  # which format 1 did not store
     for key in Cases.AXES.keys() & arrays.keys():
         fields[key] = np.broadcast_to(arrays[key], [sizes[axis] for axis in Cases.AXES[key]])
-    return Cases(**fields)
+    return Cases(**fields, **event_fields(arrays))
 
 
 def _guidance_variables(guidance: Guidance, clock: Clock) -> tuple[dict[str, Any], ...]:

@@ -159,6 +159,7 @@ class VerificationSettings(Schema):
     lead: Lead | None = None
     strong: Annotated[float, Field(ge=0)] = 1.0
     centring: Centring | None = None
+    events: dict[str, str] = {}
 
 
 class CrossValidationSettings(Schema):

@@ -7,6 +7,7 @@ import numpy as np
 from calibrate.arrays import Integers
 from calibrate.data import Record, Scaling
 from calibrate.forecast import in_months
+from calibrate.verification.events.climatology import FittedEvent
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Split:
     delay: int
     leads: Integers
     lead: int
+    events: tuple[FittedEvent, ...] = ()
 
     @property
     def hindsight(self) -> bool:

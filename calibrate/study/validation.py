@@ -18,9 +18,11 @@ from calibrate.forecast import (
     with_past_errors,
 )
 from calibrate.forecast.guidance import runs_in
+from calibrate.forecast.hindcast import with_members
 from calibrate.mjo import components
 from calibrate.parallel import Workers
 from calibrate.study import Split
+from calibrate.study.events import PATHS, forget_members, needs_paths
 from calibrate.verification import Cases, baselines, join, match
 from calibrate.verification.blend import blend
 
@@ -33,15 +35,24 @@ class _Hindcast(NamedTuple):
 
     def cases(self, steps: Integers) -> Cases:
         exact = is_exact(self.forecaster.dynamics, self.calibration.ensemble)  # and so Gaussian
+        gaussian, events = exact or self.calibration.spread == "errors", self.split.events
         chunks = hindcast(
-            self.calibration,
+            with_members(self.calibration, PATHS if exact else None),
             self.forecaster,
             steps,
             self.split.leads,
             lookahead=self.lookahead,
-            members=self.calibration.spread == "model" and not exact,
+            members=not gaussian or needs_paths(self.split),
+            drawn=PATHS,
         )
-        cases = match(chunks, self.split.outcomes, self.split.scaling, delay=self.split.delay)
+        cases = match(
+            chunks,
+            self.split.outcomes,
+            self.split.scaling,
+            delay=self.split.delay,
+            events=events,
+            gaussian=gaussian,
+        )
         return _with_divergence_counted(cases, self.calibration, self.split)
 
 
@@ -53,6 +64,7 @@ def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Spli
         cases.mean[lost] = climatology.mean[lost]
         if cases.covariance is not None and climatology.covariance is not None:
             cases.covariance[lost] = climatology.covariance[lost]
+        forget_members(cases, lost)
     return replace(cases, diverged=int(lost.any(axis=1).sum()))
 
 
@@ -92,7 +104,10 @@ def baseline_cases(split: Split, guidance: Any = None) -> list[Cases]:
     sources: list[Iterable[Forecasts]] = [[each] for each in forecasts]
     if guidance is not None:
         sources += _guided_baselines(split, starts, guidance)
-    return [match(each, split.outcomes, split.scaling, delay=split.delay) for each in sources]
+    return [
+        match(each, split.outcomes, split.scaling, delay=split.delay, events=split.events)
+        for each in sources
+    ]
 
 
 def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Iterable[Forecasts]]:

@@ -55,6 +55,8 @@ def calibration_of(
         model_file=model.file,
         start=ground.start,
         equations=model.equations,
+        events=settings.verification.events,
+        strong=settings.verification.strong,
     )
     last_lead = max(default_leads(dynamics.clock), int(split.leads[-1]))
     return with_tested_spread(calibration, split.before_validation, last_lead)

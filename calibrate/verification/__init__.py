@@ -8,6 +8,8 @@ from calibrate.verification.centring import Centring, centred
 from calibrate.verification.comparison import Comparison, Difference, Standing, compare_forecasts
 from calibrate.verification.contrasts import Contrast
 from calibrate.verification.conventions import Conventions
+from calibrate.verification.events.reliability import reliability
+from calibrate.verification.events.skill import event_table
 from calibrate.verification.matching import join, match
 from calibrate.verification.ranks import rank_histogram
 from calibrate.verification.relevance import Explanation, explain
@@ -31,10 +33,12 @@ __all__ = [
     "centred",
     "common",
     "compare_forecasts",
+    "event_table",
     "explain",
     "join",
     "match",
     "rank_histogram",
+    "reliability",
     "skill_bands",
     "skill_table",
 ]

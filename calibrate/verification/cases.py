@@ -1,7 +1,7 @@
 """One forecast beside what happened, in a form small enough to keep."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -9,9 +9,10 @@ import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask, complete
 from calibrate.data import Record, Scaling
-from calibrate.data.forecasts import ALL, Forecasts
+from calibrate.data.forecasts import ALL, Forecasts, ascending
 from calibrate.errors import InputError
 from calibrate.measures import Sampling
+from calibrate.verification.events.climatology import FittedEvent
 
 NO_RANK = -1
 
@@ -42,6 +43,7 @@ class Cases(Forecasts):
     outcome, of the number `ranked_among`. `ensemble_sizes` is the `ensemble_size` of each case.
     `scaling` gives the units of the scores, and without a `centre`, anomalies are from its mean.
     `diverged` counts the starts at which climatology stands in for some of the forecast.
+    Members also leave the `tallies` of the `events` that they were counted for, by name.
     The record may have more columns. Its values became known `delay` steps after their dates.
     """
 
@@ -60,6 +62,8 @@ class Cases(Forecasts):
     diverged: int = 0
     centre: Centre | None = None
     delay: int = 0
+    events: tuple[FittedEvent, ...] = ()
+    tallies: Mapping[str, Integers] = field(default_factory=dict)
 
     @property
     def observed(self) -> Floats:
@@ -107,7 +111,28 @@ class Cases(Forecasts):
         return int(np.searchsorted(self.leads, lead))
 
     def take(self, start: Any = ALL, lead: Any = ALL, column: Any = ALL) -> Self:
-        return replace(super().take(start, lead, column), scaling=scaling_of(self.scaling, column))
+        part = super().take(start, lead, column)
+        events, tallies = events_of(self.events, part.columns), {}
+        for rule in (each.rule for each in events if each.rule.name in self.tallies):
+            counts, applies = self.tallies[rule.name][:, start], rule.applies(self.leads)
+            places = (np.cumsum(applies) - 1)[lead][applies[lead]]
+            tallies[rule.name] = counts if lead is ALL else counts[..., places]
+        scaling = scaling_of(self.scaling, column)
+        return replace(part, scaling=scaling, events=events, tallies=tallies)
+
+    def joined(self, *others: Self) -> Self:
+        """Events are kept if all parts have the same, which those of different periods have not."""
+        parts = self, *others
+        whole = Forecasts.joined(replace(self, tallies={}), *others)
+        if any(_trainings(part) != _trainings(self) for part in others):
+            return replace(whole, events=())
+        order = ascending(np.concatenate([part.starts for part in parts]))
+        tallies = {
+            name: np.concatenate([part.tallies[name] for part in parts], axis=1)[:, order]
+            for name in self.tallies
+            if all(name in part.tallies for part in others)
+        }
+        return replace(whole, tallies=tallies)
 
 
 class Overlap(NamedTuple):
@@ -134,7 +159,9 @@ class Overlap(NamedTuple):
                 raise InputError(f"{names} have no {noun} in common. Verify them separately.")
         # Copies of more than the means would fill the memory.
         means = [
-            replace(each, covariance=None, crps=None, ranks=None).select(starts, leads, columns)
+            replace(each, covariance=None, crps=None, ranks=None, tallies={}).select(
+                starts, leads, columns
+            )
             for each in cases
         ]
         if not (known := reduce(np.logical_and, (each.known for each in means))).any():
@@ -152,18 +179,45 @@ class Overlap(NamedTuple):
                     "Use the same data file and columns for both."
                 )
         rows, ahead = known.any(axis=1), known.any(axis=0)
-        return cls(means[0], columns, starts[rows], leads[ahead], known[rows][:, ahead])
+        events: dict[str, FittedEvent] = {}
+        for event in (event for each in means for event in each.events):
+            events.setdefault(event.rule.name, event)
+        first = replace(means[0], events=tuple(events.values()))
+        return cls(first, columns, starts[rows], leads[ahead], known[rows][:, ahead])
 
     def cut(self, cases: Cases) -> Cases:
-        """One of the forecasts on the shared cases alone, with the first's units and centre."""
+        """One of the forecasts on the shared cases alone, with the first's units and centre.
+
+        Each event is that of the first forecast that has one of its name. A count of members is
+        of no use if it was for other levels, as the terciles of another training period are.
+        """
         part = cases.select(self.starts, self.leads, self.columns)
         mean = part.mean if self.known.all() else np.where(self.known[..., None], part.mean, np.nan)
-        return replace(part, mean=mean, scaling=self.first.scaling, centre=self.first.centre)
+        first, own = self.first, {each.rule.name: each for each in part.events}
+        steps = np.arange(self.starts[0] + 1, self.starts[-1] + self.leads[-1] + 1)
+        tallies = {
+            name: part.tallies[name]
+            for event in first.events
+            if (name := event.rule.name) in part.tallies and event.agrees_with(own[name], steps)
+        }
+        shared: dict[str, Any] = {
+            key: getattr(first, key) for key in ("scaling", "centre", "events")
+        }
+        return replace(part, mean=mean, tallies=tallies, **shared)
 
 
 def common(cases: Sequence[Cases]) -> list[Cases]:
     """Cut forecasts to the columns and cases that all have, with the first's units and centre."""
     return list(map(Overlap.of(cases).cut, cases))
+
+
+def events_of(events: Sequence[FittedEvent], columns: Sequence[str]) -> tuple[FittedEvent, ...]:
+    """The events that need no other columns than these."""
+    return tuple(each for each in events if set(each.rule.columns) <= set(columns))
+
+
+def _trainings(cases: Cases) -> list[tuple[str, str]]:
+    return [(each.rule.text, each.training) for each in cases.events]
 
 
 def scaling_of(scaling: Scaling, columns: Any) -> Scaling:

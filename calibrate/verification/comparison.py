@@ -18,11 +18,27 @@ from calibrate.verification.cases import Cases, Overlap
 from calibrate.verification.centring import Centring
 from calibrate.verification.contrasts import Contrast, Resampled
 from calibrate.verification.conventions import GENERAL, Conventions
+from calibrate.verification.events.skill import (
+    EventDifference,
+    EventStanding,
+    Judged,
+    bootstraps,
+    event_differences,
+    judge,
+)
 from calibrate.verification.faults import Fault, faults
 from calibrate.verification.skill import skill_table
 
-_SCORES = ("correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score")
-_PAIRED = ("horizon", "rmse", "log_score")
+_SCORES = (
+    "correlation",
+    "rmse",
+    "amplitude_ratio",
+    "relative_entropy",
+    "spread",
+    "log_score",
+    "crps",
+)
+_PAIRED = ("horizon", "rmse", "log_score", "crps")
 
 
 @dataclass(frozen=True)
@@ -39,6 +55,7 @@ class Standing:
     relative_entropy: float
     spread: float
     log_score: float
+    crps: float
 
 
 @dataclass(frozen=True)
@@ -51,6 +68,7 @@ class Difference:
     horizon: Contrast
     rmse: Contrast
     log_score: Contrast
+    crps: Contrast
 
 
 class EnsembleSizes(NamedTuple):
@@ -91,6 +109,8 @@ class Comparison:
     centre: str
     mismatches: tuple[Fault, ...]
     ensembles: tuple[EnsembleSizes, ...]
+    events: tuple[EventStanding, ...] = ()
+    event_differences: tuple[EventDifference, ...] = ()
 
     def summary(self) -> list[str]:
         """A few plain sentences: what to use, how far ahead, and whether it beats the baselines."""
@@ -152,9 +172,14 @@ def compare_forecasts(
 
     standings, ensembles, baselines, rivals, pool = [], [], {}, {}, {}
     mismatches: dict[str, list[Fault]] = {}
+    resamples, events, judged = bootstraps(first, seed), [], dict[str, dict[str, Judged]]()
     for each in map(overlap.cut, cases):  # one at a time, since all the copies would fill memory
         resampled = Resampled.of(each, bootstrap)
         standings.append(_standing(each, resampled, index))
+        verdicts = judge(each, int(leads[index]), resamples)
+        events += [found.standing for found in verdicts.values()]
+        if each.name in BASELINES or each.lookahead == lookahead:
+            judged[each.name] = verdicts
         sizes = each.ensemble_sizes[overlap.known & (each.ensemble_sizes > 0)]
         if sizes.size and each.covariance is not None:
             extremes = int(sizes.min()), int(sizes.max())
@@ -218,6 +243,8 @@ def compare_forecasts(
         centre=first.centre.description if first.centre else origin,
         mismatches=tuple(fault for each in mismatches.values() for fault in each),
         ensembles=tuple(ensembles),
+        events=tuple(events),
+        event_differences=event_differences(judged, ((e.name, e.against) for e in differences)),
     )
 
 

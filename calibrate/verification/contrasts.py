@@ -21,6 +21,13 @@ class Contrast(Interval):
 
     verdict: Literal["better", "worse", "no clear difference"]
 
+    @classmethod
+    def of(cls, found: Interval, *, higher_is_better: bool = False) -> Self:
+        if not (found.low > 0 or found.high < 0):
+            return cls(found.value, found.low, found.high, "no clear difference")
+        better = (found.low > 0) == higher_is_better
+        return cls(found.value, found.low, found.high, "better" if better else "worse")
+
 
 @dataclass(frozen=True, eq=False)
 class Resampled:
@@ -76,7 +83,4 @@ class Resampled:
         unlimited = self.bootstrap.interval(samples(self.unlimited) - samples(other.unlimited))
         low = float(np.fmin(issued.low, unlimited.low))
         high = float(np.fmax(issued.high, unlimited.high))
-        if not (low > 0 or high < 0):
-            return Contrast(issued.value, low, high, "no clear difference")
-        better = (low > 0) == (score == "horizon")
-        return Contrast(issued.value, low, high, "better" if better else "worse")
+        return Contrast.of(Interval(issued.value, low, high), higher_is_better=score == "horizon")

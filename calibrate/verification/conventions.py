@@ -1,7 +1,9 @@
 """The choices in verification that a field may make in its own way."""
 
+from collections.abc import Sequence
+
 from calibrate.arrays import Floats, Mask
-from calibrate.data import Record
+from calibrate.data import Clock, Record
 from calibrate.measures import amplitude
 from calibrate.verification.cases import Cases
 
@@ -27,6 +29,14 @@ class Conventions:
 
     def terms(self, cases: Cases, forecast: Floats, observed: Floats) -> dict[str, Floats]:
         """Further scores of each case, from its anomalies."""
+        return {}
+
+    def plane(self, columns: Sequence[str]) -> list[str]:
+        """The two of these columns that have an amplitude and a phase, if there are such."""
+        return []
+
+    def events(self, clock: Clock, columns: Sequence[str], strong: float) -> dict[str, str]:
+        """The field's own events by name, as a user would write them."""
         return {}
 
 

@@ -11,9 +11,12 @@ from calibrate.data import Record, Scaling
 from calibrate.data.forecasts import Forecasts, ascending
 from calibrate.errors import InputError, suggestion
 from calibrate.measures import ensemble_crps
-from calibrate.verification.cases import NO_RANK, Cases, Centre, scaling_of
+from calibrate.verification.cases import NO_RANK, Cases, Centre, events_of, scaling_of
+from calibrate.verification.events.climatology import FittedEvent
+from calibrate.verification.events.counting import tallies
 
 _MEMBER_VALUES_AT_ONCE = 250_000
+_GOLDEN = (5**0.5 - 1) / 2  # whose multiples cover the fractions evenly
 
 
 def match(
@@ -22,15 +25,19 @@ def match(
     scaling: Scaling | None = None,
     *,
     delay: int = 0,
+    events: Sequence[FittedEvent] = (),
+    gaussian: bool = False,
 ) -> Cases:
     """Pair one forecast, given in chunks of starts, with what happened.
 
     `scaling` is that of the record's columns. By default scores are in the data's own units.
-    A value of the record becomes known `delay` steps after its date.
+    A value of the record becomes known `delay` steps after its date. Members are counted for the
+    `events`. If the forecast is `gaussian` at each lead, they serve only those that need paths.
     """
     scaling = scaling or Scaling.identity(len(record.columns))
+    matched = partial(_matched, record, scaling, delay, events, gaussian)
     # Unlike a loop variable, `map` does not hold one chunk while the next is made.
-    return join(list(map(partial(_matched, record, scaling, delay), forecasts)))
+    return join(list(map(matched, forecasts)))
 
 
 def join(parts: Sequence[Cases]) -> Cases:
@@ -71,13 +78,20 @@ def _joined_centre(centres: Sequence[Centre | None], span: range) -> Centre | No
     return Centre("the climatology of each period that is pooled", columns, span.start, curves)
 
 
-def _matched(record: Record, scaling: Scaling, delay: int, chunk: Forecasts) -> Cases:
+def _matched(
+    record: Record,
+    scaling: Scaling,
+    delay: int,
+    events: Sequence[FittedEvent],
+    gaussian: bool,
+    chunk: Forecasts,
+) -> Cases:
     if chunk.clock != record.clock:
         raise InputError(
             f"{chunk.name} and {record.source} have different time steps or calendars. "
             "Verify against the record that was forecast."
         )
-    places, synthetic = _places(chunk, record), bool(chunk.synthetic or record.synthetic)
+    places, synthetic = column_places(chunk, record), bool(chunk.synthetic or record.synthetic)
     # The mean is copied, since a view would keep the members alive.
     chunk = replace(chunk, mean=chunk.mean.copy(), synthetic=synthetic)
     cases = Cases(
@@ -87,12 +101,19 @@ def _matched(record: Record, scaling: Scaling, delay: int, chunk: Forecasts) -> 
         ensemble_sizes=np.full(chunk.mean.shape[:2], chunk.ensemble_size, np.int32),
         delay=delay,
     )
+    events, counts = events_of(events, cases.columns), {}
     if chunk.members is not None and chunk.members.shape[2] > 1:
-        cases = _summarized(cases, chunk.members, record.at(chunk.valid)[..., places])
-    return replace(cases, members=None).take(lead=ascending(chunk.leads), column=ascending(places))
+        counted = [each for each in events if each.rule.span > 1 or not gaussian]
+        counts = tallies(
+            replace(chunk, columns=cases.columns).take(lead=ascending(chunk.leads)), counted
+        )
+        if not gaussian:
+            cases = _summarized(cases, chunk.members, record.at(chunk.valid)[..., places])
+    cases = replace(cases, members=None).take(lead=ascending(chunk.leads), column=ascending(places))
+    return replace(cases, events=events, tallies=counts)
 
 
-def _places(chunk: Forecasts, record: Record) -> list[int]:
+def column_places(chunk: Forecasts, record: Record) -> list[int]:
     """Where each of the forecast's columns is in the record, in any letter case."""
     places = {name.lower(): place for place, name in enumerate(record.columns)}
     places |= {name: place for place, name in enumerate(record.columns)}
@@ -124,10 +145,18 @@ def _summarized(chunk: Cases, members: Floats, observed: Floats) -> Cases:
         # Hindcasts pad an ensemble that changes in size with NaN.
         present = complete(some)
         sizes = present.sum(axis=-1)
-        ranks[rows][sizes < some.shape[2]] = NO_RANK
-        for size in np.unique(sizes[(sizes > 1) & (sizes < some.shape[2])]):
+        starts = np.broadcast_to(chunk.starts[rows, None], sizes.shape)
+        ranks[rows][sizes == 0] = NO_RANK
+        for size in np.unique(sizes[(sizes > 0) & (sizes < some.shape[2])]):
             these = sizes == size
             smaller = some[these][present[these]].reshape(-1, size, some.shape[-1])
+            own = _ranks(smaller[:, None], outcome[these][:, None], starts[these])[:, 0]
+            # A rank among fewer members stands for a range of ranks among all. It takes one.
+            luck = (starts[these][:, None] * _GOLDEN) % 1
+            ranks[rows][these] = (own + luck) / (size + 1) * (some.shape[2] + 1)
+            if size == 1:  # which has no spread to be fair to
+                crps[rows][these] = np.abs(smaller[:, 0] - outcome[these])
+                continue
             crps[rows][these] = ensemble_crps(smaller, outcome[these], antithetic=False)
             covariance[rows][these] = _covariance(smaller, chunk.antithetic)
     ranks[np.isnan(observed)] = NO_RANK

@@ -10,6 +10,7 @@ from calibrate.measures.information import NEGLIGIBLE, criterion, information_fr
 from calibrate.measures.pathwise import pathwise_scores, pathwise_terms, ratio
 from calibrate.verification.cases import Cases
 from calibrate.verification.conventions import GENERAL, Conventions
+from calibrate.verification.events.probabilities import tercile_terms
 from calibrate.verification.terms import COVERAGES, averaged_terms, scaled_pairs
 
 _BASIC_SUBSETS = ("all", "strong", "weak")
@@ -18,7 +19,7 @@ _KEYS = ("forecast", "lookahead", "subset", "lead", "n")
 _SCORES = (
     *("correlation", "rmse", "amplitude_ratio", "amplitude_error", "phase_error"),
     *("entropy", "relative_entropy", "mutual_information", "criterion"),
-    *("spread", "crps", "log_score", *COVERAGES),
+    *("spread", "crps", "log_score", *COVERAGES, "brier", "rps"),
 )
 _TERMS_AT_ONCE = 500_000
 
@@ -132,7 +133,7 @@ def _terms(
 ) -> dict[str, Floats]:
     forecast, observed = scaled_pairs(cases)
     terms = pathwise_terms(forecast, observed)
-    averaged = averaged_terms(cases, forecast, observed)
+    averaged = averaged_terms(cases, forecast, observed) | tercile_terms(cases)
     for name, values in (averaged | conventions.terms(cases, forecast, observed)).items():
         if (lacking := known & ~np.isfinite(values)).any():
             terms[f"lacking {name}"] = lacking.astype(float)

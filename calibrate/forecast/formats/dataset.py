@@ -26,6 +26,7 @@ from calibrate.forecast.formats.fields import (
     SIZE,
     find_fields,
     is_marked,
+    probability_fields,
     stated_size,
     to_fields,
     to_marks,
@@ -66,7 +67,11 @@ def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset
     if members and forecasts.members is not None:
         coordinates["member"] = ("member", np.arange(forecasts.members.shape[2]) + 1, {})
     return xr.Dataset(
-        {name: (_DIMENSIONS[: values.ndim], values) for name, values in fields.items()},
+        {name: (_DIMENSIONS[: values.ndim], values) for name, values in fields.items()}
+        | {
+            name: (_DIMENSIONS[:2], values, {"long_name": f"probability of {meaning}"})
+            for name, (values, meaning) in probability_fields(forecasts).items()
+        },
         coordinates,
         {"title": forecasts.name}
         | {mark: value if mark == SIZE else str(value).lower() for mark, value in marks.items()},

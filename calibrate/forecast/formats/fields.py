@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import combinations
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +18,31 @@ MARKS = ("lookahead", "tuned_with_lookahead", "synthetic", "antithetic")
 SIZE = "ensemble_size"
 _KEYS = ("start", "init", "lead", "valid", "member", SIZE, *MARKS)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WithProbabilities(Forecasts):
+    """Forecasts with a probability for each name in `meanings`, NaN where it does not apply."""
+
+    AXES: ClassVar[dict[str, tuple[str, ...]]] = Forecasts.AXES | {
+        "probabilities": ("start", "lead", "category")
+    }
+
+    probabilities: Floats
+    meanings: dict[str, str]
+
+
+def probability_fields(forecasts: Forecasts) -> dict[str, tuple[Floats, str]]:
+    """Each field of probabilities that the forecasts have, with what it is the probability of."""
+    if not isinstance(forecasts, WithProbabilities):
+        return {}
+    fields = {
+        f"probability_{name}": (forecasts.probabilities[..., k], meaning)
+        for k, (name, meaning) in enumerate(forecasts.meanings.items())
+    }
+    for name in sorted(fields.keys() & set(forecasts.columns))[:1]:
+        raise InputError(f"The column {name} clashes with an event. Give it another with rename.")
+    return fields
 
 
 def mean_name(column: str) -> str:

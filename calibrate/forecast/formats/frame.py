@@ -28,6 +28,7 @@ from calibrate.forecast.formats.fields import (
     find_fields,
     is_marked,
     mean_name,
+    probability_fields,
     stated_size,
     to_fields,
     to_marks,
@@ -59,6 +60,7 @@ def frame_with(
         table["member"] = member + 1
         if forecasts.ensemble_size == size:  # The members themselves say what the spread is.
             fields = {name: fields[name] for name in _with_means(forecasts.columns)}
+    fields |= {name: values for name, (values, _) in probability_fields(forecasts).items()}
     for name, values in fields.items():
         table[name] = values.ravel().repeat(len(start) // max(values.size, 1))
     marks = to_marks(forecasts, members=members)

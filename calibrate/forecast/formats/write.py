@@ -1,7 +1,6 @@
 """Writing forecasts chunk by chunk, so that a long hindcast never sits in memory."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -58,14 +57,7 @@ def _pieces(chunk: Forecasts) -> Iterator[Forecasts]:
     members = 1 if chunk.members is None else chunk.members.shape[2]
     size = max(_ROWS_AT_ONCE // (len(chunk.leads) * members), 1)
     for first in range(0, len(chunk.starts), size):
-        rows = slice(first, first + size)
-        yield replace(
-            chunk,
-            starts=chunk.starts[rows],
-            mean=chunk.mean[rows],
-            covariance=None if chunk.covariance is None else chunk.covariance[rows],
-            members=None if chunk.members is None else chunk.members[rows],
-        )
+        yield chunk.take(slice(first, first + size))
 
 
 def _text_frame(forecasts: Forecasts) -> pd.DataFrame:

@@ -1,0 +1,36 @@
+"""The events that a study verifies."""
+
+from dataclasses import replace
+
+from calibrate.arrays import Mask
+from calibrate.mjo import CONVENTIONS
+from calibrate.study.settings import VerificationSettings
+from calibrate.study.split import Split
+from calibrate.verification import Cases
+from calibrate.verification.events.choice import chosen_events, require_leads, verifiable_events
+from calibrate.verification.events.wording import named
+
+PATHS = 64  # drawn for a forecast that is otherwise verified as a Gaussian. Fair scores need few.
+
+
+def with_events(split: Split, settings: VerificationSettings) -> Split:
+    """Without validation none is fitted, but those that are named must still make sense."""
+    record, own = split.record, named(settings.events)
+    events = chosen_events(record, record.columns, own, CONVENTIONS, settings.strong)
+    if not split.validation:
+        return split
+    require_leads(events, own, last := int(split.leads[-1]))
+    span = range(split.validation.start, split.validation.stop + last)
+    return replace(
+        split, events=verifiable_events(events, own, record.within(split.training), span)
+    )
+
+
+def needs_paths(split: Split) -> bool:
+    return any(e.rule.span > 1 and e.rule.applies(split.leads).any() for e in split.events)
+
+
+def forget_members(cases: Cases, lost: Mask) -> None:
+    """Empty the tallies of these cases, so that climatology stands in for them."""
+    for rule in (each.rule for each in cases.events if each.rule.name in cases.tallies):
+        cases.tallies[rule.name][:, lost[:, rule.applies(cases.leads)]] = 0

@@ -1,0 +1,1 @@
+"""Events: what they are, their climatology, and the probabilities that forecasts give them."""

@@ -1,0 +1,55 @@
+"""The events of a record: the usual ones, and those that a user names."""
+
+from collections.abc import Mapping, Sequence
+
+from calibrate.data import Record
+from calibrate.errors import InputError
+from calibrate.verification.conventions import Conventions
+from calibrate.verification.events.climatology import FEWEST_VALUES, FittedEvent, fit_events
+from calibrate.verification.events.event import Event
+from calibrate.verification.events.wording import parse_events
+
+# For each kind of step, the usual longer mean: its name, its steps, and every how many leads.
+_MEANS = {"day": ("weekly", 7, 7), "month": ("seasonal", 3, 1)}
+
+
+def chosen_events(
+    record: Record,
+    columns: Sequence[str],
+    named: Mapping[str, str],
+    conventions: Conventions,
+    strong: float = 1.0,
+) -> list[Event]:
+    """The `named` events of the forecast `columns`, and the usual ones under other names."""
+    usual = conventions.events(record.clock, columns, strong)
+    usual |= {f"{column}_tercile": f"{column} terciles" for column in columns}
+    if mean := _MEANS.get(record.clock.noun):
+        word, steps, every = mean
+        often = f" every {every}" * (every > 1)
+        usual |= {f"{e}_{word}_tercile": f"mean({e}, {steps}) terciles{often}" for e in columns}
+    texts = {**named, **{name: text for name, text in usual.items() if name not in named}}
+    return parse_events(texts, columns, conventions.plane(columns))
+
+
+def verifiable_events(
+    events: Sequence[Event], named: Mapping[str, str], past: Record, span: range
+) -> tuple[FittedEvent, ...]:
+    """The events fitted on `past`. A usual one may be left out for lack of it, but no named one."""
+    fitted = fit_events(events, past, span)
+    for name in sorted(named.keys() - {each.rule.name for each in fitted})[:1]:
+        raise InputError(
+            f"The event {name}, {named[name]!r}, needs at least {FEWEST_VALUES} values of the "
+            f"training period for its percentiles, and {past.source} has fewer. Give a longer "
+            "record or training period, or a level in the data's units."
+        )
+    return fitted
+
+
+def require_leads(events: Sequence[Event], named: Mapping[str, str], last: int) -> None:
+    for each in events:
+        first = -(-each.span // each.every) * each.every
+        if each.name in named and first > 1 and first > last:
+            raise InputError(
+                f"The event {each.name}, {each.text!r}, is first decided at lead {first}, and the "
+                f"last lead is {last}. Shorten the event, or forecast further."
+            )

@@ -1,0 +1,127 @@
+"""An event's levels and its climatological probabilities, from the training period alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from calibrate.arrays import Floats, Integers
+from calibrate.data import Record
+from calibrate.verification.climate import Climate, in_season, spread_harmonics
+from calibrate.verification.events.event import Event, rolling
+
+UNKNOWN = -1
+FEWEST_VALUES = 30  # in training, for a percentile or a frequency
+
+
+@dataclass(frozen=True, eq=False)
+class FittedEvent:
+    """An event with its `levels` in the data's units and the `frequencies` of its categories.
+
+    Each is (levels or categories, steps) from the step `first` on, and has one step if it never
+    changes. `frequencies` are NaN if `training`, which names the period, was too short.
+    """
+
+    rule: Event
+    training: str
+    first: int
+    levels: Floats
+    frequencies: Floats
+
+    def levels_at(self, steps: Integers) -> Floats:
+        return self._at(self.levels, steps)
+
+    def frequencies_at(self, steps: Integers) -> Floats:
+        return self._at(self.frequencies, steps)
+
+    def _at(self, curves: Floats, steps: Integers) -> Floats:
+        if curves.shape[1] == 1:
+            return np.broadcast_to(
+                curves.reshape(-1, *[1] * steps.ndim), (len(curves), *steps.shape)
+            )
+        return curves.take(steps - self.first, axis=1, mode="clip")
+
+    def outcomes(self, record: Record) -> Integers:
+        """The category of the path that ends at each step of a record, or `UNKNOWN`."""
+        rule, found = self.rule, np.full(len(record.values), UNKNOWN, np.int8)
+        if len(found) >= rule.span:
+            paths = _paths(rule, record)
+            whole = rolling(np.logical_and, np.isfinite(paths).all(axis=0), rule.span)
+            categories = rule.classify(paths, self.levels_at(record.steps[None]))
+            found[rule.span - 1 :] = np.where(whole, categories, UNKNOWN).ravel()
+        return found
+
+    def agrees_with(self, other: "FittedEvent", steps: Integers) -> bool:
+        """Whether the two put any path through these steps in the same category."""
+        return self.rule == other.rule.model_copy(update={"text": self.rule.text}) and np.allclose(
+            self.levels_at(steps), other.levels_at(steps), rtol=1e-9, atol=0
+        )
+
+
+def fit_events(events: Sequence[Event], past: Record, span: range) -> tuple[FittedEvent, ...]:
+    """The events at the steps of `span`, but for percentiles of which `past` has too few values.
+
+    Where a column has a clear annual cycle or trend, so may its events' levels and frequencies.
+    """
+    steps = np.arange(span.start, max(span.stop, span.start + 1))
+    training = past.clock.describe(past.span) if past.span else ""
+
+    @cache
+    def changes(column: str) -> bool:
+        alone = _series(past, past.values[:, [past.columns.index(column)]])
+        if np.isfinite(alone.values).sum() < FEWEST_VALUES or not np.nanstd(alone.values):
+            return False
+        anomalies = replace(alone, values=alone.values - np.nanmean(alone.values))
+        return not Climate.of_training(alone).is_constant or any(spread_harmonics(anomalies))
+
+    fitted = []
+    for rule in events:
+        changing = any(map(changes, rule.columns))
+        levels = np.array(rule.levels)[:, None]
+        if rule.percentiles:
+            size, _ = rule.measure(_paths(rule, past))
+            if np.isfinite(size).sum() < FEWEST_VALUES:
+                continue
+            series = _series(past, size[0], skipped=rule.mean_over - 1)
+            levels = _percentiles(series, levels, np.append(past.steps, steps), changing)
+        then, now = np.split(levels, [len(past.values)], 1) if levels.shape[1] > 1 else [levels] * 2
+        in_training = FittedEvent(rule, training, past.first, then, np.empty((0, 1)))
+        frequencies = _frequencies(in_training, past, steps, changing)
+        fitted.append(FittedEvent(rule, training, span.start, now, frequencies))
+    return tuple(fitted)
+
+
+def _paths(rule: Event, record: Record) -> list[Floats]:
+    return [record.values[None, :, record.columns.index(each), None] for each in rule.columns]
+
+
+def _series(past: Record, values: Floats, skipped: int = 0) -> Record:
+    names = tuple(map(str, range(values.shape[1])))
+    return Record(values, names, past.first + skipped, past.clock)
+
+
+def _percentiles(series: Record, percents: Floats, steps: Integers, changing: bool) -> Floats:
+    """Those of the departures from the climate, each over the usual size in its season."""
+    if not changing:
+        return np.nanpercentile(series.values, percents)
+    climate = Climate.of_training(series)
+    departures = replace(series, values=series.values - climate.at(series.steps))
+    harmonics = spread_harmonics(departures)
+
+    def usual(steps: Integers) -> Floats:
+        return np.sqrt(in_season(np.ones((1, 1)), departures, harmonics, steps)[:, 0, 0])
+
+    found = np.nanpercentile(departures.values[:, 0] / usual(series.steps), percents)
+    return climate.at(steps)[:, 0] + usual(steps) * found
+
+
+def _frequencies(event: FittedEvent, past: Record, steps: Integers, changing: bool) -> Floats:
+    outcomes, count = event.outcomes(past)[:, None], len(event.rule.categories)
+    if np.sum(outcomes != UNKNOWN) < FEWEST_VALUES:
+        return np.full((count, 1), np.nan)
+    happened = np.where(outcomes == UNKNOWN, np.nan, outcomes == np.arange(count))
+    if not changing or (climate := Climate.of_training(_series(past, happened))).is_constant:
+        return np.nanmean(happened, axis=0)[:, None]
+    shares = climate.at(steps).T.clip(1e-9, 1)
+    return np.asarray(shares / shares.sum(axis=0))

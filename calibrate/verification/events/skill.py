@@ -1,0 +1,162 @@
+"""The scores of event probabilities, their skill against climatology, and paired differences."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from calibrate.arrays import Floats, Integers, Mask
+from calibrate.measures.categories import Probabilities
+from calibrate.measures.pathwise import ratio
+from calibrate.verification.bootstrap import Bootstrap, Interval, block_length
+from calibrate.verification.cases import Cases
+from calibrate.verification.contrasts import Contrast
+from calibrate.verification.events.event import Event
+from calibrate.verification.events.probabilities import GIVEN, EventCases, Source, each_event
+
+EventScore: TypeAlias = Literal["brier", "rps"]
+Bootstraps: TypeAlias = Callable[[Event], Bootstrap]
+
+_SPANS_IN_BLOCK = 3
+_FEWEST_OCCASIONS = 10  # cells of the bootstrap, of which a block has four
+_KEYS = ("forecast", "lookahead", "event", "source", "lead", "n")
+_SKILL = ("", "_skill", "_skill_low", "_skill_high")
+
+
+@dataclass(frozen=True)
+class EventStanding:
+    """One forecast's `score` for an event: the RPS if it has one, or else the Brier score.
+
+    `skill` is 1 less its ratio to that of climatology. All is NaN if the `source` is lacking.
+    """
+
+    name: str
+    lookahead: bool
+    event: str
+    definition: str
+    lead: int
+    source: Source
+    score: EventScore
+    value: float
+    skill: Interval
+
+
+@dataclass(frozen=True)
+class EventDifference:
+    """The score of `name` less that of another forecast, at the event's lead."""
+
+    name: str
+    against: str
+    event: str
+    difference: Contrast
+
+
+class Resampled(NamedTuple):
+    """A forecast's mean score and climatology's, (resamples, leads).
+
+    Where the event was too rare for an interval, only the sample's own row is known.
+    """
+
+    bootstrap: Bootstrap
+    score: Floats
+    reference: Floats
+
+    @classmethod
+    def of(cls, found: EventCases, score: EventScore, bootstrap: Bootstrap) -> Self:
+        function, outcomes, known = getattr(Probabilities, score), found.outcomes, found.known
+        means = [
+            bootstrap.mean(function(each, outcomes), known)
+            for each in (found.forecast, found.climatology)
+        ]
+        counts = [
+            np.sum(known & (outcomes == k), axis=0) for k in range(len(found.forecast.values))
+        ]
+        unusual = known & (outcomes != np.argmax(counts, axis=0))
+        means[0][1:, ~often(bootstrap, unusual)] = np.nan
+        # If only one thing ever happened, the ratio of two tiny scores would say nothing.
+        means[1][:, ~unusual.any(axis=0)] = np.nan
+        return cls(bootstrap, *means)
+
+    @property
+    def skill(self) -> Floats:
+        return 1 - ratio(self.score, self.reference)
+
+
+class Judged(NamedTuple):
+    standing: EventStanding
+    resampled: Resampled
+
+
+def often(bootstrap: Bootstrap, happened: Mask) -> Mask:
+    """Whether something (starts, ...) happened on enough separate occasions to resample."""
+    cells = np.logical_or.reduceat(happened, bootstrap.first_in_cell, axis=0)
+    return np.asarray(cells.sum(axis=0) >= _FEWEST_OCCASIONS)
+
+
+def bootstraps(cases: Cases, seed: int = 0) -> Bootstraps:
+    """Each event's resamples. A long path ties more starts together, and needs longer blocks."""
+    usual = cache(partial(block_length, cases))
+    over = cache(lambda block: Bootstrap.over(cases, block=block, seed=seed))
+    return lambda rule: over(max(usual(), _SPANS_IN_BLOCK * rule.span))
+
+
+def event_table(cases: Sequence[Cases]) -> pd.DataFrame:
+    """A row for each forecast, event and lead. Each forecast is scored on its own cases."""
+    parts = []
+    for each in (each for each in cases if each.events and each.known.any()):
+        resamples = bootstraps(each)
+        for event, found in each_event(each):
+            keys = each.name, each.lookahead, event.rule.name, found.source, found.leads
+            columns = dict(zip(_KEYS, (*keys, found.known.sum(axis=0)), strict=True))
+            scores: list[EventScore] = ["brier", "rps"] if event.rule.ranked else ["brier"]
+            for score in scores * (found.source in GIVEN):
+                resampled = Resampled.of(found, score, resamples(event.rule))
+                values = resampled.score[0], *resampled.bootstrap.band(resampled.skill)
+                columns |= {score + end: v for end, v in zip(_SKILL, values, strict=True)}
+            parts.append(pd.DataFrame(columns | {"synthetic": each.synthetic}))
+    names = [*_KEYS, *(score + end for score in ("brier", "rps") for end in _SKILL)]
+    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    return table.reindex(columns=names + ["synthetic"] * any(each.synthetic for each in cases))
+
+
+def nearest_lead(rule: Event, leads: Integers, lead: int) -> int | None:
+    """Of the leads at which an event applies, the nearest to this one."""
+    own = leads[rule.applies(leads)]
+    return int(own[np.argmin(np.abs(own - lead))]) if own.size else None
+
+
+def judge(cases: Cases, lead: int, resamples: Bootstraps) -> dict[str, Judged]:
+    """Each event at the lead of a comparison, or the nearest at which it applies."""
+    leads = {e.rule.name: nearest_lead(e.rule, cases.leads, lead) for e in cases.events}
+    judged = {}
+    for event, found in each_event(
+        cases.select(leads=[e for e in leads.values() if e is not None])
+    ):
+        rule, own = event.rule, leads[event.rule.name] or 0
+        score: EventScore = "rps" if rule.ranked else "brier"
+        bootstrap, *means = Resampled.of(found, score, resamples(rule))
+        resampled = Resampled(bootstrap, *(e[:, found.leads.searchsorted(own)] for e in means))  # type: ignore[index]
+        standing = EventStanding(
+            *(cases.name, cases.lookahead, rule.name, rule.text, own, found.source, score),
+            value=float(resampled.score[0]),
+            skill=bootstrap.interval(resampled.skill),
+        )
+        judged[rule.name] = Judged(standing, resampled)
+    return judged
+
+
+def event_differences(
+    judged: Mapping[str, dict[str, Judged]], pairs: Iterable[tuple[str, str]]
+) -> tuple[EventDifference, ...]:
+    """For each pair of forecasts, the events for which both have a score."""
+    found = []
+    for name, against in pairs:
+        for event, (_, one) in judged[name].items():
+            samples = one.score - judged[against][event].resampled.score
+            if np.isfinite(samples[0]):
+                contrast = Contrast.of(one.bootstrap.interval(samples))
+                found.append(EventDifference(name, against, event, contrast))
+    return tuple(found)
