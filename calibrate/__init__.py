@@ -32,6 +32,7 @@ _HOMES = {
         "init",
         "predict",
         "predictability_table",
+        "read_forecasts",
         "sample",
         "simulate",
         "tune",

@@ -4,7 +4,7 @@ from calibrate.api.forecasting import filter_states, predict, predictability_tab
 from calibrate.api.projects import catalogue, check, init
 from calibrate.api.sampling import sample
 from calibrate.api.tuning import compare, export, tune
-from calibrate.api.verifying import verify
+from calibrate.api.verifying import read_forecasts, verify
 from calibrate.forecast import Calibration, Posterior
 from calibrate.study.results import Results
 
@@ -20,6 +20,7 @@ __all__ = [
     "init",
     "predict",
     "predictability_table",
+    "read_forecasts",
     "sample",
     "simulate",
     "tune",

@@ -54,7 +54,7 @@ class Chances:
         if not parts[0]:
             nothing = np.empty((len(outlook.starts), len(outlook.leads), 0))
             return cls(outlook.starts, nothing, {}, notes)
-        columns, meanings = [], {}
+        columns, meanings = {}, {}
         for rule in (each.rule for each in events):
             counts = np.concatenate([part[rule.name] for part in parts], axis=1)
             shares = np.full(
@@ -62,14 +62,13 @@ class Chances:
             )
             shares[..., rule.applies(outlook.leads)] = Probabilities.of_tally(counts).values
             for k, name in rule.shown.items():
-                columns.append(shares[k])
+                columns[name] = shares[k]
                 meanings[name] = rule.text + f": {rule.categories[k]}" * (not rule.wanted)
             if (rule.name, rule.text, outlook.record.clock.unit) == ("phase", "phase", "day"):
-                columns += list(
-                    by_week(shares, outlook.record.clock, outlook.starts, outlook.leads)
-                )
+                weekly = by_week(shares, outlook.record.clock, outlook.starts, outlook.leads)
+                columns |= dict(zip(BY_WEEK, weekly, strict=True))
                 meanings |= BY_WEEK
-        return cls(outlook.starts, np.stack(columns, axis=-1).round(4), meanings, notes)
+        return cls(outlook.starts, np.stack([*columns.values()], axis=-1).round(4), meanings, notes)
 
     def beside(self, forecasts: Forecasts) -> WithProbabilities:
         rows = np.searchsorted(self.starts, forecasts.starts)

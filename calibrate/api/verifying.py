@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from calibrate.verification.events.choice import chosen_events, require_leads, v
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.wording import Wanted, named
 from calibrate.verification.matching import column_places
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _LEAST_TRAINING = 100  # steps beyond the last lead
 
@@ -106,6 +109,21 @@ def verify(
         notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
     lead = default_lead(cases[0].leads) if lead is None else lead
     return Results(names, record, {}, tuple(cases), lead, strong, notes)
+
+
+def read_forecasts(path: Any) -> "xr.Dataset":
+    """One forecast, from anything that `verify` reads, as a Dataset that `verify` accepts.
+
+    `path` is a file, a folder of S2S text files, or a list of files that hold different columns.
+    The Dataset has a variable for each column, along `init`, `lead` and any `member`. An absent
+    member or forecast is NaN.
+
+    >>> ecmwf = read_forecasts("ecmwf")
+    >>> results = verify(ecmwf.isel(member=slice(5)), "rmm.74toRealtime.txt")
+    """
+    from calibrate.forecast.formats.unaided import read_dataset  # xarray is slow to import
+
+    return read_dataset(path)
 
 
 def _events(

@@ -208,7 +208,9 @@ def verify(
     from calibrate.files import check_output, csv_text, write_text
 
     check_output(output, [*forecasts, data], [".csv"])
-    check_output(events_output, [*forecasts, data, *filter(None, [output])], [".csv"])
+    check_output(events_output, [*forecasts, data], [".csv"])
+    if output and events_output and output.resolve() == events_output.resolve():
+        raise calibrate.InputError(f"{output} is named for two tables. Give each its own file.")
     check_output(report, [*forecasts, data], [".html"])
     results = calibrate.verify(
         forecasts,

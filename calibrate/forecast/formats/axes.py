@@ -145,3 +145,16 @@ def lead_steps(
             f"are whole {clock.noun}s of the record, from 0 to {limits.LEAD:,}."
         )
     return whole.astype(int)
+
+
+def refuse_hours(lead: Integers, time_of_day: Floats, source: str) -> None:
+    if lead.any() and not ((lead % 24).any() and (np.round(lead + 24 * time_of_day) % 24).any()):
+        cause = (
+            "and its start's hour add up to a multiple of 24"
+            if (lead % 24).any()
+            else "is a multiple of 24"
+        )
+        raise InputError(
+            f"{source}: every lead {cause}, so leads could be in hours. "
+            "Give leads in days, and add a column valid with the dates that they reach."
+        )

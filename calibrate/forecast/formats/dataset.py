@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from calibrate.arrays import Floats, Integers
 from calibrate.data import Clock, Record
@@ -18,6 +19,7 @@ from calibrate.forecast.formats.axes import (
     SPELLINGS,
     check_valid,
     lead_steps,
+    refuse_hours,
     time_steps,
     times_of_day,
 )
@@ -36,7 +38,9 @@ from calibrate.forecast.formats.reader import ForecastReader
 if TYPE_CHECKING:
     import xarray as xr
 
-_DIMENSIONS = ("init", "lead", "member")
+DIMENSIONS = ("init", "lead", "member")
+# Attributes of starts that were rows of a table: they state no calendar, and leads count steps.
+FROM_TABLE = {"read_from": "table"}
 
 
 def to_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset:
@@ -62,14 +66,14 @@ def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset
     }
     if clock.listed:  # Here a lead does not say when it falls.
         valid, attributes = encoded_times(forecasts.valid.ravel(), clock)
-        coordinates["valid"] = (_DIMENSIONS[:2], valid.reshape(forecasts.valid.shape), attributes)
+        coordinates["valid"] = (DIMENSIONS[:2], valid.reshape(forecasts.valid.shape), attributes)
     marks = to_marks(forecasts, members=members)
     if members and forecasts.members is not None:
         coordinates["member"] = ("member", np.arange(forecasts.members.shape[2]) + 1, {})
     return xr.Dataset(
-        {name: (_DIMENSIONS[: values.ndim], values) for name, values in fields.items()}
+        {name: (DIMENSIONS[: values.ndim], values) for name, values in fields.items()}
         | {
-            name: (_DIMENSIONS[:2], values, {"long_name": f"probability of {meaning}"})
+            name: (DIMENSIONS[:2], values, {"long_name": f"probability of {meaning}"})
             for name, (values, meaning) in probability_fields(forecasts).items()
         },
         coordinates,
@@ -102,13 +106,22 @@ def _reader(dataset: xr.Dataset, record: Record, name: str, source: str) -> Fore
     found = find_fields(list(map(str, names)), record, source)
     columns = tuple(column for column in record.columns if column in found)
     first = dataset[names[found[columns[0]]]]
-    start, lead, member = (_axis(first, key, source) for key in ("start", "lead", "member"))
+    start, lead, member = (find_axis(first, key, source) for key in ("start", "lead", "member"))
     starts, time_of_day = _starts(first[start], record.clock, source)
     starts, start_order = _increasing(starts, start, source)
-    leads = _leads(first[lead], time_of_day, record.clock, source)
+    spans, tabled = first[lead], _is_from_table(first[start])
+    if counted := tabled and spans.dtype.kind != "m":
+        spans = spans.assign_attrs(units="steps")
+    leads = _leads(spans, time_of_day, record.clock, source)
+    if counted and "valid" not in first.coords and record.clock.noun == "day":
+        refuse_hours(leads, time_of_day[:, None], source)
     leads, lead_order = _increasing(leads, lead, source)
     members = first.sizes.get(member, 0)
-    if record.clock.listed and "valid" in first.coords and first["valid"].dims == (start, lead):
+    if (
+        (tabled or record.clock.listed)
+        and "valid" in first.coords
+        and first["valid"].dims == (start, lead)
+    ):
         _check_valid(first["valid"][start_order, lead_order], starts, leads, record.clock, source)
 
     variables = {field: dataset[names[position]].variable for field, position in found.items()}
@@ -143,16 +156,19 @@ def _check_valid(
     from calibrate.data.netcdf import decoded_times  # xarray is slow to import
 
     times = decoded_times(valid, source).ravel()
-    check_valid(
-        times, starts.repeat(len(leads)), np.tile(leads, len(starts)), clock, lambda _: source
-    )
+    rows, columns = np.divmod(given := np.flatnonzero(pd.notna(times)), len(leads))
+    check_valid(times[given], starts[rows], leads[columns], clock, lambda _: source)
+
+
+def _is_from_table(starts: xr.DataArray) -> bool:
+    return all(starts.attrs.get(key) == value for key, value in FROM_TABLE.items())
 
 
 def _long(sizes: Any) -> dict[str, int]:
     return {axis: size for axis, size in sizes.items() if size != 1}
 
 
-def _axis(variable: xr.DataArray, key: str, source: str) -> str:
+def find_axis(variable: xr.DataArray, key: str, source: str) -> str:
     """The name of the dimension, or lone coordinate, that holds starts, leads or members."""
     lone = [name for name, coordinate in variable.coords.items() if not coordinate.ndim]
     for name in map(str, (*variable.dims, *lone)):
@@ -176,9 +192,8 @@ def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> tuple[Intege
     from calibrate.data.netcdf import decoded_times  # xarray is slow to import
 
     times = decoded_times(coordinate, source)
-    stated = getattr(
-        times[0], "calendar", "standard" if times.dtype.kind == "M" else clock.calendar
-    )
+    civil = times.dtype.kind == "M" and not _is_from_table(coordinate)
+    stated = getattr(times[0], "calendar", "standard" if civil else clock.calendar)
     calendars = stated.replace("proleptic_gregorian", "standard"), clock.calendar
     # Without leap days a count of days is still a count of days, and each pentad has its dates.
     harmless = [("noleap", "standard"), *[("standard", "noleap")] * (clock.days > 1)]

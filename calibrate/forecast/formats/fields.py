@@ -95,11 +95,11 @@ def find_fields(names: Sequence[str], record: Record, source: str) -> dict[str, 
     """Where each field stands among `names`, under the record's spelling."""
 
     def find(field: str, *synonyms: str) -> dict[str, int]:
-        spellings = set(map(_folded, (field, *synonyms)))
+        spellings = set(map(folded, (field, *synonyms)))
         found = [i for i, name in enumerate(names) if name == field] or [
             i
             for i, name in enumerate(names)
-            if _folded(name) in spellings and name not in record.columns
+            if folded(name) in spellings and name not in record.columns
         ]
         if len(found) > 1:
             raise InputError(f"{source} has {len(found)} columns for {field}. Keep one.")
@@ -118,7 +118,7 @@ def find_fields(names: Sequence[str], record: Record, source: str) -> dict[str, 
     return fields
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """A name without case, separators, or the apostrophe that kept it from being a formula."""
     return re.sub(r"[\s_]", "", name.removeprefix("'")).casefold()
 

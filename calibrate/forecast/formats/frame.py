@@ -1,6 +1,6 @@
 """Forecasts as tables, with a row for each start and lead, or for each member too."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from calibrate.forecast.formats.axes import (
     SPELLINGS,
     check_valid,
     lead_steps,
+    refuse_hours,
     time_steps,
     times_of_day,
 )
@@ -35,6 +36,7 @@ from calibrate.forecast.formats.fields import (
 )
 from calibrate.forecast.formats.reader import ForecastReader
 
+_NUMBERS = "Write numbers like 1234.5, and NaN for a missing one."
 _MEAN_LABELS = r"em|(ens|ensemble)?[ _]?(mean|avg|average)"
 
 
@@ -73,29 +75,34 @@ def _with_means(columns: tuple[str, ...]) -> tuple[str, ...]:
 
 def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterator[Forecasts]:
     """Forecasts from a table with start, lead and some of the record's columns."""
-    return iter(_reader(_frame_table(frame, name), record, name))
+    return iter(_reader(frame_table(frame, name), record, name))
 
 
 def open_table(path: Path, record: Record) -> ForecastReader:
+    return _reader(read_table(path, record.columns), record, path.stem)
+
+
+def read_table(path: Path, columns: Sequence[str]) -> Table:
+    """`columns` are those to ask for if the file has no header."""
     if path.suffix.lower() not in PARQUET_SUFFIXES:
-        return _reader(_text_table(path, record), record, path.stem)
+        return _text_table(path, columns)
     check_file(path)
-    return _reader(_frame_table(read_parquet(path), str(path)), record, path.stem)
+    return frame_table(read_parquet(path), str(path))
 
 
-def _frame_table(frame: pd.DataFrame, source: str) -> Table:
+def frame_table(frame: pd.DataFrame, source: str) -> Table:
     if frame.empty:
         raise InputError(f"{source} is empty. It needs a row for each start and lead.")
     levels = [level for level in frame.index.names if level and level not in frame.columns]
     return Table(source, frame.reset_index(levels).replace([np.inf, -np.inf], np.nan))
 
 
-def _text_table(path: Path, record: Record) -> Table:
+def _text_table(path: Path, columns: Sequence[str]) -> Table:
     with with_cure("Save the forecasts alone, as one table, in CSV UTF-8."):
         file = open_text(path, ReadOptions())
     if not file.header:
         raise InputError(
-            f"{path} has no header. Name its columns: start, lead, {', '.join(record.columns)}."
+            f"{path} has no header. Name its columns: start, lead, {', '.join(columns)}."
         )
     table = file.table(file.header, ReadOptions())
     for line in file.below:
@@ -109,20 +116,39 @@ def _text_table(path: Path, record: Record) -> Table:
 
 def _reader(table: Table, record: Record, name: str) -> ForecastReader:
     with with_cure("Keep one."):
-        keys = _key_columns(table, record)
+        keys = key_columns(table, record)
     found = find_fields(table.names, record, table.source)
     start = time_steps(table.cells(keys["start"]), record.clock, table.place)
     time_of_day = times_of_day(table.cells(keys["start"]), record.clock)
-    spans = table.cells(keys["lead"]).infer_objects()
-    unit = "days" if spans.dtype.kind == "m" else "steps"
-    with with_cure("Write numbers like 1234.5, and NaN for a missing one."):
-        written = _days(spans) if unit == "days" else table.numbers(keys["lead"])
-        values = pd.DataFrame({field: table.numbers(column) for field, column in found.items()})
+    written, unit = written_leads(table, keys)
     lead = lead_steps(written, unit, record.clock, table.place, time_of_day)
     if "valid" in keys:
         check_valid(table.cells(keys["valid"]), start, lead, record.clock, table.place)
     elif unit == "steps" and record.clock.noun == "day":
-        _refuse_hours(lead, time_of_day, table.source)
+        refuse_hours(lead, time_of_day, table.source)
+    return gridded(table, record, name, keys, found, start, lead)
+
+
+def written_leads(table: Table, keys: dict[str, int]) -> tuple[Floats, str]:
+    """Each row's lead, in steps or, where they are timedeltas, in days."""
+    if (spans := table.cells(keys["lead"]).infer_objects()).dtype.kind == "m":
+        return (spans / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan), "days"
+    with with_cure(_NUMBERS):
+        return table.numbers(keys["lead"]), "steps"
+
+
+def gridded(
+    table: Table,
+    record: Record,
+    name: str,
+    keys: dict[str, int],
+    found: dict[str, int],
+    start: Integers,
+    lead: Integers,
+) -> ForecastReader:
+    """The reader of the fields that were `found`, given each row's start and lead in steps."""
+    with with_cure(_NUMBERS):
+        values = pd.DataFrame({field: table.numbers(column) for field, column in found.items()})
     rows = pd.DataFrame({"start": start, "lead": lead, "member": _members(table, keys)})
     rows = _distinct(rows[rows["member"] >= 0], values, table)
 
@@ -134,7 +160,11 @@ def _reader(table: Table, record: Record, name: str) -> ForecastReader:
     stated = stated_size(table.cells(keys[SIZE]).unique() if SIZE in keys else (), table.source)
     # Beside members, a spread may be partial. It counts only if it is said not to be theirs.
     kept = {None: columns, size: _with_means(columns)}.get(stated, found) if size > 1 else found
-    fields = {field: values[field].to_numpy()[rows.index] for field in found if field in kept}
+    fields = {
+        field: values[field].to_numpy()[rows.index]
+        for field in found
+        if field in kept or field.startswith("probability_")
+    }
 
     def read(some: slice) -> dict[str, Floats]:
         first, stop, _ = some.indices(len(starts))
@@ -159,7 +189,7 @@ def _reader(table: Table, record: Record, name: str) -> ForecastReader:
     )
 
 
-def _key_columns(table: Table, record: Record) -> dict[str, int]:
+def key_columns(table: Table, record: Record) -> dict[str, int]:
     """The columns that say which forecast a row holds, and its marks."""
     taken = {column.casefold() for column in record.columns}
     free = {name.casefold() for name in table.names} - taken
@@ -172,26 +202,9 @@ def _key_columns(table: Table, record: Record) -> dict[str, int]:
         if key not in keys:
             raise InputError(
                 f"{table.source} has no column {key!r}. Forecasts need start, lead in "
-                f"{record.clock.noun}s, and any of: {', '.join(record.columns)}."
+                f"{record.clock.noun}s, and any of: {', '.join(record.columns) or 'the columns'}."
             )
     return keys
-
-
-def _days(spans: pd.Series) -> Floats:
-    return (spans / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan)
-
-
-def _refuse_hours(lead: Integers, time_of_day: Floats, source: str) -> None:
-    if lead.any() and not ((lead % 24).any() and (np.round(lead + 24 * time_of_day) % 24).any()):
-        cause = (
-            "and its start's hour add up to a multiple of 24"
-            if (lead % 24).any()
-            else "is a multiple of 24"
-        )
-        raise InputError(
-            f"{source}: every lead {cause}, so leads could be in hours. "
-            "Give leads in days, and add a column valid with the dates that they reach."
-        )
 
 
 def _members(table: Table, keys: dict[str, int]) -> Integers:

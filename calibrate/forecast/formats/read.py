@@ -32,12 +32,9 @@ def read_forecasts(paths: Sequence[Path], record: Record) -> list[Iterable[Forec
     paths = [same[0] for same in _grouped(paths, os.path.realpath)]
     try:
         for path in paths:
+            check_path(path)
             if path.is_dir():
                 forecasts += _centres(_headers_in(path), path, record)
-            elif not path.is_file():
-                raise InputError(f"{path} is not a file or a folder. Give the forecasts' path.")
-            elif path.suffix.lower() in _ARCHIVE_SUFFIXES:
-                raise InputError(f"{path} is an archive. Unpack it, and give what it holds.")
             elif path.suffix.lower() in NETCDF_SUFFIXES:
                 netcdf.append(open_netcdf(path, record))
             elif header := read_header(path):
@@ -53,6 +50,13 @@ def read_forecasts(paths: Sequence[Path], record: Record) -> list[Iterable[Forec
     given = {str(path): position for position, path in enumerate(paths)}
     forecasts.sort(key=lambda reader: given.get(reader.source.partition(" and ")[0], len(given)))
     return list(_named_apart(forecasts))
+
+
+def check_path(path: Path) -> None:
+    if not (path.is_dir() or path.is_file()):
+        raise InputError(f"{path} is not a file or a folder. Give the forecasts' path.")
+    if path.is_file() and path.suffix.lower() in _ARCHIVE_SUFFIXES:
+        raise InputError(f"{path} is an archive. Unpack it, and give what it holds.")
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

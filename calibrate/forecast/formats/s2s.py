@@ -27,7 +27,7 @@ _HEADER = re.compile(
     rb"\s*(\w+)\s+\w+\s+[a-z]{2}\s+(\d{8})\d\d(?:\s+\d{8})?\s+(\d{1,6})\s+(\d{1,6})[ \t]*[\r\n]",
     re.IGNORECASE,
 )
-_COLUMNS = ("RMM1", "RMM2")
+COLUMNS = ("RMM1", "RMM2")
 _ROW = np.dtype([("hours", "i4"), ("kind", "U3"), ("number", "i4"), ("values", "f8", 4)])
 _CURE = "Download the file again."
 
@@ -55,7 +55,7 @@ def read_header(path: Path) -> Header | None:
 
 def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) -> ForecastReader:
     """One centre's files as one forecast."""
-    found = find_fields(_COLUMNS, record, source)
+    found = find_fields(COLUMNS, record, source)
     headers = sorted(headers, key=lambda header: header.start)
     for header in headers:
         if not (header.members and 0 < header.days <= limits.LEAD):
@@ -73,17 +73,13 @@ def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) 
                 f"{earlier.path} and {later.path} have the same start. "
                 "Keep one, or verify each model version from a folder of its own."
             )
-        if earlier.members != later.members:
-            raise InputError(
-                f"{earlier.path} has {earlier.members} members and {later.path} {later.members}. "
-                "Verify each size of ensemble from a folder of its own."
-            )
-    members = headers[0].members
+    members = max(header.members for header in headers)
 
     def read(rows: slice) -> dict[str, Floats]:
         grid = np.full((len(headers[rows]), len(leads), members, 2), np.nan)
         for header, forecast in zip(headers[rows], grid, strict=True):
-            forecast[: header.days] = _read_body(header)
+            body = _read_body(header)
+            forecast[: header.days, : body.shape[1]] = body
         return {column: grid[..., position] for column, position in found.items()}
 
     return ForecastReader(name, source, record, tuple(found), starts, leads, members, read)
@@ -111,9 +107,10 @@ def _read_body(header: Header) -> Floats:
     rows, perturbed = rows[wanted], kinds[wanted] == "pf"
     member = np.unique(perturbed * 2**32 + rows["number"], return_inverse=True)[1]
     order = np.lexsort((member, rows["hours"]))
-    day, slot = np.divmod(np.arange(len(rows)), header.members)
+    present = min(int(member.max(initial=0)) + 1, header.members)  # A member may be wholly absent.
+    day, slot = np.divmod(np.arange(len(rows)), present)
     if not (
-        len(rows) == header.days * header.members
+        len(rows) == header.days * present
         and np.array_equal(rows["hours"][order], 24 * (day + 1))
         and np.array_equal(member[order], slot)
     ):
