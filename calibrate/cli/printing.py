@@ -59,6 +59,7 @@ def show_results(results: "Results", *, as_json: bool = False, report: Path | No
 def _show_comparison(results: "Results") -> None:
     from calibrate.report import estimates, tables
     from calibrate.report.comparison import assessments_table, differences_table, standings_table
+    from calibrate.report.event_tables import event_skill_table
 
     # All is built first, so that a mistake prints its message alone.
     parts: list[str | Table] = [estimates.estimates_table(results, e) for e in results.strategies]
@@ -69,7 +70,7 @@ def _show_comparison(results: "Results") -> None:
         parts += [build(results, folds=True) for build in builders]
     if results.cases:
         parts += ["Validation"] * bool(results.folds)
-        parts += [build(results) for build in builders]
+        parts += [build(results) for build in (*builders, event_skill_table)]
     elif not all(each.opening for each in results.strategies.values()):
         parts += [tables.strategies_table(results)]
     for part in parts:

@@ -6,6 +6,7 @@ from calibrate.lazy import lazy_names
 _HOMES = {
     "climate": ("climate_figure", "free_run_figure", "predictability_figure"),
     "conditions": ("folds_figure", "season_figure", "strength_figure", "year_figure"),
+    "events": ("event_skill_figure", "reliability_figure"),
     "examples": ("forecast_figure", "phase_figure", "plume_figure"),
     "fit": ("filter_figure", "fit_figure", "residual_figure", "states_figure"),
     "horizons": ("horizon_figure",),

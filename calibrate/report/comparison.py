@@ -62,8 +62,8 @@ def differences_table(results: Results, *, folds: bool = False) -> Table:
     rows = []
     for each in sorted(comparison.differences, key=lambda each: each.against != REFERENCE):
         if each.against == REFERENCE or comparison.recommended in (each.name, each.against, None):
-            cells = [each.name, each.against, *_verdict(each.horizon, 1)]
-            cells += [*_verdict(each.rmse, digits), *_verdict(each.log_score, 3)]
+            cells = [each.name, each.against, *verdict_cells(each.horizon, 1)]
+            cells += [*verdict_cells(each.rmse, digits), *verdict_cells(each.log_score, 3)]
             rows.append(Row(cells, each.name, each.lookahead))
     mode = "with look-ahead" if rows and rows[0].lookahead else "in real time"
     horizon = Heading(f"Horizon ({comparison.step}s)", "horizon")
@@ -78,7 +78,7 @@ def assessments_table(results: Results, *, folds: bool = False) -> Table:
     rows = []
     for each in comparison.assessments:
         cells = [each.name, SCORE_NAMES[each.score], each.baseline or ""]
-        cells += _verdict(each.difference, 3 if each.score == "log_score" else digits)
+        cells += verdict_cells(each.difference, 3 if each.score == "log_score" else digits)
         cells.append("none shown" if each.skilful_to is None else f"to lead {each.skilful_to}")
         rows.append(Row(cells, each.name, each.lookahead))
     headings = ["Forecast", "Judged by", "Best baseline", f"Difference at {comparison.lead}"]
@@ -93,7 +93,7 @@ def _comparison(results: Results, folds: bool) -> tuple[Comparison, int]:
     return comparison, decimals(3 * min(errors, default=1)) + 1
 
 
-def _verdict(found: Contrast | None, digits: int) -> tuple[str, str]:
+def verdict_cells(found: Contrast | None, digits: int) -> tuple[str, str]:
     """Two cells: the difference with what it means, and its interval."""
     if found is None or math.isnan(found.value):
         return "", ""

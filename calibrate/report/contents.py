@@ -11,6 +11,8 @@ from calibrate.report import (
     comparison,
     conditions,
     estimates,
+    event_tables,
+    events,
     examples,
     fit,
     horizons,
@@ -121,6 +123,28 @@ _RELIABILITY = (
         "A U shape means too little spread, a dome too much, and a slope a bias.",
         outcomes.rank_figure,
     ),
+)
+
+_EVENTS = (
+    Part(
+        "Skill for each event",
+        "A difference is that of the scores on the same starts, and lower is better.",
+        event_tables.event_skill_table,
+    ),
+    Part(
+        "Event skill by lead",
+        "Shading is the 95% interval. A forecast without paths has no curve for an event that "
+        "spans several steps.",
+        events.event_skill_figure,
+    ),
+    Part(
+        "Reliability diagrams",
+        "An event that is given 30% should follow 30% of the time. A curve that is flatter than "
+        "the diagonal means too much confidence.",
+        events.reliability_figure,
+    ),
+    Part("Event skill of every forecast", "", event_tables.all_event_skills_table, folded=True),
+    Part("Event scores against the others", "", event_tables.event_differences_table, folded=True),
 )
 
 _EXAMPLES = (
@@ -238,6 +262,7 @@ def sections(results: Results) -> list[Section]:
         Section("When it works", _CONDITIONS),
         Section("Cross-validation", _FOLDS, "The tables are over the pooled folds."),
         Section("Reliability", _RELIABILITY),
+        Section("Probabilities of events", _EVENTS),
         Section(
             "Example forecasts",
             _EXAMPLES,

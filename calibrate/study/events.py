@@ -10,7 +10,7 @@ from calibrate.verification import Cases
 from calibrate.verification.events.choice import chosen_events, require_leads, verifiable_events
 from calibrate.verification.events.wording import named
 
-PATHS = 64  # drawn for a forecast that is otherwise verified as a Gaussian. Fair scores need few.
+_MANY_CASES = 100_000
 
 
 def with_events(split: Split, settings: VerificationSettings) -> Split:
@@ -26,8 +26,14 @@ def with_events(split: Split, settings: VerificationSettings) -> Split:
     )
 
 
-def needs_paths(split: Split) -> bool:
-    return any(e.rule.span > 1 and e.rule.applies(split.leads).any() for e in split.events)
+def paths_needed(split: Split) -> int | None:
+    """How many to draw for a forecast that is otherwise verified as a Gaussian, if any.
+
+    Fair scores need few, and over many cases their noise averages out.
+    """
+    if not any(e.rule.span > 1 and e.rule.applies(split.leads).any() for e in split.events):
+        return None
+    return 32 if len(split.starts(split.validation)) * len(split.leads) > _MANY_CASES else 128
 
 
 def forget_members(cases: Cases, lost: Mask) -> None:

@@ -22,7 +22,7 @@ from calibrate.forecast.hindcast import with_members
 from calibrate.mjo import components
 from calibrate.parallel import Workers
 from calibrate.study import Split
-from calibrate.study.events import PATHS, forget_members, needs_paths
+from calibrate.study.events import forget_members, paths_needed
 from calibrate.verification import Cases, baselines, join, match
 from calibrate.verification.blend import blend
 
@@ -36,14 +36,15 @@ class _Hindcast(NamedTuple):
     def cases(self, steps: Integers) -> Cases:
         exact = is_exact(self.forecaster.dynamics, self.calibration.ensemble)  # and so Gaussian
         gaussian, events = exact or self.calibration.spread == "errors", self.split.events
+        paths = paths_needed(self.split)
         chunks = hindcast(
-            with_members(self.calibration, PATHS if exact else None),
+            with_members(self.calibration, paths if exact else None),
             self.forecaster,
             steps,
             self.split.leads,
             lookahead=self.lookahead,
-            members=not gaussian or needs_paths(self.split),
-            drawn=PATHS,
+            members=not gaussian or bool(paths),
+            drawn=paths,
         )
         cases = match(
             chunks,

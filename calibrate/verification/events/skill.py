@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Literal, NamedTuple, Self, TypeAlias
+from itertools import chain
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from calibrate.verification.events.probabilities import GIVEN, EventCases, Sourc
 EventScore: TypeAlias = Literal["brier", "rps"]
 Bootstraps: TypeAlias = Callable[[Event], Bootstrap]
 
+_CASES_AT_ONCE = 100_000
 _SPANS_IN_BLOCK = 3
 _FEWEST_OCCASIONS = 10  # cells of the bootstrap, of which a block has four
 _KEYS = ("forecast", "lookahead", "event", "source", "lead", "n")
@@ -107,19 +109,28 @@ def event_table(cases: Sequence[Cases]) -> pd.DataFrame:
     """A row for each forecast, event and lead. Each forecast is scored on its own cases."""
     parts = []
     for each in (each for each in cases if each.events and each.known.any()):
-        resamples = bootstraps(each)
-        for event, found in each_event(each):
-            keys = each.name, each.lookahead, event.rule.name, found.source, found.leads
-            columns = dict(zip(_KEYS, (*keys, found.known.sum(axis=0)), strict=True))
-            scores: list[EventScore] = ["brier", "rps"] if event.rule.ranked else ["brier"]
-            for score in scores * (found.source in GIVEN):
-                resampled = Resampled.of(found, score, resamples(event.rule))
-                values = resampled.score[0], *resampled.bootstrap.band(resampled.skill)
-                columns |= {score + end: v for end, v in zip(_SKILL, values, strict=True)}
-            parts.append(pd.DataFrame(columns | {"synthetic": each.synthetic}))
+        resamples, rows = bootstraps(each), {event: list[Any]() for event in each.events}
+        batch = max(_CASES_AT_ONCE // len(each.starts), 1)
+        for first in range(0, len(each.leads), batch):
+            for event, found in each_event(each.take(lead=slice(first, first + batch))):
+                keys = each.name, each.lookahead, event.rule.name, found.source, found.leads
+                columns = dict(zip(_KEYS, (*keys, found.known.sum(axis=0)), strict=True))
+                columns |= _scores(event.rule, found, resamples) | {"synthetic": each.synthetic}
+                rows[event].append(pd.DataFrame(columns))
+        parts += chain(*rows.values())
     names = [*_KEYS, *(score + end for score in ("brier", "rps") for end in _SKILL)]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
     return table.reindex(columns=names + ["synthetic"] * any(each.synthetic for each in cases))
+
+
+def _scores(rule: Event, found: EventCases, resamples: Bootstraps) -> dict[str, Floats]:
+    columns: dict[str, Floats] = {}
+    scores: list[EventScore] = ["brier", "rps"] if rule.ranked else ["brier"]
+    for score in scores * (found.source in GIVEN):
+        resampled = Resampled.of(found, score, resamples(rule))
+        values = resampled.score[0], *resampled.bootstrap.band(resampled.skill)
+        columns |= {score + end: each for end, each in zip(_SKILL, values, strict=True)}
+    return columns
 
 
 def nearest_lead(rule: Event, leads: Integers, lead: int) -> int | None:
