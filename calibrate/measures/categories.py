@@ -122,19 +122,21 @@ def gaussian_octants(mean: Floats, covariance: Floats, radius: Floats | float) -
     reach = np.sqrt(x * x + y * y) + 2 * np.sqrt((middle + offset).clip(0))
     widening = ((_THINNEST * reach) ** 2 - (middle - offset)).clip(0)
     xx, yy, narrowest = xx + widening, yy + widening, np.sqrt(middle - offset + widening)
-    doublings = np.ceil(np.log2(np.maximum(ratio(reach, narrowest) / 5, 1))).ravel()
+    # Few different numbers of nodes, so that many Gaussians are integrated together.
+    wanted = np.maximum(0.85 * ratio(reach, narrowest).ravel(), 2.5)
+    counts = np.round(2 ** (np.ceil(2 * np.log2(wanted)) / 2))
     # In units of the reach, single precision is enough whatever the units of the data.
     terms = [ratio(each, reach) for each in (x, y, radius)]
     terms += [ratio(each, reach**2) for each in (xx, xy, yy)]
     terms.append(ratio(xx * yy - xy**2, reach**4))
-    flat, found = np.reshape(terms, (7, -1)), np.full((8, doublings.size), np.nan)
-    for doubling in np.unique(doublings[np.isfinite(doublings)]):
-        nodes, these = 3 * 2 ** int(doubling), np.flatnonzero(doublings == doubling)
+    flat, found = np.reshape(terms, (7, -1)), np.full((8, counts.size), np.nan)
+    for nodes in map(int, np.unique(counts[np.isfinite(counts)])):
+        these = np.flatnonzero(counts == nodes)
         batch = max(_NODES_AT_ONCE // (8 * nodes), 1)
         for first in range(0, len(these), batch):
             some = these[first : first + batch]
             found[:, some] = _along_rays(
-                flat[:, some].astype(np.float32 if doubling < 3 else float), nodes
+                flat[:, some].astype(np.float32 if nodes < 20 else float), nodes
             )
     return (found / np.maximum(found.sum(axis=0), 1)).reshape(8, *shape)
 

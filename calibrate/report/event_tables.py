@@ -16,7 +16,7 @@ _CRPS = "(all values)"  # which no event can be named
 _REASONS = {
     "no paths": "No paths: a forecast for each lead on its own cannot say how leads go together.",
     "no spread": "No spread: a mean alone gives no probabilities.",
-    "not counted": "Not counted: its own run had no such event, or other levels for it.",
+    "not counted": "Not counted: that needs the same event and training period in both runs.",
 }
 
 

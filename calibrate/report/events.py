@@ -22,6 +22,7 @@ _MOST_PANELS = 12
 _FEWEST_FORECASTS = 10  # behind a point of a reliability diagram
 _VISIBLE = 0.02  # of a frequency
 _DIAGONAL: Style = {"color": INK, "linewidth": 0.8}
+_HOLLOW: Style = {"markerfacecolor": "white", "linestyle": ""}
 _SMALL_ENSEMBLE: Style = {"color": MUTED, "linewidth": 1.2, "linestyle": ":"}
 
 
@@ -117,6 +118,8 @@ def reliability_figure(
     tables = [reliability(cases, rule.name, e) for rule, e in zip(rules, leads, strict=True)]
     look: Style = {"color": colours(results)[cases.name], "marker": "o", "markersize": 3.5}
     key: Key = {"observed, with 95% interval": look, "reliable": _DIAGONAL}
+    if any((e["low"].isna() & (e["n"] >= _FEWEST_FORECASTS)).any() for e in tables):
+        key = {**key, "too rare for an interval": look | _HOLLOW}
     if small := any((abs(e["expected"] - e["probability"]) > _VISIBLE).any() for e in tables):
         key = {**key, "reliable with so few members": _SMALL_ENSEMBLE}
     figure, grid = new_figure(
@@ -144,6 +147,8 @@ def _draw_reliability(panel: Panel, table: pd.DataFrame, look: Style, small: boo
         panel.plot(table["probability"], table["expected"], **_SMALL_ENSEMBLE)
     panel.vlines(table["probability"], table["low"], table["high"], color=look["color"], lw=0.9)
     panel.plot(table["probability"], table["frequency"], clip_on=False, **look)
+    unsure = table[table["low"].isna()]
+    panel.plot(unsure["probability"], unsure["frequency"], clip_on=False, **look | _HOLLOW)
     panel.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
 
 

@@ -129,6 +129,10 @@ class Climate:
             values += self.daily.variation(span)
         return values[steps - span[0]]
 
+    def functions(self, steps: Integers, terms: Terms) -> Floats:
+        """The powers of time and the harmonics at these steps, (steps, functions)."""
+        return _design(self.clock, self.period, terms, steps)
+
     def variation(self, steps: Integers) -> Floats:
         """The cycle and trend alone, which are exactly zero in a column that has neither."""
         return self.at(steps) - self.coefficients[0]

@@ -182,7 +182,7 @@ def test_s2s_files_form_a_forecast_for_each_centre(tmp_path):
     ("other", "message"),
     [
         (S2S.replace("19900114", "19950114"), "same start"),
-        (S2S.replace("1400 19900114 02", "2100 19900114 51"), "size of ensemble"),
+        (S2S.replace("1400 19900114 02", "2100 19900114 01"), "one row for each"),
         ("", "not the header"),
     ],
 )

@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from calibrate.data import Clock, Record
-from calibrate.data.dates import has_360_days, parse_dates, parse_times_of_day
+from calibrate.data.dates import parse_dates, parse_times_of_day
 from calibrate.data.missing import without_codes
 from calibrate.data.netcdf import decoded_times, open_checked, reading
 from calibrate.data.numerals import to_numbers
@@ -181,9 +181,15 @@ def _times(table: Table, place: int) -> Any:
     if np.isfinite(numbers := to_numbers(texts)).all():
         return (numbers if (numbers % 1).any() else numbers.astype(int))[rows]
     with with_cure("Write dates as YYYY-MM-DD."):
-        dates = parse_dates(texts, lambda time: table.place(int(np.argmax(rows == time))))
+        try:
+            dates = parse_dates(texts, lambda time: table.place(int(np.argmax(rows == time))))
+        except InputError as error:
+            with suppress(InputError):
+                parse_dates(texts, str, calendar="360_day")
+                return np.array(texts, object)[rows]
+            raise error from None
     seconds, zones = parse_times_of_day(texts)
-    if has_360_days(dates) or np.any(zones) or np.isnan(seconds).any():
+    if np.any(zones) or np.isnan(seconds).any():
         return np.array(texts, object)[rows]
     days = Clock().ticks(*dates).astype("M8[D]")
     return (days + np.round(seconds * 1000).astype("m8[ms]"))[rows]

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+from scipy.special import expit
 
 from calibrate.arrays import Floats, Integers
 from calibrate.data import Record
-from calibrate.verification.climate import Climate, in_season, spread_harmonics
+from calibrate.verification.climate import Climate, Terms, in_season, spread_harmonics
 from calibrate.verification.events.event import Event, rolling
 
 UNKNOWN = -1
 FEWEST_VALUES = 30  # in training, for a percentile or a frequency
+_NEWTON_STEPS = 100
+_RIDGE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,5 +126,24 @@ def _frequencies(event: FittedEvent, past: Record, steps: Integers, changing: bo
     happened = np.where(outcomes == UNKNOWN, np.nan, outcomes == np.arange(count))
     if not changing or (climate := Climate.of_training(_series(past, happened))).is_constant:
         return np.nanmean(happened, axis=0)[:, None]
-    shares = climate.at(steps).T.clip(1e-9, 1)
+    # A frequency levels off near 0 and 1, so its terms are fitted again to the log of the odds.
+    powers, harmonics = map(max, zip(*climate.terms, strict=True))
+    terms = Terms(powers, min(harmonics + bool(harmonics), climate.most.harmonics))
+    seen = outcomes[:, 0] != UNKNOWN
+    design = climate.functions(past.steps[seen], terms)
+    weights = np.array([_logistic(design, each) for each in happened[seen].T])
+    shares = expit(weights @ climate.functions(steps, terms).T)
     return np.asarray(shares / shares.sum(axis=0))
+
+
+def _logistic(design: Floats, happened: Floats) -> Floats:
+    """Newton's method. A slight ridge keeps weights finite if a season never had the event."""
+    weights = np.zeros(design.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        fitted = expit(design @ weights)
+        curvature = design.T * (fitted * (1 - fitted)) @ design + _RIDGE * np.eye(len(weights))
+        step = np.linalg.solve(curvature, design.T @ (happened - fitted) - _RIDGE * weights)
+        weights += step / max(np.abs(step).max(), 1)  # long steps can overshoot
+        if np.abs(step).max() < 1e-6:
+            break
+    return weights

@@ -69,10 +69,12 @@ class Resampled(NamedTuple):
     @classmethod
     def of(cls, found: EventCases, score: EventScore, bootstrap: Bootstrap) -> Self:
         function, outcomes, known = getattr(Probabilities, score), found.outcomes, found.known
-        means = [
-            bootstrap.mean(function(each, outcomes), known)
-            for each in (found.forecast, found.climatology)
+        # Resampled in one product. A known case without a score leaves its lead unknown.
+        terms = [
+            np.where(known, function(e, outcomes), 0) for e in (found.forecast, found.climatology)
         ]
+        *sums, n = np.hsplit(bootstrap.sums(np.hstack([*terms, known])), 3)
+        means = [ratio(each, n) for each in sums]
         counts = [
             np.sum(known & (outcomes == k), axis=0) for k in range(len(found.forecast.values))
         ]
