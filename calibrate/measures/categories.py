@@ -113,7 +113,7 @@ def gaussian_octants(mean: Floats, covariance: Floats, radius: Floats | float) -
     """The probability that a Gaussian in the plane lies in each `octant` and beyond a radius.
 
     The integral along a ray has a closed form. That over the rays is by Gauss-Legendre quadrature,
-    with more nodes for a narrower Gaussian, to about 1e-4.
+    with more nodes for a narrower Gaussian, to about 1e-4 unless it is thin enough to be widened.
     """
     shape = mean.shape[:-1]
     x, y, radius = mean[..., 0], mean[..., 1], np.broadcast_to(radius, shape).clip(0)

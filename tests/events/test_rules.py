@@ -122,7 +122,7 @@ def test_terciles_and_frequencies_follow_the_season(seasons):
     assert terciles.levels_at(later) == pytest.approx(expected, abs=0.25)
     assert terciles.frequencies_at(later) == pytest.approx(1 / 3, abs=0.01)
     hot = fitted("heat > 11", record, range(840)).frequencies_at(later)[1]
-    assert hot == pytest.approx(norm.sf(11, mean[later], deviation[later]), abs=0.07)
+    assert np.abs(hot - norm.sf(11, mean[later], deviation[later])).mean() < 0.025
 
 
 def test_tied_values_get_the_frequencies_that_they_had():
