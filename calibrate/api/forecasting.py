@@ -41,8 +41,8 @@ def predict(
     With `draws` from `sample`, or their file, forecasts include the uncertainty of the parameters.
     A guided model needs `guidance`: another model's runs, in any form that `verify` reads.
 
-    One date's forecast has the `probabilities` of the usual events, the study's, and any more
-    `events`, such as {"warm": "Nino34 > 0.5"}. A range has them if either is given.
+    Forecasts have the `probabilities` of the usual events, the study's, and any more `events`,
+    such as {"warm": "Nino34 > 0.5"}. Over 100 starts have them only if one of the two is given.
     """
     import xarray as xr
 
@@ -51,7 +51,7 @@ def predict(
     outlook = Outlook.read(
         _opened(calibration), data, options, members, replicate, draws, leads=leads, **dates
     )
-    chances = Chances.asked(outlook, probabilities, events, members, single=first is last is None)
+    chances = Chances.asked(outlook, probabilities, events, members)
     chunks = [to_dataset(chances.beside(e)) for e in outlook.forecasts(members=keep_members)]
     dataset = xr.concat(
         chunks, "init", data_vars="minimal", coords="minimal", compat="override", join="exact"

@@ -19,6 +19,7 @@ from calibrate.verification.events.counting import tallies
 from calibrate.verification.events.wording import Wanted, named
 
 _MEMBERS = 10_000  # for probabilities that are right to the printed percent
+_MOST_STARTS = 100
 _MEMBER_VALUES = 20_000_000  # for one start
 
 
@@ -33,17 +34,22 @@ class Chances:
 
     @classmethod
     def asked(
-        cls, outlook: Outlook, given: bool | None, wanted: Wanted, members: int | None, single: bool
+        cls, outlook: Outlook, given: bool | None, wanted: Wanted, members: int | None
     ) -> Self:
         """The events of the study and those `wanted`, counted among many members or `members`.
 
-        That takes longer than the forecast itself, so by default only a `single` date has them.
+        That takes longer than the forecast itself, so many starts have them only on request.
         """
         own, events, notes = named(wanted), list[FittedEvent](), tuple[str, ...]()
         if own and given is False:
             raise InputError("An event is named, but probabilities are turned off. Leave one out.")
-        if given or own or (single and given is None):
+        if given or own or (given is None and len(outlook.starts) <= _MOST_STARTS):
             events, notes = _events(outlook, own)
+        elif given is None:
+            notes = (
+                f"A range of over {_MOST_STARTS} starts has no probabilities of events, unless "
+                "you ask with --probabilities, or probabilities=True in Python.",
+            )
         usual, width = outlook.calibration.ensemble.members, len(outlook.record.columns)
         affordable = _MEMBER_VALUES // (len(outlook.leads) * width) // 2 * 2
         try:

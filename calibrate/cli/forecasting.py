@@ -63,7 +63,7 @@ def forecast(
     events: Events = None,
     probabilities: Annotated[
         bool | None,
-        Option(help="Give those of events. By default, only one date does.", show_default=False),
+        Option(help="Give those of events. By default, up to 100 starts do.", show_default=False),
     ] = None,
     plot: Plot = None,
     explain: Annotated[
@@ -92,7 +92,7 @@ def forecast(
         calibration, data, options, members, replicate, draws, leads=leads, **dates
     )
     record, start, single = outlook.record, int(outlook.starts[-1]), first is last is None
-    chances = Chances.asked(outlook, probabilities, events, members, single)
+    chances = Chances.asked(outlook, probabilities, events, members)
     note(*outlook.notes, *chances.notes)
     if keep_members is None:
         keep_members = single and output is not None and output.suffix.lower() == ".nc"
@@ -111,8 +111,8 @@ def forecast(
         say(f"Forecast from {record.clock.label(start)} by strategy {latest.name}{marks}")
         show_table(forecast_table(latest))
         for title, build in (
-            ("each MJO phase, or of a weak MJO, on a day of each week", weekly_phases_table),
             ("each event", probabilities_table),
+            ("each MJO phase, or of a weak MJO, on a day of each week", weekly_phases_table),
         ):
             if (table := build(chances.beside(latest))).rows:
                 say(f"Probability of {title}")

@@ -55,7 +55,8 @@ def assert_same(one, other):
 @given(row=st.integers(60, 2900), factor=st.sampled_from([-3.0, 0.5, np.nan]))
 def test_a_forecast_never_reads_past_its_start(calibrations, frame, name, row, factor):
     def forecast(data, **dates):
-        return calibrate.predict(calibrations[name], data, leads=5, keep_members=True, **dates)
+        options = {"leads": 5, "keep_members": True, "probabilities": False}
+        return calibrate.predict(calibrations[name], data, **options, **dates)
 
     date, later, earlier = frame.index[row], frame.copy(), frame.copy()
     later.iloc[row + 1 :] *= factor

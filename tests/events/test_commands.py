@@ -67,9 +67,12 @@ def test_predict_gives_the_probabilities_of_its_own_distribution(run, frame):
     assert one["probability_high_week"].isnull().to_numpy()[0].tolist() == [True] * 6 + [False] * 54
 
     dates = {"first": "2006-02-27", "last": "2006-03-02"}
-    assert "probability_high" not in calibrate.predict(run.calibration(), frame, **dates)
+    long = calibrate.predict(run.calibration(), frame, first="2006-01-01", leads=1)
+    assert "probability_high" not in long and "--probabilities" in long.notes
     several = calibrate.predict(run.calibration(), frame, events="low: RMM2 < 0", **dates)
     xr.testing.assert_allclose(several.sel(init=one.init), one)
+    cut = calibrate.predict(run.calibration(), frame[:"2006-03-01"], events="low: RMM2 < 0")
+    xr.testing.assert_equal(cut, one)
 
 
 def test_a_record_without_the_training_period_has_no_terciles_and_says_so(run, frame):

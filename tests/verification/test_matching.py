@@ -38,8 +38,8 @@ def test_members_are_summarized_whatever_their_number(rotation):
         members = members[np.isfinite(members[:, 0])]
         np.testing.assert_allclose(cases.covariance[case], np.cov(members.T))
         np.testing.assert_allclose(cases.crps[case], fair_crps(members, outcome), rtol=1e-6)
-        expected = (members < outcome).sum(axis=0) if len(members) == 7 else [-1, -1]
-        np.testing.assert_array_equal(cases.ranks[case], expected)
+        low, high = ((members < outcome).sum(axis=0) + np.c_[[0, 1]]) * 8 / (len(members) + 1)
+        assert (np.floor(low) <= cases.ranks[case]).all() and (cases.ranks[case] < high).all()
 
 
 def test_chunks_in_any_order_give_the_same_cases(rotation):

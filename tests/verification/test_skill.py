@@ -59,7 +59,9 @@ def test_every_row_equals_the_plain_functions(rotation, monkeypatch):
     covariance = match([forecasts], record).covariance
     forecasts = replace(forecasts, members=None, covariance=covariance)
     table = skill_table([match([forecasts], record, scaling)], strong=1.3)
-    rows = table.set_index(["subset", "lead"]).drop(columns=["forecast", "lookahead"])
+    rows = table.set_index(["subset", "lead"]).drop(
+        columns=["forecast", "lookahead", "brier", "rps"]
+    )
 
     checked = 0
     for k, lead in enumerate(forecasts.leads):
@@ -111,6 +113,7 @@ def test_units_change_no_standardized_score(rotation):
 
 def test_undefined_scores_are_empty(rotation):
     rows = standardized_table(rotation().record, [0, 2]).set_index(["subset", "forecast", "lead"])
+    assert rows.pop("brier").isna().all() and rows.pop("rps").isna().all()  # no event was given
     empty = {key: set(row.index[row.isna()]) for key, row in rows.loc["all"].iterrows()}
     assert empty["regression", 2] == set()
     assert empty["climatology", 2] == {
@@ -156,7 +159,7 @@ def test_columns_and_labels(rotation):
     assert " ".join(skill_table([real]).columns) == (
         "forecast lookahead subset lead n correlation rmse amplitude_ratio amplitude_error "
         "phase_error entropy relative_entropy mutual_information criterion spread crps log_score "
-        "coverage_50 coverage_90 correlation_RMM1 correlation_RMM2"
+        "coverage_50 coverage_90 brier rps correlation_RMM1 correlation_RMM2"
     )
     table = skill_table([real, replace(real, synthetic=True, lookahead=True)], detail=False)
     assert table.synthetic.tolist() == table.lookahead.tolist() == [False] * 3 + [True] * 3
