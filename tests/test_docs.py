@@ -31,7 +31,7 @@ def run_page(name, command):
 
 # Pages that are run together, since each uses what those before it have made.
 OFFLINE = [("commands.md", "report.md"), ("plug-ins.md",), ("python.md",), ("verification.md",)]
-OFFLINE += [("posterior.md",), ("guidance.md",)]
+OFFLINE += [("events.md",), ("posterior.md",), ("guidance.md",)]
 ON_THE_INDEX = ["study-file.md", "tutorial.md"]
 
 
