@@ -198,13 +198,13 @@ def test_tables_fit_a_terminal_and_need_no_matplotlib(project):
         env=os.environ | {"PYTHONUTF8": "1"},
     )
     rules = [line for line in run.stdout.splitlines() if line.startswith("─")]
-    assert len(rules) == 4 and max(map(len, rules)) <= 80
+    assert len(rules) == 5 and max(map(len, rules)) <= 80
     assert "matplotlib" not in run.stderr
 
 
 @pytest.mark.parametrize(("members", "more"), [(600, []), (None, [10_000])])
 def test_one_ensemble_gives_the_file_table_and_plot(command, project, monkeypatch, members, more):
-    """Only the phases have another, unless the user has chosen a size."""
+    """Only the probabilities have another, unless the user has chosen a size."""
     export, data, drawn = project / "one.json", project / "rmm.csv", []
     expected = calibrate.predict(export, data, members=members)
 
@@ -216,7 +216,7 @@ def test_one_ensemble_gives_the_file_table_and_plot(command, project, monkeypatc
     flags = "-o", "one.nc", "--no-keep-members", "--plot", "one.png"
     size = ("--members", members) if members else ()
     assert command("forecast", export, "--data", data, *flags, *size)[0] == 0
-    assert drawn == [members or calibrate.Calibration.load(export).ensemble.members, *more]
+    assert drawn == [*more, members or calibrate.Calibration.load(export).ensemble.members]
     with xr.open_dataset("one.nc", decode_timedelta=False) as file:
         assert set(file) == set(expected)
         for name in expected:

@@ -6,11 +6,11 @@ from calibrate.data import Record
 from calibrate.errors import InputError
 from calibrate.verification.conventions import Conventions
 from calibrate.verification.events.climatology import FEWEST_VALUES, FittedEvent, fit_events
-from calibrate.verification.events.event import Event
+from calibrate.verification.events.event import TERCILES, Event
 from calibrate.verification.events.wording import parse_events
 
 # For each kind of step, the usual longer mean: its name, its steps, and every how many leads.
-_MEANS = {"day": ("weekly", 7, 7), "month": ("seasonal", 3, 1)}
+_MEANS = {"day": [("weekly_tercile", 7, 7)], "month": [("seasonal_tercile", 3, 1)]}
 
 
 def chosen_events(
@@ -22,13 +22,25 @@ def chosen_events(
 ) -> list[Event]:
     """The `named` events of the forecast `columns`, and the usual ones under other names."""
     usual = conventions.events(record.clock, columns, strong)
-    usual |= {f"{column}_tercile": f"{column} terciles" for column in columns}
-    if mean := _MEANS.get(record.clock.noun):
-        word, steps, every = mean
-        often = f" every {every}" * (every > 1)
-        usual |= {f"{e}_{word}_tercile": f"mean({e}, {steps}) terciles{often}" for e in columns}
     texts = {**named, **{name: text for name, text in usual.items() if name not in named}}
-    return parse_events(texts, columns, conventions.plane(columns))
+    events = parse_events(texts, columns, conventions.plane(columns))
+    taken = {label for each in events for label in (each.name, *each.shown.values())}
+    for suffix, steps, every in ("tercile", 1, 1), *_MEANS.get(record.clock.noun, ()):
+        for column in columns:  # These are not parsed, since a column may be called "phase".
+            text = f"mean({column}, {steps})" if steps > 1 else column
+            event = Event(
+                name=f"{column}_{suffix}",
+                text=f"{text} terciles" + f" every {every}" * (every > 1),
+                columns=(column,),
+                mean_over=steps,
+                levels=TERCILES,
+                percentiles=True,
+                every=every,
+            )
+            if taken.isdisjoint(labels := {event.name, *event.shown.values()}):
+                events.append(event)
+                taken |= labels
+    return events
 
 
 def verifiable_events(
