@@ -37,7 +37,7 @@ class Probabilities(NamedTuple):
         """
         members, (pairs, split, apart) = counts[:-PAIR_COUNTS], counts[-PAIR_COUNTS:].astype(float)
         size = members.sum(axis=0, dtype=float)
-        values, couples = ratio(members, size), size * (size - 1) - 2 * pairs
+        values, couples = ratio(members.astype(float), size), size * (size - 1) - 2 * pairs
 
         def noise(half_spread: Floats, within_pairs: Floats) -> Floats:
             fair = ratio(size**2 * half_spread - within_pairs, couples)

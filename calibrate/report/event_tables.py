@@ -26,7 +26,7 @@ def event_skill_table(results: Results) -> Table:
     differences = _differences(results, name)
     rival = next((e for e in (*GUIDED, REFERENCE) if e in differences), REFERENCE)
     against = differences.get(rival, {})
-    rows, others = [], _standings(results).get((rival, found[0].lookahead) if found else None, [])
+    rows, others = [], [each for each in results.comparison.events if each.name == rival]
     lacking = {each.event: each.source for each in others if each.source not in GIVEN}
     for each in found:
         cells = [each.event, each.definition, str(each.lead), _SCORES[each.score], *_skill(each)]
@@ -35,7 +35,7 @@ def event_skill_table(results: Results) -> Table:
     if rows and _CRPS in against:
         lead = str(results.comparison.lead)
         rows.append(Row([_CRPS, "", lead, "CRPS", "", "", *_cells(against, _CRPS)]))
-    headings = [
+    headings: list[str | Heading] = [
         *("Event", Heading("Definition"), "Lead", "Score", "Skill"),
         *(Heading("95% interval", "95% interval"), f"Against {rival}", Heading("95% interval")),
     ]
@@ -68,8 +68,8 @@ def event_differences_table(results: Results) -> Table:
     return Table(["Against", "Event", "Score", f"Difference of {name}", "95% interval"], rows, 5)
 
 
-def _standings(results: Results) -> dict[tuple[str, bool] | None, list[EventStanding]]:
-    found: dict[tuple[str, bool] | None, list[EventStanding]] = {}
+def _standings(results: Results) -> dict[tuple[str, bool], list[EventStanding]]:
+    found: dict[tuple[str, bool], list[EventStanding]] = {}
     for each in results.comparison.events:
         found.setdefault((each.name, each.lookahead), []).append(each)
     return found

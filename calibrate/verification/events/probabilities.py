@@ -95,14 +95,14 @@ def tercile_terms(cases: Cases) -> dict[str, Floats]:
         return {}
     found = [event_cases(cases, each) for each in events.values()]
     return {
-        "brier": sum(each.forecast.brier(each.outcomes) for each in found) / np.float64(len(found)),
-        "rps": sum(each.forecast.rps(each.outcomes) for each in found) / np.float64(len(found)),
+        "brier": np.mean([each.forecast.brier(each.outcomes) for each in found], axis=0),
+        "rps": np.mean([each.forecast.rps(each.outcomes) for each in found], axis=0),
     }
 
 
 def _or_else(forecast: Probabilities, other: Probabilities) -> Probabilities:
     lacking = np.isnan(forecast.values[0])
-    return Probabilities(*map(partial(np.where, lacking), other, forecast))
+    return Probabilities(*(np.where(lacking, a, b) for a, b in zip(other, forecast, strict=True)))
 
 
 def _from_moments(cases: Cases, event: FittedEvent, octants: _Octants) -> Probabilities:

@@ -109,7 +109,7 @@ def bootstraps(cases: Cases, seed: int = 0) -> Bootstraps:
 
 def event_table(cases: Sequence[Cases]) -> pd.DataFrame:
     """A row for each forecast, event and lead. Each forecast is scored on its own cases."""
-    parts = []
+    parts: list[pd.DataFrame] = []
     for each in (each for each in cases if each.events and each.known.any()):
         resamples, rows = bootstraps(each), {event: list[Any]() for event in each.events}
         batch = max(_CASES_AT_ONCE // len(each.starts), 1)
@@ -151,7 +151,7 @@ def judge(cases: Cases, lead: int, resamples: Bootstraps) -> dict[str, Judged]:
         rule, own = event.rule, leads[event.rule.name] or 0
         score: EventScore = "rps" if rule.ranked else "brier"
         bootstrap, *means = Resampled.of(found, score, resamples(rule))
-        resampled = Resampled(bootstrap, *(e[:, found.leads.searchsorted(own)] for e in means))  # type: ignore[index]
+        resampled = Resampled(bootstrap, *(e[:, found.leads.searchsorted(own)] for e in means))
         standing = EventStanding(
             *(cases.name, cases.lookahead, rule.name, rule.text, own, found.source, score),
             value=float(resampled.score[0]),

@@ -90,8 +90,8 @@ def _parse(name: str, text: str, columns: Sequence[str], plane: tuple[str, ...])
         raise InputError(f"give numbers of steps from 1 to {limits.LEAD:,}.")
     if within < lasting:
         raise InputError(f"{lasting} steps do not fit within {within}. Give at least as many.")
-    steps = {"mean_over": mean_over, "lasting": lasting, "within": within, "every": every}
-    return Event(name=name, text=text, **fields | steps)
+    fields |= {"mean_over": mean_over, "lasting": lasting, "within": within, "every": every}
+    return Event(name=name, text=text, **fields)
 
 
 def _quantity(text: str, names: Sequence[str]) -> tuple[str, int, str]:
