@@ -40,7 +40,7 @@ def event_skill_table(results: Results) -> Table:
         *(Heading("95% interval", "95% interval"), f"Against {rival}", Heading("95% interval")),
     ]
     mode = ", with look-ahead" * bool(found and found[0].lookahead)
-    note = f"Probabilities by {name}{mode}. Skill is 0 for climatology, and 1 if perfect."
+    note = f"{choices.subject(results, name)}{mode}: skill is 0 for climatology, 1 if perfect."
     return Table(headings, rows, 4, "\n".join([note, *_reasons(rows)])).without_blanks()
 
 
