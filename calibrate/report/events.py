@@ -12,6 +12,7 @@ from calibrate.errors import InputError, suggestion
 from calibrate.report import choices, curves
 from calibrate.report.colours import FAINT, INK, MUTED, colours
 from calibrate.report.layout import Key, Panel, Style, duration, lead_label, new_figure
+from calibrate.report.options import figure_function
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import Cases, reliability
 from calibrate.verification.events.event import Event
@@ -26,15 +27,18 @@ _HOLLOW: Style = {"markerfacecolor": "white", "linestyle": ""}
 _SMALL_ENSEMBLE: Style = {"color": MUTED, "linewidth": 1.2, "linestyle": ":"}
 
 
+@figure_function("several", subset=True)
 def event_skill_figure(results: Results, events: str | Sequence[str] | None = None) -> Figure:
     """The skill of event probabilities against climatology, by lead.
 
     Parameters
     ----------
-    results : Results
-        What `tune`, `verify` or `compare` returned.
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
     events : str or sequence of str, optional
         Names from events.csv. By default the first twelve.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
 
     Returns
     -------
@@ -74,6 +78,10 @@ def event_skill_figure(results: Results, events: str | Sequence[str] | None = No
                 if each is banded:
                     band = own["lead"], own[f"{score}_low"], own[f"{score}_high"]
                     panel.fill_between(*band, color=colours(results)[each.name], alpha=0.18, lw=0)
+                    ends = {
+                        f"{curves.title(each)}, {e}": own[f"{score}_{e}"] for e in ("low", "high")
+                    }
+                    panel.tabulate(own["lead"].to_numpy(), ends)
         panel.guide(0)
         panel.set_ylim(-0.2, 1)
         panel.lead_axis(max(each.leads[-1] for each in shown))
@@ -81,6 +89,7 @@ def event_skill_figure(results: Results, events: str | Sequence[str] | None = No
     return figure
 
 
+@figure_function("one", subset=True)
 def reliability_figure(
     results: Results,
     strategy: str | None = None,
@@ -91,14 +100,16 @@ def reliability_figure(
 
     Parameters
     ----------
-    results : Results
-        What `tune`, `verify` or `compare` returned.
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
     strategy : str, optional
         The forecast. By default the recommended one.
     events : str or sequence of str, optional
         Names from events.csv. By default the first twelve that the forecast gives.
     lead : int, optional
         By default that of the comparison. Each event takes the nearest lead at which it applies.
+    forecasts, subset, size, ax : optional
+        The keywords that figures share, as described in `calibrate.report`.
 
     Returns
     -------
@@ -142,6 +153,8 @@ def _draw_reliability(panel: Panel, table: pd.DataFrame, look: Style, small: boo
     places = np.minimum(np.floor(10 * table["probability"] + 1e-9), 9) / 10
     panel.bar(places, table["n"] / table["n"].sum(), 0.1, align="edge", color=FAINT, ec="white")
     panel.plot([0, 1], [0, 1], **_DIAGONAL)
+    numbers = {name: table[name].to_numpy() for name in table if name != "probability"}
+    panel.tabulate(table["probability"].to_numpy(), numbers)
     table = table[table["n"] >= _FEWEST_FORECASTS]
     if small:
         panel.plot(table["probability"], table["expected"], **_SMALL_ENSEMBLE)

@@ -82,6 +82,7 @@ def last_forecast(
     names = list(map(str, dataset.data_vars))
     derived = {f"{kind}_{name}" for name in names for kind in ("mean", "spread")}
     derived |= {f"covariance_{a}_{b}" for a in names for b in names}
+    derived |= {name for name in names if name.startswith("probability_")}
     columns = tuple(name for name in names if name not in derived)
     dataset = dataset.isel(init=[-1]) if "init" in dataset.dims else dataset.expand_dims("init")
     if data is None:

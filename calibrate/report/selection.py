@@ -27,6 +27,10 @@ class Selection(Results):
         return self.whole.skill
 
     @cached_property
+    def events(self) -> pd.DataFrame:
+        return self.whole.events
+
+    @cached_property
     def comparison(self) -> Comparison:
         found, names = self.whole.comparison, [each.name for each in self.verified]
         return replace(
