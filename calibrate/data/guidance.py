@@ -72,7 +72,7 @@ class Guidance:
         """
         times, issued = np.broadcast_arrays(times, issued)
         runs = np.searchsorted(self.starts, issued, side="right") - 1 - back
-        exists, runs = np.asarray(runs >= 0), runs.clip(0)
+        exists, runs = runs >= 0, runs.clip(0)
         (first, last), tables = self._filled[0][:, runs], self._filled[1]
         lead = times - self.starts[runs]
         inside = lead.clip(first, last)
@@ -83,7 +83,7 @@ class Guidance:
         return Reading(
             np.where(exists, lead, np.inf).clip(max=limits.LEAD),
             exists & (lead == inside),
-            *(each * exists[..., None] for each in (mean, rate, spread)),
+            *(each * np.expand_dims(exists, -1) for each in (mean, rate, spread)),
         )
 
     @cached_property
