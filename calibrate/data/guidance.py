@@ -78,8 +78,8 @@ class Guidance:
         inside = lead.clip(first, last)
         row = np.floor(inside).astype(int) - self.leads[0]
         before, after = tables[:, runs, row], tables[:, runs, row + 1]
-        mean, spread = before + (after - before) * (inside % 1)[..., None]
-        rate = (after[0] - before[0]) * (lead >= first)[..., None]
+        mean, spread = before + (after - before) * np.expand_dims(inside % 1, -1)
+        rate = (after[0] - before[0]) * np.expand_dims(lead >= first, -1)
         return Reading(
             np.where(exists, lead, np.inf).clip(max=limits.LEAD),
             exists & (lead == inside),

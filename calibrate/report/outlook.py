@@ -123,6 +123,6 @@ def _run_behind(forecast: Forecasts, record: Record) -> Floats:
     path = np.full((len(forecast.leads), len(record.columns)), np.nan)
     if guidance := record.guidance:
         run = guidance.read(forecast.valid[0], forecast.starts)
-        places = list(map(record.columns.index, guidance.columns))
+        places = np.array(list(map(record.columns.index, guidance.columns)))
         path[np.ix_(np.flatnonzero(run.covers), places)] = run.mean[run.covers]
     return path
