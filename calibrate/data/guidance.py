@@ -89,7 +89,7 @@ class Guidance:
     @cached_property
     def _filled(self) -> tuple[Integers, Floats]:
         """Each run's first and last lead, and its mean and spread at every lead and one more."""
-        given = np.isfinite(self.mean).any(axis=2)
+        given = np.asarray(np.isfinite(self.mean).any(axis=2))
         reach = self.leads[[given.argmax(axis=1), -1 - given[:, ::-1].argmax(axis=1)]]
         every = np.arange(self.leads[0], self.leads[-1] + 2)
         tables = np.zeros((2, len(self.starts), len(every), len(self.columns)))

@@ -103,7 +103,12 @@ def on_ensemble_sizes(found: Comparison) -> list[str]:
     for name, smallest, largest, antithetic in found.ensembles:
         sampling = Sampling(smallest, antithetic)
         count = f"{smallest} to {largest}" if largest > smallest else smallest
-        if not antithetic:
+        if name == "guidance":
+            sentences.append(
+                f"The guidance has {count} members. Its log score, CRPS, coverage and spread are "
+                "what unlimited members would reach. Its RMSE and horizon are as issued."
+            )
+        elif not antithetic:
             sentences.append(
                 f"{name} has {count} members. Its log score, CRPS, coverage and spread allow for "
                 "that ensemble size. Its RMSE and horizon are as issued, but a verdict on them "

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
@@ -177,6 +177,8 @@ def compare_forecasts(
     resamples, events, judged = bootstraps(first, seed), [], dict[str, dict[str, Judged]]()
     for each in map(overlap.cut, cases):  # one at a time, since all the copies would fill memory
         resampled = Resampled.of(each, bootstrap)
+        if each.name == "guidance":  # Its few members are all that its rivals had, too.
+            resampled = replace(resampled, unlimited=resampled.issued)
         standings.append(_standing(each, resampled, index))
         verdicts = judge(each, int(leads[index]), resamples)
         events += [found.standing for found in verdicts.values()]
