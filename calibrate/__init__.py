@@ -51,6 +51,7 @@ _HOMES = {
         "init",
         "predict",
         "predictability_table",
+        "read_forecasts",
         "sample",
         "simulate",
         "tune",

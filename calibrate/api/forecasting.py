@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from calibrate import forecast, predictability
+from calibrate.api.probabilities import Chances
 from calibrate.data import Moment
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Outlook, Posterior, record_for
 from calibrate.forecast.formats import to_dataset
+from calibrate.verification.events.wording import Wanted
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,6 +30,8 @@ def predict(
     replicate: str | None = None,
     draws: Posterior | str | Path | None = None,
     guidance: Any = None,
+    events: Wanted = None,
+    probabilities: bool | None = None,
     **options: Any,
 ) -> "xr.Dataset":
     """Forecast in real time: each forecast uses only the data that was known at its start.
@@ -86,11 +90,12 @@ def predict(
     outlook = Outlook.read(
         _opened(calibration), data, options, members, replicate, draws, leads=leads, **dates
     )
-    chunks = [to_dataset(chunk) for chunk in outlook.forecasts(members=keep_members)]
+    chances = Chances.asked(outlook, probabilities, events, members)
+    chunks = [to_dataset(chances.beside(e)) for e in outlook.forecasts(members=keep_members)]
     dataset = xr.concat(
         chunks, "init", data_vars="minimal", coords="minimal", compat="override", join="exact"
     )
-    return dataset.assign_attrs(notes="\n".join(outlook.notes))
+    return dataset.assign_attrs(notes="\n".join(outlook.notes + chances.notes))
 
 
 def filter_states(
