@@ -54,7 +54,7 @@ def sections(name):
 def described(name, *titles):
     """The names that have an entry, with some words below it, in these sections."""
     text = "".join(sections(name).get(title, "") for title in titles)
-    entries = re.findall(r"^([*\w][*\w, ]*?)(?: : .*)?\n    \S", text, re.MULTILINE)
+    entries = re.findall(r"^([*\w][*\w., ]*?)(?: : .*)?\n    \S", text, re.MULTILINE)
     return {word.strip("*") for entry in entries for word in entry.split(", ")}
 
 

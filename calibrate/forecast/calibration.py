@@ -152,6 +152,11 @@ class Calibration(Schema):
         time. Otherwise it is that of the real-time errors over the training period.
     columns, targets : tuple of str
         The data's columns that the model reads, and those of them that it forecasts.
+    events : dict
+        The events that the study named, each with its definition. Forecasts give their
+        probabilities.
+    strong : float
+        The amplitude above which an event counts as strong.
     time_unit : str
         The unit of time in which the rates are given.
     cautions : list of str
