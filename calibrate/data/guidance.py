@@ -78,8 +78,8 @@ class Guidance:
         inside = lead.clip(first, last)
         row = np.floor(inside).astype(int) - self.leads[0]
         before, after = tables[:, runs, row], tables[:, runs, row + 1]
-        mean, spread = before + (after - before) * (inside % 1)[..., None]
-        rate = (after[0] - before[0]) * (lead >= first)[..., None]
+        mean, spread = before + (after - before) * np.expand_dims(inside % 1, -1)
+        rate = (after[0] - before[0]) * np.expand_dims(lead >= first, -1)
         return Reading(
             np.where(exists, lead, np.inf).clip(max=limits.LEAD),
             exists & (lead == inside),
@@ -89,7 +89,7 @@ class Guidance:
     @cached_property
     def _filled(self) -> tuple[Integers, Floats]:
         """Each run's first and last lead, and its mean and spread at every lead and one more."""
-        given = np.isfinite(self.mean).any(axis=2)
+        given = np.asarray(np.isfinite(self.mean).any(axis=2))
         reach = self.leads[[given.argmax(axis=1), -1 - given[:, ::-1].argmax(axis=1)]]
         every = np.arange(self.leads[0], self.leads[-1] + 2)
         tables = np.zeros((2, len(self.starts), len(every), len(self.columns)))
