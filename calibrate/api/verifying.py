@@ -1,6 +1,6 @@
 """Verifying anyone's forecasts with the code that verifies our own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -9,7 +9,9 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.data import Moment, ReadOptions, Record, as_record, holds_future
+from calibrate.data.targets import choose_targets, note_on_targets
 from calibrate.errors import InputError
+from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import forecast_sources
 from calibrate.mjo import CONVENTIONS, components
 from calibrate.study.data import period
@@ -18,6 +20,7 @@ from calibrate.verification import BASELINES, Centring, baselines, centred, comm
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import Overlap
 from calibrate.verification.comparison import default_lead
+from calibrate.verification.matching import column_places
 
 _LEAST_TRAINING = 100  # steps beyond the last lead
 
@@ -31,6 +34,7 @@ def verify(
     strong: float = 1.0,
     lookahead: bool | None = None,
     delay: int | None = None,
+    targets: Sequence[str] | None = None,
     centring: Centring | None = None,
     **options: Any,
 ) -> Results:
@@ -40,13 +44,14 @@ def verify(
     those. By default the baselines are fitted on all of the record before the first start.
     A value of the record becomes known `delay` steps after its date. `centring` is "climatology"
     to score anomalies from it, or "none" for values that are anomalies already.
+    With `targets`, only those columns are scored, and the baselines also use all the others.
     """
     if not 0 <= strong < np.inf:
         raise InputError(f"The threshold for a strong start must be zero or more, not {strong}.")
     if not isinstance(lag := delay or 0, Integral) or not 0 <= lag <= limits.LEAD:
         raise InputError(f"Give the delay as a whole number from 0 to {limits.LEAD}, not {delay}.")
     settings = ReadOptions().updated(**options)
-    whole = as_record(data, settings)
+    whole = as_record(data, settings, lag)
     if whole.series:
         raise InputError(
             f"{whole.source} is read as {len(whole.series)} series, but forecasts are verified "
@@ -54,11 +59,17 @@ def verify(
         )
     if settings.origin is not None:
         whole = whole.from_origin(settings.origin)
-    whole = replace(whole, inputs=())  # Neither the scores nor the baselines use them.
-    cases = [match(chunks, whole, delay=lag) for chunks in forecast_sources(forecasts, whole)]
+    helped = None if targets is None else whole  # whose other columns the baselines may use
+    whole, scored = replace(whole, inputs=()), choose_targets(whole, targets)
+    sources = [
+        _only(scored, chunks, whole, bool(helped)) for chunks in forecast_sources(forecasts, whole)
+    ]
+    cases = [match(chunks, whole, delay=lag) for chunks in sources]
     _, columns, starts, leads, _ = Overlap.of(cases)
     record, notes = _verified_part(whole, columns)
-    lookahead = holds_future(record, lookahead, delay)
+    if helped:
+        record, notes = whole.only(scored), (*whole.notes, *note_on_targets(whole, scored))
+    lookahead = holds_future(helped or record, lookahead, delay)
     cases = [
         replace(
             each.select(columns=columns),
@@ -77,7 +88,15 @@ def verify(
         )
     if len(window := known_by(window, starts[0], lag)) >= _LEAST_TRAINING + leads[-1] + lag:
         later = bool(window.stop > starts[0])
-        fitted = baselines(record, window, starts, leads, lookahead=lookahead or later, delay=lag)
+        fitted = baselines(
+            helped or record,
+            window,
+            starts,
+            leads,
+            targets=record.columns,
+            lookahead=lookahead or later,
+            delay=lag,
+        )
         cases += [match([each], record, delay=lag) for each in fitted]
         notes += (f"The baselines are fitted on {record.clock.describe(window)}.",)
     else:
@@ -92,6 +111,21 @@ def verify(
         notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
     lead = default_lead(cases[0].leads) if lead is None else lead
     return Results(names, record, {}, tuple(cases), lead, strong, notes)
+
+
+def _only(
+    targets: Sequence[str], chunks: Iterable[Forecasts], record: Record, named: bool
+) -> Iterator[Forecasts]:
+    """A forecast of the targets alone. If the user `named` them, it must have them all."""
+    for chunk in chunks:
+        names = [record.columns[place] for place in column_places(chunk, record)]
+        lacking = [each for each in targets if each not in names]
+        if lacking and (named or len(lacking) == len(targets)):
+            raise InputError(
+                f"{chunk.name} has no forecast of {', '.join(lacking)}. Give as targets only "
+                f"columns that it has: {', '.join(names)}."
+            )
+        yield chunk if set(names) <= set(targets) else chunk.take(column=np.isin(names, targets))
 
 
 def _verified_part(record: Record, columns: Sequence[str]) -> tuple[Record, tuple[str, ...]]:

@@ -85,6 +85,7 @@ def forecast(
         calibration, data, options, members, replicate, draws, leads=leads, **dates
     )
     record, start, single = outlook.record, int(outlook.starts[-1]), first is last is None
+    check_output(output, outlook.known.sources, [".csv", ".nc"])
     note(*outlook.notes)
     if keep_members is None:
         keep_members = single and output is not None and output.suffix.lower() == ".nc"
@@ -106,7 +107,7 @@ def forecast(
             say("Probability of each MJO phase, or of a weak MJO, on a day of each week")
             show_table(weekly_phases_table(outlook.with_members(members or _PHASE_MEMBERS).latest))
     if explain is not None:
-        precedents = Precedents.of(calibration, record, start, explain)
+        precedents = Precedents.of(calibration, outlook.known, start, explain)
         say(f"The most relevant past dates, and their outcome at lead {explain}")
         show_table(precedents.cases_table())
         show_table(precedents.fit_table())
@@ -138,6 +139,7 @@ def filter_states(
     check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
     check_output(plot, inputs, PICTURES)
     found = track(calibration, record_for(calibration, data, guidance, **options))
+    check_output(output, found.record.sources, [".csv", ".nc"])
     note(*found.record.notes, *calibration.cautions)
     checked = residuals.residuals_of(found)
     marks = ", on synthetic data" * found.record.synthetic
@@ -181,6 +183,10 @@ def verify(
     delay: Annotated[
         int | None, Option(metavar="N", help="Steps after its date at which a value is known.")
     ] = None,
+    targets: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Score these columns, and let the baselines use the others."),
+    ] = None,
     centring: Annotated[
         Literal["climatology", "none"] | None, Option(help="What anomalies are measured from.")
     ] = None,
@@ -201,6 +207,7 @@ def verify(
         strong=strong,
         lookahead=lookahead,
         delay=delay,
+        targets=None if targets is None else [each.strip() for each in targets.split(",")],
         centring=centring,
         **options,
     )

@@ -27,7 +27,7 @@ def choose_columns(
         wanted = [name for name in free if name in renamed or name in numeric]
         if {"rmm1", "rmm2"} <= {name.lower() for name in free}:
             wanted = ["RMM1", "RMM2"]
-    _check_names(wanted, table.source)
+    check_names(wanted, table.source)
     if table.unnamed and len(wanted) == 1 and not renamed:
         return {wanted[0]: (table.names.index(UNNAMED), 1)}
     chosen = find_columns(table, wanted, options)
@@ -70,7 +70,7 @@ def _renamed(table: Table, rename: dict[str, str]) -> dict[str, tuple[int, int]]
     }
 
 
-def _check_names(names: list[str], source: str) -> None:
+def check_names(names: Sequence[str], source: str) -> None:
     if not names:
         raise InputError(f"{source} has no column of values. It needs one beside the time.")
     if len(names) > limits.VARIABLES:

@@ -30,8 +30,10 @@ def smoothings(record: Record) -> list[Smoothing]:
     """The columns that look smoothed. No spectrum can tell a centred mean from a trailing one."""
     if record.series:
         return list(dict.fromkeys(each for part in record.parts for each in smoothings(part)))
-    found = []
+    found, joined = [], {each.column for each in record.joined}
     for column, series in zip(record.columns, record.values.T, strict=True):
+        if column in joined:  # which were asked about at their own step
+            continue
         width = mean_width(series)
         if is_filtered(series, width or 1):
             found.append(Smoothing(column, None))
@@ -58,22 +60,22 @@ def holds_future(record: Record, stated: bool | None, delay: int | None) -> bool
                 values = np.where(np.isin(times, each.times), each.at(times), np.nan)
                 own = replace(part, values=values[:, None], columns=(each.name,))
                 _ask_about_inputs(own, own.columns, stated, delay, "[data]")
-    return any(each.lookahead for part in record.parts for each in part.inputs)
+    return any(each.lookahead for part in record.parts for each in (*part.inputs, *part.joined))
 
 
-def inputs_hold_future(
-    source: Record, held: Sequence[str], stated: bool | None, delay: int | None
+def source_holds_future(
+    source: Record, held: Sequence[str] | None, stated: bool | None, delay: int | None
 ) -> bool:
-    """`holds_future` for a file of inputs, of which only those `held` ahead are asked about."""
+    """`holds_future` for a further file of columns, or of inputs of which some are `held`."""
     for part in () if stated else source.parts:
         _ask_about_inputs(part, held, stated, delay, "its [[data.sources]] table")
     return bool(stated)
 
 
 def _ask_about_inputs(
-    record: Record, names: Sequence[str], stated: bool | None, delay: int | None, table: str
+    record: Record, names: Sequence[str] | None, stated: bool | None, delay: int | None, table: str
 ) -> None:
-    places = [record.columns.index(name) for name in names]
+    places = [record.columns.index(name) for name in (record.columns if names is None else names)]
     if not (places := [place for place in places if not _is_step_like(record.values[:, place])]):
         return
     columns = tuple(record.columns[place] for place in places)
@@ -81,10 +83,8 @@ def _ask_about_inputs(
         varying = replace(record, values=record.values[:, places], columns=columns)
         _ask_about_columns(varying, stated, delay)
     except InputError as error:
-        raise InputError(
-            f'{error} Answer in {table}, or give ahead = "known" for an input that is known in '
-            "advance, as a calendar is."
-        ) from None
+        known = ', or give ahead = "known" for an input that is known in advance, as a calendar is'
+        raise InputError(f"{error} Answer in {table}{known * (names is not None)}.") from None
 
 
 def _is_step_like(series: Floats) -> bool:

@@ -16,6 +16,7 @@ class Input:
 
     For an input that is held `ahead`, those are the times at which the values become known.
     `end` is when the last value's own step ends; by default it lasts as long as the one before.
+    For a source's input that is held, it is when the next value is due.
     `source` names the input's file, unless that is the record's own.
     """
 

@@ -81,7 +81,7 @@ class TableOptions(_Options):
 
 
 class Source(TableOptions):
-    """A further file, which supplies inputs."""
+    """A further file, which supplies columns, inputs or both."""
 
     path: str
     columns: tuple[str, ...] = Field(min_length=1)
@@ -89,6 +89,8 @@ class Source(TableOptions):
     """How many of the file's own steps after its date a value becomes known."""
     lookahead: bool | None = None
     """Whether its values hold later ones."""
+    less_trailing_mean: int | None = Field(default=None, ge=2, le=limits.RECORD_STEPS)
+    """Take from each value the mean of this many of the file's steps, up to its own."""
 
     @field_validator("path", mode="before")
     @classmethod
@@ -118,23 +120,49 @@ class ReadOptions(TableOptions):
         return {name: {} for name in inputs}
 
     @model_validator(mode="after")
-    def _sources_supply_inputs(self) -> Self:
-        supplied = [column for source in self.sources for column in source.columns]
-        for column in supplied:
-            if column not in self.inputs:
+    def _sources_are_distinct(self) -> Self:
+        for column in self._supplied:
+            if self._supplied.count(column) > 1:
                 raise ValueError(
-                    f"sources supply only inputs, and {column!r} is not among the inputs. "
-                    "Add it there, or take it out of the source's columns"
+                    f"sources list {column!r} twice. Take it from one file, or give one of the "
+                    "two another name with rename"
                 )
-            if supplied.count(column) > 1:
-                raise ValueError(f"sources list {column!r} twice. Take each input from one file")
+        if self.columns and not self.own_columns:
+            raise ValueError(
+                f"sources supply all of the columns, {', '.join(self.columns)}, and the main file "
+                "none. Give a source's columns names of their own with rename"
+            )
         return self
+
+    @property
+    def _supplied(self) -> list[str]:
+        return [column.casefold() for source in self.sources for column in source.columns]
 
     @property
     def own_inputs(self) -> list[str]:
         """The inputs that no source supplies, and so the main table must."""
-        supplied = {column for source in self.sources for column in source.columns}
-        return [name for name in self.inputs if name not in supplied]
+        return [name for name in self.inputs if name.casefold() not in self._supplied]
+
+    @property
+    def own_columns(self) -> tuple[str, ...] | None:
+        """The same for the columns."""
+        return self.columns and tuple(n for n in self.columns if n.casefold() not in self._supplied)
+
+    def taken_from(self, source: Source) -> tuple[list[str], list[str]]:
+        """The columns and the inputs that a source supplies, spelled as these options list them.
+
+        What is listed as neither is a column.
+        """
+        columns, inputs = ({n.casefold(): n for n in e} for e in (self.columns or (), self.inputs))
+        keys = {name.casefold(): name for name in source.columns}
+        return (
+            [
+                columns.get(key, name)
+                for key, name in keys.items()
+                if key in columns or key not in inputs
+            ],
+            [inputs[key] for key in keys if key in inputs],
+        )
 
     def updated(self, **changes: Any) -> "ReadOptions":
         """These options with a user's changes, checked.

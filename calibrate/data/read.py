@@ -1,4 +1,4 @@
-"""From a file or an object to a Record, with the inputs of any further files."""
+"""From a file or an object to a Record, with the columns and inputs of any further files."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from calibrate.data.columns import choose_columns, find_columns
+from calibrate.data.columns import check_names, choose_columns, find_columns
 from calibrate.data.labelled import dataset_table, frame_table
-from calibrate.data.options import ReadOptions, TableOptions
+from calibrate.data.options import ReadOptions, Source, TableOptions
 from calibrate.data.pandas_files import PARQUET_SUFFIXES, read_parquet
 from calibrate.data.record import Record
 from calibrate.data.rows import table_record
-from calibrate.data.sources import own_input, source_path, with_source
+from calibrate.data.sources import own_input, source_path, with_columns, with_inputs
 from calibrate.data.table import Table
 from calibrate.data.text import read_text_table
 from calibrate.data.textfile import check_file
@@ -30,25 +30,34 @@ NETCDF_SUFFIXES = (".nc", ".nc3", ".nc4", ".cdf", ".netcdf")
 
 def read_record(path: Path, options: ReadOptions = _DEFAULTS) -> Record:
     """Read a text table or, if its name says so, a workbook, a Parquet file or a NetCDF file."""
-    return _with_sources(table_record(_file_table(path, options), options), options, path)
+    return as_record(path, options)
 
 
 def as_record(
     data: Record | str | Path | pd.DataFrame | pd.Series | xr.Dataset | xr.DataArray,
     options: ReadOptions = _DEFAULTS,
+    delay: int = 0,
 ) -> Record:
-    """Whatever the Python API accepts as data. Of a Record, only columns and inputs are chosen."""
+    """Whatever the Python API accepts as data. Of a Record, only columns and inputs are chosen.
+
+    Its values become known `delay` steps after their dates, which decides where a source's go.
+    """
+    own = options.model_copy(update={"columns": options.own_columns})
     if isinstance(data, Record):
-        return _with_sources(_with_columns(data, options), options)
-    if isinstance(data, str | Path):
-        return read_record(Path(data), options)
+        return _with_sources(_with_columns(data, options if data.joined else own), options, delay)
+    main = Path(data) if isinstance(data, str | Path) else None
+    table = _file_table(main, own) if main else _object_table(data, own)
+    return _with_sources(table_record(table, own), options, delay, main)
+
+
+def _object_table(data: object, options: ReadOptions) -> Table:
     source = f"the {type(data).__name__}"
     if isinstance(data, pd.DataFrame | pd.Series):
-        return _with_sources(table_record(frame_table(data, source, options), options), options)
+        return frame_table(data, source, options)
     import xarray as xr
 
     if isinstance(data, xr.Dataset | xr.DataArray):
-        return _with_sources(table_record(dataset_table(data, source, options), options), options)
+        return dataset_table(data, source, options)
     raise InputError(f"Give the data as a path or a pandas or xarray object, not as {source}.")
 
 
@@ -80,22 +89,42 @@ def _with_columns(record: Record, options: ReadOptions) -> Record:
             own_input(name, options.inputs[name], sign * part.values[:, place], part)
             for name, (place, sign) in inputs.items()
         ]
-        return replace(part, values=values, columns=tuple(chosen), inputs=(*part.inputs, *made))
+        joined = tuple(each for each in part.joined if each.column in chosen)
+        inputs_now = (*part.inputs, *made)
+        return replace(part, values=values, columns=tuple(chosen), inputs=inputs_now, joined=joined)
 
     return record.each_series(picked)
 
 
-def _with_sources(record: Record, options: ReadOptions, main: Path | None = None) -> Record:
-    """The record with the inputs that it still lacks, and with all in the order of the option."""
+def _with_sources(
+    record: Record, options: ReadOptions, delay: int, main: Path | None = None
+) -> Record:
+    """The record with what it still lacks of the sources, and all in the order of the options."""
     for source in options.sources:
-        if set(source.columns) <= {each.name for each in record.parts[0].inputs}:
-            continue
-        own = ReadOptions(**source.model_dump(include=set(TableOptions.model_fields)))
-        supply = table_record(_file_table(source_path(source, main), own), own, observed=False)
-        record = with_source(record, supply, source, options)
+        columns, inputs = options.taken_from(source)
+        if not set(columns) <= {each.column for each in record.joined}:
+            supply = _read_source(source, columns, main, observed=True)
+            record = with_columns(record, supply, source, delay)
+        if not set(inputs) <= {each.name for each in record.parts[0].inputs}:
+            supply = _read_source(source, inputs, main, observed=False)
+            record = with_inputs(record, supply, source, options, delay)
+    if record.joined:
+        check_names(record.columns, record.source)
+    listed = [name for name in options.columns or () if name in record.columns]
+    record = record.only(list(dict.fromkeys([*listed, *record.columns])))
 
     def ordered(part: Record) -> Record:
         inputs = {each.name: each for each in part.inputs}
         return replace(part, inputs=tuple(inputs[name] for name in options.inputs))
 
     return record.each_series(ordered) if options.inputs else record
+
+
+def _read_source(source: Source, columns: list[str], main: Path | None, observed: bool) -> Record:
+    fields = source.model_dump(include=set(TableOptions.model_fields))
+    options = ReadOptions(**fields | {"columns": columns})
+    path = source_path(source, main)
+    try:
+        return table_record(_file_table(path, options), options, observed=observed)
+    except InputError as error:
+        raise InputError(f"{error} This file's options go in its [[data.sources]] table.") from None

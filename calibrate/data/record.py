@@ -1,7 +1,7 @@
 """An observed record, in memory."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,7 @@ from calibrate.data.clock import Clock
 from calibrate.data.guidance import Guidance
 from calibrate.data.inputs import Input
 from calibrate.data.listing import Listing
-from calibrate.data.stored import StoredInput, StoredRecord
+from calibrate.data.stored import Joined, StoredInput, StoredRecord
 from calibrate.errors import InputError
 from calibrate.schema import checked
 
@@ -28,7 +28,7 @@ class Record:
     `source` names the record in messages, and `notes` tell the user how it was read.
     It is `headerless` if the user, not the file, named its columns. If its steps are numbered,
     `number_unit` is what the numbers count, where the name of the time column says so.
-    Its `guidance` holds another model's forecasts of it.
+    Its `guidance` holds another model's forecasts of it. The `joined` columns are from other files.
 
     A record of several `series` holds their values end to end on a numbered clock. Their times
     and inputs are in the series themselves.
@@ -46,6 +46,7 @@ class Record:
     inputs: tuple[Input, ...] = ()
     series: Mapping[str, "Record"] = field(default_factory=dict)
     guidance: Guidance | None = None
+    joined: tuple[Joined, ...] = ()
 
     @classmethod
     def of_series(cls, series: Mapping[str, "Record"], **fields: Any) -> "Record":
@@ -58,6 +59,12 @@ class Record:
     def parts(self) -> tuple["Record", ...]:
         """Each series, or the record itself if it has none."""
         return tuple(self.series.values()) or (self,)
+
+    @property
+    def sources(self) -> list[Path]:
+        """The further files that it was read from."""
+        first = self.parts[0]
+        return [Path(each.source) for each in (*first.joined, *first.inputs) if each.source]
 
     @property
     def span(self) -> range:
@@ -90,6 +97,18 @@ class Record:
         values = self.values[first - self.first : stop - self.first]
         cut = {name: part.within(steps) for name, part, steps in self._shares(period) if steps}
         return replace(self, values=values, first=first, series=cut)
+
+    def only(self, columns: Sequence[str]) -> "Record":
+        """The record with these of its columns, in this order."""
+        if tuple(columns) == self.columns:
+            return self
+        return replace(
+            self,
+            values=self.values.take([self.columns.index(name) for name in columns], axis=1),
+            columns=tuple(columns),
+            joined=tuple(each for each in self.joined if each.column in columns),
+            series={name: part.only(columns) for name, part in self.series.items()},
+        )
 
     def without(self, period: range) -> Self:
         """The record with a period made missing."""
@@ -173,6 +192,7 @@ class Record:
             synthetic=self.synthetic,
             number_unit=self.number_unit,
             inputs=tuple(map(StoredInput.of, self.inputs)),
+            joined=tuple(map(Joined.without_folder, self.joined)),
             series={name: part._stored(len(part.values)) for name, part in self.series.items()},
             rows=rows,
         )
@@ -228,10 +248,10 @@ class Scaling:
         if _varies(rows := values[complete(values)]):
             return cls(tuple(rows.mean(axis=0).tolist()), tuple(rows.std(axis=0).tolist()))
         columns = [column[np.isfinite(column)] for column in values.T]
-        if not all(map(_varies, columns)):
+        for name in [n for n, c in zip(record.columns, columns, strict=True) if not _varies(c)]:
             where = "in every series" if record.series else f"from {record.clock.describe(period)}"
             raise InputError(
-                f"{record.source}: a column is missing or constant {where}. "
+                f"{record.source}: {name} is missing or constant {where}. "
                 "Choose another training period."
             )
         return cls(tuple(float(c.mean()) for c in columns), tuple(float(c.std()) for c in columns))

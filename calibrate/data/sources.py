@@ -1,17 +1,20 @@
-"""Inputs from a record's own rows, and from further files with steps of their own."""
+"""Columns and inputs from further files, each value placed at the time when it becomes known."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from calibrate.arrays import Floats, Integers
 from calibrate.data.calendars import DAY
 from calibrate.data.clock import Clock
-from calibrate.data.future import inputs_hold_future
+from calibrate.data.future import source_holds_future
 from calibrate.data.inputs import Input
 from calibrate.data.options import InputOptions, ReadOptions, Source
 from calibrate.data.record import Record
+from calibrate.data.stored import Joined
 from calibrate.errors import InputError
 
 
@@ -37,8 +40,68 @@ def source_path(source: Source, main: Path | None) -> Path:
     )
 
 
-def with_source(record: Record, supply: Record, source: Source, options: ReadOptions) -> Record:
-    """The record with each column of `supply`, which was read from `source`, as an input."""
+def with_inputs(
+    record: Record, supply: Record, source: Source, options: ReadOptions, delay: int
+) -> Record:
+    """The record with each column of `supply`, which was read from `source`, as an input.
+
+    The record's own values become known `delay` steps after their dates.
+    """
+    held = [name for name in supply.columns if options.inputs[name].ahead == "held"]
+    lookahead = source_holds_future(supply, held, source.lookahead, source.delay)
+
+    def supplied(part: Record, own: Record) -> Record:
+        inputs = (
+            _input(name, options.inputs[name], own, source, part.clock, delay)
+            for name in own.columns
+        )
+        return replace(
+            part, inputs=(*part.inputs, *(replace(e, lookahead=lookahead) for e in inputs))
+        )
+
+    return _combined(record, supply, source, supplied)
+
+
+def with_columns(record: Record, supply: Record, source: Source, delay: int) -> Record:
+    """The same as columns. A value fills the rows until the next is due, so a gap stays a gap."""
+    lookahead = source_holds_future(supply, None, source.lookahead, source.delay)
+    taken = {name.casefold() for name in record.columns}
+    for name in [name for name in supply.columns if name.casefold() in taken]:
+        raise InputError(
+            f"{record.source} and {supply.source} both give a column {name}. Give the source's "
+            f'another name with rename, such as {{ other = "{name}" }}, and list that one.'
+        )
+
+    def supplied(part: Record, own: Record) -> Record:
+        steps, clock = np.append(own.steps, own.span.stop), part.clock
+        times, kept = _usable_from(steps, own.clock, source.delay or 0, clock, delay)
+        held = Input("", times, steps[kept].astype(float)).at(clock.time(part.steps))
+        values = own.at(np.nan_to_num(held, nan=own.first - 1).astype(int))
+        on_date = own.clock == clock and (source.delay or 0) <= delay
+        joined = (
+            Joined(
+                column=name,
+                source=own.source,
+                span=own.clock.describe(_span_of(own, name)),
+                on_date=on_date,
+                lookahead=lookahead,
+            )
+            for name in own.columns
+        )
+        return replace(
+            part,
+            values=np.hstack([part.values, values]),
+            columns=part.columns + own.columns,
+            joined=(*part.joined, *joined),
+        )
+
+    return _combined(record, supply, source, supplied)
+
+
+def _combined(
+    record: Record, supply: Record, source: Source, join: Callable[[Record, Record], Record]
+) -> Record:
+    """The record after each of its series has been joined with its own part of the supply."""
     if supply.parts[0].clock.dated != record.parts[0].clock.dated:
         dated, numbered = (supply, record) if supply.parts[0].clock.dated else (record, supply)
         raise InputError(
@@ -49,43 +112,80 @@ def with_source(record: Record, supply: Record, source: Source, options: ReadOpt
         raise InputError(f"{supply.source} is read in series. Set series in [data] too.")
     for name in [name for name in record.series if supply.series and name not in supply.series]:
         raise InputError(
-            f"{supply.source} has no rows for series {name} of {record.source}. Add its inputs."
+            f"{supply.source} has no rows for series {name} of {record.source}. Add its rows."
         )
-    held = [name for name in supply.columns if options.inputs[name].ahead == "held"]
-    lookahead = inputs_hold_future(supply, held, source.lookahead, source.delay)
-
-    def supplied(part: Record, own: Record) -> Record:
-        inputs = [
-            replace(
-                _input(name, options.inputs[name], own, part.clock, source.delay or 0),
-                lookahead=lookahead,
-            )
-            for name in own.columns
-        ]
-        return replace(part, inputs=(*part.inputs, *inputs), synthetic=synthetic)
-
-    synthetic = record.synthetic or supply.synthetic
+    if source.less_trailing_mean:
+        supply = _less_trailing_mean(supply, source.less_trailing_mean)
     notes = (*record.notes, *(f"{Path(supply.source).name}: {note}" for note in supply.notes))
+    record = replace(record, notes=tuple(dict.fromkeys(notes)))
+    parts = {
+        name: replace(
+            join(part, supply.series.get(name, supply)),
+            synthetic=record.synthetic or supply.synthetic,
+        )
+        for name, part in (record.series or {"": record}).items()
+    }
     if not record.series:
-        return replace(supplied(record, supply), notes=notes)
-    series = {n: supplied(part, supply.series.get(n, supply)) for n, part in record.series.items()}
-    return replace(record, series=series, notes=notes, synthetic=synthetic)
+        return parts[""]
+    return Record.of_series(parts, source=record.source, notes=record.notes)
 
 
-def _input(name: str, options: InputOptions, supply: Record, clock: Clock, delay: int) -> Input:
+def _less_trailing_mean(supply: Record, width: int) -> Record:
+    """A window must lie within the file, so that a shorter copy of it gives the same values."""
+
+    def departures(part: Record) -> Record:
+        means = pd.DataFrame(part.values).rolling(width, min_periods=width // 2 + 1).mean()
+        inside = part.steps[:, None] >= part.first + width - 1
+        return replace(part, values=np.where(inside, part.values - means.to_numpy(), np.nan))
+
+    supply = supply.each_series(departures)
+    for name in np.array(supply.columns)[np.isnan(supply.values).all(axis=0)]:
+        raise InputError(
+            f"{supply.source} has too few values of {name} for a trailing mean of {width:,} "
+            f"{supply.parts[0].clock.noun}s. Give a longer file, or lower less_trailing_mean."
+        )
+    return supply
+
+
+def _span_of(record: Record, column: str) -> range:
+    steps = record.steps[~np.isnan(record.values[:, record.columns.index(column)])]
+    return range(steps[0], steps[-1] + 1) if steps.size else record.span
+
+
+def _input(
+    name: str, options: InputOptions, supply: Record, source: Source, clock: Clock, delay: int
+) -> Input:
     values = supply.values[:, supply.columns.index(name)]
     steps, values = supply.steps[~np.isnan(values)], values[~np.isnan(values)]
     if options.ahead == "held":
-        times = _known_at(steps + delay, supply.clock, clock)
+        times, kept = _usable_from(steps, supply.clock, source.delay or 0, clock, delay)
+        ends, _ = _usable_from(steps[-1:] + 1, supply.clock, source.delay or 0, clock, delay)
     else:
         times = _converted(supply.clock.time(steps), supply.clock, clock)
-    # A calendar without 29 February puts it on the day before, whose own value must stay.
-    times, first = np.unique(times, return_index=True)
-    ends = _converted(supply.clock.time(steps[-1:] + 1), supply.clock, clock)
+        times, kept = np.unique(times, return_index=True)
+        ends = _converted(supply.clock.time(steps[-1:] + 1), supply.clock, clock)
     end = float(ends[0]) if ends.size else None
     return Input(
-        name, times, values[first], options.ahead, options.between, end=end, source=supply.source
+        name, times, values[kept], options.ahead, options.between, end=end, source=supply.source
     )
+
+
+def _usable_from(
+    steps: Integers, own: Clock, own_delay: int, clock: Clock, delay: int
+) -> tuple[Floats, Integers]:
+    """The times in the record from which a source's steps hold, and the places of those that do.
+
+    The record's rows are themselves known only after `delay` steps. So much of the source's own
+    delay has then passed already.
+    """
+    # A calendar without 29 February puts it on the day before, whose own value must stay.
+    times, kept = np.unique(_known_at(steps + own_delay, own, clock), return_index=True)
+    if not (delay and own_delay and steps.size):
+        return times, kept
+    rows = clock.steps(times) + ~clock.begins_at(times) - delay
+    times = np.clip(clock.time(rows), _known_at(steps[kept], own, clock), times)
+    newest = np.diff(times, append=np.inf) > 0
+    return times[newest], kept[newest]
 
 
 def _known_at(steps: Integers, own: Clock, clock: Clock) -> Floats:

@@ -32,6 +32,22 @@ class StoredInput(Schema):
         return Input(**dict(self) | arrays)
 
 
+class Joined(Schema):
+    """A column from a further file, which has it over a `span` of its own times.
+
+    Unless they are `on_date`, its values stand in later rows: those by which they are known.
+    """
+
+    column: str
+    source: str
+    span: str
+    on_date: bool
+    lookahead: bool
+
+    def without_folder(self) -> Self:
+        return self.model_copy(update={"source": Path(self.source).name})
+
+
 class StoredRecord(Schema):
     """Each of the `series` takes the next `rows` of the values."""
 
@@ -42,5 +58,6 @@ class StoredRecord(Schema):
     synthetic: bool
     number_unit: str | None = None
     inputs: tuple[StoredInput, ...] = ()
+    joined: tuple[Joined, ...] = ()
     series: dict[str, "StoredRecord"] = {}
     rows: int | None = None

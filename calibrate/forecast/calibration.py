@@ -93,7 +93,7 @@ class Provenance(Schema):
     """The data that the parameters were tuned on, and how to read it.
 
     `smoothed` names the columns that look smoothed and that the study accounted for. It is null
-    in a calibration from before that was asked.
+    in a calibration from before that was asked. Null `targets` are all of the columns.
     """
 
     name: str
@@ -110,6 +110,7 @@ class Provenance(Schema):
     delay: Annotated[int, Field(ge=0, le=limits.LEAD)] = 0
     smoothed: tuple[str, ...] | None = None
     guidance: GuidanceUsed | None = None
+    targets: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
 
 
 class Calibration(Schema):
@@ -162,7 +163,10 @@ class Calibration(Schema):
         per_column: list[Any] = [self.columns, self.scaling.mean, self.scaling.deviation]
         per_column += [self.start.weights] if self.start.method == "ssa" else []
         per_column += [self.start.centre] if self.start.centre else []
-        per_column += self.errors.covariance[:1]
+        if not set(self.targets) <= set(self.columns) or any(
+            len(each) != len(self.target_places) for each in self.errors.covariance[:1]
+        ):
+            raise ValueError("the targets do not match the columns, or the past errors")
         if any(len(each) != len(equations.columns) for each in per_column) or len(
             self.magnitudes.centre
         ) not in (len(equations.observed), equations.size):
@@ -180,6 +184,23 @@ class Calibration(Schema):
     @property
     def columns(self) -> tuple[str, ...]:
         return self.data.options.columns or ()
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The columns that its forecasts give."""
+        return self.data.targets or self.columns
+
+    @property
+    def target_places(self) -> tuple[int, ...]:
+        return tuple(k for k, name in enumerate(self.columns) if name in self.targets)
+
+    def targets_in(self, record: Record) -> Record:
+        """A record cut to the targets, whatever it calls them."""
+        return (
+            record.only([record.columns[k] for k in self.target_places])
+            if self.data.targets
+            else record
+        )
 
     # The stored keys are all called `lookahead`, and mean three different things.
 
@@ -259,7 +280,14 @@ class Calibration(Schema):
         """It gives forecasts in the data's units: in real time, unless from `future_starts`."""
         scaled = self.scaling.applied_to(record)
         series = self.start.with_future(scaled) if future_starts else self.start.real_time(scaled)
-        return Forecaster(self.along(record), series, self.filter, self.scaling, self.data.delay)
+        return Forecaster(
+            self.along(record),
+            series,
+            self.filter,
+            self.scaling,
+            self.data.delay,
+            targets=self.target_places,
+        )
 
     def save(self, path: str | Path) -> None:
         write_text(Path(path), self.to_json(Path(path).parent))

@@ -44,6 +44,7 @@ class Forecaster:
     scaling: Scaling | None = None
     delay: int = 0
     in_one_pass: bool = False
+    targets: tuple[int, ...] | None = None  # the places of the columns to give, by default all
 
     def can_start(self, steps: Integers) -> Mask:
         """Where the last known row can start a forecast and, with guidance, a run starts too."""
@@ -106,13 +107,16 @@ class Forecaster:
                 needs=needs,
                 hidden=hidden,
             )
-            yield replace(
+            found = replace(
                 _unscaled(found, self.scaling) if self.scaling else found,
                 columns=self.series.columns + found.columns[len(self.series.columns) :],
                 starts=steps[rows],
                 leads=leads,
                 synthetic=self.series.synthetic,
             )
+            if self.targets and len(self.targets) < (d := len(self.series.columns)):
+                found = found.take(column=[*self.targets, *range(d, len(found.columns))])
+            yield found
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -112,7 +112,7 @@ def _on_training(
 ) -> _Trained | None:
     if record.series:
         return None
-    training = record.within(calibration.training(record.clock))
+    training = calibration.targets_in(record).within(calibration.training(record.clock))
     seen = record if future_starts else record.within(range(record.first, training.span.stop))
     forecaster = calibration.forecaster(seen, future_starts=future_starts)
     steps = in_months(training.steps, record.clock, calibration.data.months)
@@ -155,9 +155,9 @@ def _within_support(forecasts: Forecasts, calibration: Calibration) -> Forecasts
     if (members := forecasts.members) is None:
         return forecasts
     lowest = calibration.scaling.mean
-    for k, support in enumerate(calibration.equations.supports):
-        if support != "real":
-            members[..., k] = members[..., k].clip(lowest[k])
+    for k, place in enumerate(calibration.target_places):
+        if (support := calibration.equations.supports[place]) != "real":
+            members[..., k] = members[..., k].clip(lowest[place])
         if support == "count":
             members[..., k] = members[..., k].round()
     return forecasts

@@ -13,6 +13,7 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Integers
 from calibrate.data import Clock, Guidance, Moment, Record, smoothings
+from calibrate.data.coverage import lacking_at, on_sources
 from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
@@ -39,19 +40,24 @@ def lead_range(clock: Clock, last: int | None) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    """Real-time forecasts waiting to be drawn. `record` is what the last start knows.
+    """Real-time forecasts waiting to be drawn. `known` is what the last start knows.
 
     With a `posterior`, they are a mixture over its draws.
     """
 
     calibration: Calibration
-    record: Record
+    known: Record
     forecaster: Forecaster
     starts: Integers
     leads: Integers
     lookahead: bool
     notes: tuple[str, ...]
     posterior: Posterior | None = None
+
+    @property
+    def record(self) -> Record:
+        """The part of that which is forecast."""
+        return self.calibration.targets_in(self.known)
 
     @classmethod
     def of(
@@ -77,6 +83,7 @@ class Outlook:
         record = record.within(range(record.first, period.stop - data.delay))
         forecaster = calibration.forecaster(record)
         starts = _usable_starts(calibration, forecaster, period, notes)
+        notes += on_sources(record, int(starts[-1]) - data.delay)
         if data.guidance:
             notes += on_runs(data.guidance, record, int(starts[-1]), calibration.equations)
         needed = record.first if calibration.equations.initial else starts[0] - data.delay
@@ -181,9 +188,13 @@ def _usable_starts(
     }
     for cause, kept in stages.items():
         if not kept.size:
+            cure = "Choose another date."
+            if cause == gap and (lacking := lacking_at(series, steps[-1] - forecaster.delay)):
+                cause = f"lacks {'; '.join(lacking)}"
+                cure = "Give a copy of that file which covers it, or choose another date."
             raise InputError(
                 f"{series.source}: no forecast can start at {series.clock.label(steps[-1])}, "
-                f"which {cause}. Choose another date."
+                f"which {cause}. {cure}"
             )
         if len(kept) < len(steps):
             notes.append(f"Left out {len(steps) - len(kept):,} starts, each of which {cause}.")
@@ -272,7 +283,8 @@ def _period(
     clock, delay = record.clock, calibration.data.delay
     known = record.steps[startable(calibration.equations, record.values)]
     if not known.size:
-        raise InputError(f"{record.source} has no step with a value in every column.")
+        lacking = "".join(f" It lacks {each}." for each in lacking_at(record, record.span[-1]))
+        raise InputError(f"{record.source} has no step with a value in every column.{lacking}")
     possible, latest = range(record.first + delay, record.span.stop + delay), int(known[-1]) + delay
     if clock.dated:  # a value may be published early, but no forecast is issued after today
         latest = max(min(latest, clock.step(datetime.date.today())), int(known[-1]))
@@ -288,7 +300,13 @@ def _period(
 
 
 def _staleness(record: Record, latest: int, delay: int) -> list[str]:
-    clock = record.clock
+    clock, last = record.clock, record.span[-1]
+    if latest - delay < last and (lacking := lacking_at(record, last)):
+        return [
+            f"The forecast starts on {clock.label(latest)}, though the record goes on to "
+            f"{clock.label(last)}, because later rows lack {'; '.join(lacking)}. For a later "
+            "start, give a newer copy of that file."
+        ]
     if not clock.dated:
         return []
     age = clock.step(datetime.date.today()) - latest

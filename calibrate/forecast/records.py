@@ -15,13 +15,13 @@ from calibrate.model import Equations
 
 def record_for(calibration: Calibration, data: Any, guidance: Any = None, **options: Any) -> Record:
     """Read data as it was read for tuning, but for the options given."""
-    settings = calibration.data.options.updated(**options)
+    settings, delay = calibration.data.options.updated(**options), calibration.data.delay
     try:
-        record = as_record(data, settings)
+        record = as_record(data, settings, delay)
     except NoSuchColumnError as error:
         if error.name != settings.series or "series" in options:
             raise
-        record = as_record(data, settings.updated(series=None))
+        record = as_record(data, settings.updated(series=None), delay)
         note = f"{record.source} has no column {error.name!r}, so it is read as one series."
         record = replace(record, notes=(*record.notes, note))
     tuned, given = calibration.data.clock, record.parts[0].clock

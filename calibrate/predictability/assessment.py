@@ -65,8 +65,16 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
         climate = _sampled_climate(path, dynamics.clock, found.valid, equations.seasonal)
         return Gaussian(found.mean, found.covariance), climate
 
-    real = against_climate(forecaster.states(parameters, steps, seed))
-    forecast, climate = against_climate(own.states(parameters, own_steps, seed))
+    places = list(calibration.target_places)
+
+    def of_targets(starts: States) -> list[Gaussian]:
+        return [
+            Gaussian(mean[..., places], covariance[..., places, :][..., places])
+            for mean, covariance in against_climate(starts)
+        ]
+
+    real = of_targets(forecaster.states(parameters, steps, seed))
+    forecast, climate = of_targets(own.states(parameters, own_steps, seed))
     try:
         with np.errstate(all="ignore"):
             table = {
@@ -80,11 +88,13 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
             ratios, weights = predictable_components(forecast.covariance.mean(axis=0), typical)
     except np.linalg.LinAlgError:
         raise InputError("The model's forecasts diverge, or its climate has no spread.") from None
-    table |= {f"variance_ratio_{k + 1}": ratios[:, k] for k in range(d)}
+    table |= {f"variance_ratio_{k + 1}": ratios[:, k] for k in range(len(places))}
     leading = (
-        weights[..., 0] * np.where(weights[:, :1, 0] < 0, -1, 1) / calibration.scaling.deviation
+        weights[..., 0]
+        * np.where(weights[:, :1, 0] < 0, -1, 1)
+        / np.take(calibration.scaling.deviation, places)
     )
-    table |= {f"weight_{column}": leading[:, k] for k, column in enumerate(calibration.columns)}
+    table |= {f"weight_{column}": leading[:, k] for k, column in enumerate(calibration.targets)}
     frame = pd.DataFrame(table, index=pd.Index(ahead, name="lead"))
     frame.attrs["method"] = "closed form" if exact else "ensembles"
     frame.attrs |= calibration.marks

@@ -30,7 +30,7 @@ def strength_figure(results: Results, strategy: str | None = None) -> Figure:
         "strong_at_end_uses_outcome": "Strong at the end (uses the outcome)",
     }
     heading = f"Strong means an amplitude above {results.strong:g}"
-    if not mjo.components(results.record.columns):
+    if not mjo.components(results.targets.columns):
         heading += f", in {curves.score_units(results.verified[0])}"
     return _by_subset(results, strategy, subsets, heading, ("correlation", "rmse"))
 

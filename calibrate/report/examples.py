@@ -26,7 +26,7 @@ def plume_figure(
     results: Results, strategy: str | None = None, dates: Sequence[Moment] | None = None
 ) -> Figure:
     """Ensembles beside what happened: for days and months, over at least half a year."""
-    name, record = choices.featured(results, strategy), results.record
+    name, record = choices.featured(results, strategy), results.targets
     shown, clock = choices.versions(results, name), record.clock
     starts = choices.example_starts(results, name, 3, dates)
     last = int(shown[0].leads[-1])
@@ -59,7 +59,7 @@ def phase_figure(
     results: Results, strategy: str | None = None, dates: Sequence[Moment] | None = None
 ) -> Figure:
     """Forecast paths with 50% ellipses: the eight-phase diagram, or the first two columns."""
-    name, record = choices.featured(results, strategy), results.record
+    name, record = choices.featured(results, strategy), results.targets
     if len(record.columns) < 2:
         raise NotApplicable("A path in a plane needs two columns.")
     shown, starts = choices.versions(results, name), choices.example_starts(results, name, 3, dates)

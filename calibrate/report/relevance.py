@@ -21,7 +21,9 @@ class Precedents:
     def of(cls, calibration: Calibration, record: Record, start: int, lead: int) -> Self:
         """Those in a calibration's training period."""
         training, data = calibration.training(record.clock), calibration.data
-        return cls(explain(record, training, start, lead, delay=data.delay), record, data.lookahead)
+        targets = calibration.targets_in(record).columns
+        found = explain(record, training, start, lead, targets=targets, delay=data.delay)
+        return cls(found, record.only(targets), data.lookahead)
 
     def cases_table(self) -> Table:
         found, rows = self.found, []

@@ -34,7 +34,7 @@ def ellipse_figure(
     names, colour = forecast.columns, colours(results)[forecast.name]
     if len(names) < 4:
         raise NotApplicable("Conditional ellipses need two pairs of variables.")
-    observed = len(results.record.columns)
+    observed = len(results.targets.columns)
     second = min(max(observed, 2), len(names) - 2)
     pairs = [0, 1], [second, second + 1]
     marginal: Style = {"color": colour, "linewidth": 1.7}
@@ -68,8 +68,8 @@ def covariance_figure(
     assert forecast.covariance is not None
     deviations, correlations = standardized(forecast.covariance[0])
     names = [shorten(name, 12) for name in forecast.columns]
-    scaling, d = results.calibration(forecast.name).scaling, len(results.record.columns)
-    deviations[:, :d] /= scaling.deviation
+    fit, d = results.calibration(forecast.name), len(results.targets.columns)
+    deviations[:, :d] /= np.take(fit.scaling.deviation, fit.target_places)
     pairs = sorted(
         combinations(range(len(names)), 2), key=lambda ij: -np.abs(correlations[:, *ij]).max()
     )

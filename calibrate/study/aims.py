@@ -67,19 +67,21 @@ def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) 
     series = (
         whole if start.lookahead else start.real_time(scaling.applied_to(split.before_validation))
     )
-    leads, least = np.array(at_leads), _STARTS_PER_COLUMN * columns
-    to_score = Scaling.identity(columns) if scaling == split.scaling else _inverse(split.scaling)
+    leads, least = np.array(at_leads), _STARTS_PER_COLUMN * len(split.targets)
+    to_score = Scaling.identity(columns) if scaling == split.standard else _inverse(split.standard)
 
     def cases(series: Record, truth: Record, starts: Integers) -> tuple[dict[str, Any], int]:
         """The fields of a score from these starts, and the fewest cases at any of its leads."""
-        forecaster = Forecaster(setup.dynamics, series, setup.filter, to_score, split.delay)
+        forecaster = Forecaster(
+            setup.dynamics, series, setup.filter, to_score, split.delay, targets=split.places
+        )
         usable = forecaster.can_start(starts) & complete(truth.at(starts + leads[:, None]))
         fields = {"forecaster": forecaster, "truth": split.scaling.applied_to(truth)}
         return fields | {"steps": starts[usable.any(axis=0)]}, int(usable.sum(axis=1).min())
 
     candidates = split.starts(split.training[: -leads[-1]], guided=bool(setup.equations.runs))
     later = split.starts(split.validation)
-    training, count = cases(series, split.record.within(split.training), candidates)
+    training, count = cases(series, split.scored.within(split.training), candidates)
     validation, later_count = cases(whole, split.outcomes, later)
     if split.validation and not validation["forecaster"].can_start(later).any():
         raise InputError(
@@ -105,7 +107,7 @@ def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) 
     outcomes = objective.truth.at(objective.steps + leads[0])
     outcomes = outcomes[complete(outcomes)]
     probed, widened = (probe(score.score, outcomes, spread) for spread in (1, 3))
-    fingerprint = {
+    fingerprint: dict[str, Any] = {
         "score": [
             score.source_sha256 or score.name,
             f"{probed:.4g}",
@@ -114,6 +116,8 @@ def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) 
         "score inputs": score.inputs_sha256
         and [score.inputs_sha256, *files_read_by(lambda: probe(score.score, outcomes))],
     }
+    if len(split.targets) < columns:  # so that other studies keep their stored trials
+        fingerprint["targets"] = split.places
     return Aim(
         name=score.name,
         objective=objective,

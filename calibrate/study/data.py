@@ -27,15 +27,15 @@ _CLOCKS = {
 def study_record(study: Study, data: Any = None) -> Record:
     """The record that a study names, or `data` in its place, from its origin on."""
     settings = study.settings.data
-    options = settings.options_from(study.folder)
+    options, delay = settings.options_from(study.folder), settings.delay or 0
     if data is not None:
-        record = as_record(data, options)
+        record = as_record(data, options, delay)
     elif settings.synthetic:
         record = _synthetic(settings, settings.synthetic, study.folder)
     elif settings.path and (study.folder / settings.path).exists():
-        record = read_record(study.folder / settings.path, options)
+        record = as_record(study.folder / settings.path, options, delay)
     elif settings.path and (example := EXAMPLES / settings.path).is_file() and study.bundled:
-        record = read_record(example, options)
+        record = as_record(example, options, delay)
     elif settings.path:
         problem = f"its data file {study.folder / settings.path} does not exist. {settings.obtain}"
         raise InputError(f"{problem.strip()} Name the file with --data.")
@@ -160,6 +160,8 @@ def _steps(clock: Clock, key: str, ends: tuple[Moment, Moment]) -> range:
 def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) -> Record:
     if not data.record:
         raise InputError("[data.synthetic] needs data.record, the period to generate.")
+    if data.sources:
+        raise InputError("[data.synthetic] draws every column itself. Leave out [[data.sources]].")
     model, clock = load_model(settings.model, folder, data.columns), _CLOCKS[settings.step]
     equations = model.equations
     steps, columns = _steps(clock, "record", data.record), data.columns or equations.columns

@@ -91,7 +91,7 @@ class RunFolder:
             if stored.format == 1:  # which lacked some keys, and scored in the model's units
                 units = {"units of the score": before.get("standardization")}
                 before = {"delay": 0, "inputs": [], "filter": None} | units | before
-            cure = "Name"
+            cure, before = "Name", {"targets": None} | before  # absent if all columns are
             if (now := wanted.fingerprints.get(label)) is None:
                 change = "is no longer in the study"
             elif parts := [part for part in before if before[part] != now.get(part)]:

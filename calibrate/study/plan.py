@@ -10,6 +10,8 @@ import numpy as np
 
 from calibrate.arrays import Integers
 from calibrate.data import Moment, Record, Scaling, holds_future
+from calibrate.data.coverage import check_coverage
+from calibrate.data.targets import choose_targets, note_on_targets, standardization
 from calibrate.errors import InputError
 from calibrate.forecast import default_leads
 from calibrate.forecast.guidance import with_guidance
@@ -54,7 +56,10 @@ def make_plans(
         if settings.data.months and not record.parts[0].clock.dated:
             raise InputError("data.months needs a record with dates.")
         index_holds_future = holds_future(record, settings.data.lookahead, settings.data.delay)
-        record = replace(record, guidance=None)
+        targets = choose_targets(record, settings.data.targets)
+        notes = check_coverage(record, {"training": training, "validation": validation})
+        notes += note_on_targets(record, targets)
+        record = replace(record, guidance=None, notes=(*record.notes, *notes))
         if (guidance := study_guidance(study, guidance)) is not None:
             record = with_guidance(record, guidance, lookahead=index_holds_future)
             _check_runs(record, training, validation)
@@ -76,11 +81,22 @@ def make_plans(
         ):  # only what is known by the first start
             training = range(training.start, min(training.stop, validation.start - delay + 1))
         with _naming(source):
-            scaling = Scaling.fit(record, training)
+            if fold:
+                check_coverage(record, {"training": training, "validation": validation})
+            scaling = standardization(record, targets, training)
         if settings.data.standardize is False:
             scaling = Scaling.identity(len(record.columns))
         split = Split(
-            record, training, validation, scaling, months, index_holds_future, delay, leads, lead
+            record,
+            training,
+            validation,
+            targets,
+            scaling,
+            months,
+            index_holds_future,
+            delay,
+            leads,
+            lead,
         )
         strategies = []
         for name, (model, score) in plug_ins.items():

@@ -82,6 +82,16 @@ class Results:
             )
         return self.cases
 
+    @property
+    def targets(self) -> Record:
+        """The `record` without the columns that only help to predict."""
+        fits = [each.calibration for each in self.strategies.values()]
+        return (
+            fits[0].targets_in(self.record)
+            if fits and fits[0].columns == self.record.columns
+            else self.record
+        )
+
     def record_of(self, strategy: str) -> Record:
         return self.records.get(strategy, self.record)
 

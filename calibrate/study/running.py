@@ -89,7 +89,7 @@ def run_study(
             if split.validation:
                 found += baseline_cases(split, plan.guidance)
                 found = centred(
-                    found, split.record, split.training, centring, conventions=CONVENTIONS
+                    found, split.scored, split.training, centring, conventions=CONVENTIONS
                 )
             cases.append(found)
 

@@ -128,6 +128,7 @@ class DataSettings(FileSettings):
     guidance: GuidanceSettings | None = None
     synthetic: SyntheticSettings | None = None
     obtain: str = ""
+    targets: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     standardize: bool | None = None
     record: Period | None = None
     training: Period | None = None

@@ -7,24 +7,42 @@ import numpy as np
 from calibrate.arrays import Integers
 from calibrate.data import Record, Scaling
 from calibrate.forecast import in_months
+from calibrate.verification.cases import scaling_of
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
     """`validation` holds start dates, if any, verified at `leads` and compared at `lead`.
 
-    `scaling` gives the units of the scores. A value becomes known `delay` steps after its date.
+    Only the columns in `targets` are scored, in the units that `standard` gives to all columns.
+    A value becomes known `delay` steps after its date.
     """
 
     record: Record
     training: range
     validation: range
-    scaling: Scaling
+    targets: tuple[str, ...]
+    standard: Scaling
     months: tuple[int, ...] | None
     index_holds_future: bool
     delay: int
     leads: Integers
     lead: int
+
+    @property
+    def places(self) -> tuple[int, ...]:
+        """Where the targets are among the columns."""
+        return tuple(map(self.record.columns.index, self.targets))
+
+    @property
+    def scaling(self) -> Scaling:
+        """The units of the scores."""
+        return scaling_of(self.standard, list(self.places))
+
+    @property
+    def scored(self) -> Record:
+        """The record of the targets alone."""
+        return self.record.only(self.targets)
 
     @property
     def hindsight(self) -> bool:
@@ -42,8 +60,8 @@ class Split:
     def outcomes(self) -> Record:
         """What validation is scored against: never the values that were tuned on."""
         if self.validation.start > self.training.start:
-            return self.record
-        return self.record.without(self.training)
+            return self.scored
+        return self.scored.without(self.training)
 
     def starts(self, period: range, *, guided: bool = True) -> Integers:
         """The steps of a period in the chosen months: if `guided`, those of any guidance's runs."""

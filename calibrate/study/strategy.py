@@ -54,7 +54,7 @@ def make_strategy(
         raise InputError(
             "counts and positive values cannot be standardized. Leave out standardize."
         )
-    scaling = split.scaling if standardize else Scaling.identity(len(record.columns))
+    scaling = split.standard if standardize else Scaling.identity(len(record.columns))
     scaled = scaling.applied_to(record)
     check_support(equations, scaled)
     check_guidance(equations, scaled)
@@ -80,7 +80,7 @@ def make_strategy(
     if asked.method == "ssa":
         if equations.measured:
             raise InputError("SSA is for exactly observed columns. Leave out start.")
-        centre = (Scaling.identity(len(record.columns)) if standardize else split.scaling).mean
+        centre = (Scaling.identity(len(record.columns)) if standardize else split.standard).mean
         start = StartMethod.ssa(
             scaled, split.training, asked.window, asked.modes, asked.lookahead, centre
         )

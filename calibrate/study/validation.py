@@ -22,6 +22,7 @@ from calibrate.mjo import components
 from calibrate.parallel import Workers
 from calibrate.study import Split
 from calibrate.verification import Cases, baselines, join, match
+from calibrate.verification.attributes import predictors
 from calibrate.verification.blend import blend
 
 
@@ -49,7 +50,7 @@ def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Spli
     """Dropping diverged forecasts would drop the hardest cases, so climatology stands in."""
     lost = diverged(calibration, cases)
     if lost.any():
-        climatology, *_ = baselines(split.record, split.training, cases.starts, cases.leads)
+        climatology, *_ = baselines(split.scored, split.training, cases.starts, cases.leads)
         cases.mean[lost] = climatology.mean[lost]
         if cases.covariance is not None and climatology.covariance is not None:
             cases.covariance[lost] = climatology.covariance[lost]
@@ -86,6 +87,7 @@ def baseline_cases(split: Split, guidance: Any = None) -> list[Cases]:
         split.training,
         starts,
         split.leads,
+        targets=split.targets,
         lookahead=split.hindsight,
         delay=split.delay,
     )
@@ -96,17 +98,20 @@ def baseline_cases(split: Split, guidance: Any = None) -> list[Cases]:
 
 
 def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Iterable[Forecasts]]:
-    record = split.record
-    assert record.guidance
-    chunks = (each.select(starts, split.leads) for each in runs_in(source, record))
+    record, runs = split.scored, split.record.guidance
+    assert runs
+    if not (shared := [name for name in runs.columns if name in split.targets]):
+        return []  # It forecasts predictors alone.
+    record = replace(record, guidance=runs.in_units(shared, [0] * len(shared), [1] * len(shared)))
+    chunks = (each.select(starts, split.leads, shared) for each in runs_in(source, split.record))
     marks: dict[str, Any] = {"name": "guidance", "lookahead": split.index_holds_future}
     given = (replace(each, **marks) for each in chunks if len(each.starts))
-    leads = np.intersect1d(split.leads, record.guidance.leads)
-    rotating = (
-        bool(components(record.columns))
-        and len(record.guidance.columns) == len(record.columns) == 2
+    leads = np.intersect1d(split.leads, runs.leads)
+    rotating = bool(components(record.columns)) and len(shared) == len(record.columns) == 2
+    others = predictors(split.record, split.targets)
+    fitted = blend(
+        record, split.training, starts, leads, delay=split.delay, rotating=rotating, others=others
     )
-    fitted = blend(record, split.training, starts, leads, delay=split.delay, rotating=rotating)
     if np.isnan(fitted.mean).all():  # Training has too few runs.
         return [given]
     return [given, [replace(fitted, lookahead=split.hindsight)]]

@@ -126,6 +126,7 @@ def _provenance(strategy: Strategy, split: Split, settings: Settings) -> Provena
         synthetic=record.synthetic,
         months=split.months,
         delay=split.delay,
+        targets=split.targets if split.targets != record.columns else None,
         smoothed=tuple(each.column for each in smoothings(record)),
         guidance=GuidanceUsed.of(guidance, split.training) if guidance else None,
     )

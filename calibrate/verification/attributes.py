@@ -1,6 +1,7 @@
 """What the regression and relevance baselines know at a start: the last two known steps."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,10 +9,55 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, complete
 from calibrate.data import Record
 from calibrate.measures.information import NEGLIGIBLE
+from calibrate.verification.climate import Climate
 
 
-def attributes(record: Record, steps: Integers) -> Floats:
-    return np.hstack([record.at(steps), record.at(steps - 1)])
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    """The `anomalies` of the targets, then those of the predictors, and which are also `lagged`.
+
+    A predictor that mostly repeats itself, as a monthly value does in a daily record, is not.
+    """
+
+    anomalies: Record
+    lagged: Integers
+
+    @classmethod
+    def of(cls, anomalies: Record, training: range, others: Sequence[Record] = ()) -> Self:
+        """Each of the `others` that varies in training is added, less its own cycle and trend."""
+        parts, lagged = [anomalies], [True] * len(anomalies.columns)
+        for other in others:
+            past = other.within(training)
+            if len(seen := past.values[complete(past.values), 0]) > 1 and np.ptp(seen):
+                parts.append(Climate.of_training(past).removed_from(other))
+                lagged.append(np.count_nonzero(np.diff(seen)) > len(seen) / 2)
+        values = np.hstack([each.values for each in parts])
+        columns = tuple(name for each in parts for name in each.columns)
+        return cls(replace(anomalies, values=values, columns=columns), np.flatnonzero(lagged))
+
+    def at(self, steps: Integers) -> Floats:
+        return np.hstack([self.anomalies.at(steps), self.anomalies.at(steps - 1)[:, self.lagged]])
+
+    def within(self, period: range) -> Self:
+        return replace(self, anomalies=self.anomalies.within(period))
+
+    @property
+    def usable_steps(self) -> Integers:
+        """The steps whose attributes are all there."""
+        return self.anomalies.steps[complete(self.at(self.anomalies.steps))]
+
+    def fewest_cases(self, targets: int) -> int:
+        """Enough for an intercept, the attributes and a covariance of the residuals."""
+        return len(self.anomalies.columns) + len(self.lagged) + targets + 2
+
+
+def predictors(record: Record, targets: Sequence[str]) -> list[Record]:
+    """Each column that is no target, and each input, as a record of its own."""
+    times = record.clock.time(record.steps)
+    return [record.only([name]) for name in record.columns if name not in targets] + [
+        replace(record, values=each.at(times)[:, None], columns=(each.name,))
+        for each in record.inputs
+    ]
 
 
 def known_by(training: range, start: int, delay: int) -> range:
@@ -19,11 +65,6 @@ def known_by(training: range, start: int, delay: int) -> range:
     if training.stop > start:
         return training
     return range(training.start, min(training.stop, start - delay + 1))
-
-
-def usable_steps(past: Record) -> Integers:
-    """The steps of a training record whose attributes are all there."""
-    return past.steps[complete(attributes(past, past.steps))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +88,3 @@ class Whitening:
 
     def __call__(self, values: Floats) -> Floats:
         return (values - self.centre) @ self.matrix
-
-
-def fewest_cases(record: Record) -> int:
-    """Enough for an intercept, the attributes and a covariance of the residuals."""
-    return 3 * len(record.columns) + 2

@@ -1,7 +1,8 @@
 """The plain forecasts that a model has to beat, fitted on the training window alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,13 +10,7 @@ from calibrate.arrays import Floats, Integers, complete
 from calibrate.data import Record, Scaling
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
-from calibrate.verification.attributes import (
-    Whitening,
-    attributes,
-    fewest_cases,
-    known_by,
-    usable_steps,
-)
+from calibrate.verification.attributes import Attributes, Whitening, known_by, predictors
 from calibrate.verification.climate import Climate, in_season, spread_harmonics
 from calibrate.verification.relevance import partial_sample_forecasts
 
@@ -28,23 +23,30 @@ REFERENCE = "regression"
 _RELEVANCE_CASES = 20_000
 _RELEVANCE_RESIDUALS = 2_000
 
+# From the targets and the attributes in training, the attributes at the starts, and the leads.
+_Fit: TypeAlias = Callable[[Record, Attributes, Floats, Integers], tuple[Floats, Floats]]
+
 
 def baselines(
-    record: Record,
+    whole: Record,
     training: range,
     starts: Integers,
     leads: Integers,
     *,
+    targets: Sequence[str] | None = None,
     lookahead: bool = False,
     delay: int = 0,
 ) -> list[Forecasts]:
     """The forecasts named in `PLAIN`. `lookahead` marks them as having seen later data.
 
+    They are of the `targets`, by default all columns. Regression and relevance also use the other
+    columns and the inputs, wherever those have values.
     A value becomes known `delay` steps after its date. Where training has an annual cycle or a
     trend, each baseline forecasts the departure from it. Where its variance has an annual cycle,
     each baseline's covariance follows that of its own errors.
     A start whose attributes are missing, or a lead with too few training cases, gives NaN.
     """
+    record = whole.only(targets or whole.columns)
     starts, leads, d = np.asarray(starts), np.asarray(leads), len(record.columns)
     training = known_by(training, starts.min(), delay)
     Scaling.fit(record, training)  # refuses a column that is missing or constant
@@ -56,27 +58,38 @@ def baselines(
         )
     climate = Climate.of_training(record.within(training))
     anomalies = climate.removed_from(record)
-    past, now, ahead = (
-        anomalies.within(training),
-        attributes(anomalies, starts - delay),
-        leads + delay,
-    )
+    past, ahead = anomalies.within(training), leads + delay
+    alone = Attributes.of(anomalies, training)
+    helped = Attributes.of(anomalies, training, predictors(whole, record.columns))
     variation = climate.variation(starts[:, None] + leads)
     departures = replace(past, values=past.values - climate.coefficients[0])
     harmonics, covariance = spread_harmonics(departures), _climate_covariance(past)
     if any(harmonics):
         covariance = in_season(covariance, departures, harmonics, starts[:, None] + leads)
     fits = [(climate.at(starts[:, None] + leads), covariance)]
-    for fit in _persistence, _regression, _relevance:
-        mean, covariance = fit(past, now, ahead)
+
+    def fitted(fit: _Fit, known: Attributes) -> tuple[Floats, Floats]:
+        before = known.within(training)
+        mean, covariance = fit(past, before, known.at(starts - delay), ahead)
         mean += variation
         # The start itself is known exactly, which a fit would reproduce only to rounding.
         mean[:, ahead == 0], covariance[ahead == 0] = record.at(starts)[:, None], 0
         if any(harmonics):
             covariance = np.tile(covariance, (len(starts), 1, 1, 1))
             finer = [2 * each for each in harmonics]  # an error mixes the sizes of two seasons
-            for k, errors in enumerate(_errors(fit, past, ahead)):
+            for k, errors in enumerate(_errors(fit, past, before, ahead)):
                 covariance[:, k] = in_season(covariance[:, k], errors, finer, starts + leads[k])
+        return mean, covariance
+
+    fits.append(fitted(_persistence, alone))
+    for fit in _regression, _relevance:
+        mean, covariance = fitted(fit, helped)
+        if len(helped.anomalies.columns) > d and (lost := ~complete(mean)[..., None]).any():
+            plain, wider = fitted(fit, alone)
+            mean, covariance = (
+                np.where(lost, plain, mean),
+                np.where(lost[..., None], wider, covariance),
+            )
         fits.append((mean, covariance))
     shape = (len(starts), len(leads), d)
     return [
@@ -95,12 +108,10 @@ def baselines(
     ]
 
 
-def _errors(
-    fit: Callable[[Record, Floats, Integers], tuple[Floats, Floats]], past: Record, leads: Integers
-) -> Iterator[Record]:
+def _errors(fit: _Fit, past: Record, known: Attributes, leads: Integers) -> Iterator[Record]:
     """For each lead, a baseline's errors in training, at the steps that they were made for."""
     # Relevance errs much as regression does, and would cost the square of the training cases.
-    mean, _ = (_regression if fit is _relevance else fit)(past, attributes(past, past.steps), leads)
+    mean, _ = (_regression if fit is _relevance else fit)(past, known, known.at(past.steps), leads)
     for k, lead in enumerate(leads):
         errors = past.at(past.steps + lead) - mean[:, k]
         yield replace(past, values=errors, first=past.first + int(lead))
@@ -110,18 +121,22 @@ def _climate_covariance(past: Record) -> Floats:
     return np.atleast_2d(np.cov(past.values[complete(past.values)].T))
 
 
-def _persistence(past: Record, now: Floats, leads: Integers) -> tuple[Floats, Floats]:
+def _persistence(
+    past: Record, known: Attributes, now: Floats, leads: Integers
+) -> tuple[Floats, Floats]:
     covariance = [_mean_square(past.at(past.steps + lead) - past.values) for lead in leads]
     return np.repeat(now[:, None, : len(past.columns)], len(leads), axis=1), np.array(covariance)
 
 
-def _regression(past: Record, now: Floats, leads: Integers) -> tuple[Floats, Floats]:
+def _regression(
+    past: Record, known: Attributes, now: Floats, leads: Integers
+) -> tuple[Floats, Floats]:
     mean, covariance = _unknown(past, now, leads)
-    steps = usable_steps(past)
-    before = attributes(past, steps)
+    steps = known.usable_steps
+    before = known.at(steps)
     for k, lead in enumerate(leads):
         targets = past.at(steps + lead)
-        if (seen := complete(targets)).sum() < fewest_cases(past):
+        if (seen := complete(targets)).sum() < known.fewest_cases(len(past.columns)):
             continue
         whiten, centre = Whitening.fit(before[seen]), targets[seen].mean(axis=0)
         z, anomalies = whiten(before[seen]), targets[seen] - centre
@@ -131,13 +146,15 @@ def _regression(past: Record, now: Floats, leads: Integers) -> tuple[Floats, Flo
     return mean, covariance
 
 
-def _relevance(past: Record, now: Floats, leads: Integers) -> tuple[Floats, Floats]:
+def _relevance(
+    past: Record, known: Attributes, now: Floats, leads: Integers
+) -> tuple[Floats, Floats]:
     mean, covariance = _unknown(past, now, leads)
-    steps = _thinned(usable_steps(past), _RELEVANCE_CASES)
+    steps = _thinned(known.usable_steps, _RELEVANCE_CASES)
     targets = past.at(steps[:, None] + leads)
-    if not (fitted := complete(targets).sum(axis=0) >= fewest_cases(past)).any():
+    if not (fitted := complete(targets).sum(axis=0) >= known.fewest_cases(len(past.columns))).any():
         return mean, covariance
-    before, targets = attributes(past, steps), targets[:, fitted]
+    before, targets = known.at(steps), targets[:, fitted]
     whiten = Whitening.fit(before)
     z, ready = whiten(before), complete(now)
     mean[np.ix_(ready, fitted)] = partial_sample_forecasts(z, targets, whiten(now[ready]))

@@ -3,6 +3,7 @@
 It knows what a guided model knows: the newest two runs, and the record up to the start.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from calibrate.arrays import Floats, Integers, complete
 from calibrate.data import Record
 from calibrate.data.forecasts import Forecasts
-from calibrate.verification.attributes import known_by
+from calibrate.verification.attributes import Attributes, known_by
 from calibrate.verification.climate import Climate, in_season, spread_harmonics
 
 _TRAILING = (40, 120)  # steps, over which the record is averaged
@@ -28,11 +29,13 @@ def blend(
     *,
     delay: int = 0,
     rotating: bool = False,
+    others: Sequence[Record] = (),
 ) -> Forecasts:
     """A ridge regression on the record's guidance, fitted on the runs of the training period.
 
     Its penalty and its covariance come from cross-validation there. If the record's two columns are
     `rotating`, as an oscillation's are, the fit treats every direction in their plane alike.
+    Each of the `others` is a further predictor, taken as usual where it has no value.
     """
     assert record.guidance
     training = known_by(training, starts.min(), delay)
@@ -41,6 +44,11 @@ def blend(
     past, earlier = anomalies.within(training), np.intersect1d(record.guidance.starts, training)
     steps, d = np.append(earlier, starts), len(record.columns)
     known = _known_at_start(anomalies, climate, steps, delay)
+    helpers = Attributes.of(anomalies, training, others).anomalies
+    for values in helpers.values.T[d:]:
+        last = Record(values[:, None], ("",), helpers.first)
+        anomaly = np.nan_to_num(last.at(steps - delay) - np.nanmean(last.at(training)))
+        known = np.hstack([known, anomaly, *[0 * anomaly] * rotating])  # which then come in pairs
     harmonics = [2 * each for each in spread_harmonics(past)]
 
     mean = np.full((len(starts), len(leads), d), np.nan)

@@ -77,7 +77,7 @@ def _matched(record: Record, scaling: Scaling, delay: int, chunk: Forecasts) -> 
             f"{chunk.name} and {record.source} have different time steps or calendars. "
             "Verify against the record that was forecast."
         )
-    places, synthetic = _places(chunk, record), bool(chunk.synthetic or record.synthetic)
+    places, synthetic = column_places(chunk, record), bool(chunk.synthetic or record.synthetic)
     # The mean is copied, since a view would keep the members alive.
     chunk = replace(chunk, mean=chunk.mean.copy(), synthetic=synthetic)
     cases = Cases(
@@ -92,7 +92,7 @@ def _matched(record: Record, scaling: Scaling, delay: int, chunk: Forecasts) -> 
     return replace(cases, members=None).take(lead=ascending(chunk.leads), column=ascending(places))
 
 
-def _places(chunk: Forecasts, record: Record) -> list[int]:
+def column_places(chunk: Forecasts, record: Record) -> list[int]:
     """Where each of the forecast's columns is in the record, in any letter case."""
     places = {name.lower(): place for place, name in enumerate(record.columns)}
     places |= {name: place for place, name in enumerate(record.columns)}

@@ -1,20 +1,15 @@
 """Partial-sample regression, and the past cases behind a forecast (Prediction Revisited)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from calibrate.arrays import Floats, Mask, complete
+from calibrate.arrays import Floats, Integers, Mask, complete
 from calibrate.data import Record
 from calibrate.errors import InputError
 from calibrate.measures.pathwise import ratio
-from calibrate.verification.attributes import (
-    Whitening,
-    attributes,
-    fewest_cases,
-    known_by,
-    usable_steps,
-)
+from calibrate.verification.attributes import Attributes, Whitening, known_by, predictors
 from calibrate.verification.climate import Climate
 
 KEPT = 0.5
@@ -79,38 +74,48 @@ def partial_sample_forecasts(past: Floats, targets: Floats, now: Floats) -> Floa
 
 
 def explain(
-    record: Record,
+    whole: Record,
     training: range,
     start: int,
     lead: int,
     count: int = 5,
     *,
     keep: float = KEPT,
+    targets: Sequence[str] | None = None,
     delay: int = 0,
 ) -> Explanation:
     """The `count` training cases most relevant to one forecast, and how well the kept ones fit.
 
     `keep` is the share of cases kept. With all of them the forecast is that of least squares.
-    A value becomes known `delay` steps after its date.
+    A value becomes known `delay` steps after its date. The forecast is of the `targets`.
     """
     if not 0 < keep <= 1 or count < 0 or lead < 0:
         raise InputError("Give a share to keep above 0 and up to 1, and no negative count or lead.")
-    past, date = record.within(known_by(training, start, delay)), record.clock.label(start)
-    steps = usable_steps(past) + delay
-    steps = steps[complete(past.at(steps + lead))]
-    if len(steps) < fewest_cases(record):
+    record, training = whole.only(targets or whole.columns), known_by(training, start, delay)
+    past, date, d = record.within(training), record.clock.label(start), len(record.columns)
+
+    def cases_of(known: Attributes) -> Integers:
+        steps = known.within(training).usable_steps + delay
+        return steps[complete(past.at(steps + lead))]
+
+    if len(steps := cases_of(known := Attributes.of(record, training))) < known.fewest_cases(d):
         raise InputError(
             f"{record.source} has {len(steps)} training cases at lead {lead}, too few to explain "
             "a forecast. Choose a shorter lead or a longer training period."
         )
     climate = Climate.of_training(past)
     anomalies = climate.removed_from(record)
-    if not complete(now := attributes(anomalies, np.array([start - delay]))).all():
+    for others in predictors(whole, record.columns), ():  # as the baseline falls back
+        known = Attributes.of(anomalies, training, others)
+        steps, now = cases_of(known), known.at(np.array([start - delay]))
+        if complete(now).all() and len(steps) >= known.fewest_cases(d):
+            break
+    else:
         raise InputError(
             f"{record.source} lacks {record.clock.label(start - delay)} or the "
             f"{record.clock.noun} before. Choose another start."
         )
-    whiten = Whitening.fit(before := attributes(anomalies, steps - delay))
+    whiten = Whitening.fit(before := known.at(steps - delay))
     z, here, outcomes = whiten(before), whiten(now)[0], anomalies.at(steps + lead)
     relevance = z @ here
     order = np.argsort(-relevance, kind="stable")

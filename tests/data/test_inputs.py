@@ -165,7 +165,7 @@ def test_options_survive_json_and_take_new_paths():
     ("changes", "message"),
     [
         ({"sources": ["a.csv", "b.csv"]}, r"one path in sources for each .*\(old.csv\)"),
-        ({"inputs": ["z"]}, "'a' is not among the inputs"),
+        ({"columns": ["A"]}, "sources supply all of the columns"),
         ({"inputs": ["a", "a"]}, "list each column once"),
         ({"inputs": {"a": {"between": "linear"}}}, 'Add ahead = "known"'),
         ({"inputs": {"a": {"ahaed": "known"}}}, "Did you mean 'ahead'"),
