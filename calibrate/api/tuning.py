@@ -1,11 +1,12 @@
 """Tuning a study, comparing runs and exporting a strategy."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from calibrate.data import Record
 from calibrate.errors import InputError
@@ -18,7 +19,8 @@ from calibrate.study.data import outside_index
 from calibrate.study.folder import BEST, REPORT, RunFolder
 from calibrate.study.results import Results, Tuned
 from calibrate.study.results_file import best_calibration
-from calibrate.verification import BASELINES, common
+from calibrate.verification import BASELINES, Cases, common
+from calibrate.verification.baselines import REFERENCE
 
 
 def tune(
@@ -62,7 +64,8 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     """The strategies of runs and the forecasts of verifications together.
 
     The baselines are those of the first that has any. If their delays differ, it is the first with
-    the least, whose baselines are hardest to beat.
+    the least, whose baselines are hardest to beat. A run with other predictors also brings its own
+    regression, as RUN/regression. Cross-validations are compared if all runs have the same folds.
     """
     if not runs or not all(isinstance(run, str | Path | Results) for run in runs):
         raise InputError("Give one or more run folders or Results, each as an argument of its own.")
@@ -81,29 +84,79 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
         {*run.strategies, *(each.name for each in run.cases)} - set(BASELINES) for run in opened
     ]
     uses = Counter(name for names in contenders for name in names)
-    strategies: dict[str, Tuned] = {}
-    records: dict[str, Record] = {}
-    cases, notes = [], []
-    for title, run, own in zip(titles, opened, contenders, strict=True):
-        names = {name: f"{title}/{name}" if uses[name] > 1 else name for name in own}
-        strategies |= {names[name]: tuned for name, tuned in run.strategies.items()}
-        records |= {names[name]: run.record_of(name) for name in run.strategies}
-        cases += [replace(each, name=names[each.name]) for each in run.cases if each.name in names]
-    if verified := {title: run for title, run in zip(titles, opened, strict=True) if run.cases}:
-        promptest = min(verified, key=lambda title: verified[title].cases[0].delay)
-        cases = common(cases + [e for e in verified[promptest].cases if e.name in BASELINES])
-        notes.append(f"The baselines are those of {promptest}.")
+    names = [
+        {name: f"{title}/{name}" if uses[name] > 1 else name for name in own}
+        for title, own in zip(titles, contenders, strict=True)
+    ]
+    parts = [_Part(*each) for each in zip(titles, opened, names, strict=True)]
+    verified = [part for part in parts if part.run.cases]
+    folded = parts if len({_fold_periods(run) for run in opened}) == 1 and first.folds else []
+    notes, cases, fold_cases = [], tuple[Cases, ...](), tuple[Cases, ...]()
+    if verified or folded:
+        base = min(verified or folded, key=lambda part: part.delay)
+        notes.append(f"The baselines are those of {base.title}.")
+        cases = _side_by_side(verified, base, attrgetter("cases"))
+        fold_cases = _side_by_side(folded, base, attrgetter("fold_cases"))
     return Results(
         ", ".join(titles),
         first.record,
-        strategies,
-        tuple(cases),
+        {new: tuned for part in parts for new, tuned in part.renamed(part.run.strategies)},
+        cases,
         lead,
         first.strong,
         tuple(notes),
         first.outside,
-        records=records,
+        folds=tuple(
+            {new: tuned for part in folded for new, tuned in part.renamed(part.run.folds[k])}
+            for k in range(len(first.folds) if folded else 0)
+        ),
+        fold_cases=fold_cases,
+        records={p.names[name]: p.run.record_of(name) for p in parts for name in p.run.strategies},
     )
+
+
+class _Part(NamedTuple):
+    """A run in a comparison, with the `names` that its forecasts go by there."""
+
+    title: str
+    run: Results
+    names: dict[str, str]
+
+    @property
+    def delay(self) -> int:
+        return (self.run.cases or self.run.fold_cases)[0].delay
+
+    @property
+    def predictors(self) -> str | None:
+        """A hash of all that its baselines could use, if that is more than the targets."""
+        record = self.run.record
+        return (
+            record.digest(record.span) if record.inputs or self.run.targets is not record else None
+        )
+
+    def renamed(self, strategies: dict[str, Tuned]) -> list[tuple[str, Tuned]]:
+        return [(self.names[name], tuned) for name, tuned in strategies.items()]
+
+
+def _fold_periods(run: Results) -> tuple[Any, ...]:
+    fits = (next(iter(fold.values())).calibration for fold in run.folds)
+    return tuple((fit.targets, fit.data.validation) for fit in fits)
+
+
+def _side_by_side(
+    parts: list[_Part], base: _Part, cases_of: Callable[[Results], tuple[Cases, ...]]
+) -> tuple[Cases, ...]:
+    """Each run's own forecasts, then the baselines of one.
+
+    A regression with other predictors than that one's is kept too, to show what they add.
+    """
+    cases = []
+    for part in parts:
+        own = {REFERENCE: f"{part.title}/{REFERENCE}"} if part.predictors != base.predictors else {}
+        names = part.names | own
+        cases += [replace(e, name=names[e.name]) for e in cases_of(part.run) if e.name in names]
+    plain = [each for each in cases_of(base.run) if each.name in BASELINES]
+    return tuple(common(cases + plain)) if parts else ()
 
 
 def export(

@@ -1,7 +1,7 @@
 """Times as consecutive whole numbers, called steps, which is all that numerical code sees."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -41,6 +41,8 @@ class Clock:
 
     On a listed clock step k is row k and begins at `times[k]`. Beyond the rows, steps go on at the
     usual spacing, `length`. With `equal_rows`, a model takes every step to be of that length.
+
+    Plain numbers may say what each one `counts`, such as a year. That changes only the wording.
     """
 
     unit: Literal["second", "day", "month", "number"] = "day"
@@ -49,6 +51,7 @@ class Clock:
     calendar: Calendar = "standard"
     times: Listing | None = None
     equal_rows: bool = False
+    counts: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         for name in "length", "offset":
@@ -59,15 +62,16 @@ class Clock:
 
     @property
     def fingerprint(self) -> dict[str, Any]:
-        """The clock as JSON holds it. `Clock(**fingerprint)` gives it back."""
+        """All that decides the times, as JSON holds it."""
         fields = {key: getattr(self, key) for key in ("unit", "length", "offset", "calendar")}
         if self.times is None:
             return fields
         return fields | {"times": self.times.ticks.tolist(), "equal_rows": self.equal_rows}
 
     @model_serializer
-    def _serialized(self) -> dict[str, Any]:
-        return self.fingerprint
+    def stored(self) -> dict[str, Any]:
+        """`Clock(**stored)` gives the clock back."""
+        return self.fingerprint | ({"counts": self.counts} if self.counts else {})
 
     def summary(self) -> Self:
         """A clock of the same kind and usual step that lists at most its first time."""
@@ -89,6 +93,13 @@ class Clock:
     @property
     def noun(self) -> str:
         """What a step is called."""
+        yearly = "year" if (self.unit, self.length) == ("month", 12) else None
+        named = self.counts if self.length == 1 else yearly
+        return named if named and not self.listed else self.kind
+
+    @property
+    def kind(self) -> str:
+        """The calendar's name for a step, or else "step" or "row"."""
         key: Any = self.unit, self.length
         return "row" if self.listed else _NOUNS.get(key, "step")
 

@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from calibrate.arrays import complete
 from calibrate.data.clock import Clock
 from calibrate.data.future import smoothings
 from calibrate.data.record import Record
 
 _ROWS_AT_EACH_END = 3
+_ROWS_PER_COLUMN = 3
+_ROUNDING = 1e-3  # of a column's deviation
 
 
 def facts(record: Record) -> list[tuple[str, str]]:
@@ -28,12 +31,31 @@ def facts(record: Record) -> list[tuple[str, str]]:
 
 def cautions(record: Record) -> list[str]:
     """What was decided in reading, and what tuning will ask about."""
-    return [*record.notes] + [
+    return [*record.notes, *collinear(record)] + [
         f"{each.column} looks "
         + (f"like a running {each.average} of {each.width} steps" if each.width else "filtered")
         + ", and so may hold later values. A study must state its delay or lookahead."
         for each in smoothings(record)
     ]
+
+
+def collinear(record: Record) -> list[str]:
+    """A sentence for each column that follows from those before it, but for rounding."""
+    rows = record.values[complete(record.values)]
+    if len(rows) < _ROWS_PER_COLUMN * rows.shape[1] or not np.ptp(rows, axis=0).all():
+        return []
+    standard, kept, found = (rows - rows.mean(axis=0)) / rows.std(axis=0), [0], []
+    for k in range(1, len(record.columns)):
+        weights = np.linalg.lstsq(standard[:, kept], standard[:, k])[0]
+        if np.std(standard[:, k] - standard[:, kept] @ weights) > _ROUNDING:
+            kept.append(k)
+            continue
+        others = ", ".join(np.array(record.columns)[kept][np.abs(weights) > _ROUNDING])
+        found.append(
+            f"{record.columns[k]} is a linear combination of {others}, so it adds nothing, and the "
+            "estimates and likelihood of a model with noise in each mean little. Leave one out."
+        )
+    return found
 
 
 def end_rows(record: Record) -> pd.DataFrame:
@@ -47,7 +69,7 @@ def end_rows(record: Record) -> pd.DataFrame:
 def _step(clock: Clock) -> str:
     if clock.listed:
         return f"a row, usually {clock.spacing}"
-    if clock.noun == "pentad":
+    if clock.kind == "pentad":
         return "a pentad, 73 to a year"
     return clock.spacing + f", in the {clock.calendar} calendar" * (clock.calendar != "standard")
 

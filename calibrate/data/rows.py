@@ -61,7 +61,12 @@ def table_record(table: Table, options: ReadOptions, *, observed: bool = True) -
     for (name, rows), (clock, steps) in zip(series.items(), placed, strict=True):
         first, origin = _lay_out(cells, rows, steps, clock, table, name, room)
         grid = np.where(origin[:, None] < 0, np.nan, cells[origin] * signs)
-        part = replace(blank, values=grid[:, : len(chosen)].copy(), first=first, clock=clock)
+        part = replace(
+            blank,
+            values=grid[:, : len(chosen)].copy(),
+            first=first,
+            clock=replace(clock, counts=stamps.unit),
+        )
         own = zip(inputs, grid.T[len(chosen) :], strict=True)
         made = tuple(own_input(each, options.inputs[each], values, part) for each, values in own)
         parts[name] = replace(part, inputs=made)

@@ -21,6 +21,7 @@ _DECLARATION = re.compile(
     rf"(?: or ({_NUMBER}))?",
     re.IGNORECASE,
 )
+_SUMMARY = re.compile(r"ann|year|season|mean|av|sum|tot|$", re.IGNORECASE)
 
 
 def read_text_table(path: Path, options: ReadOptions) -> Table:
@@ -121,7 +122,7 @@ def _month_columns(file: TextFile) -> dict[int, int]:
         months = named if len(named) >= 6 else months
         in_words = len(months) >= 6 and all(file.header[column].isalpha() for column in months)
         if in_words and len(months) < 12:
-            for column in sorted(set(range(min(months), max(months))) - months.keys())[:1]:
+            for column in _strangers(file.header, months)[:1]:
                 raise InputError(
                     f"{file.source}: the column {file.header[column]!r} stands among months but is "
                     "none. Name the months in English, or number them from 1 to 12."
@@ -132,6 +133,19 @@ def _month_columns(file: TextFile) -> dict[int, int]:
         return {}
     years = {file.cells(row)[0] for row in range(len(file.rows))}
     return {month: month for month in range(1, 13)} if len(years) > len(file.rows) / 2 else {}
+
+
+def _strangers(header: list[str], months: dict[int, int]) -> list[int]:
+    """The columns between months or, if they would complete the twelve, those at either end."""
+    first, last, absent = min(months), max(months), 12 - len(months)
+    year = time_roles(header).get("year", 0)
+    beside = [
+        column
+        for column in range(max(first - absent, 0), min(last + absent + 1, len(header)))
+        if not (column == year or month_number(header[column]) or _SUMMARY.match(header[column]))
+    ]
+    between = [column for column in range(first, last) if column not in months]
+    return between or (beside if len(beside) >= absent else [])
 
 
 def _is_year(text: str) -> bool:

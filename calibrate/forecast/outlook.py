@@ -29,7 +29,7 @@ _STALE_DAYS = 7
 
 def default_leads(clock: Clock) -> int:
     usual = {"hour": 48, "day": 60, "pentad": 12, "week": 12, "month": 18, "quarter": 8}
-    return usual.get(clock.noun, 30)
+    return usual.get(clock.kind, 30)
 
 
 def lead_range(clock: Clock, last: int | None) -> Integers:

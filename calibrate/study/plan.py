@@ -11,6 +11,7 @@ import numpy as np
 from calibrate.arrays import Integers
 from calibrate.data import Moment, Record, Scaling, holds_future
 from calibrate.data.coverage import check_coverage
+from calibrate.data.overview import collinear
 from calibrate.data.targets import choose_targets, note_on_targets, standardization
 from calibrate.errors import InputError
 from calibrate.forecast import default_leads
@@ -58,7 +59,7 @@ def make_plans(
         index_holds_future = holds_future(record, settings.data.lookahead, settings.data.delay)
         targets = choose_targets(record, settings.data.targets)
         notes = check_coverage(record, {"training": training, "validation": validation})
-        notes += note_on_targets(record, targets)
+        notes += note_on_targets(record, targets) + collinear(record.within(training))
         record = replace(record, guidance=None, notes=(*record.notes, *notes))
         if (guidance := study_guidance(study, guidance)) is not None:
             record = with_guidance(record, guidance, lookahead=index_holds_future)

@@ -181,7 +181,7 @@ def _variables(cases: Cases) -> tuple[dict[str, Any], dict[str, Any], dict[str, 
         "columns": columns,
         "scaling": [cases.scaling.mean, cases.scaling.deviation],
         "centre": centre and [centre.description, centre.columns, centre.first],
-        "clock": cases.clock.fingerprint,
+        "clock": cases.clock.stored(),
         "record": [cases.record.columns, cases.record.first],
     }
     text = json.dumps(description, default=np.generic.item)

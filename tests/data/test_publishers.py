@@ -58,6 +58,17 @@ def test_months_in_another_language_are_not_taken_for_gaps(read):
         read(fixed(VALUES).replace("May", "Mai").replace("Dec", "Dez"))
 
 
+@pytest.mark.parametrize(("right", "wrong"), [("Dec", "Dez"), ("Jan", "Ene"), ("Dec", "Dce")])
+def test_a_strange_first_or_last_month_is_not_taken_for_gaps(read, right, wrong):
+    with pytest.raises(InputError, match=f"'{wrong}' stands among months"):
+        read(fixed(VALUES).replace(right, wrong))
+
+
+def test_a_summary_after_eleven_months_is_no_month(read):
+    values = read(fixed(VALUES).replace("Dec", "Ann")).values[:, 0]
+    assert_array_equal(values[np.isfinite(values)], VALUES[:, :11].ravel())
+
+
 TWO = f"30 mb made up wind\nPLAIN\n{fixed(VALUES)}\n30 mb made up wind\nSCALED\n{fixed(-VALUES)}"
 
 

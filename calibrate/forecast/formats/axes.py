@@ -59,14 +59,14 @@ def check_valid(times: Any, starts: Integers, leads: Integers, clock: Clock, pla
         raise InputError(
             f"{place(row)}: valid is {valid}, but lead {leads[row]} "
             f"from {clock.label(starts[row])} is {clock.label(reached[row])}. "
-            f"Count leads in {clock.noun}s, with the start as 0."
+            f"Count leads in {clock.kind}s, with the start as 0."
         )
 
 
 def times_of_day(times: Any, clock: Clock) -> Floats:
     """The part of its day that has passed at each time. It counts only in a daily record."""
     rows, texts = distinct_texts(times)
-    if clock.noun != "day":
+    if clock.kind != "day":
         return np.zeros(len(rows))
     return np.nan_to_num(parse_times_of_day(texts)[0][rows]) / DAY
 
@@ -111,7 +111,7 @@ def _date_ticks(texts: list[str], clock: Clock, place: Place) -> Floats | Intege
             )
         return clock.ticks(*dates) + seconds.round(3) - zones
     ticks = clock.ticks(*dates)
-    if clock.noun == "day":
+    if clock.kind == "day":
         for time in np.flatnonzero(np.any(dates != clock.dates(ticks)[0], axis=0))[:1]:
             raise InputError(
                 f"{place(time)}: the record's {clock.calendar} calendar has no {texts[time]}. "
@@ -131,7 +131,7 @@ def lead_steps(
     steps_in = ({"rows": 1} if clock.listed else steps_in) | {"steps": 1}
     if (plural := unit.strip().lower().removesuffix("s") + "s") not in steps_in:
         raise InputError(
-            f"{place(0)}: leads in {unit!r} do not fit a record with a value each {clock.noun}. "
+            f"{place(0)}: leads in {unit!r} do not fit a record with a value each {clock.kind}. "
             f"Use another record, or give the leads units of {' or '.join(steps_in)}."
         )
     in_range = (leads >= 0) & (leads < (limits.LEAD + 1) / steps_in[plural])
@@ -142,6 +142,6 @@ def lead_steps(
     for row in np.flatnonzero(~in_range | ~fits | (whole > limits.LEAD))[:1]:
         raise InputError(
             f"{place(row)}: a lead of {leads[row]:g} {plural} cannot be verified. Give leads that "
-            f"are whole {clock.noun}s of the record, from 0 to {limits.LEAD:,}."
+            f"are whole {clock.kind}s of the record, from 0 to {limits.LEAD:,}."
         )
     return whole.astype(int)

@@ -53,8 +53,8 @@ def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset
 
     clock, fields = forecasts.clock, to_fields(forecasts, members=members)
     # Steps that climpred has no name for, such as ten days, are counted in the clock's unit.
-    named = clock.noun not in ("step", "quarter") or not clock.dated
-    unit, length = (clock.noun, 1) if named else (clock.unit, clock.length)
+    named = clock.kind not in ("step", "quarter") or not clock.dated
+    unit, length = (clock.kind, 1) if named else (clock.unit, clock.length)
     coordinates: dict[str, Any] = {
         "init": ("init", *encoded_times(forecasts.starts, clock)),
         "lead": ("lead", forecasts.leads.astype(np.int32) * length, {"units": f"{unit}s"}),

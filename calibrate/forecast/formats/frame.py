@@ -119,7 +119,7 @@ def _reader(table: Table, record: Record, name: str) -> ForecastReader:
     lead = lead_steps(written, unit, record.clock, table.place, time_of_day)
     if "valid" in keys:
         check_valid(table.cells(keys["valid"]), start, lead, record.clock, table.place)
-    elif unit == "steps" and record.clock.noun == "day":
+    elif unit == "steps" and record.clock.kind == "day":
         _refuse_hours(lead, time_of_day, table.source)
     rows = pd.DataFrame({"start": start, "lead": lead, "member": _members(table, keys)})
     rows = _distinct(rows[rows["member"] >= 0], values, table)
@@ -170,7 +170,7 @@ def _key_columns(table: Table, record: Record) -> dict[str, int]:
         if key not in keys:
             raise InputError(
                 f"{table.source} has no column {key!r}. Forecasts need start, lead in "
-                f"{record.clock.noun}s, and any of: {', '.join(record.columns)}."
+                f"{record.clock.kind}s, and any of: {', '.join(record.columns)}."
             )
     return keys
 
