@@ -28,7 +28,7 @@ _Fit: TypeAlias = Callable[[Record, Attributes, Floats, Integers], tuple[Floats,
 
 
 def baselines(
-    whole: Record,
+    record: Record,
     training: range,
     starts: Integers,
     leads: Integers,
@@ -46,7 +46,7 @@ def baselines(
     each baseline's covariance follows that of its own errors.
     A start whose attributes are missing, or a lead with too few training cases, gives NaN.
     """
-    record = whole.only(targets or whole.columns)
+    whole, record = record, record.only(targets or record.columns)
     starts, leads, d = np.asarray(starts), np.asarray(leads), len(record.columns)
     training = known_by(training, starts.min(), delay)
     Scaling.fit(record, training)  # refuses a column that is missing or constant

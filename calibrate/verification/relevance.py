@@ -74,7 +74,7 @@ def partial_sample_forecasts(past: Floats, targets: Floats, now: Floats) -> Floa
 
 
 def explain(
-    whole: Record,
+    record: Record,
     training: range,
     start: int,
     lead: int,
@@ -91,7 +91,8 @@ def explain(
     """
     if not 0 < keep <= 1 or count < 0 or lead < 0:
         raise InputError("Give a share to keep above 0 and up to 1, and no negative count or lead.")
-    record, training = whole.only(targets or whole.columns), known_by(training, start, delay)
+    whole, record = record, record.only(targets or record.columns)
+    training = known_by(training, start, delay)
     past, date, d = record.within(training), record.clock.label(start), len(record.columns)
 
     def cases_of(known: Attributes) -> Integers:
