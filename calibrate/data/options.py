@@ -169,6 +169,7 @@ class ReadOptions(TableOptions):
 
         Paths in `sources` are new places for the present sources, in order. A list of as many
         `inputs` as there are now names new columns for them, and keeps how each is treated.
+        So does a list of the main file's `columns`, around which those of the sources stay.
         """
         content = self.model_dump(include=set(ReadOptions.model_fields))
         sources, inputs = changes.get("sources"), changes.get("inputs")
@@ -185,4 +186,8 @@ class ReadOptions(TableOptions):
         if listed and inputs and len(set(inputs)) == len(inputs) == len(self.inputs):
             pairs = zip(inputs, self.inputs.values(), strict=True)
             changes["inputs"] = {name: self.inputs.get(name, old) for name, old in pairs}
+        columns, own = changes.get("columns"), self.own_columns or ()
+        if self.columns and isinstance(columns, list | tuple) and len(columns) == len(own):
+            renamed = dict(zip(own, columns, strict=True))
+            changes["columns"] = [renamed.get(name, name) for name in self.columns]
         return checked(ReadOptions, content | changes, "The data options")

@@ -104,3 +104,10 @@ def test_predictability_is_that_of_the_target(world, helped):
     assert [name for name in table if name.startswith("weight")] == ["weight_x"]
     expected = np.log(world.frames["main"]["x"].std() / 0.3)
     assert table["mutual_information"].item() == pytest.approx(expected, abs=0.25)
+
+
+def test_a_renamed_target_keeps_its_place_beside_the_predictor(world, helped):
+    fit, main = helped.calibration(), world.frames["main"].round(4)
+    files = {"sources": [world.folder / "daily.csv"], "leads": 2}
+    renamed = calibrate.predict(fit, main.rename(columns={"x": "y"}), columns=["y"], **files)
+    np.testing.assert_array_equal(renamed["y"], calibrate.predict(fit, main, **files)["x"])
