@@ -14,6 +14,14 @@ SOURCES = {
     "romi-undelayed": ROMI | {"lookahead": False, "delay": 0},  # untrue, to show the leak
     "enso": {"path": "enso/XRO_indices_oras5.nc", "columns": ["Nino34", "WWV"], "delay": 1},
 }
+# The change in the regression's horizon, in its log score at 15 days, and in the horizon of lim.
+GAINS = {
+    "pressure": (0.10, -0.002, 0.16),
+    "pressure-anomaly": (0.08, -0.003, 0.33),
+    "romi": (0.17, -0.013, 0.01),
+    "romi-undelayed": (0.67, -0.036, 0.07),
+    "enso": (-0.10, 0.009, -0.02),
+}
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +50,22 @@ def alone(cross_validated):
 @pytest.mark.study
 @pytest.mark.parametrize("name", SOURCES)
 def test_what_a_predictor_adds_to_rmm(cross_validated, alone, name):
-    found = calibrate.compare(alone, cross_validated(name, SOURCES[name])).fold_comparison
-    for each in found.forecasts:
-        print(
-            f"\n{each.name} {each.horizon.value:.2f} {each.correlation:.3f} {each.rmse:.3f} {found.starts}",
-            end="",
-        )
-    for each in found.differences:
-        print(f"\n{each.name} against {each.against}:", end="")
-        for key in "horizon", "rmse", "log_score":
-            gain = getattr(each, key)
-            print(f"  {key} {gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})", end="")
+    check(name, cross_validated(name, SOURCES[name]), alone)
+
+
+def check(name, helped, alone):
+    # The first run gives the baselines, and each difference is the earlier forecast less the later.
+    regression = difference(calibrate.compare(alone, helped), f"{name}/regression", "regression")
+    model = difference(calibrate.compare(helped, alone), name, "alone")
+    found = regression.horizon, regression.log_score, model.horizon
+    print(
+        f"\n{name}:", " | ".join(f"{e.value:+.3f} ({e.low:+.3f} to {e.high:+.3f})" for e in found)
+    )
+    for each, expected, allowed in zip(found, GAINS[name], (0.03, 0.002, 0.1), strict=True):
+        assert each.value == pytest.approx(expected, abs=allowed)
+    assert (regression.log_score.high < 0) == name.startswith("romi")
+
+
+def difference(results, name, against):
+    differences = results.fold_comparison.differences
+    return next(each for each in differences if (each.name, each.against) == (name, against))
