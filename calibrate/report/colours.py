@@ -3,10 +3,11 @@
 from itertools import cycle
 
 from calibrate.report.choices import contenders
+from calibrate.report.selection import Selection
 from calibrate.study.results import Results
 
 INK, MUTED, FAINT, CAUTION = "#1f2328", "#59636e", "#d8dde3", "#8a4008"
-OBSERVED = "#1f2328"
+OBSERVED, GUIDANCE = "#1f2328", "#7b3294"
 
 # Okabe and Ito's palette without its yellow, and then some of Tol's.
 PALETTE = (
@@ -14,7 +15,7 @@ PALETTE = (
     *("#332288", "#999933", "#882255", "#44aa99"),
 )
 _BASELINES = {
-    "guidance": "#7b3294",
+    "guidance": GUIDANCE,
     "blend": "#8c510a",
     "regression": "#000000",
     "relevance": "#6e6e6e",
@@ -24,5 +25,7 @@ _BASELINES = {
 
 
 def colours(results: Results) -> dict[str, str]:
+    if isinstance(results, Selection):
+        return colours(results.whole)
     names = dict.fromkeys([*contenders(results), *results.strategies])
     return dict(zip(names, cycle(PALETTE), strict=False)) | _BASELINES
