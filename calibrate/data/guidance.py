@@ -54,6 +54,11 @@ class Guidance:
         mean -= np.divide(centre, unit)
         return replace(self, columns=tuple(columns), mean=mean, spread=spread)
 
+    def only(self, columns: Sequence[str]) -> Self | None:
+        """The runs for those of these columns that they forecast, if there is any."""
+        shared = [each for each in columns if each in self.columns]
+        return self.in_units(shared, [0] * len(shared), [1] * len(shared)) if shared else None
+
     def issued_by(self, step: int) -> Self:
         kept = slice(np.searchsorted(self.starts, step, side="right"))
         return replace(

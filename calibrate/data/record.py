@@ -106,6 +106,7 @@ class Record:
             self,
             values=self.values.take([self.columns.index(name) for name in columns], axis=1),
             columns=tuple(columns),
+            guidance=self.guidance and self.guidance.only(columns),
             joined=tuple(each for each in self.joined if each.column in columns),
             series={name: part.only(columns) for name, part in self.series.items()},
         )

@@ -27,5 +27,6 @@ _BASELINES = {
 def colours(results: Results) -> dict[str, str]:
     if isinstance(results, Selection):
         return colours(results.whole)
-    names = dict.fromkeys([*contenders(results), *results.strategies])
+    folded = (each.name for each in results.fold_cases if each.name not in _BASELINES)
+    names = dict.fromkeys([*contenders(results), *results.strategies, *folded])
     return dict(zip(names, cycle(PALETTE), strict=False)) | _BASELINES

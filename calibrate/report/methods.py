@@ -83,7 +83,7 @@ def methods_paragraph(results: Results | str | Path) -> str:
     sentences = [
         *each(_data),
         *_other_data(results),
-        *chain(*map(each, (_sources, _known_inputs, _delay, _index))),
+        *chain(*map(each, (_sources, _targets, _known_inputs, _delay, _index))),
         *chain(*map(each, (_model, _guidance, _units, _aim, _leads))),
         *chain(*map(each, (_starts, _smoothing, _filter, _confirmation, _intervals))),
         *_ranking(results),
@@ -115,8 +115,19 @@ def _data(fit: Calibration) -> str:
 
 def _sources(fit: Calibration) -> str:
     sources = fit.data.options.sources
-    taken = [f"{listed(each.columns)} from {Path(each.path).name}" for each in sources]
+    taken = [
+        f"{listed(each.columns)} from {Path(each.path).name}"
+        + f" with a delay of {each.delay} of its steps" * bool(each.delay)
+        + f" less the trailing mean of {each.less_trailing_mean} steps"
+        * bool(each.less_trailing_mean)
+        for each in sources
+    ]
     return f"We took {listed(taken)}" * bool(taken)
+
+
+def _targets(fit: Calibration) -> str:
+    others = [each for each in fit.columns if each not in fit.targets]
+    return f"We forecast {listed(fit.targets)}, with the help of {listed(others)}" if others else ""
 
 
 def _known_inputs(fit: Calibration) -> str:

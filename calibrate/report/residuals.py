@@ -22,15 +22,16 @@ def residuals_of(track: Track, scored: Record | None = None) -> dict[str, Residu
 def complaints(track: Track, residuals: dict[str, Residuals]) -> list[str]:
     """A remark on each column that fails a check."""
     name, score = track.calibration.strategy, track.calibration.score
-    cause = "The model misses something in the data"
-    if score.leads:
+    cause, judged = "The model misses something in the data", track.record.columns
+    if score.leads:  # which asks nothing of a predictor
+        judged = track.calibration.targets_in(track.record).columns
         cause = f"It was tuned by {score.name}, and not to fit each row"
     return [
         f"The residuals of {name} for {column} fail their checks: "
         f"{'; '.join(_finding(track.record, each, check) for check in failures)}. "
         f"{cause}, so do not rely on its bands."
         for column, each in residuals.items()
-        if (failures := each.failures(len(residuals)))
+        if column in judged and (failures := each.failures(len(residuals)))
     ]
 
 

@@ -98,11 +98,9 @@ def baseline_cases(split: Split, guidance: Any = None) -> list[Cases]:
 
 
 def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Iterable[Forecasts]]:
-    record, runs = split.scored, split.record.guidance
-    assert runs
-    if not (shared := [name for name in runs.columns if name in split.targets]):
+    if not (runs := (record := split.scored).guidance):
         return []  # It forecasts predictors alone.
-    record = replace(record, guidance=runs.in_units(shared, [0] * len(shared), [1] * len(shared)))
+    shared = runs.columns
     chunks = (each.select(starts, split.leads, shared) for each in runs_in(source, split.record))
     marks: dict[str, Any] = {"name": "guidance", "lookahead": split.index_holds_future}
     given = (replace(each, **marks) for each in chunks if len(each.starts))

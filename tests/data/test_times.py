@@ -240,3 +240,10 @@ def test_a_written_record_reads_back(read, tmp_path, suffix, times, steps):
     copy = read_record(tmp_path / f"copy{suffix}", ReadOptions(steps=steps))
     assert (copy.clock, copy.span) == (record.clock, record.span)
     assert np.array_equal(copy.values, record.values)
+
+
+@pytest.mark.parametrize(("stride", "noun"), [(1, "year"), (5, "step")])
+def test_numbered_years_are_called_years_and_keep_their_fingerprint(read, stride, noun):
+    clock = read("year,flow\n" + "".join(f"{1900 + stride * k},{k % 3}\n" for k in range(9))).clock
+    assert Clock(**clock.stored()).noun == noun
+    assert clock.fingerprint == Clock("number", stride).fingerprint

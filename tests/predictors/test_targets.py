@@ -111,3 +111,19 @@ def test_a_renamed_target_keeps_its_place_beside_the_predictor(world, helped):
     files = {"sources": [world.folder / "daily.csv"], "leads": 2}
     renamed = calibrate.predict(fit, main.rename(columns={"x": "y"}), columns=["y"], **files)
     np.testing.assert_array_equal(renamed["y"], calibrate.predict(fit, main, **files)["x"])
+
+
+@pytest.mark.slow
+def test_pages_and_plots_are_drawn_with_predictors(world, helped, tune, command, tmp_path):
+    folds = {"cross_validation": {"folds": 2}}
+    alone, other = (tune(world.study(*sources) | folds, None) for sources in ([], [DAILY]))
+    both = calibrate.compare(alone, other)
+    assert "run1/regression" in {each.name for each in both.fold_comparison.forecasts}
+    for results in helped, both:
+        calibrate.report.write_report(results, tmp_path / "page.html")
+    labels = [panel.get_title("left") for panel in calibrate.report.plume_figure(helped).axes]
+    assert all("x from" in label for label in labels)
+    calibrate.export(helped, path=tmp_path / "fit.json")
+    assert not command(
+        "forecast", "fit.json", "--data", world.folder / "main.csv", "--plot", "a.png"
+    )[0]
