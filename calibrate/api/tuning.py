@@ -8,7 +8,6 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from calibrate.data import Record
 from calibrate.errors import InputError
 from calibrate.files import check_output
 from calibrate.forecast import Calibration

@@ -60,7 +60,8 @@ def holds_future(record: Record, stated: bool | None, delay: int | None) -> bool
                 values = np.where(np.isin(times, each.times), each.at(times), np.nan)
                 own = replace(part, values=values[:, None], columns=(each.name,))
                 _ask_about_inputs(own, own.columns, stated, delay, "[data]")
-    return any(each.lookahead for part in record.parts for each in (*part.inputs, *part.joined))
+    inputs = any(each.lookahead for part in record.parts for each in part.inputs)
+    return inputs or any(each.lookahead for each in record.joined)
 
 
 def source_holds_future(

@@ -122,7 +122,7 @@ def _with_sources(
 
 def _read_source(source: Source, columns: list[str], main: Path | None, observed: bool) -> Record:
     fields = source.model_dump(include=set(TableOptions.model_fields))
-    options = ReadOptions(**fields | {"columns": columns})
+    options = ReadOptions.model_validate(fields | {"columns": columns})
     path = source_path(source, main)
     try:
         return table_record(_file_table(path, options), options, observed=observed)

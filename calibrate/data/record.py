@@ -64,7 +64,8 @@ class Record:
     def sources(self) -> list[Path]:
         """The further files that it was read from."""
         first = self.parts[0]
-        return [Path(each.source) for each in (*first.joined, *first.inputs) if each.source]
+        names = [each.source for each in first.inputs] + [each.source for each in first.joined]
+        return [Path(name) for name in names if name]
 
     @property
     def span(self) -> range:

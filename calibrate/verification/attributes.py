@@ -30,7 +30,7 @@ class Attributes:
             past = other.within(training)
             if len(seen := past.values[complete(past.values), 0]) > 1 and np.ptp(seen):
                 parts.append(Climate.of_training(past).removed_from(other))
-                lagged.append(np.count_nonzero(np.diff(seen)) > len(seen) / 2)
+                lagged.append(int(np.count_nonzero(np.diff(seen))) > len(seen) / 2)
         values = np.hstack([each.values for each in parts])
         columns = tuple(name for each in parts for name in each.columns)
         return cls(replace(anomalies, values=values, columns=columns), np.flatnonzero(lagged))

@@ -64,7 +64,7 @@ def test_columns_give_the_order_and_unlisted_ones_follow(joined):
 
 
 def test_each_series_gets_the_source(world):
-    frame = pd.concat({who: world.frames["main"][:50] for who in "ab"}, names=["who", "date"])
+    frame = pd.concat(dict.fromkeys("ab", world.frames["main"][:50]), names=["who", "date"])
     source = DAILY | {"path": world.folder / "daily.csv", "delay": 1}
     record = as_record(frame.reset_index(), ReadOptions(series="who", sources=[source]))
     expected = np.tile(world.frames["daily"]["driver"].shift(1)[:50], 2)
