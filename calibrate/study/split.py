@@ -8,6 +8,7 @@ from calibrate.arrays import Integers
 from calibrate.data import Record, Scaling
 from calibrate.forecast import in_months
 from calibrate.verification.cases import scaling_of
+from calibrate.verification.events.climatology import FittedEvent
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Split:
     delay: int
     leads: Integers
     lead: int
+    events: tuple[FittedEvent, ...] = ()
 
     @property
     def places(self) -> tuple[int, ...]:

@@ -63,7 +63,7 @@ def test_what_is_not_known_at_a_start_changes_nothing(guided, river, run, seed):
 
     never = start + 999 * day
     plain, unknown = forecasts(never, never), forecasts(start + day, start)
-    assert all(map(np.array_equal, plain, unknown))
+    np.testing.assert_equal(plain, unknown)
     for known in forecasts(start, never), forecasts(never, start - day):
         assert not np.allclose(plain[0], known[0]) and not np.allclose(plain[-1], known[-1])
 
