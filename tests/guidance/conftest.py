@@ -1,5 +1,7 @@
-"""A synthetic river, and a model of it whose runs know part of the rain to come."""
+"""A synthetic river with runs that know part of the rain to come, and the runs of ECMWF."""
 
+import shutil
+import tomllib
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +9,7 @@ import pandas as pd
 import pytest
 
 import calibrate
+from calibrate.study import bundled
 
 STEERED = """
 from calibrate import Model, Parameter
@@ -80,3 +83,23 @@ def guided(river, river_study, tmp_path_factory):
     return calibrate.tune(
         river_study(), river.record, guidance=river.runs, out=folder, report=False
     )
+
+
+@pytest.fixture(scope="session")
+def ecmwf(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hindcasts")
+    shutil.unpack_archive(data / "hindcasts" / "ecmwf.tar.xz", folder, filter="data")
+    return folder / "ecmwf"
+
+
+@pytest.fixture(scope="session")
+def rmm(data):
+    return data / "mjo" / "rmm.74toRealtime.2024.txt"
+
+
+@pytest.fixture(scope="session")
+def improved(rmm, ecmwf, tmp_path_factory):
+    study = tomllib.loads(bundled("studies")["mjo-guided"].read_text())
+    del study["cross_validation"]  # which changes nothing in validation
+    folder = tmp_path_factory.mktemp("improved")
+    return calibrate.tune(study, rmm, guidance=ecmwf, out=folder, report=False)

@@ -1,23 +1,6 @@
 """The study mjo-guided on the published index and reforecasts."""
 
-import shutil
-import tomllib
-
 import pytest
-
-from calibrate.study import bundled
-
-
-@pytest.fixture(scope="module")
-def ecmwf(data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("hindcasts")
-    shutil.unpack_archive(data / "hindcasts" / "ecmwf.tar.xz", folder, filter="data")
-    return folder / "ecmwf"
-
-
-@pytest.fixture
-def rmm(data):
-    return data / "mjo" / "rmm.74toRealtime.2024.txt"
 
 
 def horizons(comparison):
@@ -25,12 +8,9 @@ def horizons(comparison):
 
 
 @pytest.mark.slow
-def test_ecmwf_is_improved_on(tune, rmm, ecmwf):
-    study = tomllib.loads(bundled("studies")["mjo-guided"].read_text())
-    del study["cross_validation"]  # which changes nothing in validation
-    results = tune(study, rmm, guidance=ecmwf)
-    found, skill = horizons(results.comparison), results.skill.query("subset == 'all'")
-    assert (results.comparison.starts, results.comparison.recommended) == (934, "best")
+def test_ecmwf_is_improved_on(improved):
+    found, skill = horizons(improved.comparison), improved.skill.query("subset == 'all'")
+    assert (improved.comparison.starts, improved.comparison.recommended) == (934, "best")
     assert found["best"] >= 30
     assert (found["guidance"], found["blend"]) == pytest.approx((28.4, 30.7), abs=0.15)
     best, blend = (skill[skill["forecast"] == e].set_index("lead") for e in ("best", "blend"))
