@@ -15,7 +15,6 @@ from calibrate.compiler.vector_functions import FUNCTIONS, Lanes
 
 LANES = 8
 SCALAR = ir.DoubleType()
-VECTORS = {32: ir.VectorType(ir.FloatType(), LANES), 64: ir.VectorType(SCALAR, LANES)}
 
 _INSTRUCTIONS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _INTRINSICS = {"sqrt": "sqrt", "absolute": "fabs", "floor": "floor"}
@@ -34,13 +33,19 @@ def broadcast(builder: Any, value: Any, kind: Any) -> Any:
         return value
     narrow = builder.fptrunc(value, kind.element)
     vector = builder.insert_element(kind(ir.Undefined), narrow, _INDEX(0))
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, LANES)(None))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, kind.count)(None))
+
+
+def join(builder: Any, first: Any, second: Any) -> Any:
+    """Two vectors as one of twice the lanes."""
+    count = 2 * first.type.count
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, count)([*range(count)]))
 
 
 def _operate(builder: Any, operation: str, *operands: Any) -> Any:
     kind = next((operand.type for operand in operands if operand.type != SCALAR), SCALAR)
     values = [broadcast(builder, operand, kind) for operand in operands]
-    single = kind == VECTORS[32]
+    single = kind != SCALAR and kind.element != SCALAR
     if operation in _INSTRUCTIONS:
         # Fused multiply-adds, but none of fastmath's licence to forget NaN.
         return getattr(builder, _INSTRUCTIONS[operation])(*values, flags=("contract",))
@@ -51,7 +56,7 @@ def _operate(builder: Any, operation: str, *operands: Any) -> Any:
     if operation == "where":
         return builder.select(builder.fcmp_unordered("!=", values[0], kind(None)), *values[1:])
     if operation in _INTRINSICS:
-        suffix = "f64" if kind == SCALAR else f"v{LANES}f{32 if single else 64}"
+        suffix = "f64" if kind == SCALAR else f"v{kind.count}f{32 if single else 64}"
         return _call(builder, f"llvm.{_INTRINSICS[operation]}.{suffix}", values)
     if kind == SCALAR:
         name = TRANSCENDENTAL[operation]
@@ -59,7 +64,7 @@ def _operate(builder: Any, operation: str, *operands: Any) -> Any:
     if operation in FUNCTIONS:
         return FUNCTIONS[operation](*(Lanes(builder, value) for value in values)).value
     result = kind(ir.Undefined)
-    for lane in map(_INDEX, range(LANES)):
+    for lane in map(_INDEX, range(kind.count)):
         arguments = [builder.extract_element(value, lane) for value in values]
         answer = _call(builder, TRANSCENDENTAL[operation] + "f" * single, arguments)
         result = builder.insert_element(result, answer, lane)

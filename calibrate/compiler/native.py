@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeAlias
 
 import numba
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, is_jitted, models, register_model
 
-from calibrate.compiler.emit import VECTORS, broadcast, emit
+from calibrate.compiler.emit import LANES, SCALAR, broadcast, emit, join
 from calibrate.compiler.program import Program
 from calibrate.compiler.vector_functions import exp
 
@@ -34,9 +34,10 @@ _building = threading.RLock()
 class _Lanes(types.Type):
     """One variable of several members, in a vector register."""
 
-    def __init__(self, bits: int) -> None:
-        super().__init__(f"lanes of {bits} bits")
-        self.vector = VECTORS[bits]
+    def __init__(self, bits: int, count: int) -> None:
+        super().__init__(f"{count} lanes of {bits} bits")
+        self.bits, self.count = bits, count
+        self.vector = ir.VectorType(SCALAR if bits == 64 else ir.FloatType(), count)
 
 
 @register_model(_Lanes)
@@ -132,7 +133,10 @@ def evaluate(typing: Any, name: Any, groups: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load(typing: Any, array: Any, count: Any) -> Any:
-    """The first entries of a float64 array, or as lanes the first rows of a matrix."""
+    """The first entries of a float64 array, or as lanes the first rows of a larger one.
+
+    A row is one block of lanes in an array (rows, LANES), and two in one of (rows, 2, LANES).
+    """
     if not isinstance(count, types.IntegerLiteral):
         return None
     result = types.Tuple([_register(array)] * count.literal_value)
@@ -156,9 +160,21 @@ def store(typing: Any, array: Any, values: Any) -> Any:
     return types.void(array, values), generate
 
 
+@intrinsic
+def joined(typing: Any, first: Any, second: Any) -> Any:
+    """Two blocks of lanes side by side, for each of some rows."""
+    result = types.Tuple([_Lanes(each.bits, 2 * each.count) for each in first])
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rows = zip(*(cgutils.unpack_tuple(builder, each) for each in arguments), strict=True)
+        return context.make_tuple(builder, result, [join(builder, *row) for row in rows])
+
+    return result(first, second), generate
+
+
 def _register(array: Any) -> Any:
-    if array.ndim == 2 and isinstance(array.dtype, types.Float):
-        return _Lanes(array.dtype.bitwidth)
+    if array.ndim in (2, 3) and isinstance(array.dtype, types.Float):
+        return _Lanes(array.dtype.bitwidth, LANES * (array.ndim - 1))
     if (array.ndim, array.dtype) != (1, types.float64):
         raise TypeError(f"cannot hold {array} in registers")
     return types.float64

@@ -10,7 +10,7 @@ from calibrate.compiler import Symbols, backwards
 from calibrate.compiler.emit import LANES
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
 from calibrate.ensemble.magnitudes import Precision
-from calibrate.ensemble.noise import pick, stream
+from calibrate.ensemble.noise import aligned, draws, picks, streams
 from calibrate.ensemble.pairs import drawn_pair, moved_pair
 from calibrate.ensemble.scheme import Step, Task
 from calibrate.ensemble.timing import ahead_of, steadily_ahead_of
@@ -21,7 +21,7 @@ from calibrate.model import Equations
 def slopes_kernel(
     equations: Equations, step: Step, precision: Precision, uncertain: int, steady: bool, kept: int
 ) -> Kernel:
-    """Each block's path is run again and stored, and its weights are carried back along it."""
+    """Each double block's path is run again and stored, and its weights are carried back along it."""
     size, noises, now_size = equations.size, equations.noises, equations.now_size
     count, entries = len(equations.parameters), uncertain**2
     rows, carried_rows, kept_rows, kept_entries = 2 * size, 2 * size + count, 2 * kept, kept**2
@@ -62,31 +62,34 @@ def slopes_kernel(
 
     def kernel(task: Task, slopes: Task, pool: Floats) -> None:
         (dates, centres, covariances), leads, pairs = task.starts, task.leads, task.size // 2
-        p, zeros = load(task.parameters, count), np.zeros((carried_rows, LANES), real)
-        share, by_members = np.empty((1, LANES), real), np.zeros((kept_rows, LANES), real)
-        found = np.empty((count + size + entries, LANES), real)
+        p, zeros = load(task.parameters, count), np.zeros((carried_rows, 2, LANES), real)
+        share, by_members = np.empty((1, 2, LANES), real), np.zeros((kept_rows, 2, LANES), real)
+        found = np.empty((count + size + entries, 2, LANES), real)
         for start in range(len(dates)):
             if steady:
                 ends, lengths, moments = steadily_ahead_of(task.grid, start, leads[-1])
             else:
                 ends, lengths, moments = ahead_of(task.grid, start, leads[-1])
-            path, picks = np.empty((ends[-1] + 1, rows, LANES), real), np.empty(ends[-1], np.uint64)
+            path = aligned((ends[-1] + 1, rows, 2, LANES), real)
+            picked = np.empty((ends[-1], 2), np.uint64)
             first = np.zeros(ends[-1] + 1)
             for end in ends:
                 first[end] = 1
             law = load(centres[start], size), load(covariances[start].ravel(), entries)
-            for block in range(-(-pairs // LANES)):
-                generator, row = pick(stream(task.seed, dates[start], block))
-                pair = evaluate(draw, (*law, load(pool[row], width)))
+            for double in range(-(-pairs // (2 * LANES))):
+                generators, first_picks = picks(streams(task.seed, dates[start], double))
+                pair = evaluate(draw, (*law, draws(pool, first_picks, width)))
                 store(path[0], pair)
                 for k in range(ends[-1]):
-                    generator, picks[k] = pick(generator)
-                    now, draws = load(moments[k], now_size), load(pool[picks[k]], noises)
-                    pair = evaluate(advance, (pair, p, now, (lengths[k], first[k]), draws))
+                    generators, chosen = picks(generators)
+                    picked[k, 0], picked[k, 1] = chosen
+                    now, kicks = load(moments[k], now_size), draws(pool, chosen, noises)
+                    times = (task.grid.dt, 0.0) if steady else (lengths[k], first[k])
+                    pair = evaluate(advance, (pair, p, now, times, kicks))
                     store(path[k + 1], pair)
                 weights = load(zeros, carried_rows)
                 for lead in range(len(leads) - 1, -1, -1):
-                    _weights_of_block(slopes.members[start, lead], pairs, block, share, by_members)
+                    _weights_of_lanes(slopes.members[start, lead], pairs, double, share, by_members)
                     last, earliest = ends[leads[lead]], ends[leads[lead - 1]] if lead else 0
                     given = (
                         load(task.mean[start, lead], kept),
@@ -98,12 +101,13 @@ def slopes_kernel(
                         at_lead, (weights, load(path[last], rows), load(share, 1), *given)
                     )
                     for k in range(last - 1, earliest - 1, -1):
-                        now, draws = load(moments[k], now_size), load(pool[picks[k]], noises)
-                        times = lengths[k], first[k]
+                        chosen = picked[k, 0], picked[k, 1]
+                        now, kicks = load(moments[k], now_size), draws(pool, chosen, noises)
+                        times = (task.grid.dt, 0.0) if steady else (lengths[k], first[k])
                         weights = evaluate(
-                            retreat, (weights, load(path[k], rows), p, now, times, draws)
+                            retreat, (weights, load(path[k], rows), p, now, times, kicks)
                         )
-                store(found, evaluate(undraw, (weights, *law, load(pool[row], width))))
+                store(found, evaluate(undraw, (weights, *law, draws(pool, first_picks, width))))
                 _add_lanes(found, slopes.parameters)
                 _add_lanes(found[count:], slopes.starts.mean[start])
                 _add_lanes(found[count + size :], slopes.starts.covariance[start].ravel())
@@ -112,13 +116,15 @@ def slopes_kernel(
 
 
 @njit
-def _weights_of_block(members: Floats, pairs: int, block: int, share: Floats, own: Floats) -> None:
+def _weights_of_lanes(members: Floats, pairs: int, double: int, share: Floats, own: Floats) -> None:
     """Each lane's share in the ensemble's moments, and its `own` weights if members have any."""
-    for lane in range(LANES):
-        pair = block * LANES + lane
-        share[0, lane] = (pair < pairs) / (2 * pairs)
-        for row in range(len(own) if members.size else 0):
-            own[row, lane] = members[row // 2, row % 2 * pairs + pair] if pair < pairs else 0.0
+    for block in range(2):
+        for lane in range(LANES):
+            pair = (2 * double + block) * LANES + lane
+            share[0, block, lane] = (pair < pairs) / (2 * pairs)
+            for row in range(len(own) if members.size else 0):
+                place = row % 2 * pairs + pair
+                own[row, block, lane] = members[row // 2, place] if pair < pairs else 0.0
 
 
 @njit(fastmath={"reassoc"})
@@ -126,5 +132,5 @@ def _add_lanes(lanes: Floats, totals: Floats) -> None:
     for i in range(len(totals)):
         total = 0.0
         for lane in range(LANES):
-            total += lanes[i, lane]
+            total += np.float64(lanes[i, 0, lane]) + lanes[i, 1, lane]
         totals[i] += total

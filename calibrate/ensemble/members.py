@@ -1,4 +1,7 @@
-"""The ensemble kernel. A block of antithetic pairs stays in registers for its whole path."""
+"""The ensemble kernel. A block of antithetic pairs stays in registers for its whole path.
+
+Two blocks go together, which fills the widest registers and hides the wait for each result.
+"""
 
 from functools import partial
 
@@ -12,7 +15,7 @@ from calibrate.ensemble import noise
 from calibrate.ensemble.dynamics import Dynamics
 from calibrate.ensemble.magnitudes import Precision
 from calibrate.ensemble.member_slopes import slopes_kernel
-from calibrate.ensemble.noise import pick, stream
+from calibrate.ensemble.noise import draws, picks, streams
 from calibrate.ensemble.pairs import drawn_pair, moved_pair
 from calibrate.ensemble.scheme import Step, Task
 from calibrate.ensemble.timing import ahead_of, turned, unit_vector
@@ -47,9 +50,9 @@ def _ensemble_kernel(
     def kernel(task: Task, pool: Floats) -> None:
         (dates, centres, covariances), grid = task.starts, task.grid
         leads, kept, pairs = task.leads, task.mean.shape[2], task.size // 2
-        blocks = -(-pairs // LANES)
-        paths = np.empty((len(leads), 2 * kept, blocks, LANES), real)
-        by_member = paths.reshape(len(leads), kept, 2, blocks * LANES)
+        doubles = -(-pairs // (2 * LANES))
+        paths = np.empty((len(leads), 2 * kept, doubles, 2, LANES), real)
+        by_member = paths.reshape(len(leads), kept, 2, doubles * 2 * LANES)
         uncertainties = covariances.reshape(len(dates), entries)
         p, rotation = load(task.parameters, count), unit_vector(grid.turn)
         for start in range(len(dates)):
@@ -57,32 +60,30 @@ def _ensemble_kernel(
             first_season = unit_vector(grid.angles[start] + grid.turn / 2)
             if not steady:
                 ends, lengths, moments = ahead_of(grid, start, leads[-1])
-            for block in range(blocks):
-                generator, row = pick(stream(task.seed, dates[start], block))
-                pair = evaluate(draw, (centre, uncertainty, load(pool[row], width)))
+            for double in range(doubles):
+                generators, rows = picks(streams(task.seed, dates[start], double))
+                pair = evaluate(draw, (centre, uncertainty, draws(pool, rows, width)))
                 season, reached = first_season, 0
                 for lead in range(len(leads)):
                     if steady:
                         for _ in range((leads[lead] - reached) * grid.substeps):
-                            generator, row = pick(generator)
-                            draws = load(pool[row], noises)
-                            pair = evaluate(advance, (pair, p, season, (grid.dt,), draws))
+                            generators, rows = picks(generators)
+                            kicks = draws(pool, rows, noises)
+                            pair = evaluate(advance, (pair, p, season, (grid.dt,), kicks))
                             season = turned(season, rotation)
                     else:
                         for k in range(reached, leads[lead]):
                             pair = evaluate(reset, (pair,))
                             for substep in range(ends[k], ends[k + 1]):
-                                generator, row = pick(generator)
-                                draws, now = (
-                                    load(pool[row], noises),
-                                    load(moments[substep], now_size),
-                                )
-                                pair = evaluate(advance, (pair, p, now, (lengths[substep],), draws))
+                                generators, rows = picks(generators)
+                                kicks = draws(pool, rows, noises)
+                                now = load(moments[substep], now_size)
+                                pair = evaluate(advance, (pair, p, now, (lengths[substep],), kicks))
                     reached = leads[lead]
                     if kept == size:
-                        store(paths[lead, :, block], pair)
+                        store(paths[lead, :, double], pair)
                     else:
-                        store(paths[lead, :, block], pair[:observed_rows])
+                        store(paths[lead, :, double], pair[:observed_rows])
             for lead in range(len(leads)):
                 values, mean = by_member[lead], task.mean[start, lead]
                 _mean(values, pairs, mean)
