@@ -10,6 +10,7 @@ import numpy as np
 
 from calibrate.arrays import Floats
 from calibrate.compiler.expression import OPERATIONS, Expression, Symbols, Value, apply, symbols
+from calibrate.compiler.tape_rules import side_by_side
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,7 @@ class Program:
 
     def table(self, *groups: Any) -> Floats:
         """Run on numbers or arrays, which may be taped. The outputs lie along a last axis."""
-        outputs = self(*groups)
-        if shape := np.broadcast_shapes(*{np.shape(each) for each in outputs}):
-            return np.stack([np.broadcast_to(each, shape) for each in outputs], axis=-1)
-        return np.stack(list(outputs))
+        return side_by_side(list(self(*groups)))
 
     @cached_property
     def _parsed(self) -> list[tuple[str, list[Any]]]:

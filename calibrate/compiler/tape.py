@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, for_kernel
 
 # From a weight for each result of a step, one for each of its operands.
 Pull: TypeAlias = Callable[..., Sequence[Any]]
@@ -36,22 +36,29 @@ class Part(NamedTuple):
     weight: Floats
 
 
-class _Step(NamedTuple):
-    latest_first: int
-    results: Sequence[Any]
-    operands: Sequence[Any]
-    pull: Pull
+class _Step:
+    """It has no weights of its own, so that a tape can be walked back more than once."""
+
+    __slots__ = ("latest_first", "operands", "pull", "results")
+
+    def __init__(self, results: Sequence[Any], operands: Sequence[Any], pull: Pull) -> None:
+        self.latest_first = -next(_order)
+        self.results, self.operands, self.pull = results, operands, pull
 
 
 class Taped(NDArrayOperatorsMixin):
     """An array that is result number `place` of a step. It cannot be changed in place."""
+
+    __slots__ = ("place", "step", "value")
 
     def __init__(self, step: _Step, place: int) -> None:
         self.value, self.step, self.place = step.results[place], step, place
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         # `a += b` gives a new array its name, which an array that is not taped cannot become.
-        if method != "__call__" or not all(isinstance(e, Taped) for e in options.pop("out", ())):
+        if method != "__call__" or (
+            options and not all(isinstance(each, Taped) for each in options.pop("out", ()))
+        ):
             raise NoDerivative(f"{ufunc.__name__} in this form")
         return _known(ufunc.__name__)(ufunc, *inputs, **options)
 
@@ -86,10 +93,12 @@ class Taped(NDArrayOperatorsMixin):
         return np.reshape(self, shape if len(shape) > 1 else shape[0])
 
     def astype(self, kind: Any) -> Any:
-        return recorded([self.value.astype(kind, casting="same_kind")], [self], lambda w: [w])[0]
+        if kind == self.value.dtype:
+            return self
+        return result_of(self.value.astype(kind, casting="same_kind"), [self], lambda w: [w])
 
     T = property(np.transpose)
-    mT = property(lambda self: self.swapaxes(-1, -2))
+    mT = property(lambda self: FUNCTIONS["swapaxes"](np.swapaxes, self, -1, -2))
 
 
 def plain(values: _Values) -> _Values:
@@ -103,35 +112,49 @@ def number(value: Any) -> float:
 
 
 def recorded(results: Sequence[Any], operands: Sequence[Any], pull: Pull) -> Sequence[Any]:
-    """The results of some work on the operands' plain values, taped if any operand is."""
+    """The results of some work on the operands' plain values, taped if any operand is.
+
+    `pull` is given weights that a kernel can take.
+    """
     if not any(isinstance(each, Taped) for each in operands):
         return results
-    step = _Step(-next(_order), results, operands, pull)
+    step = _Step(results, operands, lambda *weights: pull(*map(for_kernel, weights)))
     return [Taped(step, place) for place in range(len(results))]
+
+
+def result_of(value: Any, operands: Sequence[Any], pull: Pull) -> Any:
+    """The same for one result, whose weight may lie in memory in any order."""
+    for each in operands:
+        if isinstance(each, Taped):
+            return Taped(_Step((value,), operands, pull), 0)
+    return value
 
 
 def pullback(function: Callable[..., Sequence[Any]], *arguments: Floats) -> tuple[list[Any], Pull]:
     """A function's results, and what gives the slopes of their sum for a weight on each."""
-    source = _Step(-next(_order), arguments, (), lambda *_: ())
+    source = _Step(arguments, (), lambda *_: ())
     results = function(*(Taped(source, place) for place in range(len(arguments))))
 
     @np.errstate(all="ignore")
     def pull(*weights: Any) -> list[Floats]:
-        waiting, totals = [source], {source.latest_first: [None] * len(arguments)}
-        operands = results
+        waiting, totals = [(source.latest_first, source)], {source: [None] * len(arguments)}
+        operands: Sequence[Any] = results
+        given: Sequence[Any] = weights
         while True:
-            for operand, weight in zip(operands, weights, strict=True):
-                if isinstance(operand, Taped) and weight is not None:
-                    if (step := operand.step).latest_first not in totals:
-                        totals[step.latest_first] = [None] * len(step.results)
-                        heapq.heappush(waiting, step)
-                    _add(totals[step.latest_first], operand, weight)
-            step = heapq.heappop(waiting)
-            pairs = zip(totals.pop(step.latest_first), step.results, strict=True)
-            found = [np.zeros(np.shape(result)) if w is None else w for w, result in pairs]
+            for operand, weight in zip(operands, given, strict=True):
+                if weight is not None and isinstance(operand, Taped):
+                    if (step := operand.step) not in totals:
+                        totals[step] = [None] * len(step.results)
+                        heapq.heappush(waiting, (step.latest_first, step))
+                    _add(totals[step], operand, weight)
+            _, step = heapq.heappop(waiting)
+            found: list[Any] = totals.pop(step)
+            for place, weight in enumerate(found):
+                if weight is None:
+                    found[place] = np.zeros(np.shape(step.results[place]))
             if step is source:
                 return found
-            operands, weights = step.operands, tuple(step.pull(*found))
+            operands, given = step.operands, step.pull(*found)
 
     return list(map(plain, results)), pull
 
@@ -154,10 +177,10 @@ def _add(totals: list[Any], operand: Taped, weight: Any) -> None:
     place = operand.place
     if isinstance(weight, Part):
         if totals[place] is None:
-            totals[place] = np.zeros(operand.shape)
+            totals[place] = np.zeros_like(operand.value, float)
         totals[place][weight.entries] += weight.weight
     elif totals[place] is None:
-        totals[place] = np.array(weight, dtype=float, order="C")
+        totals[place] = np.array(weight, float)
     else:
         totals[place] += weight
 

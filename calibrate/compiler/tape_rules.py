@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrate.arrays import Floats
 from calibrate.compiler.derivative import RULES
-from calibrate.compiler.tape import FUNCTIONS, NoDerivative, Part, Taped, plain, recorded
+from calibrate.compiler.tape import FUNCTIONS, NoDerivative, Part, Taped, plain, result_of
 
 _ELEMENTWISE: dict[str, Sequence[Any]] = RULES | {
     "positive": (lambda w, *_: w,),
@@ -35,12 +35,12 @@ def _one(result: Any, operands: Sequence[Any], *pulls: Callable[[Floats], Any] |
         pairs = zip(operands, pulls, strict=True)
         return [p(weight) if p and isinstance(each, Taped) else None for each, p in pairs]
 
-    return recorded([result], operands, pull)[0]
+    return result_of(result, operands, pull)
 
 
 def _summed_to(operand: Any, weight: Floats) -> Floats:
     """The weight of an operand that was broadcast."""
-    if (shape := np.shape(plain(operand))) == weight.shape:
+    if (shape := operand.shape) == weight.shape:
         return weight
     extra = weight.ndim - len(shape)
     axes = (*range(extra), *(extra + k for k, size in enumerate(shape) if size == 1))
@@ -59,14 +59,34 @@ def _elementwise(function: Any, *operands: Any, **options: Any) -> Any:
     values = list(map(plain, operands))
     result = function(*values, **options)
 
-    def pull(operand: Any, rule: Callable[..., Any], weight: Floats) -> Floats:
-        share = np.asarray(rule(weight, result, *values))
-        if share is not weight and np.isnan(share).any():  # from an entry that was not used
-            share = np.where(weight, share, 0)
-        return _summed_to(operand, share)
+    def pull(weight: Floats) -> list[Any]:
+        shares: list[Any] = [None] * len(operands)
+        for k, rule in enumerate(_ELEMENTWISE[function.__name__]):
+            if rule and isinstance(operands[k], Taped):
+                share = np.asarray(rule(weight, result, *values))
+                if share is not weight and math.isnan(share.sum()):  # from an unused entry
+                    share = np.where(weight, share, 0)
+                shares[k] = _summed_to(values[k], share)
+        return shares
 
-    pairs = zip(operands, _ELEMENTWISE[function.__name__], strict=True)
-    return _one(result, operands, *(rule and partial(pull, each, rule) for each, rule in pairs))
+    return result_of(result, operands, pull)
+
+
+def side_by_side(columns: Sequence[Any]) -> Any:
+    """Numbers or arrays, broadcast together along a new last axis."""
+    values = list(map(plain, columns))
+    shape = np.broadcast_shapes(*{getattr(each, "shape", ()) for each in values})
+    table = np.empty((*shape, len(values)), order="F")
+    for k, each in enumerate(values):
+        table[..., k] = each
+
+    def pull(weight: Floats) -> list[Any]:
+        return [
+            _summed_to(each.value, weight[..., k]) if isinstance(each, Taped) else None
+            for k, each in enumerate(columns)
+        ]
+
+    return result_of(table, columns, pull)
 
 
 def _moved(move: Callable[..., Any], *operands: Any) -> Any:
@@ -81,7 +101,7 @@ def _moved(move: Callable[..., Any], *operands: Any) -> Any:
         totals = np.split(np.bincount(np.ravel(move(*numbers)), weight.ravel(), ends[-1]), ends)
         return [total.reshape(each.shape) for total, each in zip(totals[1:], values, strict=False)]
 
-    return recorded([move(*values)], operands, pull)[0]
+    return result_of(move(*values), operands, pull)
 
 
 @_rule("broadcast_to", "tile", "repeat", "roll", "flip", "take", "take_along_axis", "transpose")
@@ -92,17 +112,31 @@ def _moving(function: Any, array: Any, *arguments: Any, **options: Any) -> Any:
     return _moved(lambda each: function(each, *arguments, **options), array)
 
 
-@_rule("concatenate", "stack", "hstack", "vstack", "column_stack")
+@_rule("stack", "hstack", "vstack", "column_stack")
 def _joining(function: Any, arrays: Any, *arguments: Any, **options: Any) -> Any:
     return _moved(lambda *each: function(each, *arguments, **options), *arrays)
+
+
+@_rule("concatenate")
+def _concatenating(function: Any, arrays: Any, axis: int = 0) -> Any:
+    values = list(map(plain, arrays))
+    result = function(values, axis)
+    ends = np.cumsum([np.shape(each)[axis] for each in values])
+    return result_of(result, list(arrays), lambda weight: np.split(weight, ends[:-1], axis))
 
 
 @_rule("getitem")
 def _indexing(array: Taped, index: Any) -> Any:
     parts = index if isinstance(index, tuple) else (index,)
-    if any(isinstance(e, list | np.ndarray) and np.asarray(e).dtype != bool for e in parts):
+    if any(isinstance(each, list | np.ndarray) and _may_repeat(each) for each in parts):
         return _moved(lambda each: each[index], array)
-    return _one(array.value[index], [array], partial(Part, index))
+    return result_of(array.value[index], [array], lambda weight: [Part(index, weight)])
+
+
+def _may_repeat(index: Any) -> bool:
+    if (index := np.asarray(index)).dtype == bool:
+        return False
+    return index.ndim != 1 or bool((index[:1] < 0).any() or (index[1:] <= index[:-1]).any())
 
 
 @_rule("reshape", "ravel", "squeeze", "expand_dims", "copy", "atleast_1d", "atleast_2d")
@@ -112,7 +146,7 @@ def _reshaping(function: Any, array: Taped, *arguments: Any) -> Any:
 
 @_rule("swapaxes")
 def _swapping(function: Any, array: Taped, *axes: int) -> Any:
-    return _one(function(array.value, *axes), [array], lambda weight: function(weight, *axes))
+    return result_of(array.value.swapaxes(*axes), [array], lambda w: [w.swapaxes(*axes)])
 
 
 @_rule("sum", "mean", "max", "min")

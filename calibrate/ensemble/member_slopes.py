@@ -21,7 +21,7 @@ from calibrate.model import Equations
 def slopes_kernel(
     equations: Equations, step: Step, precision: Precision, uncertain: int, steady: bool, kept: int
 ) -> Kernel:
-    """Each double block's path is run again and stored, and its weights are carried back along it."""
+    """Each path is run again and stored, and its weights are carried back along it."""
     size, noises, now_size = equations.size, equations.noises, equations.now_size
     count, entries = len(equations.parameters), uncertain**2
     rows, carried_rows, kept_rows, kept_entries = 2 * size, 2 * size + count, 2 * kept, kept**2
