@@ -117,9 +117,11 @@ class Expression:
 
 def apply(operation: str, *operands: Value) -> Value:
     """Do an operation on numbers, or record it on expressions. Equal expressions are one object."""
-    if not any(isinstance(operand, Expression) for operand in operands):
+    if Expression not in map(type, operands):
         with np.errstate(all="ignore"):
-            result = OPERATIONS[operation](*operands) * 1.0
+            result = OPERATIONS[operation](*operands)
+        if getattr(result, "dtype", np.dtype(int)).kind != "f":
+            result = result * 1.0
         return float(result) if isinstance(result, np.generic) else result
     operands = tuple(each if isinstance(each, Expression) else float(each) for each in operands)
     if (simpler := _simplified(operation, operands)) is not None:

@@ -6,11 +6,9 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, Self
 
-import numpy as np
-
 from calibrate.arrays import Floats
 from calibrate.compiler.expression import OPERATIONS, Expression, Symbols, Value, apply, symbols
-from calibrate.compiler.tape_rules import side_by_side
+from calibrate.compiler.tape import as_columns
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ class Program:
 
     def table(self, *groups: Any) -> Floats:
         """Run on numbers or arrays, which may be taped. The outputs lie along a last axis."""
-        return side_by_side(list(self(*groups)))
+        return as_columns(list(self(*groups)))
 
     @cached_property
     def _parsed(self) -> list[tuple[str, list[Any]]]:

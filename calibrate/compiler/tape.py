@@ -173,6 +173,32 @@ def differenced(function: Callable[[Floats], Sequence[Floats]], values: Floats) 
     return recorded(function(centre), [values], pull)
 
 
+def as_columns(columns: Sequence[Any]) -> Any:
+    """Numbers or arrays, broadcast together along a new last axis, in a single step."""
+    values = list(map(plain, columns))
+    shape = np.broadcast_shapes(*{getattr(each, "shape", ()) for each in values})
+    table = np.empty((*shape, len(values)), order="F")
+    for k, each in enumerate(values):
+        table[..., k] = each
+
+    def pull(weight: Floats) -> list[Any]:
+        return [
+            summed_to(each.value, weight[..., k]) if isinstance(each, Taped) else None
+            for k, each in enumerate(columns)
+        ]
+
+    return result_of(table, columns, pull)
+
+
+def summed_to(operand: Any, weight: Floats) -> Floats:
+    """The weight of an operand that was broadcast."""
+    if (shape := operand.shape) == weight.shape:
+        return weight
+    extra = weight.ndim - len(shape)
+    axes = (*range(extra), *(extra + k for k, size in enumerate(shape) if size == 1))
+    return weight.sum(axes).reshape(shape)
+
+
 def _add(totals: list[Any], operand: Taped, weight: Any) -> None:
     place = operand.place
     if isinstance(weight, Part):

@@ -9,7 +9,15 @@ import numpy as np
 
 from calibrate.arrays import Floats
 from calibrate.compiler.derivative import RULES
-from calibrate.compiler.tape import FUNCTIONS, NoDerivative, Part, Taped, plain, result_of
+from calibrate.compiler.tape import (
+    FUNCTIONS,
+    NoDerivative,
+    Part,
+    Taped,
+    plain,
+    result_of,
+    summed_to,
+)
 
 _ELEMENTWISE: dict[str, Sequence[Any]] = RULES | {
     "positive": (lambda w, *_: w,),
@@ -38,15 +46,6 @@ def _one(result: Any, operands: Sequence[Any], *pulls: Callable[[Floats], Any] |
     return result_of(result, operands, pull)
 
 
-def _summed_to(operand: Any, weight: Floats) -> Floats:
-    """The weight of an operand that was broadcast."""
-    if (shape := operand.shape) == weight.shape:
-        return weight
-    extra = weight.ndim - len(shape)
-    axes = (*range(extra), *(extra + k for k, size in enumerate(shape) if size == 1))
-    return weight.sum(axes).reshape(shape)
-
-
 @_rule("shape", "ndim", "size", "result_type", "zeros_like", "ones_like", "full_like", "sign")
 @_rule("isfinite", "isnan", "isinf", "greater", "greater_equal", "not_equal", "all", "any")
 @_rule("less", "less_equal", "equal", "argsort", "argmax", "argmin", "count_nonzero", "floor")
@@ -66,27 +65,10 @@ def _elementwise(function: Any, *operands: Any, **options: Any) -> Any:
                 share = np.asarray(rule(weight, result, *values))
                 if share is not weight and math.isnan(share.sum()):  # from an unused entry
                     share = np.where(weight, share, 0)
-                shares[k] = _summed_to(values[k], share)
+                shares[k] = summed_to(values[k], share)
         return shares
 
     return result_of(result, operands, pull)
-
-
-def side_by_side(columns: Sequence[Any]) -> Any:
-    """Numbers or arrays, broadcast together along a new last axis."""
-    values = list(map(plain, columns))
-    shape = np.broadcast_shapes(*{getattr(each, "shape", ()) for each in values})
-    table = np.empty((*shape, len(values)), order="F")
-    for k, each in enumerate(values):
-        table[..., k] = each
-
-    def pull(weight: Floats) -> list[Any]:
-        return [
-            _summed_to(each.value, weight[..., k]) if isinstance(each, Taped) else None
-            for k, each in enumerate(columns)
-        ]
-
-    return result_of(table, columns, pull)
 
 
 def _moved(move: Callable[..., Any], *operands: Any) -> Any:
@@ -170,7 +152,7 @@ def _product(function: Any, a: Any, b: Any) -> Any:
         return np.sum(a * b, -1)
     if x.ndim == 1:
         return (a[None] @ b)[..., 0, :]
-    return _one(x @ y, [a, b], lambda w: _summed_to(x, w @ y.mT), lambda w: _summed_to(y, x.mT @ w))
+    return _one(x @ y, [a, b], lambda w: summed_to(x, w @ y.mT), lambda w: summed_to(y, x.mT @ w))
 
 
 @_rule("einsum")
@@ -181,7 +163,7 @@ def _einsum(function: Any, formula: str, *operands: Any) -> Any:
     def pull(k: int, weight: Floats) -> Floats:
         formula = ",".join([wanted, *labels[:k], *labels[k + 1 :]]) + "->"
         formula += "..." * ("..." in wanted and "..." not in labels[k]) + labels[k]
-        return _summed_to(values[k], np.einsum(formula, weight, *values[:k], *values[k + 1 :]))
+        return summed_to(values[k], np.einsum(formula, weight, *values[:k], *values[k + 1 :]))
 
     pulls = (partial(pull, k) for k in range(len(operands)))
     return _one(function(formula, *values), operands, *pulls)

@@ -7,6 +7,7 @@ from calibrate.ensemble.integration import (
     default_substeps,
     integrate,
     is_exact,
+    sample_size,
 )
 from calibrate.ensemble.magnitudes import ORIGIN, Magnitudes, Precision, precision_for
 from calibrate.ensemble.noise import derived_seed
@@ -27,4 +28,5 @@ __all__ = [
     "integrate",
     "is_exact",
     "precision_for",
+    "sample_size",
 ]

@@ -60,6 +60,16 @@ def is_exact(dynamics: Dynamics, resolution: Resolution) -> bool:
     return resolution.scheme == "moments" and dynamics.solvable
 
 
+def sample_size(dynamics: Dynamics, resolution: Resolution) -> int:
+    """The members behind the mean and covariance of forecasts, or 0 if those are computed.
+
+    Measurements of a state that is not Gaussian need more than its two moments.
+    """
+    if dynamics.equations.measured and not is_exact(dynamics, resolution):
+        return resolution.members
+    return resolution.sample_size
+
+
 def integrate(
     dynamics: Dynamics,
     parameters: Floats,
@@ -96,7 +106,7 @@ def integrate(
             dynamics, starts, leads, equations.columns + equations.hidden * hidden, mean
         )
         found = replace(found, covariance=None if needs == "mean" else covariance)
-    elif equations.measured:  # whose measurements need more than two moments
+    elif sample_size(dynamics, resolution):
         return by_members()
     else:
         found = advance(

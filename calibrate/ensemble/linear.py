@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler import Program, Symbols, symbols
 from calibrate.compiler.affine import coefficients
-from calibrate.compiler.tape import plain
+from calibrate.compiler.tape import plain, result_of, summed_to
 from calibrate.model import Equations
 
 _TERMS, _LONGEST = 8, 0.05  # of Taylor's series, and of its substep in time scales
+_LONG_STACK, _SMALL_MATRIX = 64, 6  # matrices, and their size
 
 
 class Substeps(NamedTuple):
@@ -23,9 +24,9 @@ class Substeps(NamedTuple):
     now: Floats
 
     @classmethod
-    def of(cls, lengths: Floats, now: Floats, read: list[bool]) -> "Substeps":
+    def of(cls, lengths: Floats, now: Floats, read: Mask) -> "Substeps":
         """Substeps are alike if they agree in length and in the entries of `now` that are read."""
-        if not any(read) and (lengths == lengths[:1]).all():
+        if not read.any() and (lengths == lengths[:1]).all():
             return cls(np.zeros(len(lengths), int), lengths[:1], now[:1])
         keys: Floats | Integers = lengths
         for column in now.T[read]:
@@ -38,16 +39,19 @@ class Coefficients(NamedTuple):
     """Programs of (p, now) for A, b and the diffusion, and for the `views` of the columns.
 
     A view is a constant, a coefficient for each variable, and the variance of the noise.
+    `flow_reads` marks the entries of `now` on which A or the diffusion depends, and `all_reads`
+    those and the ones on which b does.
     """
 
     matrix: Program
     forcing: Program
     diffusion: Program
     views: Program
+    flow_reads: Mask
+    all_reads: Mask
 
-    def reads(self, *names: str) -> list[bool]:
-        """The entries of `now` on which any of these programs depends."""
-        return np.any([getattr(self, name).reads(1) for name in names], axis=0).tolist()
+    def reads(self, *names: str) -> Mask:
+        return self.all_reads if "forcing" in names else self.flow_reads
 
     def steps(self, parameters: Floats, substeps: Substeps) -> tuple[Floats, Floats, Floats]:
         """What `exact_step` gives for each distinct substep."""
@@ -56,7 +60,7 @@ class Coefficients(NamedTuple):
             each.table(parameters, substeps.now.T).reshape(-1, size, len(each.outputs) // size)
             for each in (self.matrix, self.diffusion)
         )
-        return exact_step(matrix, diffusion @ diffusion.mT, substeps.lengths)
+        return exact_step(matrix, product(diffusion, diffusion.mT), substeps.lengths)
 
 
 @cache
@@ -80,9 +84,9 @@ def coefficients_of(equations: Equations) -> Coefficients:
         return np.concatenate(rows)
 
     sizes = len(equations.parameters), equations.now_size
-    return Coefficients(
-        *(Program.trace(each, *sizes) for each in (matrix, forcing, diffusion, views))
-    )
+    programs = [Program.trace(each, *sizes) for each in (matrix, forcing, diffusion, views)]
+    reads = np.array([each.reads(1) for each in programs[:3]])
+    return Coefficients._make([*programs, reads[0] | reads[2], reads.any(axis=0)])
 
 
 @np.errstate(all="ignore")
@@ -100,15 +104,56 @@ def exact_step(matrix: Floats, rate: Floats, lengths: Floats) -> tuple[Floats, F
     series, noise = eye, rate
     for order in range(_TERMS, 1, -1):
         term = scaled * (1 / order)
-        series, spread = eye + term @ series, term @ noise
+        series, spread = eye + product(term, series), product(term, noise)
         noise = rate + spread + spread.mT
-    flow, integral, noise = eye + scaled @ series, series * short, noise * short
+    flow, integral, noise = eye + product(scaled, series), series * short, noise * short
     for _ in range(doublings):
-        integral, noise = integral + flow @ integral, noise + flow @ noise @ flow.mT
-        flow = flow @ flow
+        integral, noise = integral + product(flow, integral), noise + carried(noise, flow)
+        flow = product(flow, flow)
     return flow, integral, noise
+
+
+def product(first: Floats, second: Floats) -> Floats:
+    """The same as `first @ second`, but much quicker for a long stack of small matrices."""
+    a, b = plain(first), plain(second)
+
+    def pull(weight: Floats) -> list[Floats | None]:
+        return [
+            None if a is first else summed_to(a, _product(weight, b.mT)),
+            None if b is second else summed_to(b, _product(a.mT, weight)),
+        ]
+
+    return result_of(_product(a, b), (first, second), pull)
+
+
+def gathered(stack: Floats, index: Integers) -> Floats:
+    """The same as `stack[index]`, laid out as `product` likes it."""
+    values = plain(stack)
+
+    def pull(weight: Floats) -> list[Floats]:
+        entries, places = weight.T.reshape(-1, index.size), index.T.ravel()
+        totals = [np.bincount(places, each, len(values)) for each in entries]
+        return [np.reshape(totals, values.T.shape).T]
+
+    return result_of(np.take(values.T, index.T, axis=-1).T, [stack], pull)
+
+
+def carried(covariance: Floats, matrix: Floats) -> Floats:
+    """The covariance of a vector after it has been multiplied by a matrix."""
+    return product(product(matrix, covariance), matrix.mT)
+
+
+def _product(a: Floats, b: Floats) -> Floats:
+    """BLAS takes one matrix after another. Here the stack lies innermost, and is done at once."""
+    long = max(math.prod(a.shape[:-2]), math.prod(b.shape[:-2])) >= _LONG_STACK
+    if not long or max(*a.shape[-2:], b.shape[-1]) > _SMALL_MATRIX:
+        return a @ b
+    a, b = (
+        each if each.strides[0] == each.itemsize else np.asfortranarray(each) for each in (a, b)
+    )
+    return np.einsum("...ij,...jk->...ik", a, b, order="F")
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
     """Each matrix times its vector. Leading axes broadcast."""
-    return np.einsum("...ij,...j->...i", matrices, vectors)
+    return product(matrices, vectors[..., None])[..., 0]

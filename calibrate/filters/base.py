@@ -20,6 +20,7 @@ FilterName: TypeAlias = Literal[
 # What a pass keeps of each row: no state, its state, or that and then the state of the row before.
 Keep: TypeAlias = Literal["likelihood", "states", "pairs"]
 
+_ALL = slice(None)
 _SPIN_UP = 365  # steps, so at least a year
 _SHARED = 3 * _SPIN_UP
 _KEPT_SCHEDULE = 500_000  # numbers
@@ -168,7 +169,7 @@ class Filter:
         size *= kept
         mean, covariance = _parts(task.states, size)
         for k in range(d * kept):  # exactly, where a filter leaves rounding
-            known = np.isfinite(values[:, k])
+            known = present if (present := np.isfinite(values[:, k])).sum() < len(values) else _ALL
             mean[known, k], covariance[known, k], covariance[known, :, k] = values[known, k], 0, 0
 
         def pull(by_states: Floats, by_densities: Floats) -> tuple[Floats, Floats]:
@@ -189,23 +190,27 @@ class Filter:
             record.steps, *_parts(states, size), densities, task.scored, task.predicted, prior
         )
 
-    def states(self, steps: Integers, in_one_pass: bool = False) -> States:
-        """The state at increasing steps, at each of which the observed variables have values."""
+    def states(self, steps: Integers, earliest: int | None = None) -> States:
+        """The state at increasing steps, at each of which the observed variables have values.
+
+        Given the `earliest` step that will ever be asked for, one pass serves all of them.
+        """
         equations, parts = self.dynamics.equations, []
         if not equations.hidden:
             return States.exactly(equations, steps, self.record.at(steps)[:, : equations.size])
-        anchors, d = self._anchors(steps), len(equations.observed)
-        anchors = np.minimum.accumulate(anchors) if in_one_pass else anchors
+        anchors, d = self._anchors(steps, earliest), len(equations.observed)
         for anchor in np.unique(anchors).tolist():
             wanted = steps[anchors == anchor]
             record = self.record.within(range(anchor, wanted[-1] + 1))
             found = replace(self, record=record).estimates("states")
             rows = wanted - found.steps[0]
-            mean = np.where(rows[:, None] < 0, np.nan, found.mean[rows.clip(0)])
-            parts.append((mean, found.covariance[rows.clip(0), d:, d:]))
+            mean, covariance = found.mean[rows.clip(0)], found.covariance[rows.clip(0), d:, d:]
+            parts.append(
+                (np.where(rows[:, None] < 0, np.nan, mean) if rows[0] < 0 else mean, covariance)
+            )
         return States(steps, *map(np.concatenate, zip(*parts, strict=True)))
 
-    def _anchors(self, steps: Integers) -> Integers:
+    def _anchors(self, steps: Integers, earliest: int | None) -> Integers:
         """The earliest step that the filter reads for each step.
 
         Exact observations soon make it forget where it began, so it need not go far back. The
@@ -218,6 +223,8 @@ class Filter:
             return np.minimum(steps, guidance.starts[0] - _SPIN_UP)
         if equations.measured or equations.initial or not self.dynamics.steady:
             return np.full(len(steps), self.record.first)
+        if earliest is not None:
+            return np.full(len(steps), earliest - _SPIN_UP)
         return steps // _SHARED * _SHARED - _SPIN_UP
 
 

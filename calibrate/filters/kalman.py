@@ -55,7 +55,7 @@ class Kalman(Filter):
     def _tables(self, task: Pass, parameters: Floats) -> list[Floats]:
         equations, (_, lengths, now) = self.dynamics.equations, task.schedule
         model, n = coefficients_of(equations), equations.size
-        substeps = Substeps.of(lengths, now, model.reads("matrix", "diffusion"))
+        substeps = Substeps.of(lengths, now, model.flow_reads)
         flow, integral, noise = model.steps(parameters, substeps)
         integral = integral if len(integral) == 1 else integral[substeps.which]
         forcing = times(integral, model.forcing.table(parameters, now.T))

@@ -34,8 +34,8 @@ class Forecaster:
     """The `filter` finds each start's state from the `series`, which is in the model's units.
 
     `scaling` takes the units in which forecasts are wanted to those of the model. A value becomes
-    known `delay` steps after its date, so a forecast runs from that far back. A filter that runs
-    `in_one_pass` is quicker, but a forecast then depends a little on which others go with it.
+    known `delay` steps after its date, so a forecast runs from that far back. Told the
+    `earliest` start, the filter makes one pass, which is quicker and gives nearly the same.
     """
 
     dynamics: Dynamics
@@ -43,7 +43,7 @@ class Forecaster:
     filter: FilterSettings
     scaling: Scaling | None = None
     delay: int = 0
-    in_one_pass: bool = False
+    earliest: int | None = None
 
     def can_start(self, steps: Integers) -> Mask:
         """Where the last known row can start a forecast and, with guidance, a run starts too."""
@@ -58,9 +58,8 @@ class Forecaster:
 
     def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
         """The state at each step, given the series up to it."""
-        return run_filter(self.dynamics, parameters, self.series, self.filter, seed).states(
-            steps, self.in_one_pass
-        )
+        found = run_filter(self.dynamics, parameters, self.series, self.filter, seed)
+        return found.states(steps, None if self.earliest is None else self.earliest - self.delay)
 
     def run(
         self,

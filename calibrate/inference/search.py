@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple, TypeAlias
 
 from calibrate.ensemble import Resolution, derived_seed
@@ -34,6 +35,7 @@ class Progress(NamedTuple):
 
 
 OnProgress: TypeAlias = Callable[[Progress], None]
+_Found: TypeAlias = tuple[Minimizer, Ending]
 
 
 class Stage(Schema):
@@ -76,27 +78,25 @@ class Search:
 
     def run(self, objective: Objective, budget: int) -> list[Stage]:
         """All stages together spend at most `budget` trials."""
-        stages, name, origins = list[Stage](), "search", list[dict[str, float]]()
-        scouts, rough = list[Minimizer](), objective.sketch()
+        stages, fresh = list[Stage](), not self.store.inherited(self._study("search"))
+        rough = objective.sketch() if fresh else None
 
-        def scout(name: str, rough: Objective) -> None:
-            found, ending = self._minimized(name, rough, budget, [], _spent(stages))
-            stages.append(
-                _stage(found, ending, Confirmation(math.nan, rough.resolution, False, True))
-            )
-            scouts.append(found)
+        def searched(name: str, objective: Objective, origins: list[dict[str, float]]) -> _Found:
+            name += f" from trial {_spent(stages)}" * bool(stages)
+            return self._minimized(name, objective, budget, origins, _spent(stages))
 
-        if not self.store.inherited(self._study(name)):
-            # On a linear range from about zero, few trials would be small.
-            space = objective.space.widely_logarithmic()
-            if rough or (space and not objective.noisy):
-                scout("sketch", rough or objective)
-            if scouts and space and scouts[0].minima and _spent(stages) < budget:
-                scout(f"log scales from trial {_spent(stages)}", (rough or objective).over(space))
-        if scouts:
-            name, origins = f"search from trial {_spent(stages)}", _rivals(scouts)
-        for refinement in range(1, _REFINEMENTS + 2):
-            found, ending = self._minimized(name, objective, budget, origins, _spent(stages))
+        found, ending = searched("sketch" if rough else "search", rough or objective, [])
+        # On a linear range from about zero, few trials would be small.
+        space = objective.space.widely_logarithmic() if fresh and found.minima else None
+        if rough or space:
+            stages.append(_unconfirmed(found, ending))
+            scouts = [found]
+            if space and _spent(stages) < budget:
+                found, ending = searched("log scales", (rough or objective).over(space), [])
+                stages.append(_unconfirmed(found, ending))
+                scouts.append(found)
+            found, ending = searched("search", objective, _rivals(scouts))
+        for refinement in count(1):
             best = found.best
             confirmation = objective.confirm(
                 best.parameters, objective.value(best.loss), self.workers, found.tell
@@ -105,10 +105,10 @@ class Search:
             hopeful = (
                 confirmation.worth_refining and ending != "divergence" and _spent(stages) < budget
             )
-            if not (hopeful and (finer := objective.refined())):
+            if refinement > _REFINEMENTS or not (hopeful and (finer := objective.refined())):
                 break
-            name = f"refinement {refinement} from trial {_spent(stages)}"
-            objective, origins = finer, [best.parameters]
+            objective = finer
+            found, ending = searched(f"refinement {refinement}", objective, [best.parameters])
         return stages
 
     def _study(self, name: str) -> str:
@@ -121,7 +121,7 @@ class Search:
         budget: int,
         origins: list[dict[str, float]],
         spent: int,
-    ) -> tuple[Minimizer, Ending]:
+    ) -> _Found:
         def tell(activity: str) -> None:
             done, value = spent + len(minimizer.trials), objective.value(minimizer.best.loss)
             self.on_progress(Progress(self.label, activity, done, budget * self.limited, value))
@@ -158,6 +158,11 @@ def _stage(found: Minimizer, ending: Ending, confirmation: Confirmation) -> Stag
         scores=[finite(objective.value(trial.loss)) for trial in found.trials],
         hessian=None if found.hessian is None else found.hessian.tolist(),
     )
+
+
+def _unconfirmed(found: Minimizer, ending: Ending) -> Stage:
+    resolution = found.terrain.objective.resolution
+    return _stage(found, ending, Confirmation(math.nan, resolution, False, True))
 
 
 def _rivals(scouts: list[Minimizer]) -> list[dict[str, float]]:

@@ -1,7 +1,9 @@
 """All that a search knows of what it minimizes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol, Self, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -38,33 +40,44 @@ def subsets(cases: int, blocks: int) -> list[Mask]:
     return [block != left_out for left_out in range(-1, blocks)]
 
 
-class Objective(Protocol):
-    """A user reads its *value*, and a search minimizes the *loss* that stands for that value."""
+@dataclass(frozen=True, eq=False)
+class Objective(ABC):
+    """A user reads its *value*, and a search minimizes the *loss* that stands for that value.
+
+    `pinned` names the fields of the `resolution` that the study has fixed. Each `purpose` has
+    noise of its own.
+    """
+
+    space: ParameterSpace
+    resolution: Resolution | FilterSettings = field(kw_only=True)
+    seed: int = field(kw_only=True)
+    pinned: frozenset[str] = field(default=frozenset(), kw_only=True)
+    purpose: str = field(default="search", kw_only=True)
 
     @property
-    def space(self) -> ParameterSpace: ...
-
-    @property
-    def resolution(self) -> Resolution | FilterSettings: ...
-
-    @property
+    @abstractmethod
     def noisy(self) -> bool:
         """Whether its losses are rough even on fixed noise."""
 
     @property
+    @abstractmethod
     def nat(self) -> float:
         """Roughly the rise in the loss that is worth one nat of evidence against a point."""
 
     @property
+    @abstractmethod
     def blocks(self) -> int:
         """How many runs of its cases are nearly independent, or 0 if the loss allows for that."""
 
     def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
         """The loss at each point of a batch. How the workers share the batch changes nothing."""
+        return self.jackknife(points, workers, 0)[:, 0].tolist()
 
+    @abstractmethod
     def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
         """Losses (points, 1 + blocks), over the `subsets` of its cases."""
 
+    @abstractmethod
     def gradients(
         self, points: Sequence[Point], workers: Workers, blocks: int = 0
     ) -> tuple[Floats, Floats]:
@@ -73,31 +86,40 @@ class Objective(Protocol):
         It raises `NoDerivative` if it has none.
         """
 
+    @abstractmethod
     def value(self, loss: float) -> float:
         """The score that a loss stands for, NaN for a trial that had none."""
 
+    @abstractmethod
     def loss(self, value: float | None) -> float:
         """The reverse of `value`."""
 
+    @abstractmethod
     def tolerance(self, loss: float) -> float:
         """The least difference from a loss that matters."""
 
+    @abstractmethod
     def confirm(
         self, point: Point, searched: float, workers: Workers, tell: Callable[[str], None]
     ) -> Confirmation:
         """Check the value that a search saw at a point, and `tell` what is being done."""
 
+    @abstractmethod
     def sketch(self) -> Self | None:
         """A much cheaper objective of nearly the same shape, if this one is costly."""
 
+    @abstractmethod
     def refined(self) -> Self | None:
         """The same objective computed more exactly, if the study allows that."""
 
     def over(self, space: ParameterSpace) -> Self:
         """The same objective with other ranges."""
+        return replace(self, space=space)
 
     def with_noise(self, draw: int) -> Self:
         """The same objective on other noise, for each number its own."""
+        return replace(self, purpose=f"{self.purpose} {draw}")
 
+    @abstractmethod
     def failure(self, point: Point) -> str:
         """Why no trial had a score, and the cure. `point` is the trial that came nearest."""

@@ -13,11 +13,11 @@ from calibrate import limits
 from calibrate.arrays import Floats, Integers, Mask, complete
 from calibrate.compiler.tape import NoDerivative, Pull, pullback
 from calibrate.data import Record
-from calibrate.ensemble import Resolution, default_substeps, derived_seed, is_exact
+from calibrate.ensemble import Resolution, default_substeps, derived_seed, is_exact, sample_size
 from calibrate.errors import InputError
 from calibrate.forecast import Forecaster
-from calibrate.model import ParameterSpace, locate_error
-from calibrate.objectives.base import DIVERGED, Confirmation, Point, subsets
+from calibrate.model import locate_error
+from calibrate.objectives.base import DIVERGED, Confirmation, Objective, Point, subsets
 from calibrate.parallel import Workers
 from calibrate.score import Prediction, Score
 
@@ -34,23 +34,18 @@ _FIELDS = {"mean": 1, "covariance": 2, "members": 3}  # of a Prediction, for eac
 
 
 @dataclass(frozen=True, eq=False)
-class ForecastScore:
+class ForecastScore(Objective):
     """Forecasts from `steps`, scored against `truth`. Both are in the units of the score.
 
-    Each lead is scored from the starts that have an outcome there. `pinned` names the fields of the
-    resolution that the study has fixed.
+    Each lead is scored from the starts that have an outcome there.
     """
 
-    space: ParameterSpace
     forecaster: Forecaster
     truth: Record
     steps: Integers
     leads: Integers
     score: Score
     resolution: Resolution
-    seed: int
-    pinned: frozenset[str] = frozenset()
-    purpose: str = "search"  # each purpose has noise of its own
 
     noisy = False
 
@@ -67,15 +62,16 @@ class ForecastScore:
         span = int(self.steps[-1] - self.steps[0])
         return min(max(span // (_LEADS_IN_BLOCK * int(self.leads[-1])), 4), _MOST_BLOCKS)
 
-    def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
-        return self.jackknife(points, workers, 0)[:, 0].tolist()
-
     def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
-        """If a batch is too small to busy the workers, its starts are shared out as well."""
-        parts, vectors = (
-            workers.blocks(len(self.steps), len(points)),
-            map(self.space.vector, points),
+        """If a batch is too small to busy the workers, its starts are shared out as well.
+
+        Exact forecasts are not, since all starts share most of the work.
+        """
+        exact = (
+            is_exact(self.forecaster.dynamics, self.resolution) and self.score.needs != "members"
         )
+        parts = [_ALL] if exact else workers.blocks(len(self.steps), len(points))
+        vectors = map(self.space.vector, points)
         if len(parts) == 1:
             return np.array(
                 workers.map(ForecastScore._losses, self, [(e, blocks) for e in vectors])
@@ -154,7 +150,7 @@ class ForecastScore:
         members = min(self.resolution.members, _SKETCHED_MEMBERS * len(self.truth.columns))
         return replace(
             self,
-            forecaster=replace(self.forecaster, in_one_pass=True),
+            forecaster=replace(self.forecaster, earliest=int(self.steps[0])),
             steps=self.steps[chosen],
             resolution=replace(self.resolution, members=members),
         )
@@ -167,12 +163,6 @@ class ForecastScore:
         }
         resolution = replace(now, **{key: finer[key] for key in finer.keys() - self.pinned})
         return None if resolution == now else replace(self, resolution=resolution)
-
-    def over(self, space: ParameterSpace) -> Self:
-        return replace(self, space=space)
-
-    def with_noise(self, draw: int) -> Self:
-        return replace(self, purpose=f"{self.purpose} {draw}")
 
     def failure(self, point: Point) -> str:
         return (
@@ -195,10 +185,7 @@ class ForecastScore:
 
     @property
     def _ensemble_size(self) -> int:
-        dynamics, resolution = self.forecaster.dynamics, self.resolution
-        if dynamics.equations.measured and not is_exact(dynamics, resolution):
-            return resolution.members
-        return resolution.sample_size
+        return sample_size(self.forecaster.dynamics, self.resolution)
 
     def _forecasts(self, vector: Floats, leads: Integers, rows: slice = _ALL) -> list[Floats]:
         """The means, and the covariances and members as far as the score needs them."""

@@ -15,8 +15,7 @@ from calibrate.compiler.tape import pullback
 from calibrate.data import Record
 from calibrate.ensemble import Dynamics, default_substeps, derived_seed
 from calibrate.filters import FilterSettings, run_filter
-from calibrate.model import ParameterSpace
-from calibrate.objectives.base import DIVERGED, Confirmation, Point, subsets
+from calibrate.objectives.base import DIVERGED, Confirmation, Objective, Point, subsets
 from calibrate.parallel import Workers
 from calibrate.schema import Schema
 
@@ -59,24 +58,14 @@ class _Terms(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Likelihood:
-    """`units` are the sizes of the model's units in the data's, one for each column.
+class Likelihood(Objective):
+    """`units` are the sizes of the model's units in the data's, one for each column."""
 
-    `pinned` names the fields of the filter's settings that the study has fixed.
-    """
-
-    space: ParameterSpace
     series: tuple[Series, ...]
     units: tuple[float, ...]
     resolution: FilterSettings
-    seed: int
-    pinned: frozenset[str] = frozenset()
-    purpose: str = "search"  # each purpose has noise of its own
 
     nat, blocks = 1.0, 0
-
-    def losses(self, points: Sequence[Point], workers: Workers) -> list[float]:
-        return self.jackknife(points, workers, 0)[:, 0].tolist()
 
     def jackknife(self, points: Sequence[Point], workers: Workers, blocks: int) -> Floats:
         return np.array(
@@ -126,12 +115,6 @@ class Likelihood:
     def noisy(self) -> bool:
         """Particles that differ after a row are resampled, which is not continuous."""
         return self.resolution.name == "particle" and bool(self.series[0].dynamics.equations.hidden)
-
-    def over(self, space: ParameterSpace) -> Self:
-        return replace(self, space=space)
-
-    def with_noise(self, draw: int) -> Self:
-        return replace(self, purpose=f"{self.purpose} {draw}")
 
     def failure(self, point: Point) -> str:
         for series, terms in zip(self.series, self._terms(point), strict=True):
