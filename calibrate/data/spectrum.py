@@ -1,7 +1,7 @@
 """The marks that smoothing in time leaves in a series, most of them in its spectrum."""
 
 import numpy as np
-from scipy.signal import spectrogram
+from numpy.lib.stride_tricks import sliding_window_view
 
 from calibrate.arrays import Floats
 
@@ -106,7 +106,7 @@ def _spectrum(series: Floats, longest: int, width: int) -> Floats:
 
 def _power(stretches: list[Floats], taper: Floats) -> Floats:
     """Welch's estimate, by the median, so that a seam or a raw end does not fill an empty band."""
-    options = {"window": taper, "noverlap": (len(taper) + 1) // 2, "mode": "magnitude"}
-    return np.median(
-        np.hstack([spectrogram(each, **options)[2] for each in stretches]) ** 2, axis=1
-    )
+    size = len(taper)
+    windows = np.vstack([sliding_window_view(each, size)[:: size // 2] for each in stretches])
+    tapered = (windows - windows.mean(axis=1, keepdims=True)) * taper
+    return np.median(np.abs(np.fft.rfft(tapered)) ** 2, axis=0) / (taper @ taper)

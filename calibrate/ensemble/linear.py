@@ -1,10 +1,12 @@
 """The exact solution of a linear model, dx = (A x + b) dt + noise, over each substep."""
 
 import math
+from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler import Program, Symbols, symbols
@@ -28,11 +30,19 @@ class Substeps(NamedTuple):
         """Substeps are alike if they agree in length and in the entries of `now` that are read."""
         if not read.any() and (lengths == lengths[:1]).all():
             return cls(np.zeros(len(lengths), int), lengths[:1], now[:1])
-        keys: Floats | Integers = lengths
-        for column in now.T[read]:
-            keys = np.unique(keys + 1j * column, return_inverse=True)[1]
-        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-        return cls(which, lengths[first], now[first])
+        rows, which = distinct([lengths, *now.T[read]])
+        return cls(which, lengths[rows], now[rows])
+
+
+def distinct(columns: Iterable[Floats | Integers]) -> tuple[Integers, Integers]:
+    """A row for each set of values that the columns take, and which of those sets each row has."""
+    which: Any = 0
+    for column in columns:  # by hashing, which is ten times as quick as sorting
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        which = pd.factorize(which * len(values) + codes)[0]
+    rows = np.empty(which.max(initial=-1) + 1, int)
+    rows[which] = np.arange(len(which))
+    return rows, which
 
 
 class Coefficients(NamedTuple):
