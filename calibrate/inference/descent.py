@@ -20,11 +20,13 @@ def descend(
     start: Floats,
     widths: Floats,
     nat: float,
+    level: float,
     arrived: Callable[[Foothold], bool] = lambda _: False,
 ) -> Foothold:
     """Go downhill until that gains nothing more, or the best place so far has `arrived`.
 
-    The loss should bend about equally over the `widths` along each axis.
+    The loss should bend about equally over the `widths` along each axis. It is flat where it
+    falls by no more than `level` nats over each of them.
     """
     first = best = evaluate(start)
     if first.loss >= DIVERGED or not first.slopes.any():
@@ -51,7 +53,7 @@ def descend(
             raise StopIteration
 
     bounds = np.column_stack([-start, 1 - start]) / widths[:, None]
-    options = {"maxcor": _MEMORY, "maxls": 8, "ftol": 0, "gtol": _NEGLIGIBLE * nat / unit / 10}
+    options = {"maxcor": _MEMORY, "maxls": 8, "ftol": 0, "gtol": level * nat / unit}
     minimize(
         function,
         0 * start,

@@ -12,6 +12,8 @@ from calibrate.inference.terrain import Foothold, Station, Terrain
 from calibrate.objectives import DIVERGED
 
 _RESTARTS, _NOTICEABLE = 6, 0.05  # nats
+# Slopes, in nats over a width. Lesser ones of a forecast score are lost in its rounding.
+_LEVEL_LIKELIHOOD, _LEVEL_SCORE = 0.0003, 0.003
 _SAME_PLACE, _WIDEST_FIRST, _SHARP = 0.05, 0.1, 0.01  # of the ranges
 
 
@@ -54,6 +56,7 @@ class Descents:
         plateau, or been misled by its slopes, and it then goes on from the lowest of them.
         """
         nat, widths, reached = self.terrain.objective.nat, None, start
+        level = _LEVEL_SCORE if self.terrain.objective.blocks else _LEVEL_LIKELIHOOD
 
         def arrived(here: Foothold | Station) -> bool:
             return any(_beside(here, end) and here.loss > end.loss for end, _ in self.ends)
@@ -61,7 +64,7 @@ class Descents:
         for restart in range(_RESTARTS):
             shape, before = self.terrain.parabolas(reached, widths), reached.loss
             widths = shape.widths if restart else np.minimum(shape.widths, _WIDEST_FIRST)
-            found = descend(self.evaluate, shape.lowest.place, widths, nat, arrived)
+            found = descend(self.evaluate, shape.lowest.place, widths, nat, level, arrived)
             if found.loss >= DIVERGED:
                 return None
             if ((found.slopes == 0) & (np.abs(shape.curvatures) * widths**2 > nat / 10)).any():

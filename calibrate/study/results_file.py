@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from calibrate.data import Clock, Guidance, Record, Scaling
+from calibrate.data.write import encoded_times
 from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing, write_text
 from calibrate.forecast import Calibration
@@ -18,13 +19,13 @@ from calibrate.mjo import CONVENTIONS
 from calibrate.parallel import Workers
 from calibrate.schema import Schema, checked, parse_json, read_json
 from calibrate.study.folder import BEST, FOLD_SKILL, FOLDS, MANIFEST, RESULTS, SKILL
+from calibrate.study.groups import Group, read_groups, write_groups
 from calibrate.study.results import Results, Tuned, chosen
 from calibrate.verification import Cases, skill_table
 from calibrate.verification.cases import Centre
 from calibrate.verification.rounding import rounded
 
 _FORMAT_1 = "results.npz"
-_WORTH_COMPRESSING = 1_000  # values
 _SHARED = ("name", "lead", "strong", "notes", "strategies", "folds")
 _LABELS = ("name", "lookahead", "synthetic", "antithetic", "ranked_among", "diverged", "delay")
 
@@ -53,8 +54,9 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
     """
     best = _Best(strategies={name: each.calibration for name, each in results.strategies.items()})
     write_text(folder / BEST, best.to_json(folder))
-    folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
-    results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
+    workers, unranked = workers or Workers(1), [replace(e, ranks=None) for e in results.fold_cases]
+    cases, folds = (tuple(workers.side_by_side(rounded, e)) for e in (results.cases, unranked))
+    results = replace(results, cases=cases, fold_cases=folds)
     tables = {SKILL: lambda: results.skill} if results.cases else {}
     if folds:
         options: dict[str, Any] = {
@@ -66,13 +68,17 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
             FOLDS: lambda: results.fold_table,
             FOLD_SKILL: partial(skill_table, folds, **options),
         }
-    workers = workers or Workers(1)
-    texts = workers.side_by_side(lambda name: csv_text(tables[name]()), list(tables))
-    for name, text in zip(tables, texts, strict=True):
-        write_text(folder / name, text)
+
+    def write(name: str) -> None:
+        if name == RESULTS:
+            write_groups(_groups(results, folder), draft)
+        else:
+            write_text(folder / name, csv_text(tables[name]()))
+
+    with replacing(folder / RESULTS) as draft:  # which is replaced last
+        workers.side_by_side(write, [RESULTS, *tables])
     if not results.cases:
         (folder / SKILL).unlink(missing_ok=True)  # it would tell of an earlier validation
-    _write_netcdf(results, folder)
     with suppress(OSError, zipfile.BadZipFile):
         with zipfile.ZipFile(folder / _FORMAT_1) as old:
             ours = "contents.npy" in old.namelist()
@@ -123,43 +129,32 @@ def _finished(folder: Path, *names: str) -> Path:
     )
 
 
-def _write_netcdf(results: Results, folder: Path) -> None:
+def _groups(results: Results, folder: Path) -> dict[str, Group]:
     """The records at the root, beside the rest as JSON, and a group for each forecast."""
-    import xarray as xr  # which is slow to import
-
     records = {"record": results.record} | ({"outside": results.outside} if results.outside else {})
     groups = {"cases": results.cases, "fold_cases": results.fold_cases}
-    root, headings = xr.Dataset(), {}
+    root, headings = dict[str, Any](), {}
     for key, record in records.items():
-        headings[key] = record.to_stored()
-        times, columns = record.clock.index(record.steps).rename(None), list(record.columns)
-        root[key] = xr.DataArray(record.values, {f"{key}_time": times, f"{key}_column": columns})
+        headings[key], time, column = record.to_stored(), f"{key}_time", f"{key}_column"
+        root[time] = time, *encoded_times(record.steps, record.clock)
+        root[column], root[key] = (column, record.columns), ((time, column), record.values)
     contents = _Contents(
         **{key: getattr(results, key) for key in _SHARED},
         records=headings,
         cases={key: len(group) for key, group in groups.items()},
     )
     root["contents"] = "json_byte", np.frombuffer(contents.to_json(folder).encode(), np.uint8)
-    datasets = {"/": root} | {
-        f"{key}/{index}": xr.Dataset(*_variables(cases))
+    found = {"": Group(root, {})} | {
+        f"{key}/{index}": _group_of(cases)
         for key, group in groups.items()
         for index, cases in enumerate(group)
     }
     if guidance := results.record.guidance:
-        datasets["guidance/0"] = xr.Dataset(*_guidance_variables(guidance, results.record.clock))
-    with replacing(folder / RESULTS) as draft:
-        try:
-            for group, dataset in datasets.items():
-                large = [key for key, values in dataset.items() if values.size > _WORTH_COMPRESSING]
-                packing = {key: {"zlib": True, "complevel": 1} for key in large}
-                mode: Any = "w" if dataset is root else "a"
-                dataset.to_netcdf(draft, mode, group=group, engine="netcdf4", encoding=packing)
-        except RuntimeError as error:  # all that the library says of a full disk
-            raise OSError(0, f"{error}. The disk may be full", str(draft)) from None
+        found["guidance/0"] = _guidance_group(guidance, results.record.clock)
+    return found
 
 
-def _variables(cases: Cases) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-    """The variables, coordinates and attributes of one forecast's group."""
+def _group_of(cases: Cases) -> Group:
     centre, columns = cases.centre, cases.columns
     variables: dict[str, Any] = {"record": (("step", "outcome_column"), cases.record.values)}
     if centre:
@@ -171,12 +166,8 @@ def _variables(cases: Cases) -> tuple[dict[str, Any], dict[str, Any], dict[str, 
             axes, values = ("start", "lead", "pair"), values[..., row, column]
         repeated = values.ndim > 1 and (values == values[0]).all()
         variables[key] = (axes[1:], values[0]) if repeated else (axes, values)
-    coordinates = {
-        "start": cases.clock.index(cases.starts).rename(None),
-        "lead": cases.leads,
-        "column": list(columns),
-        "pair": [f"{columns[j]} {columns[i]}" for i, j in zip(row, column, strict=True)],
-    }
+    pairs = [f"{columns[j]} {columns[i]}" for i, j in zip(row, column, strict=True)]
+    variables |= _coordinates(cases, cases.clock) | {"pair": ("pair", pairs)}
     description = {key: getattr(cases, key) for key in _LABELS} | {
         "columns": columns,
         "scaling": [cases.scaling.mean, cases.scaling.deviation],
@@ -186,7 +177,15 @@ def _variables(cases: Cases) -> tuple[dict[str, Any], dict[str, Any], dict[str, 
     }
     text = json.dumps(description, default=np.generic.item)
     attributes = {"name": cases.name, "lookahead": int(cases.lookahead), "description": text}
-    return variables, coordinates, attributes
+    return Group(variables, attributes)
+
+
+def _coordinates(forecasts: Cases | Guidance, clock: Clock) -> dict[str, Any]:
+    return {
+        "start": ("start", *encoded_times(forecasts.starts, clock)),
+        "lead": ("lead", forecasts.leads),
+        "column": ("column", forecasts.columns),
+    }
 
 
 def _cases(arrays: dict[str, Any]) -> Cases:
@@ -207,12 +206,11 @@ def _cases(arrays: dict[str, Any]) -> Cases:
     return Cases(**fields)
 
 
-def _guidance_variables(guidance: Guidance, clock: Clock) -> tuple[dict[str, Any], ...]:
+def _guidance_group(guidance: Guidance, clock: Clock) -> Group:
     axes = "start", "lead", "column"
     variables = {"mean": (axes, guidance.mean), "spread": (axes, guidance.spread)}
-    labels = clock.index(guidance.starts).rename(None), guidance.leads, list(guidance.columns)
     steps = {"starts": ("start", guidance.starts)}
-    return variables | steps, dict(zip(axes, labels, strict=True)), {"name": guidance.name}
+    return Group(variables | steps | _coordinates(guidance, clock), {"name": guidance.name})
 
 
 def _guidance(arrays: dict[str, Any]) -> Guidance:
@@ -221,16 +219,8 @@ def _guidance(arrays: dict[str, Any]) -> Guidance:
 
 
 def _read_netcdf(path: Path) -> dict[str, dict[str, Any]]:
-    """Each group's arrays and attributes. This needs no xarray, which is slow to import."""
-    import netCDF4
-
-    with netCDF4.Dataset(path) as file:
-        file.set_auto_mask(False)
-        groups = [file, *(each for kind in file.groups.values() for each in kind.groups.values())]
-        found = {
-            group.path[1:]: vars(group) | {key: each[...] for key, each in group.variables.items()}
-            for group in groups
-        }
+    """Each group's arrays and attributes, with whole covariance matrices."""
+    found = read_groups(path)
     for arrays in found.values():
         if "covariance" in arrays:
             i, j = np.sort(np.indices([len(arrays["column"])] * 2), axis=0)

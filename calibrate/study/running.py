@@ -1,5 +1,6 @@
 """A whole study, from its plans to saved results."""
 
+import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,7 +49,7 @@ def run_study(
         for plan in plans
         for strategy in plan.strategies
     }
-    with threadpool_limits(1), _quiet_optuna():
+    with threadpool_limits(1), _quiet_optuna(), _few_collections():
         fingerprints = {label: strategy.fingerprint for label, (_, strategy) in tasks.items()}
         keys, asked = folder.admit(fingerprints), settings.search.trials or limits.TRIALS
         budgets = {label: max(asked, folder.largest_budget(key)) for label, key in keys.items()}
@@ -148,6 +149,17 @@ def _finish(
     )
     search.on_progress(progress._replace(activity="done"))
     return _Finished(tuned, cases)
+
+
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """Each gradient makes thousands of small objects, which need no garbage collector."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager
