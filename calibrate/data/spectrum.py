@@ -68,8 +68,9 @@ def _notch_evidence(frequencies: Floats, logs: Floats, width: int) -> float:
     cycles, logs = frequencies[band] * width, logs[band]
     # Rounding and gaps fill the bottom of each notch.
     notches = np.log(np.sin(np.pi * cycles) ** 2 + 0.02)
-    curve, both = np.vander(np.log(cycles), 2), np.column_stack([notches, logs])
-    notches, logs = (both - curve @ np.linalg.lstsq(curve, both)[0]).T
+    trend, both = np.log(cycles), np.array([notches, logs])
+    trend, both = trend - trend.mean(), both - both.mean(axis=1, keepdims=True)
+    notches, logs = both - (both @ trend / (trend @ trend))[:, None] * trend
     depth = notches @ logs / (notches @ notches)
     error = np.sqrt(np.sum((logs - depth * notches) ** 2) / (len(logs) - 3) / (notches @ notches))
     return float(depth / error) if depth > _LEAST_DEPTH else 0.0

@@ -1,10 +1,10 @@
-"""Workers on this machine, through joblib."""
+"""Workers on this machine."""
 
 import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from itertools import pairwise
+from itertools import pairwise, starmap
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -76,10 +76,11 @@ class Workers:
                 self._check()
                 return function(subject, *call)
 
-        jobs = min(math.ceil(self.size / max(len(self._streams), 1)), len(calls)) or 1
-        return joblib.Parallel(jobs, backend="threading")(
-            joblib.delayed(task)(*call) for call in calls
-        )
+        jobs = min(math.ceil(self.size / max(len(self._streams), 1)), len(calls))
+        if jobs <= 1:
+            return list(starmap(task, calls))
+        with ThreadPoolExecutor(jobs) as threads:  # a failure cancels the calls not yet begun
+            return list(threads.map(lambda call: task(*call), calls))
 
     def close(self) -> None:
         """Threads leave nothing behind."""
