@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
+from calibrate.compiler.tape import plain, recorded, summed_to
 from calibrate.measures.sampling import Sampling
 
 _BLOCK_VALUES = 2**16  # Temporaries of this size stay in the cache.
@@ -46,6 +47,7 @@ def mahalanobis_squared(mean: Floats, covariance: Floats, observed: Floats) -> F
 
 def _whiten(error: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """Squared Mahalanobis length and ln det, by an LDL' factorization of all cases at once."""
+    operands, error, covariance = (error, covariance), plain(error), plain(covariance)
     columns = covariance.shape[-1]
     rounding = 8 * columns * np.finfo(np.result_type(covariance.dtype, np.float32)).eps
     rows = [[covariance[..., i, j].astype(float) for j in range(i + 1)] for i in range(columns)]
@@ -60,7 +62,28 @@ def _whiten(error: Floats, covariance: Floats) -> tuple[Floats, Floats]:
             residuals[i] = residuals[i] - slope * residuals[k]
             for j in range(k + 1, i + 1):
                 rows[i][j] -= slope * rows[j][k]
-    return distance, log_determinant
+
+    def pull(by_distance: Floats, by_determinant: Floats) -> list[Floats]:
+        """In closed form, which saves the tape most of the steps of a score."""
+        inverse = solved = np.zeros(())  # with the columns first, so that the cases lie innermost
+        axes = list(np.eye(columns).reshape(columns, columns, *[1] * distance.ndim))
+        for k in range(columns):
+            scaled = axes[k] / rows[k][k]
+            inverse, solved = inverse + scaled * axes[k][:, None], solved + scaled * residuals[k]
+            for i in range(k + 1, columns):
+                axes[i] = axes[i] - scaled * rows[i][k]
+        if not (usable := np.isfinite(distance)).all():  # a score may leave those cases out
+            inverse, solved = np.where(usable, inverse, 0), np.where(usable, solved, 0)
+        by_error = solved * by_distance
+        by_covariance = inverse * by_determinant - by_error * solved[:, None]
+        return [
+            summed_to(error, np.moveaxis(2 * by_error, 0, -1)),
+            summed_to(covariance, np.moveaxis(by_covariance, (0, 1), (-2, -1))),
+        ]
+
+    # So that each case has a weight of its own, where the cases share their covariance.
+    found = recorded((distance, np.broadcast_to(log_determinant, distance.shape)), operands, pull)
+    return found[0], found[1]
 
 
 @np.errstate(all="ignore")

@@ -8,6 +8,8 @@ from calibrate.compiler import Program, apply, backwards
 from calibrate.compiler.derivative import RULES
 from calibrate.compiler.expression import OPERATIONS
 from calibrate.compiler.tape import NoDerivative, pullback
+from calibrate.ensemble.linear import gathered, product
+from calibrate.measures import log_score
 
 RANDOM = np.random.default_rng(0)
 
@@ -50,6 +52,7 @@ FUNCTIONS = [
     lambda a: np.maximum(a, a[0]) + np.minimum(0.5, a) * np.hypot(a, 1) - np.logaddexp(a, a.T[0]),
     lambda a: special.erf(a) * special.ndtr(+a) + np.square(a.clip(0.3, 0.8)),
     lambda a: a[[0, 0, 2], 1:] * a[a[:, 0] > 0, :1].sum() + a[..., None][::-1, 1],
+    lambda a: np.concatenate([a[[0, 2]], a[np.array([-1, 2]), :1], a[[1, 2], [2, 2]][:, None]], -1),
     lambda a: np.concatenate([a, np.ones((1, 3)), a[:1]]) @ np.stack([*a], axis=1),
     lambda a: np.pad(np.diag(a.diagonal()), 1).ravel()[:18] + np.append(np.tile(a[0], 3), a),
     lambda a: a.max(axis=0) + a.min() * a.mean(1, keepdims=True) + np.sort(a, 0),
@@ -77,3 +80,31 @@ def test_numpy_on_the_tape(function):
 def test_what_would_lose_the_tape_is_refused(function):
     with pytest.raises(NoDerivative):
         pullback(lambda a: [function(a)], np.ones(3))
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_log_score_leaves_out_a_case_that_has_none(shared):
+    observed = RANDOM.standard_normal((4, 3))
+    observed[1, 2] = np.nan
+
+    def score(values):
+        mean, roots = values[:, 0], values[0, 1:] if shared else values[:, 1:]
+        return np.nanmean(log_score(mean, roots @ roots.mT + np.eye(3), observed))
+
+    values = RANDOM.standard_normal((4, 4, 3))
+    _, pull = pullback(lambda each: [score(each)], values)
+    np.testing.assert_allclose(pull(1.0)[0], differences(score, values), rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("cases", [3, 70])  # a long stack is multiplied in another way
+def test_stacks_of_matrices(cases):
+    index, fixed = RANDOM.integers(0, 5, (cases, 2)), RANDOM.standard_normal((1, 2, 3, 2))
+
+    def ours(a):
+        return product(product(gathered(a, index), fixed), a[0])
+
+    values, weights = RANDOM.standard_normal((5, 2, 3)), RANDOM.standard_normal((cases, 2, 2, 3))
+    (result,), pull = pullback(lambda a: [ours(a)], values)
+    np.testing.assert_allclose(result, values[index] @ fixed @ values[0], atol=1e-12)
+    exact = differences(lambda a: np.sum(weights * (a[index] @ fixed @ a[0])), values)
+    np.testing.assert_allclose(pull(weights)[0], exact, rtol=1e-6, atol=1e-6)
