@@ -264,7 +264,7 @@ def _slopes_kernel(equations: Equations, keep: Keep) -> Kernel:
     def kernel(task: Pass, slopes: Pass, centre: Floats, step: float) -> None:
         (_, lengths, moments), p = task.schedule, load(task.parameters, count)
         for row in range(task.rows[1] - 1, task.rows[0] - 1, -1):
-            add_weights(slopes, row)
+            add_weights(slopes.state, slopes.states[row], slopes.size)
             so_far, weights = load(slopes.parameters, count), load(slopes.state, length)
             values = load(task.values[row], d)
             if row:

@@ -49,7 +49,7 @@ def cubature_slopes_kernel(equations: Equations) -> Kernel:
         views, by_view, by_moved = np.empty((2 * n, both)), np.zeros(both), np.zeros(moved_size)
         by_rate, so_far = by_moved[n:].reshape(n, n), load(slopes.parameters, count)
         for row in range(task.rows[1] - 1, task.rows[0] - 1, -1):
-            add_weights(slopes, row)
+            add_weights(slopes.state, slopes.states[row], slopes.size)
             now = load(task.now[row], width)
             for column in range(columns - 1, -1, -1):
                 if not task.scored[row, column]:

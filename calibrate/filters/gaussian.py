@@ -52,15 +52,18 @@ def copy(source: Floats, target: Floats) -> None:
         target[i] = source[i]
 
 
-@njit
-def add_weights(slopes: Pass, row: int) -> None:
-    """Add the weights of one row's state to the running slopes, and make those symmetric."""
-    for i in range(slopes.states.shape[1]):
-        slopes.state[i] += slopes.states[row, i]
-    _, matrix = moments_of(slopes)
-    for i in range(len(matrix)):
+@njit(forceinline=True)
+def add_weights(slopes: Floats, weights: Floats, size: int) -> None:
+    """Add the weights of one row's state to the running slopes, and make those symmetric.
+
+    Given a whole `Pass`, counting its references would take longer than a filter's own step.
+    """
+    for i in range(len(weights)):
+        slopes[i] += weights[i]
+    for i in range(size):
         for j in range(i):
-            matrix[i, j] = matrix[j, i] = (matrix[i, j] + matrix[j, i]) / 2
+            below, above = size * (1 + i) + j, size * (1 + j) + i
+            slopes[below] = slopes[above] = (slopes[below] + slopes[above]) / 2
 
 
 @njit(error_model="numpy")

@@ -36,7 +36,7 @@ def kalman_slopes_kernel() -> Kernel:
                 if row + 1 == len(task.values) or not trail.likes[row + 1]:
                     coast_back(task, model, trail, row, slopes, by_model, by_shared)
                 continue
-            add_weights(slopes, row)
+            add_weights(slopes.state, slopes.states[row], slopes.size)
             slot, at = task.schedule.ends[row] + row, min(row, len(model.views) - 1)
             copy(trail.states[slot], task.state)
             for column in range(task.values.shape[1]):

@@ -96,7 +96,7 @@ def _slopes_kernel(equations: Equations) -> Kernel:
     def kernel(task: Pass, slopes: Pass, carried: Floats) -> None:
         (ends, lengths, moments), p = task.schedule, load(task.parameters, count)
         for row in range(len(task.values) - 1, -1, -1):
-            add_weights(slopes, row)
+            add_weights(slopes.state, slopes.states[row], slopes.size)
             so_far = load(slopes.state, size), load(slopes.parameters, count)
             state, values = load(task.states[row], size), load(task.values[row], columns)
             groups = (slopes.log_densities[row],), state, p, load(task.now[row], width), values
