@@ -190,15 +190,18 @@ class Filter:
             record.steps, *_parts(states, size), densities, task.scored, task.predicted, prior
         )
 
-    def states(self, steps: Integers, earliest: int | None = None) -> States:
+    def states(
+        self, steps: Integers, earliest: int | None = None, one_pass: bool = False
+    ) -> States:
         """The state at increasing steps, at each of which the observed variables have values.
 
-        Given the `earliest` step that will ever be asked for, one pass serves all of them.
+        It is quicker, and nearly the same, if told the `earliest` step that will ever be wanted,
+        and more so in `one_pass` from there.
         """
         equations, parts = self.dynamics.equations, []
         if not equations.hidden:
             return States.exactly(equations, steps, self.record.at(steps)[:, : equations.size])
-        anchors, d = self._anchors(steps, earliest), len(equations.observed)
+        anchors, d = self._anchors(steps, earliest, one_pass), len(equations.observed)
         for anchor in np.unique(anchors).tolist():
             wanted = steps[anchors == anchor]
             record = self.record.within(range(anchor, wanted[-1] + 1))
@@ -210,7 +213,7 @@ class Filter:
             )
         return States(steps, *map(np.concatenate, zip(*parts, strict=True)))
 
-    def _anchors(self, steps: Integers, earliest: int | None) -> Integers:
+    def _anchors(self, steps: Integers, earliest: int | None, one_pass: bool) -> Integers:
         """The earliest step that the filter reads for each step.
 
         Exact observations soon make it forget where it began, so it need not go far back. The
@@ -223,9 +226,10 @@ class Filter:
             return np.minimum(steps, guidance.starts[0] - _SPIN_UP)
         if equations.measured or equations.initial or not self.dynamics.steady:
             return np.full(len(steps), self.record.first)
+        shared = steps // _SHARED * _SHARED
         if earliest is not None:
-            return np.full(len(steps), earliest - _SPIN_UP)
-        return steps // _SHARED * _SHARED - _SPIN_UP
+            shared = np.full(len(steps), earliest) if one_pass else shared.clip(earliest)
+        return shared - _SPIN_UP
 
 
 def schedule_of(

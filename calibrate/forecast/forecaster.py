@@ -34,8 +34,8 @@ class Forecaster:
     """The `filter` finds each start's state from the `series`, which is in the model's units.
 
     `scaling` takes the units in which forecasts are wanted to those of the model. A value becomes
-    known `delay` steps after its date, so a forecast runs from that far back. Told the
-    `earliest` start, the filter makes one pass, which is quicker and gives nearly the same.
+    known `delay` steps after its date, so a forecast runs from that far back. For a search,
+    `earliest` and `one_pass` shorten the filter's work, as `Filter.states` says.
     """
 
     dynamics: Dynamics
@@ -44,6 +44,7 @@ class Forecaster:
     scaling: Scaling | None = None
     delay: int = 0
     earliest: int | None = None
+    one_pass: bool = False
 
     def can_start(self, steps: Integers) -> Mask:
         """Where the last known row can start a forecast and, with guidance, a run starts too."""
@@ -59,7 +60,7 @@ class Forecaster:
     def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
         """The state at each step, given the series up to it."""
         found = run_filter(self.dynamics, parameters, self.series, self.filter, seed)
-        return found.states(steps, None if self.earliest is None else self.earliest - self.delay)
+        return found.states(steps, self.earliest, self.one_pass)
 
     def run(
         self,

@@ -35,7 +35,9 @@ class _Spent(Exception):
 class Minimizer:
     """It spends at most `budget` trials, which it stores in the Optuna study of this `name`.
 
-    With `origins`, the search is a local one. It will `tell` what it does after each few trials.
+    With `origins`, the search is a local one, from those whose loss is within a `margin` of the
+    best. It will `tell` what it does after each few trials.
+    `widths` are those of the loss at the best place, as in `Parabolas`, once they are known.
     """
 
     terrain: Terrain
@@ -46,6 +48,8 @@ class Minimizer:
     budget: int
     origins: list[dict[str, float]]
     tell: Callable[[str], None]
+    widths: Floats | None = None
+    margin: float = math.inf
 
     best: Trial = field(default_factory=lambda: Trial(math.inf, {}))
     explored: list[Trial] = field(default_factory=list)
@@ -64,6 +68,7 @@ class Minimizer:
         losses = objective.losses(points, self.terrain.workers) if points else []
         given = list(map(Trial, losses, points))
         self.best = min([self.best, *given], key=lambda each: each.loss)
+        given = [each for each in given if each.loss <= self.best.loss + self.margin]
         if not objective.space.ranges:
             return "converged"
         if objective.noisy:
@@ -129,8 +134,10 @@ class Minimizer:
             return found
 
         starts = (Station(space.positions(e.parameters), e.loss) for e in self._starts(given))
+        descents = Descents(terrain, evaluate)
         with closing(ledger):
-            for end in Descents(terrain, evaluate).minima(starts):
+            for end in descents.minima(starts, self.widths):
+                _, self.widths = descents.lowest
                 self.minima.append(Trial(end.loss, space.at(end.place)))
         return self._at_a_minimum
 

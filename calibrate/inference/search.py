@@ -1,11 +1,12 @@
 """Search, confirm, and search again more finely until the search's score is the real one."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
+from calibrate.arrays import Floats
 from calibrate.ensemble import Resolution, derived_seed
 from calibrate.errors import InputError
 from calibrate.filters import FilterSettings
@@ -81,21 +82,21 @@ class Search:
         stages, fresh = list[Stage](), not self.store.inherited(self._study("search"))
         rough = objective.sketch() if fresh else None
 
-        def searched(name: str, objective: Objective, origins: list[dict[str, float]]) -> _Found:
+        def searched(name: str, objective: Objective, *earlier: Minimizer) -> _Found:
             name += f" from trial {_spent(stages)}" * bool(stages)
-            return self._minimized(name, objective, budget, origins, _spent(stages))
+            return self._minimized(name, objective, budget, _spent(stages), earlier)
 
-        found, ending = searched("sketch" if rough else "search", rough or objective, [])
+        found, ending = searched("sketch" if rough else "search", rough or objective)
         # On a linear range from about zero, few trials would be small.
         space = objective.space.widely_logarithmic() if fresh and found.minima else None
         if rough or space:
             stages.append(_unconfirmed(found, ending))
             scouts = [found]
             if space and _spent(stages) < budget:
-                found, ending = searched("log scales", (rough or objective).over(space), [])
+                found, ending = searched("log scales", (rough or objective).over(space))
                 stages.append(_unconfirmed(found, ending))
                 scouts.append(found)
-            found, ending = searched("search", objective, _rivals(scouts))
+            found, ending = searched("search", objective, *scouts)
         for refinement in count(1):
             best = found.best
             confirmation = objective.confirm(
@@ -108,20 +109,17 @@ class Search:
             if refinement > _REFINEMENTS or not (hopeful and (finer := objective.refined())):
                 break
             objective = finer
-            found, ending = searched(f"refinement {refinement}", objective, [best.parameters])
+            found, ending = searched(f"refinement {refinement}", objective, found)
         return stages
 
     def _study(self, name: str) -> str:
         return f"{self.label}: {name} ({self.key})"
 
     def _minimized(
-        self,
-        name: str,
-        objective: Objective,
-        budget: int,
-        origins: list[dict[str, float]],
-        spent: int,
+        self, name: str, objective: Objective, budget: int, spent: int, earlier: Sequence[Minimizer]
     ) -> _Found:
+        """A local search from the results of `earlier` ones, or else a global one."""
+
         def tell(activity: str) -> None:
             done, value = spent + len(minimizer.trials), objective.value(minimizer.best.loss)
             self.on_progress(Progress(self.label, activity, done, budget * self.limited, value))
@@ -133,7 +131,9 @@ class Search:
             sampler=self.sampler,
             seed=derived_seed(self.seed, name),
             budget=budget - spent,
-            origins=origins,
+            origins=_rivals(earlier) if earlier else [],
+            widths=_widths(earlier, objective) if earlier else None,
+            margin=_RIVAL * (earlier[0].terrain.objective if earlier else objective).nat,
             tell=tell,
         )
         ending = minimizer.run()
@@ -165,7 +165,7 @@ def _unconfirmed(found: Minimizer, ending: Ending) -> Stage:
     return _stage(found, ending, Confirmation(math.nan, resolution, False, True))
 
 
-def _rivals(scouts: list[Minimizer]) -> list[dict[str, float]]:
+def _rivals(scouts: Sequence[Minimizer]) -> list[dict[str, float]]:
     """The best that they found, and the other minima that more cases might prefer."""
     best = min((scout.best for scout in scouts), key=lambda each: each.loss)
     minima, nat = (
@@ -174,6 +174,14 @@ def _rivals(scouts: list[Minimizer]) -> list[dict[str, float]]:
     )
     others = (each for each in minima if 2 < (each.loss - best.loss) / nat < _RIVAL)
     return [each.parameters for each in (best, *others)]
+
+
+def _widths(scouts: Sequence[Minimizer], objective: Objective) -> Floats | None:
+    """Those that the best of them found, for an objective that may have more cases."""
+    best = min(scouts, key=lambda scout: scout.best.loss)
+    if best.widths is None or (theirs := best.terrain.objective).space is not objective.space:
+        return None
+    return best.widths * math.sqrt(objective.nat / theirs.nat)
 
 
 def _spent(stages: list[Stage]) -> int:

@@ -25,18 +25,25 @@ class Descents:
     evaluate: Callable[[Floats], Foothold]
     ends: list[tuple[Station, Floats]] = field(default_factory=list)
 
-    def minima(self, starts: Iterable[Station]) -> Iterator[Station]:
-        """Descend from one start after another, until one ends as an earlier one did."""
+    @property
+    def lowest(self) -> tuple[Station, Floats]:
+        return min(self.ends, key=lambda each: each[0].loss)
+
+    def minima(self, starts: Iterable[Station], widths: Floats | None) -> Iterator[Station]:
+        """Descend from one start after another, until one ends as an earlier one did.
+
+        The `widths` at the first start may be known, from a sketch.
+        """
         nat = self.terrain.objective.nat
         for start in starts:
             earlier = [end for end, _ in self.ends]
-            if end := self._to_the_bottom(start):
+            if end := self._to_the_bottom(start, None if earlier else widths):
                 yield end
                 if any(abs(end.loss - e.loss) < nat or _beside(end, e) for e in earlier):
                     break
         if not self.ends:
             return
-        best, widths = min(self.ends, key=lambda each: each[0].loss)
+        best, widths = self.lowest
         # Narrow valleys in different places, as a frequency has, suggest that there are more.
         apart = np.ptp([end.place for end, _ in self.ends], axis=0) > _SAME_PLACE
         sharp = apart & (widths < _SHARP)
@@ -49,19 +56,22 @@ class Descents:
         if lower.loss < best.loss and (end := self._to_the_bottom(lower)):
             yield end
 
-    def _to_the_bottom(self, start: Station) -> Station | None:
+    def _to_the_bottom(self, start: Station, widths: Floats | None = None) -> Station | None:
         """The minimum that a descent reaches, or its place beside an earlier one.
 
         The losses along each axis give it its scales. They also show if it has stopped on a
         plateau, or been misled by its slopes, and it then goes on from the lowest of them.
         """
-        nat, widths, reached = self.terrain.objective.nat, None, start
+        nat, reached = self.terrain.objective.nat, start
         level = _LEVEL_SCORE if self.terrain.objective.blocks else _LEVEL_LIKELIHOOD
 
         def arrived(here: Foothold | Station) -> bool:
             return any(_beside(here, end) and here.loss > end.loss for end, _ in self.ends)
 
-        for restart in range(_RESTARTS):
+        if widths is not None:
+            found = descend(self.evaluate, start.place, widths.clip(0, _WIDEST_FIRST), nat, level)
+            reached = min(start, Station(found.place, found.loss), key=lambda each: each.loss)
+        for restart in range(widths is not None, _RESTARTS):
             shape, before = self.terrain.parabolas(reached, widths), reached.loss
             widths = shape.widths if restart else np.minimum(shape.widths, _WIDEST_FIRST)
             found = descend(self.evaluate, shape.lowest.place, widths, nat, level, arrived)

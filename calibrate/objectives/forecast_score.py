@@ -150,7 +150,7 @@ class ForecastScore(Objective):
         members = min(self.resolution.members, _SKETCHED_MEMBERS * len(self.truth.columns))
         return replace(
             self,
-            forecaster=replace(self.forecaster, earliest=int(self.steps[0])),
+            forecaster=replace(self.forecaster, one_pass=True),
             steps=self.steps[chosen],
             resolution=replace(self.resolution, members=members),
         )
@@ -189,7 +189,8 @@ class ForecastScore(Objective):
 
     def _forecasts(self, vector: Floats, leads: Integers, rows: slice = _ALL) -> list[Floats]:
         """The means, and the covariances and members as far as the score needs them."""
-        chunks = self.forecaster.run(
+        earliest = int(self.steps[0]) - self.forecaster.delay
+        chunks = replace(self.forecaster, earliest=earliest).run(
             vector,
             self.steps[rows],
             leads,
