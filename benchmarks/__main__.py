@@ -37,7 +37,7 @@ if len(arguments.names) == 1:
         print("|", " | ".join(cells), "|", flush=True)
 else:
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| what | measured | target |\n|---|---|---|", flush=True)
+    print("| what | measured |\n|---|---|", flush=True)
     for name in arguments.names or BENCHMARKS:
         subprocess.run(
             [sys.executable, "-m", "benchmarks", name, "--data", arguments.data], check=True

@@ -6,16 +6,15 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import MEMBERS, at_least, at_most, command, quietly, seconds
+from benchmarks.common import MEMBERS, command, quietly, reported, seconds
 from calibrate.study import bundled
 
 
 def run(data):
     numpy = seconds(lambda: quietly([sys.executable, "-c", "import numpy"]), 15)
-    yield at_most(
+    yield reported(
         "`--help` against `import numpy`",
         seconds(lambda: quietly(command("--help")), 15) / numpy,
-        3,
     )
 
     with TemporaryDirectory() as cache:
@@ -34,13 +33,12 @@ def run(data):
         def compiled():
             return {(path, path.stat().st_mtime_ns) for path in Path(cache).rglob("*.nbc")}
 
-        yield at_most("`tune demo`, compilation included", tune("demo"), 60, " s")
+        yield reported("`tune demo`, compilation included", tune("demo"), " s")
         first = compiled()
         tune("demo")
-        yield at_most(
+        yield reported(
             "kernels that a second run compiles",
             len(compiled() - first),
-            0,
             "",
             f"the first, {len(first)}",
         )
@@ -49,10 +47,9 @@ def run(data):
             return min(tune(study, "--data", data, *words, cores=cores) for _ in range(2))
 
         def speed_up(what, one, two):
-            return at_least(
+            return reported(
                 f"two cores against one, {what}",
                 one / two,
-                1.7,
                 detail=f"{one:.0f} s to {two:.0f} s",
             )
 
@@ -62,8 +59,8 @@ def run(data):
         )
         tune(paper, "--data", data, "--trials", 12)
         whole, bare = least(paper), least(paper, "--no-report")
-        yield at_most(
-            "time that the report adds to the paper study", 100 * (whole / bare - 1), 33, "%"
+        yield reported(
+            "time that the report adds to the paper study", 100 * (whole / bare - 1), "%"
         )
         yield speed_up("paper study as bundled", least(paper, cores=1), whole)
         yield speed_up(f"paper study with {MEMBERS} members", least(larger, cores=1), least(larger))

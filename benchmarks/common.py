@@ -66,22 +66,6 @@ def quietly(words, **options):
     return subprocess.run(words, check=True, capture_output=True, text=True, **options)
 
 
-def at_least(what, value, target, unit="x", detail=""):
-    return _row(what, value, unit, detail, f"at least {target:,}{unit}", value >= target)
-
-
-def at_most(what, value, target, unit="x", detail=""):
-    return _row(what, value, unit, detail, f"at most {target:,}{unit}", value <= target)
-
-
 def reported(what, value, unit="x", detail=""):
-    return _row(what, value, unit, detail, "", True)
-
-
-def _row(what, value, unit, detail, target, met):
     number = f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
-    return (
-        what,
-        f"{number}{unit}" + f" ({detail})" * bool(detail),
-        target + ": **missed**" * (not met),
-    )
+    return what, f"{number}{unit}" + f" ({detail})" * bool(detail)

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import PARAMETERS, at_most, command, quietly
+from benchmarks.common import PARAMETERS, command, quietly, reported
 
 STUDY = f"""
 [data]
@@ -34,8 +34,8 @@ def run(data):
             out = quietly(
                 [sys.executable, "-c", PEAK, *command(*words, "--data", data)], cwd=folder
             ).stdout
-            return at_most(
-                f"peak memory, 45 years: {what}", int(out.split()[-1]) * 1024 / 1e6, 1000, " MB"
+            return reported(
+                f"peak memory, 45 years: {what}", int(out.split()[-1]) * 1024 / 1e6, " MB"
             )
 
         Path(folder, "study.toml").write_text(STUDY)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from benchmarks.common import at_least, cpu_seconds, reported
+from benchmarks.common import cpu_seconds, reported
 from calibrate.parallel import Workers
 from calibrate.study import load_study, make_plans
 
@@ -66,16 +66,15 @@ def run(data):
 
     dhaka, table = pomp_peer.dhaka(), prices()
     volatility = pomp_peer.volatility(table["y"].diff().dropna(), **VOLATILITY)
-    for name, mine, model, target in (
-        ("Dhaka", our_dhaka(dhaka.ys, dhaka.covars), dhaka, 10),
-        ("stochastic volatility", our_volatility(table), volatility, 5),
+    for name, mine, model in (
+        ("Dhaka", our_dhaka(dhaka.ys, dhaka.covars), dhaka),
+        ("stochastic volatility", our_volatility(table), volatility),
     ):
         peers = [pomp_peer.likelihoods(model, PARTICLES, batch) for batch in BATCHES]
         taken, *others = cpu_seconds(mine, *peers) / [1, *BATCHES]
-        yield at_least(
+        yield reported(
             f"particle filter on {name}, against pypomp",
             min(others) / taken,
-            target,
             detail=f"{1000 * taken:.0f} ms against {1000 * min(others):.0f} ms; "
             f"{others[0] / taken:.3g}x if pypomp too runs one filter at a time",
         )

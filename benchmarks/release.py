@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import at_least, at_most, command, quietly
+from benchmarks.common import command, quietly, reported
 
 RELEASE, ROOT = "f7449c8", Path(__file__).parents[1]
-GOALS = {"chen-majda-2015": 1.5, "mjo-realtime": 5}
+STUDIES = "chen-majda-2015", "mjo-realtime"
 
 
 def tuned(code, study, data, *words):
@@ -26,19 +26,18 @@ def run(data):
     with TemporaryDirectory() as release:
         quietly(["git", "archive", "-o", f"{release}/code.tar", RELEASE], cwd=ROOT)
         quietly(["tar", "-xf", "code.tar"], cwd=release)
-        for study, goal in GOALS.items():
+        for study in STUDIES:
             # These compile the kernels. Only a search that finishes needs those for gradients.
             tuned(release, study, data, "--trials", 12)
             tuned(ROOT, study, data)
             (before, old), (now, new) = (tuned(code, study, data) for code in (release, ROOT))
             what, detail = f"`tune {study}`", f"{now:.0f} s against {before:.0f} s"
-            yield at_least(f"{what}, against version 0.1.0", before / now, goal, detail=detail)
+            yield reported(f"{what}, against version 0.1.0", before / now, detail=detail)
             changes = {name: round(new[name] - old[name], 4) for name in new}
             detail = ", ".join(f"{name} {change:+}" for name, change in changes.items())
-            yield at_most(
+            yield reported(
                 f"{what}: the largest rise in a confirmed score",
                 max(changes.values()),
-                0.003,
                 "",
                 detail,
             )

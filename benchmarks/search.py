@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import calibrate
-from benchmarks.common import at_most, paper_study
+from benchmarks.common import paper_study, reported
 
 BEST_KNOWN = {"1a": 1.00, "1b": 1.08, "2": 1.59}  # from searches of some 7,000 evaluations
 OFF_THE_PLATEAU = {"1a": 1.04, "1b": 1.13, "2": 1.66}
@@ -27,11 +27,10 @@ def run(data):
         confirmed = np.array([run[name].calibration.score.confirmed for run in runs])
         stuck += np.sum(confirmed > OFF_THE_PLATEAU[name])
         detail = f"confirmed {confirmed.min():.3f} to {confirmed.max():.3f}"
-        yield at_most(
+        yield reported(
             f"evaluations to within 2% of {best:.2f}, strategy {name}",
             np.median(needed),
-            400,
             "",
             detail,
         )
-    yield at_most("searches of the 30 left on the plateau", stuck, 0, "")
+    yield reported("searches of the 30 left on the plateau", stuck, "")

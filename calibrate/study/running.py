@@ -1,11 +1,13 @@
 """A whole study, from its plans to saved results."""
 
 import gc
+import operator
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import optuna
 from threadpoolctl import threadpool_limits
@@ -33,6 +35,19 @@ class _Finished(NamedTuple):
     cases: list[Cases]
 
 
+@contextmanager
+def _lean() -> Iterator[None]:
+    """On small matrices BLAS threads only spin, and a gradient leaves no garbage to collect."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_lean()
 def run_study(
     study: Study,
     plans: list[Plan],
@@ -49,7 +64,7 @@ def run_study(
         for plan in plans
         for strategy in plan.strategies
     }
-    with threadpool_limits(1), _quiet_optuna(), _few_collections():
+    with _quiet_optuna():
         fingerprints = {label: strategy.fingerprint for label, (_, strategy) in tasks.items()}
         keys, asked = folder.admit(fingerprints), settings.search.trials or limits.TRIALS
         budgets = {label: max(asked, folder.largest_budget(key)) for label, key in keys.items()}
@@ -76,19 +91,23 @@ def run_study(
 
         for label in tasks:
             on_progress(Progress(label, "waiting"))
+        validated = [plan for plan in plans if plan.split.validation]
+        work: list[Callable[[], Any]] = [partial(finish, label) for label in tasks]
+        work += [partial(baseline_cases, plan.split, plan.guidance) for plan in validated]
         try:
-            outcomes = iter(workers.side_by_side(finish, list(tasks)))
+            outcomes = workers.side_by_side(operator.call, work)
         except InputError:
             folder.withdraw_unfinished()
             raise
+        outcomes, baselines = outcomes[: len(tasks)], outcomes[len(tasks) :]
         tuned, cases = [], []
         for plan in plans:
-            finished = {strategy.name: next(outcomes) for strategy in plan.strategies}
+            finished = {strategy.name: outcomes.pop(0) for strategy in plan.strategies}
             tuned.append({name: each.tuned for name, each in finished.items()})
             found = [one for each in finished.values() for one in each.cases]
             split, centring = plan.split, settings.verification.centring
             if split.validation:
-                found += baseline_cases(split, plan.guidance)
+                found += baselines.pop(0)
                 found = centred(
                     found, split.record, split.training, centring, conventions=CONVENTIONS
                 )
@@ -117,6 +136,7 @@ def run_study(
             replace(join(each), scaling=split.scaling) for each in zip(*cases[1:], strict=True)
         ),
     )
+    del cases, finished, found  # the folds' forecasts have been copied, and are large
     return save_results(results, folder.path, workers)
 
 
@@ -149,17 +169,6 @@ def _finish(
     )
     search.on_progress(progress._replace(activity="done"))
     return _Finished(tuned, cases)
-
-
-@contextmanager
-def _few_collections() -> Iterator[None]:
-    """Each gradient makes thousands of small objects, which need no garbage collector."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextmanager
