@@ -4,7 +4,7 @@ Each is an affine map of its start, plus noise. Starts that meet the same subste
 and those that differ only in their forcing share all of it but the shift.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +12,15 @@ import numpy as np
 
 from calibrate.arrays import Floats, Integers
 from calibrate.ensemble.dynamics import Dynamics, States
-from calibrate.ensemble.linear import Substeps, coefficients_of, times
+from calibrate.ensemble.linear import (
+    Substeps,
+    carried,
+    coefficients_of,
+    distinct,
+    gathered,
+    product,
+    times,
+)
 
 _LEAST_SEASONS = 360
 _DIVERGED = 1e38  # the growth at which an ensemble would overflow
@@ -30,14 +38,11 @@ def exact_forecasts(
     """Means and covariances (starts, leads, ...) of the columns and any `hidden` variables."""
     equations = dynamics.equations
     size, d, count = equations.size, len(equations.observed), len(equations.columns)
-    flow, shift, noise = _maps(dynamics, parameters, starts.steps, leads, substeps)
-    if not (equations.measured or hidden):
-        flow, shift, noise = flow[:, :, :d], shift[:, :, :d], noise[:, :, :d, :d]
-    flow = np.where(np.abs(flow) < _DIVERGED, flow, np.nan)
+    kept = size if equations.measured or hidden else d
+    flow, shift, noise = _maps(dynamics, parameters, starts.steps, leads, substeps, kept)
     mean, covariance = times(flow, starts.mean[:, None]) + shift, noise
     if uncertain := starts.covariance.shape[-1]:
-        part = flow[..., size - uncertain :]
-        covariance = part @ starts.covariance[:, None] @ part.mT + noise
+        covariance = carried(starts.covariance[:, None], flow[..., size - uncertain :]) + noise
     if equations.measured:
         now = np.moveaxis(dynamics.now_ahead(starts.steps, leads), -1, 0)
         views = coefficients_of(equations).views.table(parameters, now)
@@ -48,7 +53,7 @@ def exact_forecasts(
             views = np.concatenate([views, rows], axis=-2)
         matrix, variances = views[..., 1:-1], views[..., -1:] * np.eye(views.shape[-2])
         mean = views[..., 0] + times(matrix, mean)
-        covariance = matrix @ covariance @ matrix.mT + variances
+        covariance = carried(covariance, matrix) + variances
     return mean, covariance + np.zeros((len(mean), 1, 1, 1))
 
 
@@ -60,13 +65,12 @@ class _Paths(NamedTuple):
 
     @classmethod
     def of(cls, which: Integers) -> "_Paths":
-        distinct, of_start = np.unique(which, return_inverse=True, axis=0)
-        return cls(distinct, of_start.ravel())
+        rows, of_start = distinct(which.T)
+        return cls(which[rows], of_start)
 
-    def by_start(self, along: Sequence[Floats], places: Integers) -> Floats:
-        """Values (starts, leads, ...) from those along the paths. One path is left to broadcast."""
-        values = np.stack([along[place] for place in places.tolist()], axis=1)
-        return values[self.of_start] if len(values) > 1 else values
+    def by_start(self, values: Floats) -> Floats:
+        """From values for each path, those for each start. One path is left to broadcast."""
+        return gathered(values, self.of_start) if len(values) > 1 else values
 
 
 class _Course(NamedTuple):
@@ -83,36 +87,65 @@ class _Course(NamedTuple):
 
 
 def _maps(
-    dynamics: Dynamics, parameters: Floats, starts: Integers, leads: Integers, substeps: int
+    dynamics: Dynamics,
+    parameters: Floats,
+    starts: Integers,
+    leads: Integers,
+    substeps: int,
+    kept: int,
 ) -> tuple[Floats, Floats, Floats]:
-    """The matrix, shift and noise over (starts, leads), or (1, leads) where starts share them."""
+    """The matrix, shift and noise over (starts, leads), or (1, leads) where starts share them.
+
+    They give only the first `kept` variables.
+    """
     equations, size = dynamics.equations, dynamics.equations.size
     model = coefficients_of(equations)
     if not (equations.changes_with_time or equations.accumulated or dynamics.clock.uneven):
         steps = Substeps(leads, leads * dynamics.dt, np.zeros((1, equations.now_size)))
         flows, integrals, noises = model.steps(parameters, steps)
         shifts = times(integrals, model.forcing.table(parameters, steps.now.T))
-        return flows[None], shifts[None], noises[None]
+        return (
+            _bounded(flows[None, :, :kept]),
+            shifts[None, :, :kept],
+            noises[None, :, :kept, :kept],
+        )
+
+    def in_turn(which: Integers, added: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """For each substep of some paths, its matrices and what it adds."""
+        matrices = gathered(flows, which)
+        for k in range(which.shape[1]):
+            resets = equations.accumulated and k % substeps == 0
+            yield matrices[:, k] * equations.carried if resets else matrices[:, k], added[:, k]
+
+    def at_leads(along: list[Floats]) -> Floats:
+        return np.stack([along[lead * substeps] for lead in leads.tolist()], axis=1)[:, :, :kept]
 
     steps, paths, forced, forced_paths = _course(
         dynamics, starts.astype(np.int64).tobytes(), int(leads[-1]), substeps
     )
     flows, integrals, noises = model.steps(parameters, steps)
-    pushes = times(integrals[steps.which], model.forcing.table(parameters, forced))
-    # A first gather, and plain slices of it below, keep the way back through them cheap.
-    flows, forced_flows = flows[paths.which.T], flows[steps.which[forced_paths.which.T]]
-    noises, pushes = noises[paths.which.T], pushes[forced_paths.which.T]
     noise = [np.zeros((len(paths.which), size, size))]
-    flow, shift = [noise[0] + np.eye(size)], [np.zeros((len(forced_paths.which), size))]
-    for k in range(len(flows)):
-        step, forced_step = flows[k], forced_flows[k]
-        if equations.accumulated and k % substeps == 0:
-            step, forced_step = step * equations.carried, forced_step * equations.carried
-        flow.append(step @ flow[-1])
-        noise.append(step @ noise[-1] @ step.mT + noises[k])
-        shift.append(times(forced_step, shift[-1]) + pushes[k])
-    at = leads * substeps
-    return paths.by_start(flow, at), forced_paths.by_start(shift, at), paths.by_start(noise, at)
+    flow = [noise[0] + np.eye(size)]
+    for step, added in in_turn(paths.which, gathered(noises, paths.which)):
+        flow.append(product(step, flow[-1]))
+        noise.append(carried(noise[-1], step) + added)
+
+    shifts = np.zeros((1, 1, kept))
+    if not all(map(model.forcing.is_zero, model.forcing.outputs)):
+        pushes = times(gathered(integrals, steps.which), model.forcing.table(parameters, forced))
+        shift, which = [np.zeros((len(forced_paths.which), size))], forced_paths.which
+        for step, added in in_turn(steps.which[which], gathered(pushes, which)):
+            shift.append(times(step, shift[-1]) + added)
+        shifts = forced_paths.by_start(at_leads(shift))
+    return (
+        paths.by_start(_bounded(at_leads(flow))),
+        shifts,
+        paths.by_start(at_leads(noise)[..., :kept]),
+    )
+
+
+def _bounded(flow: Floats) -> Floats:
+    return np.where(np.abs(flow) < _DIVERGED, flow, np.nan)
 
 
 @lru_cache(maxsize=16)
@@ -126,8 +159,7 @@ def _course(dynamics: Dynamics, starts: bytes, last: int, substeps: int) -> _Cou
         angles = (np.arctan2(now[..., 1], now[..., 0]) / grid).round() * grid
         now[..., 0], now[..., 1] = np.cos(angles), np.sin(angles)
     lengths = dynamics.lengths(steps[:, None] + np.arange(last)).repeat(substeps) / substeps
-    reads = model.reads("matrix", "forcing", "diffusion")
-    forced = Substeps.of(lengths, now.reshape(-1, now.shape[-1]), reads)
-    alike = Substeps.of(forced.lengths, forced.now, model.reads("matrix", "diffusion"))
+    forced = Substeps.of(lengths, now.reshape(-1, now.shape[-1]), model.all_reads)
+    alike = Substeps.of(forced.lengths, forced.now, model.flow_reads)
     which = forced.which.reshape(len(steps), -1)
     return _Course(alike, _Paths.of(alike.which[which]), forced.now.T.copy(), _Paths.of(which))

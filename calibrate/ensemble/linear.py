@@ -60,9 +60,6 @@ class Coefficients(NamedTuple):
     flow_reads: Mask
     all_reads: Mask
 
-    def reads(self, *names: str) -> Mask:
-        return self.all_reads if "forcing" in names else self.flow_reads
-
     def steps(self, parameters: Floats, substeps: Substeps) -> tuple[Floats, Floats, Floats]:
         """What `exact_step` gives for each distinct substep."""
         size = len(self.forcing.outputs)
