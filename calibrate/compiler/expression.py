@@ -12,6 +12,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrate.compiler.tape import Taped
+
 Value: TypeAlias = Any  # an Expression, a number or an array of numbers
 Symbols: TypeAlias = NDArray[Any]  # an object array of values, on which NumPy does linear algebra
 
@@ -120,7 +122,7 @@ def apply(operation: str, *operands: Value) -> Value:
     if Expression not in map(type, operands):
         with np.errstate(all="ignore"):
             result = OPERATIONS[operation](*operands)
-        if getattr(result, "dtype", np.dtype(int)).kind != "f":
+        if not isinstance(result, Taped):  # which is of floats already
             result = result * 1.0
         return float(result) if isinstance(result, np.generic) else result
     operands = tuple(each if isinstance(each, Expression) else float(each) for each in operands)

@@ -100,7 +100,9 @@ def _joining(function: Any, arrays: Any, *arguments: Any, **options: Any) -> Any
 
 
 @_rule("concatenate")
-def _concatenating(function: Any, arrays: Any, axis: int = 0) -> Any:
+def _concatenating(function: Any, arrays: Any, axis: Any = 0, **options: Any) -> Any:
+    if axis is None or options:
+        return _joining(function, arrays, axis, **options)
     values = list(map(plain, arrays))
     result = function(values, axis)
     ends = np.cumsum([np.shape(each)[axis] for each in values])

@@ -147,6 +147,16 @@ def test_a_wide_linear_range_does_not_hide_a_slow_rate(tune, widest):
         assert found.on_bound == []
 
 
+def test_without_gradients_a_range_from_zero_is_searched_once(tune, small_study):
+    def median_error(forecast, observed):
+        return np.median(np.abs(forecast.mean - observed))
+
+    strategy = {"score": Score(median_error), "parameters": {"d_u": [0, 3], "sigma_u": 1}}
+    tuned = tune(small_study(strategy, **UNLIMITED)).strategies["one"]
+    assert tuned.calibration.score.converged
+    assert len(tuned.stages) == 1
+
+
 def test_a_frequency_is_found_among_the_peaks_of_the_noise(tune):
     model = Model(
         hidden=("level",),

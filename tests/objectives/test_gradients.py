@@ -178,3 +178,11 @@ def test_a_score_that_leaves_numpy_has_no_gradient():
     objective = objective_of(TREND, score)
     with pytest.raises(NoDerivative):
         objective.gradients([objective.space.at([0.5] * 4)], WORKERS)
+
+
+def test_a_sketch_is_the_same_however_its_starts_are_shared_out():
+    days = pd.date_range("2001-01-01", periods=3000, name="date")
+    record = pd.DataFrame({"a": RANDOM.standard_normal(len(days)) / 10}, days)
+    sketch = objective_of(BILINEAR, "log_score", record, ensemble={"members": 20}).sketch()
+    slow_to_forget = {"k": 0.5, "c": 0.001, "s": 1, "t": 0.1}
+    assert sketch.losses([slow_to_forget], Workers(8)) == sketch.losses([slow_to_forget], WORKERS)
