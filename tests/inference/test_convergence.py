@@ -151,7 +151,7 @@ def test_without_gradients_a_range_from_zero_is_searched_once(tune, small_study)
     def median_error(forecast, observed):
         return np.median(np.abs(forecast.mean - observed))
 
-    strategy = {"score": Score(median_error), "parameters": {"d_u": [0, 3], "sigma_u": 1}}
+    strategy = {"score": Score(median_error), "parameters": {"d_u": {"low": 0, "high": 3, "log": False}}}
     tuned = tune(small_study(strategy, **UNLIMITED)).strategies["one"]
     assert tuned.calibration.score.converged
     assert len(tuned.stages) == 1
