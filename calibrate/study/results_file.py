@@ -26,7 +26,6 @@ from calibrate.verification.cases import Centre
 from calibrate.verification.rounding import rounded
 
 _FORMAT_1 = "results.npz"
-_MOST_THREADS = 4
 _SHARED = ("name", "lead", "strong", "notes", "strategies", "folds")
 _LABELS = ("name", "lookahead", "synthetic", "antithetic", "ranked_among", "diverged", "delay")
 
@@ -55,13 +54,8 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
     """
     best = _Best(strategies={name: each.calibration for name, each in results.strategies.items()})
     write_text(folder / BEST, best.to_json(folder))
-    # On this machine, and few at once, since each needs much memory.
-    local = Workers(min(workers.size if workers else 1, _MOST_THREADS))
-    cases, folds = (
-        tuple(local.map(lambda _, each: rounded(each), None, [(each,) for each in group]))
-        for group in (results.cases, [replace(each, ranks=None) for each in results.fold_cases])
-    )
-    results = replace(results, cases=cases, fold_cases=folds)
+    folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
+    results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
     tables = {SKILL: lambda: results.skill} if results.cases else {}
     if folds:
         options: dict[str, Any] = {
@@ -81,7 +75,7 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
             write_text(folder / name, csv_text(tables[name]()))
 
     with replacing(folder / RESULTS) as draft:  # which is replaced last
-        local.side_by_side(write, [RESULTS, *tables])
+        (workers or Workers(1)).side_by_side(write, [RESULTS, *tables])
     if not results.cases:
         (folder / SKILL).unlink(missing_ok=True)  # it would tell of an earlier validation
     with suppress(OSError, zipfile.BadZipFile):

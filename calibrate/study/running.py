@@ -89,17 +89,18 @@ def run_study(
                 folder.save_stages(key, budget, stages)
             return _finish(strategy, plan, stages, search, settings)
 
+        def all_baselines() -> list[list[Cases]]:
+            """One plan after another, since each needs much memory."""
+            return [baseline_cases(e.split, e.guidance) for e in plans if e.split.validation]
+
         for label in tasks:
             on_progress(Progress(label, "waiting"))
-        validated = [plan for plan in plans if plan.split.validation]
         work: list[Callable[[], Any]] = [partial(finish, label) for label in tasks]
-        work += [partial(baseline_cases, plan.split, plan.guidance) for plan in validated]
         try:
-            outcomes = workers.side_by_side(operator.call, work)
+            *outcomes, baselines = workers.side_by_side(operator.call, [*work, all_baselines])
         except InputError:
             folder.withdraw_unfinished()
             raise
-        outcomes, baselines = outcomes[: len(tasks)], outcomes[len(tasks) :]
         tuned, cases = [], []
         for plan in plans:
             finished = {strategy.name: outcomes.pop(0) for strategy in plan.strategies}
