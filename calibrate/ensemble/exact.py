@@ -124,8 +124,8 @@ def _maps(
         dynamics, starts.astype(np.int64).tobytes(), int(leads[-1]), substeps
     )
     flows, integrals, noises = model.steps(parameters, steps)
-    noise = [np.zeros((len(paths.which), size, size))]
-    flow = [noise[0] + np.eye(size)]
+    noise: list[Floats] = [np.zeros((len(paths.which), size, size))]
+    flow: list[Floats] = [noise[0] + np.eye(size)]
     for step, added in in_turn(paths.which, gathered(noises, paths.which)):
         flow.append(product(step, flow[-1]))
         noise.append(carried(noise[-1], step) + added)
@@ -133,7 +133,8 @@ def _maps(
     shifts = np.zeros((1, 1, kept))
     if not all(map(model.forcing.is_zero, model.forcing.outputs)):
         pushes = times(gathered(integrals, steps.which), model.forcing.table(parameters, forced))
-        shift, which = [np.zeros((len(forced_paths.which), size))], forced_paths.which
+        which = forced_paths.which
+        shift: list[Floats] = [np.zeros((len(which), size))]
         for step, added in in_turn(steps.which[which], gathered(pushes, which)):
             shift.append(times(step, shift[-1]) + added)
         shifts = forced_paths.by_start(at_leads(shift))

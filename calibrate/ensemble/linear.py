@@ -108,7 +108,8 @@ def exact_step(matrix: Floats, rate: Floats, lengths: Floats) -> tuple[Floats, F
     doublings = math.ceil(math.log2(min(max(reach, 1), 1e30)))
     short = lengths / 2**doublings
     scaled, eye = matrix * short, np.eye(matrix.shape[-1])
-    series, noise = eye, rate
+    series: Floats = eye
+    noise = rate
     for order in range(_TERMS, 1, -1):
         term = scaled * (1 / order)
         series, spread = eye + product(term, series), product(term, noise)
@@ -137,7 +138,7 @@ def gathered(stack: Floats, index: Integers) -> Floats:
     """The same as `stack[index]`, laid out as `product` likes it."""
     values = plain(stack)
 
-    def pull(weight: Floats) -> list[Floats]:
+    def pull(weight: Floats) -> list[Any]:
         entries, places = weight.T.reshape(-1, index.size), index.T.ravel()
         totals = [np.bincount(places, each, len(values)) for each in entries]
         return [np.reshape(totals, values.T.shape).T]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -40,7 +40,7 @@ def subsets(cases: int, blocks: int) -> list[Mask]:
     return [block != left_out for left_out in range(-1, blocks)]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Objective(ABC):
     """A user reads its *value*, and a search minimizes the *loss* that stands for that value.
 
@@ -49,10 +49,10 @@ class Objective(ABC):
     """
 
     space: ParameterSpace
-    resolution: Resolution | FilterSettings = field(kw_only=True)
-    seed: int = field(kw_only=True)
-    pinned: frozenset[str] = field(default=frozenset(), kw_only=True)
-    purpose: str = field(default="search", kw_only=True)
+    resolution: Resolution | FilterSettings
+    seed: int
+    pinned: frozenset[str] = frozenset()
+    purpose: str = "search"
 
     @property
     @abstractmethod

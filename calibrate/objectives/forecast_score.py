@@ -33,7 +33,7 @@ _ALL = slice(None)
 _FIELDS = {"mean": 1, "covariance": 2, "members": 3}  # of a Prediction, for each need
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ForecastScore(Objective):
     """Forecasts from `steps`, scored against `truth`. Both are in the units of the score.
 

@@ -57,7 +57,7 @@ class _Terms(NamedTuple):
     scored: Mask
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Likelihood(Objective):
     """`units` are the sizes of the model's units in the data's, one for each column."""
 

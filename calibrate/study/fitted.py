@@ -30,7 +30,13 @@ def tuned_likelihood(results: Results, strategy: str) -> Likelihood:
             series.append(Series(name, fit.along(whole), part, counted))
     fixed = {name: value for name, value in fit.parameters.items() if name not in fit.ranges}
     space = ParameterSpace(tuple(fit.parameters), fit.ranges, fixed)
-    likelihood = Likelihood(space, tuple(series), fit.scaling.deviation, fit.filter, seed=fit.seed)
+    likelihood = Likelihood(
+        space=space,
+        series=tuple(series),
+        units=fit.scaling.deviation,
+        resolution=fit.filter,
+        seed=fit.seed,
+    )
 
     (loss,) = likelihood.losses([fit.parameters], Workers(1))
     if not likelihood.noisy and abs(loss + fit.score.search) > likelihood.tolerance(loss):

@@ -97,11 +97,11 @@ def run_study(
             on_progress(Progress(label, "waiting"))
         work: list[Callable[[], Any]] = [partial(finish, label) for label in tasks]
         try:
-            *outcomes, baselines = workers.side_by_side(operator.call, [*work, all_baselines])
+            outcomes: list[Any] = workers.side_by_side(operator.call, [*work, all_baselines])
         except InputError:
             folder.withdraw_unfinished()
             raise
-        tuned, cases = [], []
+        tuned, cases, baselines = [], [], outcomes.pop()
         for plan in plans:
             finished = {strategy.name: outcomes.pop(0) for strategy in plan.strategies}
             tuned.append({name: each.tuned for name, each in finished.items()})
