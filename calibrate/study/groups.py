@@ -64,5 +64,7 @@ def _write_variable(
     variable = group.createVariable(
         name, str if text else values.dtype, axes, zlib=packed, complevel=1
     )
+    if packed:  # written whole, it needs no cache, which would last as long as the file is open
+        variable.set_var_chunk_cache(size=1)
     variable.setncatts(attributes or {})
     variable[...] = values.astype(object) if text else values

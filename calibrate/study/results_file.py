@@ -67,17 +67,14 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
             FOLDS: lambda: results.fold_table,
             FOLD_SKILL: partial(skill_table, folds, **options),
         }
-
-    def write(name: str) -> None:
-        if name == RESULTS:
-            write_groups(_groups(results, folder), draft)
-        else:
-            write_text(folder / name, csv_text(tables[name]()))
-
-    with replacing(folder / RESULTS) as draft:  # which is replaced last
-        (workers or Workers(1)).side_by_side(write, [RESULTS, *tables])
+    workers = workers or Workers(1)
+    texts = workers.side_by_side(lambda name: csv_text(tables[name]()), list(tables))
+    for name, text in zip(tables, texts, strict=True):
+        write_text(folder / name, text)
     if not results.cases:
         (folder / SKILL).unlink(missing_ok=True)  # it would tell of an earlier validation
+    with replacing(folder / RESULTS) as draft:
+        write_groups(_groups(results, folder), draft)
     with suppress(OSError, zipfile.BadZipFile):
         with zipfile.ZipFile(folder / _FORMAT_1) as old:
             ours = "contents.npy" in old.namelist()
