@@ -114,7 +114,8 @@ def exact_step(matrix: Floats, rate: Floats, lengths: Floats) -> tuple[Floats, F
         term = scaled * (1 / order)
         series, spread = eye + product(term, series), product(term, noise)
         noise = rate + spread + spread.mT
-    flow, integral, noise = eye + product(scaled, series), series * short, noise * short
+    flow: Floats = eye + product(scaled, series)
+    integral, noise = series * short, noise * short
     for _ in range(doublings):
         integral, noise = integral + product(flow, integral), noise + carried(noise, flow)
         flow = product(flow, flow)
