@@ -54,6 +54,11 @@ class Guidance:
         mean -= np.divide(centre, unit)
         return replace(self, columns=tuple(columns), mean=mean, spread=spread)
 
+    def only(self, columns: Sequence[str]) -> Self | None:
+        """The runs for those of these columns that they forecast, if there is any."""
+        shared = [each for each in columns if each in self.columns]
+        return self.in_units(shared, [0] * len(shared), [1] * len(shared)) if shared else None
+
     def issued_by(self, step: int) -> Self:
         kept = slice(np.searchsorted(self.starts, step, side="right"))
         return replace(
@@ -89,7 +94,7 @@ class Guidance:
     @cached_property
     def _filled(self) -> tuple[Integers, Floats]:
         """Each run's first and last lead, and its mean and spread at every lead and one more."""
-        given = np.isfinite(self.mean).any(axis=2)
+        given = np.asarray(np.isfinite(self.mean).any(axis=2))
         reach = self.leads[[given.argmax(axis=1), -1 - given[:, ::-1].argmax(axis=1)]]
         every = np.arange(self.leads[0], self.leads[-1] + 2)
         tables = np.zeros((2, len(self.starts), len(every), len(self.columns)))

@@ -37,10 +37,12 @@ def hindcast(
     lookahead: bool,
     members: bool = False,
     hidden: bool = False,
+    drawn: int | None = None,
 ) -> Iterator[Forecasts]:
     """Forecasts in the data's units, a few starts at a time. `lookahead` marks them as such.
 
-    With `hidden`, the hidden variables follow the data's columns, in the model's units.
+    With `hidden`, the hidden variables follow the data's columns, in the model's units. Where
+    members come from past errors, `drawn` is their number if not the ensemble's.
     """
     own = calibration.spread == "model"
     spread = own or hidden or calibration.errors.scaled
@@ -59,7 +61,7 @@ def hindcast(
         if own:
             yield chunk
         else:
-            size = ensemble.members if members and not hidden else 0
+            size = (drawn or ensemble.members) if members and not hidden else 0
             for part in _with_errors_as_spread(chunk, calibration.errors, size, seed):
                 yield _within_support(part, calibration)
 
@@ -112,7 +114,7 @@ def _on_training(
 ) -> _Trained | None:
     if record.series:
         return None
-    training = record.within(calibration.training(record.clock))
+    training = calibration.targets_in(record).within(calibration.training(record.clock))
     seen = record if future_starts else record.within(range(record.first, training.span.stop))
     forecaster = calibration.forecaster(seen, future_starts=future_starts)
     steps = in_months(training.steps, record.clock, calibration.data.months)
@@ -155,9 +157,9 @@ def _within_support(forecasts: Forecasts, calibration: Calibration) -> Forecasts
     if (members := forecasts.members) is None:
         return forecasts
     lowest = calibration.scaling.mean
-    for k, support in enumerate(calibration.equations.supports):
-        if support != "real":
-            members[..., k] = members[..., k].clip(lowest[k])
+    for k, place in enumerate(calibration.target_places):
+        if (support := calibration.equations.supports[place]) != "real":
+            members[..., k] = members[..., k].clip(lowest[place])
         if support == "count":
             members[..., k] = members[..., k].round()
     return forecasts

@@ -18,6 +18,7 @@ from calibrate.schema import Schema, checked, read_json
 
 JOURNAL, RESULTS = "trials.journal", "results.nc"
 BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
+EVENTS = "events.csv"
 STUDY = "study-as-run.toml"  # not study.toml, which may be the user's own
 FOLDS, FOLD_SKILL = "cross_validation.csv", "cross_validation_skill.csv"
 OUTPUTS = (*RUN_FILES, REPORT)
@@ -91,7 +92,7 @@ class RunFolder:
             if stored.format == 1:  # which lacked some keys, and scored in the model's units
                 units = {"units of the score": before.get("standardization")}
                 before = {"delay": 0, "inputs": [], "filter": None} | units | before
-            cure = "Name"
+            cure, before = "Name", {"targets": None} | before  # absent if all columns are
             if (now := wanted.fingerprints.get(label)) is None:
                 change = "is no longer in the study"
             elif parts := [part for part in before if before[part] != now.get(part)]:

@@ -110,7 +110,7 @@ def run_study(
             if split.validation:
                 found += baselines.pop(0)
                 found = centred(
-                    found, split.record, split.training, centring, conventions=CONVENTIONS
+                    found, split.scored, split.training, centring, conventions=CONVENTIONS
                 )
             cases.append(found)
 

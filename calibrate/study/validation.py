@@ -18,10 +18,13 @@ from calibrate.forecast import (
     with_past_errors,
 )
 from calibrate.forecast.guidance import runs_in
+from calibrate.forecast.hindcast import with_members
 from calibrate.mjo import components
 from calibrate.parallel import Workers
 from calibrate.study import Split
+from calibrate.study.events import forget_members, paths_needed
 from calibrate.verification import Cases, baselines, join, match
+from calibrate.verification.attributes import predictors
 from calibrate.verification.blend import blend
 
 
@@ -33,15 +36,25 @@ class _Hindcast(NamedTuple):
 
     def cases(self, steps: Integers) -> Cases:
         exact = is_exact(self.forecaster.dynamics, self.calibration.ensemble)  # and so Gaussian
+        gaussian, events = exact or self.calibration.spread == "errors", self.split.events
+        paths = paths_needed(self.split)
         chunks = hindcast(
-            self.calibration,
+            with_members(self.calibration, paths if exact else None),
             self.forecaster,
             steps,
             self.split.leads,
             lookahead=self.lookahead,
-            members=self.calibration.spread == "model" and not exact,
+            members=not gaussian or bool(paths),
+            drawn=paths,
         )
-        cases = match(chunks, self.split.outcomes, self.split.scaling, delay=self.split.delay)
+        cases = match(
+            chunks,
+            self.split.outcomes,
+            self.split.scaling,
+            delay=self.split.delay,
+            events=events,
+            gaussian=gaussian,
+        )
         return _with_divergence_counted(cases, self.calibration, self.split)
 
 
@@ -49,10 +62,11 @@ def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Spli
     """Dropping diverged forecasts would drop the hardest cases, so climatology stands in."""
     lost = diverged(calibration, cases)
     if lost.any():
-        climatology, *_ = baselines(split.record, split.training, cases.starts, cases.leads)
+        climatology, *_ = baselines(split.scored, split.training, cases.starts, cases.leads)
         cases.mean[lost] = climatology.mean[lost]
         if cases.covariance is not None and climatology.covariance is not None:
             cases.covariance[lost] = climatology.covariance[lost]
+        forget_members(cases, lost)
     return replace(cases, diverged=int(lost.any(axis=1).sum()))
 
 
@@ -86,27 +100,32 @@ def baseline_cases(split: Split, guidance: Any = None) -> list[Cases]:
         split.training,
         starts,
         split.leads,
+        targets=split.targets,
         lookahead=split.hindsight,
         delay=split.delay,
     )
     sources: list[Iterable[Forecasts]] = [[each] for each in forecasts]
     if guidance is not None:
         sources += _guided_baselines(split, starts, guidance)
-    return [match(each, split.outcomes, split.scaling, delay=split.delay) for each in sources]
+    return [
+        match(each, split.outcomes, split.scaling, delay=split.delay, events=split.events)
+        for each in sources
+    ]
 
 
 def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Iterable[Forecasts]]:
-    record = split.record
-    assert record.guidance
-    chunks = (each.select(starts, split.leads) for each in runs_in(source, record))
+    if not (runs := (record := split.scored).guidance):
+        return []  # It forecasts predictors alone.
+    shared = runs.columns
+    chunks = (each.select(starts, split.leads, shared) for each in runs_in(source, split.record))
     marks: dict[str, Any] = {"name": "guidance", "lookahead": split.index_holds_future}
     given = (replace(each, **marks) for each in chunks if len(each.starts))
-    leads = np.intersect1d(split.leads, record.guidance.leads)
-    rotating = (
-        bool(components(record.columns))
-        and len(record.guidance.columns) == len(record.columns) == 2
+    leads = np.intersect1d(split.leads, runs.leads)
+    rotating = bool(components(record.columns)) and len(shared) == len(record.columns) == 2
+    others = predictors(split.record, split.targets)
+    fitted = blend(
+        record, split.training, starts, leads, delay=split.delay, rotating=rotating, others=others
     )
-    fitted = blend(record, split.training, starts, leads, delay=split.delay, rotating=rotating)
     if np.isnan(fitted.mean).all():  # Training has too few runs.
         return [given]
     return [given, [replace(fitted, lookahead=split.hindsight)]]

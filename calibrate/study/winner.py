@@ -55,6 +55,8 @@ def calibration_of(
         model_file=model.file,
         start=ground.start,
         equations=model.equations,
+        events=settings.verification.events,
+        strong=settings.verification.strong,
     )
     last_lead = max(default_leads(dynamics.clock), int(split.leads[-1]))
     return with_tested_spread(calibration, split.before_validation, last_lead)
@@ -126,6 +128,7 @@ def _provenance(strategy: Strategy, split: Split, settings: Settings) -> Provena
         synthetic=record.synthetic,
         months=split.months,
         delay=split.delay,
+        targets=split.targets if split.targets != record.columns else None,
         smoothed=tuple(each.column for each in smoothings(record)),
         guidance=GuidanceUsed.of(guidance, split.training) if guidance else None,
     )

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
@@ -18,11 +18,27 @@ from calibrate.verification.cases import Cases, Overlap
 from calibrate.verification.centring import Centring
 from calibrate.verification.contrasts import Contrast, Resampled
 from calibrate.verification.conventions import GENERAL, Conventions
+from calibrate.verification.events.skill import (
+    EventDifference,
+    EventStanding,
+    Judged,
+    bootstraps,
+    event_differences,
+    judge,
+)
 from calibrate.verification.faults import Fault, faults
 from calibrate.verification.skill import skill_table
 
-_SCORES = ("correlation", "rmse", "amplitude_ratio", "relative_entropy", "spread", "log_score")
-_PAIRED = ("horizon", "rmse", "log_score")
+_SCORES = (
+    "correlation",
+    "rmse",
+    "amplitude_ratio",
+    "relative_entropy",
+    "spread",
+    "log_score",
+    "crps",
+)
+_PAIRED = ("horizon", "rmse", "log_score", "crps")
 
 
 @dataclass(frozen=True)
@@ -39,6 +55,7 @@ class Standing:
     relative_entropy: float
     spread: float
     log_score: float
+    crps: float
 
 
 @dataclass(frozen=True)
@@ -51,6 +68,7 @@ class Difference:
     horizon: Contrast
     rmse: Contrast
     log_score: Contrast
+    crps: Contrast
 
 
 class EnsembleSizes(NamedTuple):
@@ -93,6 +111,8 @@ class Comparison:
     centre: str
     mismatches: tuple[Fault, ...]
     ensembles: tuple[EnsembleSizes, ...]
+    events: tuple[EventStanding, ...] = ()
+    event_differences: tuple[EventDifference, ...] = ()
 
     def summary(self) -> list[str]:
         """A few plain sentences: what to use, how far ahead, and whether it beats the baselines."""
@@ -154,9 +174,16 @@ def compare_forecasts(
 
     standings, ensembles, baselines, rivals, pool, ahead = [], [], {}, {}, {}, {}
     mismatches: dict[str, list[Fault]] = {}
+    resamples, events, judged = bootstraps(first, seed), [], dict[str, dict[str, Judged]]()
     for each in map(overlap.cut, cases):  # one at a time, since all the copies would fill memory
         resampled = Resampled.of(each, bootstrap)
+        if each.name == "guidance":  # Its few members are all that its rivals had, too.
+            resampled = replace(resampled, unlimited=resampled.issued)
         standings.append(_standing(each, resampled, index))
+        verdicts = judge(each, int(leads[index]), resamples)
+        events += [found.standing for found in verdicts.values()]
+        if each.name in BASELINES or each.lookahead == lookahead:
+            judged[each.name] = verdicts
         sizes = each.ensemble_sizes[overlap.known & (each.ensemble_sizes > 0)]
         if sizes.size and each.covariance is not None:
             extremes = int(sizes.min()), int(sizes.max())
@@ -226,6 +253,8 @@ def compare_forecasts(
         centre=first.centre.description if first.centre else origin,
         mismatches=tuple(fault for each in mismatches.values() for fault in each),
         ensembles=tuple(ensembles),
+        events=tuple(events),
+        event_differences=event_differences(judged, ((e.name, e.against) for e in differences)),
     )
 
 
