@@ -12,6 +12,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrate.compiler.tape import Taped
+
 Value: TypeAlias = Any  # an Expression, a number or an array of numbers
 Symbols: TypeAlias = NDArray[Any]  # an object array of values, on which NumPy does linear algebra
 
@@ -117,9 +119,11 @@ class Expression:
 
 def apply(operation: str, *operands: Value) -> Value:
     """Do an operation on numbers, or record it on expressions. Equal expressions are one object."""
-    if not any(isinstance(operand, Expression) for operand in operands):
+    if Expression not in map(type, operands):
         with np.errstate(all="ignore"):
-            result = OPERATIONS[operation](*operands) * 1.0
+            result = OPERATIONS[operation](*operands)
+        if not isinstance(result, Taped):  # which is of floats already
+            result = result * 1.0
         return float(result) if isinstance(result, np.generic) else result
     operands = tuple(each if isinstance(each, Expression) else float(each) for each in operands)
     if (simpler := _simplified(operation, operands)) is not None:

@@ -34,8 +34,8 @@ class Forecaster:
     """The `filter` finds each start's state from the `series`, which is in the model's units.
 
     `scaling` takes the units in which forecasts are wanted to those of the model. A value becomes
-    known `delay` steps after its date, so a forecast runs from that far back. A filter that runs
-    `in_one_pass` is quicker, but a forecast then depends a little on which others go with it.
+    known `delay` steps after its date, so a forecast runs from that far back. For a search,
+    `earliest` and `one_pass` shorten the filter's work, as `Filter.states` says.
     """
 
     dynamics: Dynamics
@@ -43,7 +43,8 @@ class Forecaster:
     filter: FilterSettings
     scaling: Scaling | None = None
     delay: int = 0
-    in_one_pass: bool = False
+    earliest: int | None = None
+    one_pass: bool = False
     targets: tuple[int, ...] | None = None  # the places of the columns to give, by default all
 
     def can_start(self, steps: Integers) -> Mask:
@@ -59,9 +60,8 @@ class Forecaster:
 
     def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
         """The state at each step, given the series up to it."""
-        return run_filter(self.dynamics, parameters, self.series, self.filter, seed).states(
-            steps, self.in_one_pass
-        )
+        found = run_filter(self.dynamics, parameters, self.series, self.filter, seed)
+        return found.states(steps, self.earliest, self.one_pass)
 
     def run(
         self,
