@@ -92,6 +92,7 @@ def forecast(
         calibration, data, options, members, replicate, draws, leads=leads, **dates
     )
     record, start, single = outlook.record, int(outlook.starts[-1]), first is last is None
+    check_output(output, outlook.known.sources, [".csv", ".nc"])
     chances = Chances.asked(outlook, probabilities, events, members)
     note(*outlook.notes, *chances.notes)
     if keep_members is None:
@@ -118,7 +119,7 @@ def forecast(
                 say(f"Probability of {title}")
                 show_table(table)
     if explain is not None:
-        precedents = Precedents.of(calibration, record, start, explain)
+        precedents = Precedents.of(calibration, outlook.known, start, explain)
         say(f"The most relevant past dates, and their outcome at lead {explain}")
         show_table(precedents.cases_table())
         show_table(precedents.fit_table())
@@ -150,6 +151,7 @@ def filter_states(
     check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
     check_output(plot, inputs, PICTURES)
     found = track(calibration, record_for(calibration, data, guidance, **options))
+    check_output(output, found.record.sources, [".csv", ".nc"])
     note(*found.record.notes, *calibration.cautions)
     checked = residuals.residuals_of(found)
     marks = ", on synthetic data" * found.record.synthetic
@@ -193,6 +195,10 @@ def verify(
     delay: Annotated[
         int | None, Option(metavar="N", help="Steps after its date at which a value is known.")
     ] = None,
+    targets: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Score these columns, and let the baselines use the others."),
+    ] = None,
     centring: Annotated[
         Literal["climatology", "none"] | None, Option(help="What anomalies are measured from.")
     ] = None,
@@ -220,6 +226,7 @@ def verify(
         strong=strong,
         lookahead=lookahead,
         delay=delay,
+        targets=None if targets is None else [each.strip() for each in targets.split(",")],
         centring=centring,
         events=events,
         **options,

@@ -1,7 +1,7 @@
 """The marks that smoothing in time leaves in a series, most of them in its spectrum."""
 
 import numpy as np
-from scipy.signal import spectrogram
+from numpy.lib.stride_tricks import sliding_window_view
 
 from calibrate.arrays import Floats
 
@@ -68,8 +68,9 @@ def _notch_evidence(frequencies: Floats, logs: Floats, width: int) -> float:
     cycles, logs = frequencies[band] * width, logs[band]
     # Rounding and gaps fill the bottom of each notch.
     notches = np.log(np.sin(np.pi * cycles) ** 2 + 0.02)
-    curve, both = np.vander(np.log(cycles), 2), np.column_stack([notches, logs])
-    notches, logs = (both - curve @ np.linalg.lstsq(curve, both)[0]).T
+    trend, both = np.log(cycles), np.array([notches, logs])
+    trend, both = trend - trend.mean(), both - both.mean(axis=1, keepdims=True)
+    notches, logs = both - (both @ trend / (trend @ trend))[:, None] * trend
     depth = notches @ logs / (notches @ notches)
     error = np.sqrt(np.sum((logs - depth * notches) ** 2) / (len(logs) - 3) / (notches @ notches))
     return float(depth / error) if depth > _LEAST_DEPTH else 0.0
@@ -106,7 +107,7 @@ def _spectrum(series: Floats, longest: int, width: int) -> Floats:
 
 def _power(stretches: list[Floats], taper: Floats) -> Floats:
     """Welch's estimate, by the median, so that a seam or a raw end does not fill an empty band."""
-    options = {"window": taper, "noverlap": (len(taper) + 1) // 2, "mode": "magnitude"}
-    return np.median(
-        np.hstack([spectrogram(each, **options)[2] for each in stretches]) ** 2, axis=1
-    )
+    size = len(taper)
+    windows = np.vstack([sliding_window_view(each, size)[:: size // 2] for each in stretches])
+    tapered = (windows - windows.mean(axis=1, keepdims=True)) * taper
+    return np.median(np.abs(np.fft.rfft(tapered)) ** 2, axis=0) / (taper @ taper)

@@ -42,7 +42,7 @@ class _Mjo(Conventions):
             return {}
         events = {"phase": "phase", "strong": f"amplitude > {strong:.12g}"}
         spell = {"strong_for_5_days": f"{events['strong']} for 5"}
-        return events | spell if clock.noun == "day" else events
+        return events | spell if clock.kind == "day" else events
 
 
 CONVENTIONS: Conventions = _Mjo()

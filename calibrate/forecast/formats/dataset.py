@@ -58,8 +58,8 @@ def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset
 
     clock, fields = forecasts.clock, to_fields(forecasts, members=members)
     # Steps that climpred has no name for, such as ten days, are counted in the clock's unit.
-    named = clock.noun not in ("step", "quarter") or not clock.dated
-    unit, length = (clock.noun, 1) if named else (clock.unit, clock.length)
+    named = clock.kind not in ("step", "quarter") or not clock.dated
+    unit, length = (clock.kind, 1) if named else (clock.unit, clock.length)
     coordinates: dict[str, Any] = {
         "init": ("init", *encoded_times(forecasts.starts, clock)),
         "lead": ("lead", forecasts.leads.astype(np.int32) * length, {"units": f"{unit}s"}),
@@ -113,7 +113,7 @@ def _reader(dataset: xr.Dataset, record: Record, name: str, source: str) -> Fore
     if counted := tabled and spans.dtype.kind != "m":
         spans = spans.assign_attrs(units="steps")
     leads = _leads(spans, time_of_day, record.clock, source)
-    if counted and "valid" not in first.coords and record.clock.noun == "day":
+    if counted and "valid" not in first.coords and record.clock.kind == "day":
         refuse_hours(leads, time_of_day[:, None], source)
     leads, lead_order = _increasing(leads, lead, source)
     members = first.sizes.get(member, 0)
