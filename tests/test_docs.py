@@ -1,5 +1,10 @@
-"""A page's fenced examples run in order. One with a title is saved under that name instead."""
+"""A page's fenced examples run in order. One with a title is saved under that name instead.
 
+A `text` block straight after a command shows some of the lines that it prints. Each picture on a
+page is a file that its examples draw. With CALIBRATE_REDRAW=1, those replace the ones in the docs.
+"""
+
+import os
 import re
 import shlex
 import shutil
@@ -9,30 +14,73 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r'^```(\w+)(?: title="(.+)")?\n((?s:.*?))^```$', re.MULTILINE)
+PICTURE = re.compile(r"\]\(images/([^)]+)\)")
+NUMBER = re.compile(r"(?<!\S)[-+]?\d[\d,]*(?:\.\d+)?(?=%?(?!\S))")
+BY_THE_BENCHMARKS = {"error-against-time.png"}
 
 
 def run_page(name, command):
-    blocks = FENCE.findall((ROOT / "docs" / name).read_text(encoding="utf-8"))
-    assert blocks
-    namespace = {}
-    for language, title, text in blocks:
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    assert FENCE.search(page)
+    namespace, printed, command_ends = {}, "", None
+    for block in FENCE.finditer(page):
+        language, title, text = block.groups()
         if title:
             Path(title).write_text(text, encoding="utf-8")
         elif language == "python":
             exec(text, namespace)
         elif language == "sh":
+            printed, command_ends = "", block.end()
             for line in text.splitlines():
-                code, _, errors = command(*shlex.split(line)[1:])
+                code, output, errors = command(*shlex.split(line)[1:])
                 assert code == 0, f"{line}\n{errors}"
+                printed += output
+        elif language == "text" and command_ends == block.start() - len("\n\n"):
+            for line in filter(None, text.splitlines()):
+                assert any(alike(line, each) for each in printed.splitlines()), f"{line}\n{printed}"
+    for picture in set(PICTURE.findall(page)) - BY_THE_BENCHMARKS:
+        with Image.open(picture) as image:
+            if os.environ.get("CALIBRATE_REDRAW"):
+                image.quantize(128).save(ROOT / "docs" / "images" / picture, optimize=True)
+
+
+def alike(shown, printed):
+    """The same words, and numbers as near as another processor's rounding may leave them."""
+    words = [NUMBER.sub("#", line).split() for line in (shown, printed)]
+    return words[0] == words[1] and all(
+        float(b.replace(",", ""))
+        == pytest.approx(
+            float(a.replace(",", "")),
+            rel=0.5 if "," in a else 0.05,  # thousands are a sampler's effective sizes
+            abs=2.1 * 10 ** -len(a.partition(".")[2]),
+        )
+        for a, b in zip(NUMBER.findall(shown), NUMBER.findall(printed), strict=True)
+    )
 
 
 # Pages that are run together, since each uses what those before it have made.
-OFFLINE = [("commands.md", "report.md"), ("plug-ins.md",), ("python.md",), ("verification.md",)]
-OFFLINE += [("events.md",), ("posterior.md",), ("guidance.md",)]
+OFFLINE = [("commands.md", "report.md", "events.md", "forecast-files.md")]
+OFFLINE += [(f"{name}.md",) for name in ("own-model", "guidance", "plug-ins", "posterior")]
+OFFLINE += [("data.md",), ("python.md",), ("verification.md",)]
 ON_THE_INDEX = ["study-file.md", "tutorial.md"]
+
+
+def test_shown_output_must_match_in_words_and_nearly_in_numbers():
+    shown = "simple   -0.2 unclear  12.7  45%"
+    assert alike(shown, "simple -0.3 unclear 12.8 44% ")
+    assert not alike(shown, "simple -0.2 worse 12.7 45%")
+    assert not alike(shown, "simple -0.2 unclear 14.0 45%")
+
+
+def test_every_picture_is_small_and_on_a_page():
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    sizes = {each.name: each.stat().st_size for each in ROOT.glob("docs/images/*")}
+    assert set(sizes) == set(PICTURE.findall(pages))
+    assert max(sizes.values()) < 100_000
 
 
 def test_every_page_with_an_example_is_run():
