@@ -1,6 +1,6 @@
 """Verifying anyone's forecasts with the code that verifies our own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -11,6 +11,7 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.data import Moment, ReadOptions, Record, as_record, holds_future
+from calibrate.data.targets import choose_targets, note_on_targets
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import forecast_sources
@@ -41,6 +42,7 @@ def verify(
     strong: float = 1.0,
     lookahead: bool | None = None,
     delay: int | None = None,
+    targets: Sequence[str] | None = None,
     centring: Centring | None = None,
     events: Wanted = None,
     **options: Any,
@@ -51,6 +53,7 @@ def verify(
     those. By default the baselines are fitted on all of the record before the first start.
     A value of the record becomes known `delay` steps after its date. `centring` is "climatology"
     to score anomalies from it, or "none" for values that are anomalies already.
+    With `targets`, only those columns are scored, and the baselines also use all the others.
     `events` names further events to verify, as in {"warm": "Nino34 > 0.5"}.
     """
     if not 0 <= strong < np.inf:
@@ -58,7 +61,7 @@ def verify(
     if not isinstance(lag := delay or 0, Integral) or not 0 <= lag <= limits.LEAD:
         raise InputError(f"Give the delay as a whole number from 0 to {limits.LEAD}, not {delay}.")
     settings = ReadOptions().updated(**options)
-    whole = as_record(data, settings)
+    whole = as_record(data, settings, lag)
     if whole.series:
         raise InputError(
             f"{whole.source} is read as {len(whole.series)} series, but forecasts are verified "
@@ -66,8 +69,10 @@ def verify(
         )
     if settings.origin is not None:
         whole = whole.from_origin(settings.origin)
-    whole = replace(whole, inputs=())  # Neither the scores nor the baselines use them.
+    helped = None if targets is None else whole  # whose other columns the baselines may use
+    whole, scored = replace(whole, inputs=()), choose_targets(whole, targets)
     sources, own = forecast_sources(forecasts, whole), named(events)
+    sources = [_only(scored, chunks, whole, bool(helped)) for chunks in sources]
     given = period(whole, "training", training) if training else None
     fitted_events, sources = _events(sources, whole, given, lag, own, strong)
     matched = partial(match, delay=lag, events=fitted_events)
@@ -75,7 +80,9 @@ def verify(
     _, columns, starts, leads, _ = Overlap.of(cases)
     require_leads([each.rule for each in fitted_events], own, int(leads[-1]))
     record, notes = _verified_part(whole, columns)
-    lookahead = holds_future(record, lookahead, delay)
+    if helped:
+        record, notes = whole.only(scored), (*whole.notes, *note_on_targets(whole, scored))
+    lookahead = holds_future(helped or record, lookahead, delay)
     cases = [
         replace(
             each.select(columns=columns),
@@ -94,7 +101,15 @@ def verify(
         )
     if len(window := known_by(window, starts[0], lag)) >= _LEAST_TRAINING + leads[-1] + lag:
         later = bool(window.stop > starts[0])
-        fitted = baselines(record, window, starts, leads, lookahead=lookahead or later, delay=lag)
+        fitted = baselines(
+            helped or record,
+            window,
+            starts,
+            leads,
+            targets=record.columns,
+            lookahead=lookahead or later,
+            delay=lag,
+        )
         cases += [matched([each], record) for each in fitted]
         notes += (f"The baselines are fitted on {record.clock.describe(window)}.",)
     else:
@@ -151,6 +166,21 @@ def _events(
     return verifiable_events(
         events, own if columns else {}, past, range(first, record.span.stop)
     ), list(sources)
+
+
+def _only(
+    targets: Sequence[str], chunks: Iterable[Forecasts], record: Record, named: bool
+) -> Iterator[Forecasts]:
+    """A forecast of the targets alone. If the user `named` them, it must have them all."""
+    for chunk in chunks:
+        names = [record.columns[place] for place in column_places(chunk, record)]
+        lacking = [each for each in targets if each not in names]
+        if lacking and (named or len(lacking) == len(targets)):
+            raise InputError(
+                f"{chunk.name} has no forecast of {', '.join(lacking)}. Give as targets only "
+                f"columns that it has: {', '.join(names)}."
+            )
+        yield chunk if set(names) <= set(targets) else chunk.take(column=np.isin(names, targets))
 
 
 def _verified_part(record: Record, columns: Sequence[str]) -> tuple[Record, tuple[str, ...]]:

@@ -50,7 +50,7 @@ def plume_figure(
     --------
     >>> report.plume_figure(results, "2", dates=["2007-01-01"])
     """
-    name, record = choices.exemplar(results, strategy), results.record
+    name, record = choices.exemplar(results, strategy), results.targets
     shown, clock = choices.versions(results, name), record.clock
     starts = choices.example_starts(results, name, 3, dates)
     last = int(shown[0].leads[-1])
@@ -106,7 +106,7 @@ def phase_figure(
     --------
     >>> report.phase_figure(results, subset="start_phase_3")
     """
-    name, record = choices.exemplar(results, strategy), results.record
+    name, record = choices.exemplar(results, strategy), results.targets
     if len(record.columns) < 2:
         raise NotApplicable("A path in a plane needs two columns.")
     shown, starts = choices.versions(results, name), choices.example_starts(results, name, 3, dates)

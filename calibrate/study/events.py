@@ -15,7 +15,7 @@ _MANY_CASES = 100_000
 
 def with_events(split: Split, settings: VerificationSettings) -> Split:
     """Without validation none is fitted, but those that are named must still make sense."""
-    record, own = split.record, named(settings.events)
+    record, own = split.scored, named(settings.events)
     events = chosen_events(record, record.columns, own, CONVENTIONS, settings.strong)
     if not split.validation:
         return split

@@ -25,7 +25,7 @@ def chosen_events(
     texts = {**named, **{name: text for name, text in usual.items() if name not in named}}
     events = parse_events(texts, columns, conventions.plane(columns))
     taken = {label for each in events for label in (each.name, *each.shown.values())}
-    for suffix, steps, every in ("tercile", 1, 1), *_MEANS.get(record.clock.noun, ()):
+    for suffix, steps, every in ("tercile", 1, 1), *_MEANS.get(record.clock.kind, ()):
         for column in columns:  # These are not parsed, since a column may be called "phase".
             text = f"mean({column}, {steps})" if steps > 1 else column
             event = Event(
