@@ -13,6 +13,7 @@ from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -120,6 +121,22 @@ def test_the_cluster_example_runs_with_a_local_stand_in_for_slurm(command, monke
     Path("study.toml").write_text(Path("study.toml").read_text() + "[search]\ntrials = 12\n")
     run_page("performance.md", command)
     assert Path("runs/study/best.json").exists()
+
+
+def test_the_verification_example_of_the_first_release_still_runs():
+    from calibrate.record import Record, Scaling
+    from calibrate.verification import baselines, compare_forecasts, explain, match, skill_table
+
+    noise = np.random.default_rng(0).normal(size=3000)
+    record = Record(np.convolve(noise, 0.9 ** np.arange(60))[:3000, None], ("x",), synthetic=True)
+    training, starts, leads = range(2000), np.arange(2000, 2980), np.arange(1, 21)
+    scaling = Scaling.fit(record, training)
+    cases = [match([each], record, scaling) for each in baselines(record, training, starts, leads)]
+
+    assert len(skill_table(cases, detail=False))
+    horizon = compare_forecasts(cases).forecasts[2].horizon
+    assert horizon.low < np.log(0.5) / np.log(0.9) < horizon.high
+    assert explain(record, training, start=2500, lead=5).precedents[0].relevance > 0
 
 
 @pytest.mark.study
