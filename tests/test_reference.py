@@ -21,11 +21,12 @@ ALIASES = "calibrate.Season", "calibrate.State"
 INTERNAL = {
     "Calibration": """along cautions_for_model data dt dynamics ensemble equations errors filter
         forecaster format future_starts index_holds_future magnitudes marks model_file scaling seed
-        start training tuned_with_lookahead vector versions""",
+        start target_places targets_in training tuned_with_lookahead vector versions""",
     "Model": "equations parts ranges",
     "Posterior": "",
     "Prediction": "",
-    "Results": "fitted fold_cases folds outside record_of records scored strong track verified",
+    "Results": """fitted fold_cases folds outside record_of records scored strong targets track
+        verified""",
     "Score": "allowance",
     "verification.Comparison": "ensembles faults mismatches objections",
 }

@@ -242,7 +242,7 @@ def horizon(leads: Integers, correlations: Floats) -> float:
         horizon = L₁ + (L₂ - L₁) (c₁ - 0.5) / (c₁ - c₂)
 
     Here L₂ is the first lead whose correlation c₂ is below 0.5, and L₁ and c₁ belong to the lead
-    before it. The threshold is the one that Chen and Majda (2015) use.
+    before it. Chen and Majda (2015) also take 0.5 as the limit of skill.
 
     Parameters
     ----------
