@@ -110,9 +110,14 @@ def _maps(
             noises[None, :, :kept, :kept],
         )
 
+    def taken(matrices: Floats, which: Integers) -> Floats:
+        """The matrices of some substeps. If they are all alike, one is left to broadcast."""
+        alike = not (dynamics.clock.uneven or model.matrix_varies)
+        return gathered(matrices, which[:1] if alike else which)
+
     def in_turn(which: Integers, added: Floats) -> Iterator[tuple[Floats, Floats]]:
         """For each substep of some paths, its matrices and what it adds."""
-        matrices = gathered(flows, which)
+        matrices = taken(flows, which)
         for k in range(which.shape[1]):
             resets = equations.accumulated and k % substeps == 0
             yield matrices[:, k] * equations.carried if resets else matrices[:, k], added[:, k]
@@ -132,7 +137,7 @@ def _maps(
 
     shifts = np.zeros((1, 1, kept))
     if not all(map(model.forcing.is_zero, model.forcing.outputs)):
-        pushes = times(gathered(integrals, steps.which), model.forcing.table(parameters, forced))
+        pushes = times(taken(integrals, steps.which), model.forcing.table(parameters, forced))
         which = forced_paths.which
         shift: list[Floats] = [np.zeros((len(which), size))]
         for step, added in in_turn(steps.which[which], gathered(pushes, which)):
@@ -149,7 +154,7 @@ def _bounded(flow: Floats) -> Floats:
     return np.where(np.abs(flow) < _DIVERGED, flow, np.nan)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def _course(dynamics: Dynamics, starts: bytes, last: int, substeps: int) -> _Course:
     steps, model = np.frombuffer(starts, np.int64), coefficients_of(dynamics.equations)
     now = dynamics.now_ahead(steps, (np.arange(last * substeps) + 0.5) / substeps)

@@ -59,6 +59,7 @@ class Coefficients(NamedTuple):
     views: Program
     flow_reads: Mask
     all_reads: Mask
+    matrix_varies: bool
 
     def steps(self, parameters: Floats, substeps: Substeps) -> tuple[Floats, Floats, Floats]:
         """What `exact_step` gives for each distinct substep."""
@@ -93,7 +94,7 @@ def coefficients_of(equations: Equations) -> Coefficients:
     sizes = len(equations.parameters), equations.now_size
     programs = [Program.trace(each, *sizes) for each in (matrix, forcing, diffusion, views)]
     reads = np.array([each.reads(1) for each in programs[:3]])
-    return Coefficients._make([*programs, reads[0] | reads[2], reads.any(axis=0)])
+    return Coefficients._make([*programs, reads[0] | reads[2], reads.any(axis=0), reads[0].any()])
 
 
 @np.errstate(all="ignore")

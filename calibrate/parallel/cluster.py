@@ -68,6 +68,7 @@ class Cluster(Workers):
         return self._wait_for(self._map(function, subject, calls))
 
     def close(self) -> None:
+        super().close()
         if self._client.status == "running":
             with suppress(OSError, CancelledError):
                 self._client.sync(self._withdraw, callback_timeout=_CONNECT_SECONDS)

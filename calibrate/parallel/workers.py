@@ -1,10 +1,12 @@
 """Workers on this machine."""
 
+import ctypes
 import math
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from itertools import pairwise, starmap
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -25,7 +27,8 @@ class Workers:
     """Threads on this machine. The kernels release the GIL, so one compilation serves them all.
 
     Each strategy is a stream with a coordinating thread of its own, so that its bookkeeping
-    overlaps the others' evaluations.
+    overlaps the others' evaluations. Those share a few threads, since every thread keeps the
+    memory that it has once used.
     """
 
     def __init__(self, jobs: int | None = None) -> None:
@@ -33,7 +36,7 @@ class Workers:
             raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs!r}.")
         self.size: int = joblib.cpu_count() if jobs in (None, -1) else jobs
         # Given the whole machine, one task more fills the time that others wait for the GIL.
-        self._cores = threading.Semaphore(self.size + (self.size >= joblib.cpu_count() > 1))
+        self._cores = ThreadPoolExecutor(self.size + (self.size >= joblib.cpu_count() > 1))
         self._stopping = threading.Event()
         self._streams: set[int] = set()
 
@@ -59,6 +62,8 @@ class Workers:
                 self._stopping.set()
                 threads.shutdown(cancel_futures=True)
                 raise
+            finally:
+                _return_freed_memory()
 
     def blocks(self, starts: int, tasks: int = 1) -> list[slice]:
         """Runs of starts, enough for `tasks` of them in each stream to fill the workers."""
@@ -71,20 +76,22 @@ class Workers:
     ) -> list[Result]:
         """`function(subject, *call)` for each call, in order."""
 
-        def task(*call: Any) -> Result:
-            with self._cores:
-                self._check()
-                return function(subject, *call)
+        def task(call: tuple[Any, ...]) -> Result:
+            self._check()
+            return function(subject, *call)
 
-        jobs = min(math.ceil(self.size / max(len(self._streams), 1)), len(calls))
-        if jobs <= 1:
-            return list(starmap(task, calls))
-        with ThreadPoolExecutor(jobs) as threads:  # a failure cancels the calls not yet begun
-            return list(threads.map(lambda call: task(*call), calls))
+        # A failure cancels the calls not yet begun.
+        return list((map if self.size == 1 else self._cores.map)(task, calls))
 
     def close(self) -> None:
-        """Threads leave nothing behind."""
+        self._cores.shutdown(wait=False, cancel_futures=True)
 
     def _check(self) -> None:
         if self._stopping.is_set():
             raise CancelledError
+
+
+def _return_freed_memory() -> None:
+    """Linux's C library keeps what a thread has freed for that thread, even after it has ended."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(0)

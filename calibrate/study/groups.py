@@ -1,5 +1,6 @@
 """A NetCDF file of groups that xarray opens. It needs no xarray, which is slow to import."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,13 +19,13 @@ class Group(NamedTuple):
     attributes: dict[str, Any]
 
 
-def write_groups(groups: dict[str, Group], path: Path) -> None:
+def write_groups(groups: Iterable[tuple[str, Group]], path: Path) -> None:
     """The root's name is empty."""
     import netCDF4
 
     try:
         with netCDF4.Dataset(path, "w") as file:
-            for name, (variables, attributes) in groups.items():
+            for name, (variables, attributes) in groups:
                 group = file.createGroup(name) if name else file
                 group.setncatts(attributes)
                 for key, variable in variables.items():

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,6 +23,7 @@ from calibrate.study.folder import BEST, EVENTS, FOLD_SKILL, FOLDS, MANIFEST, RE
 from calibrate.study.groups import Group, read_groups, write_groups
 from calibrate.study.results import Results, Tuned, chosen
 from calibrate.verification import Cases, skill_table
+from calibrate.verification.baselines import GUIDED
 from calibrate.verification.cases import Centre
 from calibrate.verification.events.stored import event_fields, event_variables
 from calibrate.verification.rounding import rounded
@@ -97,13 +99,33 @@ def open_results(folder: Path) -> Results:
             fields["record"] = replace(fields["record"], guidance=_guidance(runs))
         for key, count in contents.cases.items():
             fields[key] = tuple(_cases(arrays[f"{key}/{index}"]) for index in range(count))
-        return Results(**fields, folder=folder)
+        return _apart_from_baselines(Results(**fields, folder=folder))
     except (InputError, PermissionError):
         raise
     except (zipfile.BadZipFile, EOFError, OSError, RuntimeError, KeyError, TypeError, ValueError):
         raise InputError(
             f"{path} is damaged. Run the same tune command to write it again."
         ) from None
+
+
+def _apart_from_baselines(results: Results) -> Results:
+    """Format 1 let a strategy have a name that is now a baseline's."""
+    if not (names := {name: f"{name} (strategy)" for name in GUIDED if name in results.strategies}):
+        return results
+
+    def strategies(tuned: dict[str, Tuned]) -> dict[str, Tuned]:
+        return {names.get(name, name): each for name, each in tuned.items()}
+
+    def cases(group: tuple[Cases, ...]) -> tuple[Cases, ...]:
+        return tuple(replace(each, name=names.get(each.name, each.name)) for each in group)
+
+    return replace(
+        results,
+        strategies=strategies(results.strategies),
+        folds=tuple(map(strategies, results.folds)),
+        cases=cases(results.cases),
+        fold_cases=cases(results.fold_cases),
+    )
 
 
 def best_calibration(folder: str | Path, strategy: str | None = None) -> Calibration:
@@ -126,7 +148,7 @@ def _finished(folder: Path, *names: str) -> Path:
     )
 
 
-def _groups(results: Results, folder: Path) -> dict[str, Group]:
+def _groups(results: Results, folder: Path) -> Iterator[tuple[str, Group]]:
     """The records at the root, beside the rest as JSON, and a group for each forecast."""
     records = {"record": results.record} | ({"outside": results.outside} if results.outside else {})
     groups = {"cases": results.cases, "fold_cases": results.fold_cases}
@@ -141,14 +163,12 @@ def _groups(results: Results, folder: Path) -> dict[str, Group]:
         cases={key: len(group) for key, group in groups.items()},
     )
     root["contents"] = "json_byte", np.frombuffer(contents.to_json(folder).encode(), np.uint8)
-    found = {"": Group(root, {})} | {
-        f"{key}/{index}": _group_of(cases)
-        for key, group in groups.items()
-        for index, cases in enumerate(group)
-    }
+    yield "", Group(root, {})
+    for key, group in groups.items():
+        for index, cases in enumerate(group):
+            yield f"{key}/{index}", _group_of(cases)
     if guidance := results.record.guidance:
-        found["guidance/0"] = _guidance_group(guidance, results.record.clock)
-    return found
+        yield "guidance/0", _guidance_group(guidance, results.record.clock)
 
 
 def _group_of(cases: Cases) -> Group:

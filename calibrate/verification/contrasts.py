@@ -14,6 +14,8 @@ ProperScore: TypeAlias = Literal["log_score", "crps", "rmse"]
 # In order of preference. RMSE stands for the squared error, which is proper for a mean alone.
 PROPER: tuple[ProperScore, ...] = ("log_score", "crps", "rmse")
 
+_CASES_AT_ONCE = 100_000
+
 
 @dataclass(frozen=True)
 class Contrast(Interval):
@@ -45,8 +47,7 @@ class Resampled:
     @classmethod
     def of(cls, cases: Cases, bootstrap: Bootstrap) -> Self:
         known = cases.known
-        with np.errstate(invalid="ignore", over="ignore"):
-            terms = averaged_terms(cases, *scaled_pairs(cases))
+        terms = _kept_terms(cases)
         lacking = np.full(known.shape, np.nan)
         fair = {key: bootstrap.mean(terms.get(key, lacking), known) for key in PROPER[:2]}
         sizes, sampling = cases.ensemble_sizes, cases.sampling
@@ -84,3 +85,16 @@ class Resampled:
         low = float(np.fmin(issued.low, unlimited.low))
         high = float(np.fmax(issued.high, unlimited.high))
         return Contrast.of(Interval(issued.value, low, high), higher_is_better=score == "horizon")
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _kept_terms(cases: Cases) -> dict[str, Floats]:
+    """The terms that are resampled. A few starts at a time need much less memory on the way."""
+    kept: dict[str, Floats] = {}
+    size = max(_CASES_AT_ONCE // len(cases.leads), 1)
+    for first in range(0, len(cases.starts), size):
+        part = cases.take(rows := slice(first, first + size))
+        terms = averaged_terms(part, *scaled_pairs(part))
+        for key in terms.keys() & {"variance", *PROPER}:
+            kept.setdefault(key, np.empty(cases.mean.shape[:2], order="F"))[rows] = terms[key]
+    return kept

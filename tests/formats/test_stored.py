@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -80,3 +81,21 @@ def test_format_1_keeps_its_scaling_and_names_the_step_to_resume(tmp_path):
     after = calibrate.tune(sample / "study.toml", out=sample / "run", report=False).calibration()
     assert (after.scaling, after.parameters) == (before.scaling, before.parameters)
     assert after.score.ending == "trials"
+
+
+def test_a_strategy_named_as_a_later_baseline_stays_a_strategy(tmp_path):
+    run = shutil.copytree(Path(__file__).with_name("1") / "run", tmp_path / "run")
+    name = next(iter(calibrate.Results.open(run).strategies))
+    with np.load(run / "results.npz") as file:
+        arrays = dict(file)
+    contents = json.loads(arrays["contents"].tobytes())
+    for tuned in contents["strategies"], *contents["folds"]:
+        tuned["blend"] = tuned.pop(name)
+    arrays["contents"] = np.frombuffer(json.dumps(contents).encode(), np.uint8)
+    for key in (key for key in arrays if key.endswith("description")):
+        arrays[key] = np.array(str(arrays[key]).replace(f'"name": "{name}"', '"name": "blend"'))
+    np.savez(run / "results.npz", **arrays)
+    results = calibrate.Results.open(run)
+    assert "blend (strategy)" in results.strategies
+    for comparison in results.comparison, results.fold_comparison:
+        assert "blend (strategy)" in [each.name for each in comparison.differences]
