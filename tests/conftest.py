@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import sys
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 from scipy.stats import norm
+from threadpoolctl import threadpool_limits
 
 import calibrate
 from calibrate.cli import main
@@ -29,6 +31,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker("published")
         if item.nodeid.removeprefix("tests/").startswith(ON_LIBRARIES):
             item.add_marker("versions")
+
+
+def pytest_collection_finish():
+    # Idle BLAS threads spin, and so take a core from the other worker.
+    threadpool_limits(1)
+    # Compiling sets off many collections, which need not walk the imported libraries each time.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -97,7 +97,9 @@ def with_stand_in(results, log_likelihood, steps=5000):
 
     real = tuned_likelihood(results, "ml")
     settings = replace(real.resolution, name="particle", particles=100)
-    stand_in = StandIn(real.space, real.series, real.units, settings, 0)
+    stand_in = StandIn(
+        space=real.space, series=real.series, units=real.units, resolution=settings, seed=0
+    )
     options = {"seed": 0, "steps": steps, "on_progress": lambda _: None}
     return sampler.sample_posterior(stand_in, results.calibration(), Workers(1), **options)
 

@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 
 from calibrate import InputError
+from calibrate.model.declaration import _without_time
+from calibrate.model.now import Layout
 from calibrate.model.tracing import trace
 
 LEVELS = np.linspace(-1, 1, 24)
@@ -21,7 +23,7 @@ MATRIX = np.random.default_rng(0).normal(size=(24, 24))
 
 
 def recorded(function, size=24):
-    return trace(function, np.ravel, size, ["rate"], ["cos", "sin"])
+    return _without_time(trace(function, np.ravel, size, ["rate"], Layout((), 0, size)))
 
 
 def assert_faithful(function, size=24):

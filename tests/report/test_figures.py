@@ -188,7 +188,7 @@ def test_a_mistake_gets_a_message(results, draw, arguments, message):
 
 def test_the_phase_diagram_finds_its_components_among_the_columns(results):
     outlook = Outlook.of(results.calibration(PLAIN), results.record)
-    swapped = replace(outlook, record=replace(outlook.record, columns=("rmm2", "rmm1")))
+    swapped = replace(outlook, known=replace(outlook.known, columns=("rmm2", "rmm1")))
     plane = report.forecast_figure(swapped).axes[-1]
     assert (plane.get_xlabel(), plane.get_ylabel()) == ("rmm1", "rmm2")
     assert "Indian Ocean" in [each.get_text() for each in plane.texts]

@@ -92,6 +92,7 @@ def test_a_torn_journal_loses_only_the_torn_trial(tune, small_study, batches, ta
     assert sum("params" in json.loads(line) for line in journal.read_text().splitlines()) == 48
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writes", range(7))
 def test_a_full_disk_loses_nothing_finished(tune, small_study, monkeypatch, writes):
     whole, folder = tune(small_study(), trials=48), tune(small_study()).folder

@@ -177,6 +177,7 @@ ODD_VALUES = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.sampled_from(list(places(DEMO))), st.sampled_from([*ODD_VALUES, None]))
 def test_a_damaged_study_gives_a_sound_plan_or_a_message(path, value):

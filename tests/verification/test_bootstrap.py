@@ -40,6 +40,7 @@ def coverage(rotation, design, repeats):
     return np.mean(outcomes, axis=0)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth(rotation):
     assert 0.88 <= coverage(rotation, "twice weekly", 100).mean() <= 0.98
 

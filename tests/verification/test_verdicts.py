@@ -66,6 +66,7 @@ def test_knowing_the_seasons_of_its_variance_is_no_skill(stop):
     assert_no_skill(verify(table, record(x=size * WHITE[0])).comparison)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["cycle", "trend"])
 def test_tuning_finds_no_skill_in_it_either(tune, kind):
     model = Model(
