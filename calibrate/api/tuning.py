@@ -8,6 +8,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from calibrate.errors import InputError
 from calibrate.files import check_output
 from calibrate.forecast import Calibration
@@ -44,7 +46,8 @@ def tune(
     from calibrate.study.running import run_study
 
     loaded = load_study(study, trials=trials, seed=seed)
-    plans, outside = make_plans(loaded, data, guidance), outside_index(loaded)
+    with threadpool_limits(1):  # on such small matrices, BLAS threads only spin
+        plans, outside = make_plans(loaded, data, guidance), outside_index(loaded)
     folder = RunFolder(Path("runs", loaded.name) if out is None else Path(out))
     with closing(start_workers(jobs, scheduler)) as workers, folder.claimed():
         results = run_study(
