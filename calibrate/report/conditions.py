@@ -18,7 +18,7 @@ from calibrate.report.options import figure_function
 from calibrate.report.selection import Selection
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, skill_bands
-from calibrate.verification.baselines import REFERENCE
+from calibrate.verification.baselines import GUIDED, REFERENCE
 
 _FEWEST_YEARS = 3
 _FEWEST_STARTS = 10  # in a year: a correlation over fewer tells nothing
@@ -164,7 +164,9 @@ def folds_figure(results: Results) -> Figure:
     """
     if not results.folds:
         raise NotApplicable("The study has no cross-validation.")
-    shown = [e for e in results.fold_cases if e.name == REFERENCE or e.name not in BASELINES]
+    shown = [
+        e for e in results.fold_cases if e.name in (REFERENCE, *GUIDED) or e.name not in BASELINES
+    ]
     if isinstance(results, Selection):
         shown = list(results.fold_cases)
     clock, last = shown[0].clock, shown[0].leads[-1]
