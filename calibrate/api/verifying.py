@@ -47,14 +47,50 @@ def verify(
     events: Wanted = None,
     **options: Any,
 ) -> Results:
-    """Score forecasts on their common starts, beside baselines fitted on `training`.
+    r"""Score anyone's forecasts against a record, beside simple baselines such as persistence.
 
-    `forecasts` is a path, a list of paths, a DataFrame or Dataset, or a mapping from names to
-    those. By default the baselines are fitted on all of the record before the first start.
-    A value of the record becomes known `delay` steps after its date. `centring` is "climatology"
-    to score anomalies from it, or "none" for values that are anomalies already.
-    With `targets`, only those columns are scored, and the baselines also use all the others.
-    `events` names further events to verify, as in {"warm": "Nino34 > 0.5"}.
+    Several forecasts are scored on the starts and the leads that they have in common.
+
+    Parameters
+    ----------
+    forecasts : path, list of paths, DataFrame, Dataset or dict
+        The forecasts. A dict gives each of them a name.
+    data : path, DataFrame or Dataset
+        The record of what happened.
+    training : pair of str, optional
+        The first and the last date on which the baselines are fitted. By default they are fitted
+        on all of the record before the first start.
+    lead : int, optional
+        The lead at which scores are compared. By default it is a quarter of the last lead.
+    strong : float, optional
+        The amplitude above which a start counts as strong.
+    lookahead : bool, optional
+        Whether the record's values were made with later data, as a centred running mean is. It must
+        be given if the record looks smoothed in that way, unless a `delay` accounts for it.
+    delay : int, optional
+        How many steps after its date a value of the record becomes known.
+    targets : sequence of str, optional
+        The only columns to score. The baselines then use all the others as predictors.
+    centring : {"climatology", "none"}, optional
+        "climatology" scores anomalies from the climate, and "none" says that the values are
+        anomalies already. By default it is chosen from the record.
+    events : dict, optional
+        Further events to verify, as in `{"warm": "Nino34 > 0.5"}`.
+    **options
+        How to read the data, such as `columns` or `missing`.
+
+    Returns
+    -------
+    Results
+        Its `skill`, `events` and `comparison` hold the scores.
+
+    Examples
+    --------
+    >>> hindcast = calibrate.predict("fit.json", "data.csv", first="2007-01-01", last="2007-12-31")
+    >>> verified = calibrate.verify({"mine": hindcast}, "data.csv", lead=10)
+    >>> verified.comparison.starts
+    365
+    >>> print(*verified.summary(), sep="\n")
     """
     if not 0 <= strong < np.inf:
         raise InputError(f"The threshold for a strong start must be zero or more, not {strong}.")
@@ -127,14 +163,27 @@ def verify(
 
 
 def read_forecasts(path: Any) -> "xr.Dataset":
-    """One forecast, from anything that `verify` reads, as a Dataset that `verify` accepts.
+    r"""Open a forecast in any form that `verify` reads, so that you can look at it or change it.
 
-    `path` is a file, a folder of S2S text files, or a list of files that hold different columns.
-    The Dataset has a variable for each column, along `init`, `lead` and any `member`. An absent
-    member or forecast is NaN.
+    Parameters
+    ----------
+    path : path or list of paths
+        A file, a folder of S2S text files, or a list of files that hold different columns.
 
-    >>> ecmwf = read_forecasts("ecmwf")
-    >>> results = verify(ecmwf.isel(member=slice(5)), "rmm.74toRealtime.txt")
+    Returns
+    -------
+    xarray.Dataset
+        A variable for each column, along `init`, `lead` and any `member`. An absent member or
+        forecast is NaN. `verify` accepts this Dataset.
+
+    Examples
+    --------
+    >>> rows = ["start,lead,x", "2007-01-01,1,0.5", "2007-01-01,2,0.4", "2007-01-02,1,0.7"]
+    >>> with open("theirs.csv", "w") as file:
+    ...     print(*rows, sep="\n", file=file)
+    >>> calibrate.read_forecasts("theirs.csv")["x"].values
+    array([[0.5, 0.4],
+           [0.7, nan]])
     """
     from calibrate.forecast.formats.unaided import read_dataset  # xarray is slow to import
 

@@ -17,11 +17,32 @@ _ROUNDS = 100
 def reliability(
     cases: Cases, event: str, lead: int, category: str | None = None, bins: int = 10
 ) -> pd.DataFrame:
-    """A row for each of `bins` equal ranges of probability that was ever forecast.
+    """Count how often an event happened when it was given each probability.
 
-    `n` forecasts with a mean of `probability` were followed by the event with this `frequency`,
-    whose 95% interval runs from `low` to `high`. A reliable ensemble of the same size would have
-    had the frequency `expected`. Several categories are pooled, unless one is named.
+    Parameters
+    ----------
+    cases : Cases
+        One forecast beside what happened, such as one of `Results.cases`.
+    event : str
+        The name of the event.
+    lead : int
+        The lead at which to count.
+    category : str, optional
+        One category of the event, such as "upper". By default its categories are pooled.
+    bins : int, optional
+        Into how many equal ranges the probabilities are sorted.
+
+    Returns
+    -------
+    DataFrame
+        A row for each range that was ever forecast. `n` forecasts with a mean of `probability` were
+        followed by the event with this `frequency`, whose 95% interval runs from `low` to `high`.
+        A reliable ensemble of the same size would have had the frequency `expected`.
+
+    Examples
+    --------
+    >>> list(reliability(results.cases[0], "strong", lead=10))
+    ['n', 'probability', 'frequency', 'low', 'high', 'expected']
     """
     events = {each.rule.name: each for each in cases.events}
     if event not in events:
