@@ -143,14 +143,15 @@ def test_the_verification_example_of_the_first_release_still_runs():
 def test_the_results_page_and_the_readme_show_what_their_example_prints(command, data, capsys):
     shutil.copy(data / "mjo" / "rmm.74toRealtime.2024.txt", "rmm.74toRealtime.txt")
     shutil.unpack_archive(data / "hindcasts" / "ecmwf.tar.xz", filter="data")
-    assert command("tune", "mjo-realtime", "--no-report")[0] == 0
+    for study in "mjo-realtime", "mjo-guided":
+        assert command("tune", study, "--no-report")[0] == 0
     run_page("results.md", command)
-    printed = re.findall(r"^(2|best|regression|ecmwf) \w+ ([\d.]+)", capsys.readouterr().out, re.M)
-    for page in "docs/results.md", "README.md":
-        shown = re.findall(r"^\| .* \| ([\d.]+)[^|]* \|$", (ROOT / page).read_text("utf-8"), re.M)
-        assert sorted(map(float, shown[:5])) == pytest.approx(
-            sorted(float(days) for _, days in printed), abs=0.25
-        )
+    output = capsys.readouterr().out
+    printed = re.findall(r"^(?:2|\S*best|regression|ecmwf) \w+ ([\d.]+)", output, re.M)
+    printed = sorted(map(float, printed))
+    for page, count in ("README.md", 11), ("docs/results.md", 9):  # which gives the rest below
+        shown = re.findall(r"\| (\d+\.\d) ", (ROOT / page).read_text("utf-8"))[:count]
+        assert sorted(map(float, shown)) == pytest.approx(printed[:count], abs=0.25)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from calibrate.study.folder import BEST, REPORT, RunFolder
 from calibrate.study.results import Results, Tuned
 from calibrate.study.results_file import best_calibration
 from calibrate.verification import BASELINES, Cases, common
-from calibrate.verification.baselines import REFERENCE
+from calibrate.verification.baselines import GUIDED, PLAIN, REFERENCE
 
 
 def tune(
@@ -160,6 +160,8 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     if verified or folded:
         base = min(verified or folded, key=lambda part: part.delay)
         notes.append(f"The baselines are those of {base.title}.")
+        if (guided := _first_guided(verified or folded)) and guided is not base:
+            notes.append(f"The guidance and the blend are those of {guided.title}.")
         cases = _side_by_side(verified, base, attrgetter("cases"))
         fold_cases = _side_by_side(folded, base, attrgetter("fold_cases"))
     return Results(
@@ -220,8 +222,14 @@ def _side_by_side(
         own = {REFERENCE: f"{part.title}/{REFERENCE}"} if part.predictors != base.predictors else {}
         names = part.names | own
         cases += [replace(e, name=names[e.name]) for e in cases_of(part.run) if e.name in names]
-    plain = [each for each in cases_of(base.run) if each.name in BASELINES]
-    return tuple(common(cases + plain)) if parts else ()
+    cases += [each for each in cases_of(base.run) if each.name in PLAIN]
+    if guided := _first_guided(parts):
+        cases += [each for each in cases_of(guided.run) if each.name in GUIDED]
+    return tuple(common(cases)) if parts else ()
+
+
+def _first_guided(parts: list[_Part]) -> _Part | None:
+    return next((part for part in parts if part.run.record.guidance), None)
 
 
 def export(

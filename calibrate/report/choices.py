@@ -112,6 +112,9 @@ def calibration_of(results: Results, name: str) -> Calibration:
         calibration.equations.inputs and own != shown
     ):
         raise InputError(f"{name} was tuned on other columns. See the report of its own run.")
+    runs = results.record_of(name).guidance, results.record.guidance
+    if calibration.equations.runs and len({each and each.digest() for each in runs}) > 1:
+        raise InputError(f"{name} was tuned with other guidance. See the report of its own run.")
     return calibration.model_copy(update={"strategy": name})
 
 

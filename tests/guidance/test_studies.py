@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import calibrate
-from calibrate import InputError, Results
+from calibrate import InputError, Results, report
 from calibrate.parallel import Workers
 from calibrate.study import load_study, make_plans
 from calibrate.verification.blend import blend
@@ -94,6 +94,16 @@ def test_later_runs_resume_a_study_but_other_training_runs_do_not(guided, river,
         for runs in (river.runs, river.runs[river.runs["start"] < "2007"])
     ]
     assert plans[0].strategies[0].fingerprint == plans[1].strategies[0].fingerprint
+
+
+def test_a_comparison_with_an_unguided_run_keeps_the_guidance(guided, river, river_study, tune):
+    alone = {"alone": {"model": "lim", "score": "log_score", "leads": [2, 8]}}
+    both = calibrate.compare(tune(river_study(strategies=alone), river.record), guided)
+    pairs = {(each.name, each.against): each.rmse.verdict for each in both.comparison.differences}
+    assert (pairs["alone", "blend"], pairs["steered", "guidance"]) == ("worse", "better")
+    assert both.comparison.starts == guided.comparison.starts
+    with pytest.raises(InputError, match="other guidance"):
+        report.plume_figure(both, "steered")
 
 
 def test_folds_share_out_the_years_that_have_runs(river, river_study):
