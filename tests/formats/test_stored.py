@@ -99,3 +99,17 @@ def test_a_strategy_named_as_a_later_baseline_stays_a_strategy(tmp_path):
     assert "blend (strategy)" in results.strategies
     for comparison in results.comparison, results.fold_comparison:
         assert "blend (strategy)" in [each.name for each in comparison.differences]
+
+
+def test_format_2_keeps_its_guidance_and_events(command):
+    sample = Path(__file__).with_name("2")
+    results, runs = calibrate.Results.open(sample / "run"), sample / "synthetic-runs.csv"
+    given = pd.read_csv(runs)[["RMM1", "RMM2"]].to_numpy()
+    assert np.array_equal(results.record.guidance.mean.reshape(-1, 2), given)
+    stored = pd.read_csv(sample / "run" / "events.csv")
+    assert results.events["brier"].to_numpy() == pytest.approx(stored["brier"], 1e-4, nan_ok=True)
+
+    words = sample / "guided.json", "--data", sample / "synthetic.csv", "--guidance", runs
+    assert command("forecast", *words, "--leads", 5, "-o", "new.csv")[0] == 0
+    new, stored = pd.read_csv("new.csv"), pd.read_csv(sample / "guided-forecast.csv")
+    pd.testing.assert_frame_equal(new[list(stored)], stored, rtol=1e-3, atol=1e-3)
