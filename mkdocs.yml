@@ -34,7 +34,8 @@ nav:
       - Changelog: CHANGELOG.md
       - Contributing: CONTRIBUTING.md
 
-# The site opens as plain files, and fetches nothing from other hosts.
+# The site fetches nothing from other hosts. Its pages also open as plain files, but for the search.
+use_directory_urls: false
 theme:
   name: material
   font: false
@@ -42,8 +43,6 @@ theme:
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default }
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
-extra:
-  polyfills: [site/iframe-worker.js]
 extra_css: [site/style.css]
 
 hooks: [docs/site/pages.py]
@@ -59,7 +58,6 @@ markdown_extensions:
 
 plugins:
   - search
-  - offline
   - mkdocstrings:
       handlers:
         python:

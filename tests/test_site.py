@@ -1,18 +1,30 @@
-"""The built site, opened as files in Chromium."""
+"""The built site, served from this machine to Chromium."""
 
 import re
 import shutil
 import subprocess
 import sys
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.fixture
+def address(tmp_path):
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
 @pytest.mark.slow
-def test_the_site_shows_every_public_name_and_works_offline_on_a_phone(tmp_path):
+def test_the_site_shows_every_public_name_fits_a_phone_and_asks_no_other_host(tmp_path, address):
     pytest.importorskip("mkdocstrings")
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
@@ -22,13 +34,13 @@ def test_the_site_shows_every_public_name_and_works_offline_on_a_phone(tmp_path)
 
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium)
-        tab, asked = browser.new_page(viewport={"width": 390, "height": 844}, offline=True), []
+        tab, asked = browser.new_page(viewport={"width": 390, "height": 844}), []
         tab.on("request", lambda request: asked.append(request.url))
         for page in sorted({*tmp_path.glob("*.html")} - {tmp_path / "404.html"}):
-            tab.goto(page.as_uri())
+            tab.goto(address + page.name)
             assert tab.evaluate("document.documentElement.scrollWidth") <= 390, page.name
 
-        tab.goto((tmp_path / "reference.html").as_uri())
+        tab.goto(address + "reference.html")
         entries = tab.eval_on_selector_all(
             ".doc-heading", "all => all.map(each => [each.id, each.parentElement.innerText])"
         )
@@ -40,4 +52,4 @@ def test_the_site_shows_every_public_name_and_works_offline_on_a_phone(tmp_path)
         tab.click(".md-search__input")
         tab.keyboard.type("mahalanobis_squared")
         tab.wait_for_selector(".md-search-result__link[href*=mahalanobis_squared]", timeout=120_000)
-    assert [url for url in asked if not url.startswith(("file:", "data:"))] == []
+    assert [url for url in asked if not url.startswith((address, "data:"))] == []

@@ -1,8 +1,14 @@
 """Twin experiments: each bundled model, tuned on its own synthetic output, finds the truth."""
 
-import numpy as np
-import pytest
+from runpy import run_path
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from calibrate import Run
 from calibrate.model.parameters import flattened
 from calibrate.study import bundled
 
@@ -70,6 +76,13 @@ TWINS = {
         "truth": {"mu": 0.3, "k": 0.03, "eta": 0.2},
     },
     "sir": {"step": "day", "years": 1, "truth": {"beta": 0.3, "gamma": 0.1, "population": 20_000}},
+    "guided6d": {
+        "truth": {
+            **{"d": 0.06, "a": 0.07, "trust": 1.05, "fading": 0.01, "share": 0.4, "hurry": 0.015},
+            **{"carry": 0.6, "revise": 0.3, "offset": 0.3, "sigma_start": 0.12, "sigma": 0.17},
+            **{"gusts": 0.3, "growth": 8},
+        }
+    },
     "recharge": {
         "step": "month",
         "years": 1000,
@@ -121,7 +134,7 @@ def misses(found, truth):
 
 
 @pytest.mark.study
-@pytest.mark.parametrize("name", sorted(TWINS.keys() - {"nonlinear4d", "double_well"}))
+@pytest.mark.parametrize("name", sorted(TWINS.keys() - {"nonlinear4d", "double_well", "guided6d"}))
 def test_each_interval_holds_the_truth(tune, name):
     """Or nearly: among so many 95% intervals some must miss, so each is widened by a half."""
     assert misses(tuned_twin(tune, name), TWINS[name]["truth"]).max() < 1.5
@@ -140,3 +153,41 @@ def test_all_eight_intervals_of_nonlinear4d_hold_in_most_twins(tune):
 def test_the_double_well_is_recovered_although_its_score_is_too_rough_for_intervals(tune):
     found = tuned_twin(tune, "double_well").parameters
     assert found == pytest.approx(TWINS["double_well"]["truth"], rel=0.15)
+
+
+@pytest.mark.study
+def test_the_intervals_of_the_guided_model_hold_the_truth(tune):
+    """Plain Euler steps follow synthetic runs of 46 days, of which one starts every 20."""
+    model, truth = run_path(bundled("models")["guided6d"])["model"], TWINS["guided6d"]["truth"]
+    random, p, leads, dt = (
+        np.random.default_rng(0),
+        SimpleNamespace(**truth),
+        np.arange(1, 47),
+        1 / 32,
+    )
+    means = lfilter([0.3], [1, -0.95], random.standard_normal((400, 86, 2)), axis=1)[:, 40:]
+
+    def run(number, time):
+        lead = time - 20 * number
+        at, before = (
+            np.array([np.interp(t, leads, e) for e in means[number].T])
+            for t in (lead, lead - dt / 4)
+        )
+        return Run(lead, float(1 <= lead <= 46), at, (at - before) * 4 / dt, np.zeros(2))
+
+    state, rows = np.array([0, 0, *random.normal(0, p.offset, 2), 0, 0]), []
+    for day in range(20, 8000):
+        rows.append(state[:2])
+        for time in day + (np.arange(32) + 0.5) * dt:
+            now = SimpleNamespace(guidance=[run(day // 20 - back, time) for back in (0, 1)])
+            kick = np.array(model.diffusion(state, p, now)) * random.normal(0, dt**0.5, 6)
+            state = state + np.array(model.drift(state, p, now)) * dt + kick
+
+    dates, columns = pd.date_range("2000-01-01", periods=8000), ["a", "b"]
+    index = pd.MultiIndex.from_product([dates[::20], leads], names=["start", "lead"])
+    runs = pd.DataFrame(means.reshape(-1, 2), index, columns).assign(synthetic=True)
+    strategies = {"twin": {"model": "guided6d", "score": "likelihood"}}
+    study = {"data": {"standardize": False}, "strategies": strategies}
+    found = tune(study, pd.DataFrame(rows, dates[20:], columns), guidance=runs).calibration()
+    assert not found.unidentified
+    assert misses(found, truth).max() < 1.5
