@@ -32,7 +32,8 @@ class Reading(NamedTuple):
 class Guidance:
     """Runs from increasing `starts`, each of which counts as issued at its start.
 
-    `mean` and `spread` are (starts, leads, columns), and NaN where a run gives none.
+    `mean` and `spread` are (starts, leads, columns), and NaN where a run gives none. `members` is
+    the size of the newest ensembles, or 0 if that is not known.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Guidance:
     leads: Integers
     mean: Floats
     spread: Floats
+    members: int = 0
 
     def in_units(
         self, columns: Sequence[str], centre: Sequence[float], unit: Sequence[float]
@@ -64,6 +66,10 @@ class Guidance:
         return replace(
             self, starts=self.starts[kept], mean=self.mean[kept], spread=self.spread[kept]
         )
+
+    def reach(self, starts: Integers) -> Integers:
+        """The first and the last lead of the runs from these starts, (2, starts)."""
+        return self._filled[0][:, np.searchsorted(self.starts, starts)]
 
     def digest(self) -> str:
         arrays = self.starts, self.leads, np.stack([self.mean, self.spread]).astype(np.float32)

@@ -22,7 +22,8 @@ from calibrate.errors import InputError
 from calibrate.files import write_text
 from calibrate.filters import FILTERS, FilterSettings, StartMethod
 from calibrate.forecast.forecaster import Forecaster
-from calibrate.forecast.guidance import GuidanceUsed, check_guidance
+from calibrate.forecast.guidance import check_guidance
+from calibrate.forecast.guidance_used import GuidanceUsed
 from calibrate.forecast.intervals import Interval
 from calibrate.forecast.migration import before_upgrade, from_format_1
 from calibrate.forecast.spread import PastErrors

@@ -86,7 +86,7 @@ def simulate(
     equations, origin = calibration.equations, calibration.data.options.origin
     if equations.inputs and not record:
         raise InputError(
-            f"The model reads {', '.join(equations.inputs)}. Give data that holds that."
+            f"The model reads {', '.join(equations.inputs)}. Name a file of that with --data."
         )
     record = record and record.parts[0]
     clock = record.clock if record else calibration.data.clock

@@ -86,6 +86,8 @@ def with_tested_spread(calibration: Calibration, record: Record, last_lead: int)
     if (trained := _on_training(calibration, record, last_lead)) is None:
         return calibration
     errors = PastErrors.best_of(*trained)
+    if calibration.equations.runs:  # whose own spread knows of a run that is short or missing
+        errors = PastErrors.scaled_of(*trained) or errors
     if calibration.spread == "model" and not errors.refute(*trained):
         return calibration
     return calibration.model_copy(update={"spread": "errors", "errors": errors})

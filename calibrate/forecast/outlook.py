@@ -18,7 +18,6 @@ from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months, startable
-from calibrate.forecast.guidance import on_runs
 from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
 from calibrate.forecast.mixture import components, mixed_hindcast
 from calibrate.forecast.posterior import Posterior, fit_digest
@@ -85,7 +84,7 @@ class Outlook:
         starts = _usable_starts(calibration, forecaster, period, notes)
         notes += on_sources(record, int(starts[-1]) - data.delay)
         if data.guidance:
-            notes += on_runs(data.guidance, record, int(starts[-1]), calibration.equations)
+            notes += data.guidance.remarks(record, starts, calibration.equations, data.delay)
         needed = record.first if calibration.equations.initial else starts[0] - data.delay
         forecaster.dynamics.require_inputs(range(needed, starts[-1] + ahead[-1] + 1))
 

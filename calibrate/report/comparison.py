@@ -53,6 +53,8 @@ def standings_table(results: Results, *, folds: bool = False) -> Table:
         Heading("Horizon"),
     ]
     note = f"Horizons are in {comparison.step}s. Correlation and the rest are at lead {lead}."
+    if set((results.fold_cases if folds else results.cases)[0].scaling.deviation) != {1.0}:
+        note += " Errors are in standard deviations of the training period."
     return Table(["Forecast", *headings, _INTERVAL, *_SCORES.values()], rows, note=note)
 
 

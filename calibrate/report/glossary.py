@@ -21,7 +21,7 @@ _TERMS = {
     ),
     "Persistence": "is the baseline that forecasts the last known value.",
     "Regression": (
-        "is the baseline to beat: a least-squares fit for each lead on the last two known steps, "
+        "is the main baseline: a least-squares fit for each lead on the last two known steps, "
         "made on the training period."
     ),
     "Relevance": (

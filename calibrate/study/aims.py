@@ -88,7 +88,8 @@ def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) 
             "gaps or data.months leave no start in data.validation. Choose another period."
         )
     if count < least:
-        raise InputError(_too_few_starts(count, len(candidates), least))
+        guided = " A guided model starts only with a run." * bool(setup.equations.runs)
+        raise InputError(_too_few_starts(count, len(candidates), least) + guided)
 
     middle, starts = setup.space.middle, len(training["steps"])
     scheme = ground.scheme(needs_members=score.score.needs == "members")

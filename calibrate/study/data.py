@@ -54,20 +54,6 @@ def study_record(study: Study, data: Any = None) -> Record:
     return moved
 
 
-def study_guidance(study: Study, guidance: Any = None) -> Any:
-    """The paths of the guidance that a study names, or `guidance` in their place, or None."""
-    if guidance is not None or not (settings := study.settings.data.guidance):
-        return guidance
-    given = (settings.path,) if isinstance(settings.path, str) else settings.path or ()
-    paths = [study.folder / each for each in given]
-    if absent := [f"its guidance {each} does not exist" for each in paths if not each.exists()]:
-        problem = f"{absent[0]}. {settings.obtain}"
-        raise InputError(f"{problem.strip()} Name the runs with --guidance.")
-    if not paths:
-        raise InputError("[data.guidance] has no path. Add one, or name the runs with --guidance.")
-    return paths
-
-
 def cut_to(record: Record, key: str, ends: tuple[Moment, Moment]) -> Record:
     """The record within a period. Of several series, each keeps what it has there."""
     if not record.series:

@@ -12,13 +12,20 @@ from calibrate.arrays import Integers
 from calibrate.data import Moment, Record, Scaling, holds_future
 from calibrate.data.coverage import check_coverage
 from calibrate.data.overview import collinear
-from calibrate.data.targets import choose_targets, note_on_targets, standardization
+from calibrate.data.targets import note_on_targets, standardization
 from calibrate.errors import InputError
 from calibrate.forecast import default_leads
 from calibrate.forecast.guidance import with_guidance
 from calibrate.study.catalogue import LIKELIHOOD, load_model, load_score
-from calibrate.study.data import cut_to, folds, periods, study_guidance, study_record
+from calibrate.study.data import cut_to, folds, periods, study_record
 from calibrate.study.events import with_events
+from calibrate.study.guidance import (
+    check_runs,
+    delay_of,
+    notes_on_guidance,
+    study_guidance,
+    targets_of,
+)
 from calibrate.study.settings import Settings, Study
 from calibrate.study.split import Split
 from calibrate.study.strategy import Strategy, make_strategy
@@ -58,14 +65,19 @@ def make_plans(
         if settings.data.months and not record.parts[0].clock.dated:
             raise InputError("data.months needs a record with dates.")
         index_holds_future = holds_future(record, settings.data.lookahead, settings.data.delay)
-        targets = choose_targets(record, settings.data.targets)
-        notes = check_coverage(record, {"training": training, "validation": validation})
-        notes += note_on_targets(record, targets) + collinear(record.within(training))
-        record = replace(record, guidance=None, notes=(*record.notes, *notes))
+        record, named = (
+            replace(record, guidance=None),
+            {"training": training, "validation": validation},
+        )
         if (guidance := study_guidance(study, guidance)) is not None:
             record = with_guidance(record, guidance, lookahead=index_holds_future)
-            _check_runs(record, training, validation)
+        check_runs(record, settings.data, named)
+        targets = targets_of(record, settings.data.targets)
         leads, lead = _verification_leads(settings, record)
+        notes = check_coverage(record, named)
+        notes += note_on_targets(record, targets) + collinear(record.within(training))
+        notes += notes_on_guidance(record, settings.data, leads)
+        record = replace(record, notes=(*record.notes, *notes))
 
     plug_ins = {}
     for name, strategy in settings.strategies.items():
@@ -77,7 +89,7 @@ def make_plans(
 
     def plan(record: Record, training: range, validation: range, fold: int | None = None) -> Plan:
         source = study.source + (f", fold {fold}" if fold else "")
-        months, delay = settings.data.months, settings.data.delay or 0
+        months, delay = settings.data.months, delay_of(record, settings.data.delay)
         if (
             validation and validation.start > training.start
         ):  # only what is known by the first start
@@ -132,18 +144,6 @@ def _only_training(record: Record, ends: tuple[Moment, Moment]) -> Record:
     return Record.of_series(parts, source=record.source, notes=record.notes)
 
 
-def _check_runs(record: Record, training: range, validation: range) -> None:
-    assert record.guidance
-    clock, name, starts = record.clock, record.guidance.name, record.guidance.starts
-    for key, period in ("training", training), ("validation", validation):
-        if period and not len(np.intersect1d(starts, period)):
-            raise InputError(
-                f"no run of the guidance, {name}, starts in data.{key}, {clock.describe(period)}. "
-                f"Its runs are from {clock.describe(range(starts[0], starts[-1] + 1))}: choose "
-                "periods that divide those."
-            )
-
-
 def _verification_leads(settings: Settings, record: Record) -> tuple[Integers, int]:
     """All leads to verify, and the one at which to compare: by default the most often tuned."""
     asked = settings.verification
@@ -157,7 +157,9 @@ def _verification_leads(settings: Settings, record: Record) -> tuple[Integers, i
     if not len(
         shared := np.intersect1d(leads, record.guidance.leads if record.guidance else leads)
     ):
-        raise InputError(f"the guidance has no lead from 1 to {last}. Raise verification.leads.")
+        raise InputError(
+            f"the guidance has no lead from 1 to {last} to compare. Give runs that have one."
+        )
     nearest = int(shared[np.abs(shared - lead).argmin()])
     if asked.lead not in (None, nearest):
         raise InputError(f"the guidance lacks verification.lead, {lead}. Its nearest is {nearest}.")

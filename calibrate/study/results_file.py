@@ -227,12 +227,23 @@ def _guidance_group(guidance: Guidance, clock: Clock) -> Group:
     axes = "start", "lead", "column"
     variables = {"mean": (axes, guidance.mean), "spread": (axes, guidance.spread)}
     steps = {"starts": ("start", guidance.starts)}
-    return Group(variables | steps | _coordinates(guidance, clock), {"name": guidance.name})
+    return Group(
+        variables | steps | _coordinates(guidance, clock),
+        {"name": guidance.name, "members": guidance.members},
+    )
 
 
 def _guidance(arrays: dict[str, Any]) -> Guidance:
-    runs = (arrays[key] for key in ("starts", "lead", "mean", "spread"))
-    return Guidance(str(arrays["name"]), tuple(arrays["column"]), *runs)
+    starts, leads, mean, spread = (arrays[key] for key in ("starts", "lead", "mean", "spread"))
+    return Guidance(
+        str(arrays["name"]),
+        tuple(arrays["column"]),
+        starts,
+        leads,
+        mean,
+        spread,
+        int(arrays["members"]),
+    )
 
 
 def _read_netcdf(path: Path) -> dict[str, dict[str, Any]]:

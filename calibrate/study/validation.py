@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -117,7 +118,9 @@ def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Itera
     if not (runs := (record := split.scored).guidance):
         return []  # It forecasts predictors alone.
     shared = runs.columns
-    chunks = (each.select(starts, split.leads, shared) for each in runs_in(source, split.record))
+    chunks = (
+        each.select(starts, split.leads, shared) for each in chain(*runs_in(source, split.record))
+    )
     marks: dict[str, Any] = {"name": "guidance", "lookahead": split.index_holds_future}
     given = (replace(each, **marks) for each in chunks if len(each.starts))
     leads = np.intersect1d(split.leads, runs.leads)

@@ -17,7 +17,7 @@ from calibrate.forecast import (
     default_leads,
     with_tested_spread,
 )
-from calibrate.forecast.guidance import GuidanceUsed
+from calibrate.forecast.guidance_used import GuidanceUsed
 from calibrate.inference import Stage, ending_of
 from calibrate.objectives import Likelihood
 from calibrate.study import Settings, Split, Strategy
@@ -105,7 +105,6 @@ def _provenance(strategy: Strategy, split: Split, settings: Settings) -> Provena
         strategy.ground.setup.equations,
     )
     clock, changes = record.parts[0].clock, dict[str, Any](columns=record.columns)
-    guidance = strategy.ground.setup.dynamics.guidance
     changes["sources"] = tuple(
         each.model_copy(update={"path": Path(each.path).name}) for each in options.sources
     )
@@ -130,7 +129,7 @@ def _provenance(strategy: Strategy, split: Split, settings: Settings) -> Provena
         delay=split.delay,
         targets=split.targets if split.targets != record.columns else None,
         smoothed=tuple(each.column for each in smoothings(record)),
-        guidance=GuidanceUsed.of(guidance, split.training) if guidance else None,
+        guidance=GuidanceUsed.of(record, split.training, split.delay) if equations.runs else None,
     )
 
 

@@ -1,5 +1,7 @@
 """Guided studies and their forecasts, as a user meets them. The river is synthetic."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 import calibrate
 from calibrate import InputError, Results, report
+from calibrate.forecast import record_for, with_tested_spread
 from calibrate.parallel import Workers
 from calibrate.study import load_study, make_plans
 from calibrate.verification.blend import blend
@@ -55,7 +58,7 @@ def test_what_is_not_known_at_a_start_changes_nothing(guided, river, run, seed):
         record[values_from:] += random.normal(0, 9, record[values_from:].shape)
         dates = {"first": start, "last": start + 20 * day, "leads": 16, "keep_members": True}
         issued = calibrate.predict(guided.calibration(), record, guidance=runs, **dates)
-        read = calibrate.forecast.record_for(guided.calibration(), record, runs)
+        read = record_for(guided.calibration(), record, runs)
         steps = np.array([step := read.clock.step(start), read.guidance.starts[-9]])
         fitted = blend(read, range(read.first, step - 60), steps, np.arange(1, 13), delay=1)
         first = issued.isel(init=0)
@@ -138,7 +141,9 @@ def test_folds_share_out_the_years_that_have_runs(river, river_study):
             "there is none before 2007-06-27",
         ),
         ("start >= '2007-05-30'", "2007-06-28", "2007-06-27", "has only 8 in the last 1,000 days"),
-        ("lead < 9 or start < '2007'", "2007-06-28", "2007-06-27", "ends at lead 8, and those in"),
+        ("lead < 9 or start < '2007'", "2007-06-28", "2007-06-27", "has leads 0 to 8, and those"),
+        ("lead > 0", "2007-06-28", "2007-06-27", "has leads 1 to 12, and those in"),
+        ("member < 3", "2007-06-28", "2007-06-27", "have 3 members, and those in training had 5"),
     ],
 )
 def test_todays_forecast_names_a_stale_or_missing_run(guided, river, runs, end, start, note):
@@ -152,6 +157,52 @@ def test_todays_forecast_names_a_stale_or_missing_run(guided, river, runs, end, 
     assert note in issued.notes if note else not notes
 
 
+def test_runs_in_other_units_are_refused_and_one_strange_run_is_named(guided, river):
+    issue, runs = partial(calibrate.predict, guided.calibration(), river.record), river.runs
+    with pytest.raises(InputError, match="units that were used for tuning"):
+        issue(guidance=runs.assign(flow=runs["flow"] - 300))
+    flood = runs.assign(flow=runs["flow"] + 300 * (runs["start"] == runs["start"].max()))
+    assert "Check its units" in issue(guidance=flood).notes
+
+
+def test_an_archive_and_a_new_file_are_joined(guided, river):
+    issue, runs = partial(calibrate.predict, guided.calibration(), river.record), river.runs
+    new = runs["start"] == runs["start"].max()
+    assert issue(guidance=[runs[new], runs[~new]]).equals(issue(guidance=runs))
+
+
+def test_a_spread_from_past_errors_widens_where_a_run_ends_early(guided, river):
+    record = record_for(guided.calibration(), river.record, river.runs)
+    untested = guided.calibration().model_copy(update={"spread": "errors"})
+    issue = partial(calibrate.predict, with_tested_spread(untested, record, 12), river.record)
+    whole, short = (
+        issue(guidance=river.runs.query(f"lead <= {last} or start < '2008'"), leads=12)
+        for last in (12, 2)
+    )
+    widening = (short["spread_flow"] / whole["spread_flow"])[0, -1]
+    assert widening == pytest.approx(10 / 6, rel=0.1)  # all of the rain, against the unforeseen
+
+
+def test_the_runs_settle_the_targets_and_the_delay(river, river_study):
+    record = river.record.assign(other=np.random.default_rng(0).standard_normal(len(river.record)))
+
+    def split(runs, **data):
+        alone = {"alone": {"model": "lim", "score": "log_score", "leads": [2]}}
+        study = load_study(river_study({"delay": None} | data, strategies=alone))
+        return make_plans(study, record, runs)[0].split
+
+    found = split(river.runs)
+    assert (found.targets, found.delay) == (("flow",), 1)
+    assert (split(river.runs, delay=0).delay, split(river.runs.query("lead > 0")).delay) == (0, 0)
+    with pytest.raises(InputError, match="forecasts flow, but not the other targets"):
+        split(river.runs, targets=["flow", "other"])
+
+    later = river.runs["start"] > river.runs["start"].min()
+    found = split(river.runs.assign(other=np.where(later, 0.5, np.nan)))
+    assert len(found.record.guidance.starts) == river.runs["start"].nunique() - 1
+    assert "Left out 1 of the runs, which lack a column" in " ".join(found.record.notes)
+
+
 def test_mistakes_are_named(guided, river, river_study, tune):
     calibration, record, runs = guided.calibration(), river.record, river.runs
     with pytest.raises(InputError, match="Name them with --guidance"):
@@ -162,7 +213,7 @@ def test_mistakes_are_named(guided, river, river_study, tune):
         calibrate.predict(calibration, record[:"2001"], guidance=runs)
     with pytest.raises(InputError, match="marked as look-ahead"):
         calibrate.predict(calibration, record, guidance=runs.assign(lookahead=True))
-    with pytest.raises(InputError, match=r"several forecasts \(a, b\)"):
+    with pytest.raises(InputError, match=r"of the same period \(a, b\)"):
         tune(river_study(), record, guidance={"a": runs, "b": runs})
     with pytest.raises(InputError, match=r"starts in data.validation.* 2002-02-05 to 2004"):
         tune(river_study(), record, guidance=runs[runs["start"] < "2005"])

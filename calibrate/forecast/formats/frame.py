@@ -202,7 +202,7 @@ def key_columns(table: Table, record: Record) -> dict[str, int]:
         if key not in keys:
             raise InputError(
                 f"{table.source} has no column {key!r}. Forecasts need start, lead in "
-                f"{record.clock.kind}s, and any of: {', '.join(record.columns) or 'the columns'}."
+                f"{record.clock.kind}s, and {' or '.join(record.columns) or 'the forecast values'}."
             )
     return keys
 
