@@ -36,8 +36,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     # Idle BLAS threads spin, and so take a core from the other worker.
     threadpool_limits(1)
-    # Compiling sets off many collections, which need not walk the imported libraries each time.
-    gc.freeze()
+    # Compiling would set off many collections, which each walk all the imported libraries.
     gc.set_threshold(20_000)
 
 

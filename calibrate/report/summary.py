@@ -66,11 +66,12 @@ def describe_horizon(found: Comparison, horizon: Interval) -> str:
         f"beyond {found.last_lead}" if math.isinf(lead) else f"{lead:.1f}"
         for lead in (horizon.value, horizon.low, horizon.high)
     )
+    value += f" {found.step}" + "s" * (value != "beyond 1")
     if math.isnan(horizon.low):
-        return f"{value} {found.step}s (too few starts for an interval)"
+        return f"{value} (too few starts for an interval)"
     if math.isinf(horizon.low):
-        return f"{value} {found.step}s"
-    return f"{value} {found.step}s (95% interval {low} to {high})"
+        return value
+    return f"{value} (95% interval {low} to {high})"
 
 
 def passed_over(found: Comparison) -> dict[str, str]:
