@@ -14,7 +14,6 @@ from calibrate.errors import InputError
 from calibrate.files import check_output
 from calibrate.forecast import Calibration
 from calibrate.inference import OnProgress
-from calibrate.parallel import start_workers
 from calibrate.study import load_study, make_plans
 from calibrate.study.data import outside_index
 from calibrate.study.folder import BEST, REPORT, RunFolder
@@ -85,13 +84,13 @@ def tune(
     >>> list(mine.calibration().parameters)
     ['d_u', 'a', 'sigma_u']
     """
-    from calibrate.study.running import run_study
+    from calibrate.study.running import run_study, workers_for
 
     loaded = load_study(study, trials=trials, seed=seed)
     with threadpool_limits(1):  # on such small matrices, BLAS threads only spin
         plans, outside = make_plans(loaded, data, guidance), outside_index(loaded)
     folder = RunFolder(Path("runs", loaded.name) if out is None else Path(out))
-    with closing(start_workers(jobs, scheduler)) as workers, folder.claimed():
+    with closing(workers_for(plans, jobs, scheduler)) as workers, folder.claimed():
         results = run_study(
             loaded, plans, folder, workers, outside=outside, on_progress=on_progress
         )

@@ -117,6 +117,8 @@ class Record:
         """The values at steps of any shape, NaN outside the record."""
         rows = np.asarray(steps, dtype=int) - self.first
         inside = (rows >= 0) & (rows < len(self.values))
+        if inside.all():
+            return self.values.take(rows, axis=0).astype(float, copy=False)
         values = np.full((*rows.shape, len(self.columns)), np.nan)
         values[inside] = self.values[rows[inside]]
         return values

@@ -120,18 +120,19 @@ class PastErrors:
     def draw(self, starts: Integers, leads: Integers, members: int, seed: int) -> Floats:
         """Antithetic errors (starts, leads, members, columns), keyed by the seed and the start."""
         last, columns = min(leads[-1], len(self)), len(self.covariance[0])
-        paths = np.full((len(starts), last + 1, members // 2, columns), np.nan, np.float32)
-        for path, start in zip(paths, starts.tolist(), strict=True):
-            random = np.random.default_rng([seed, start % 2**64])
-            random.standard_normal(out=path[:last], dtype=np.float32)
-        white = np.zeros(paths[:, 0].shape)
+        shocks = np.empty((len(starts), last, members // 2, columns), np.float32)
+        for own, start in zip(shocks, starts.tolist(), strict=True):
+            np.random.default_rng([seed, start % 2**64]).standard_normal(out=own, dtype=np.float32)
+        # One long matrix for each lead is far quicker to multiply than a small one for each start.
+        white = np.zeros((len(starts) * (members // 2), columns))
+        errors = np.full((len(starts), len(leads), 2, *shocks.shape[2:]), np.nan)
         for k in range(last):
-            kept = np.array(self.persistence[k])
-            white = white @ kept.T + paths[:, k] @ _root(np.eye(columns) - kept @ kept.T).T
-            paths[:, k] = white
-        roots = np.array([_root(each) for each in np.nan_to_num(self.at(leads))])
-        half = paths[:, np.minimum(leads - 1, last)] @ roots.mT
-        return np.concatenate([half, -half], axis=2)
+            kept, new = np.array(self.persistence[k]), shocks[:, k].reshape(white.shape)
+            white = white @ kept.T + new @ _root(np.eye(columns) - kept @ kept.T).T
+            for place in np.flatnonzero(leads == k + 1):
+                half = (white @ _root(np.array(self.covariance[k])).T).reshape(shocks[:, k].shape)
+                errors[:, place, 0], errors[:, place, 1] = half, -half
+        return errors.reshape(len(starts), len(leads), -1, columns)
 
     def imposed_on(self, joint: Floats, leads: Integers) -> Floats:
         """One forecast's covariances with hidden variables, with these errors in its columns.

@@ -1,13 +1,17 @@
-"""Spreading work over threads or a cluster. How it is spread never changes the answer."""
+"""Spreading work over threads, processes or a cluster, which never changes the answer."""
 
 from calibrate.errors import InputError
-from calibrate.parallel.workers import Workers
+from calibrate.parallel.processes import Processes
+from calibrate.parallel.workers import Workers, lean
 
 
-def start_workers(jobs: int | None, scheduler: str | None) -> Workers:
-    """So many threads on this machine, or else the workers of a Dask scheduler."""
+def start_workers(jobs: int | None, scheduler: str | None, processes_for: str | None) -> Workers:
+    """So many threads on this machine, or else the workers of a Dask scheduler.
+
+    The threads hand their tasks on if there is a module to start `processes_for`.
+    """
     if scheduler is None:
-        return Workers(jobs)
+        return Processes(jobs, processes_for) if processes_for else Workers(jobs)
     try:
         from calibrate.parallel.cluster import Cluster
     except ImportError:
@@ -17,4 +21,4 @@ def start_workers(jobs: int | None, scheduler: str | None) -> Workers:
     return Cluster(scheduler)
 
 
-__all__ = ["Workers", "start_workers"]
+__all__ = ["Workers", "lean", "start_workers"]

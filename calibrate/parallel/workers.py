@@ -1,16 +1,19 @@
 """Workers on this machine."""
 
 import ctypes
+import gc
 import math
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
+from threadpoolctl import threadpool_limits
 
 from calibrate import limits
 from calibrate.errors import InputError
@@ -78,7 +81,7 @@ class Workers:
 
         def task(call: tuple[Any, ...]) -> Result:
             self._check()
-            return function(subject, *call)
+            return self._run(function, subject, call)
 
         # A failure cancels the calls not yet begun.
         return list((map if self.size == 1 else self._cores.map)(task, calls))
@@ -86,9 +89,24 @@ class Workers:
     def close(self) -> None:
         self._cores.shutdown(wait=False, cancel_futures=True)
 
+    def _run(self, function: Callable[..., Result], subject: Any, call: tuple[Any, ...]) -> Result:
+        return function(subject, *call)
+
     def _check(self) -> None:
         if self._stopping.is_set():
             raise CancelledError
+
+
+@contextmanager
+def lean() -> Iterator[None]:
+    """On small matrices BLAS threads only spin, and a gradient leaves no garbage to collect."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _return_freed_memory() -> None:

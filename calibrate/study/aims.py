@@ -48,6 +48,7 @@ class Aim(NamedTuple):
 
     For a forecast score, `validation` is the same on the validation period, for profiles alone,
     unless that has too few starts. `left_out` counts the training starts that are lost to gaps.
+    A score is `bundled` unless the user wrote it.
     """
 
     name: str
@@ -56,6 +57,7 @@ class Aim(NamedTuple):
     fingerprint: dict[str, Any]
     validation: ForecastScore | None = None
     left_out: int = 0
+    bundled: bool = True
 
 
 def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) -> Aim:
@@ -126,6 +128,7 @@ def forecast_aim(ground: Ground, score: LoadedScore, at_leads: tuple[int, ...]) 
         fingerprint=fingerprint,
         validation=replace(objective, **validation) if later_count >= least else None,
         left_out=len(candidates) - starts,
+        bundled=not score.source_sha256,
     )
 
 

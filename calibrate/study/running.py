@@ -1,6 +1,5 @@
 """A whole study, from its plans to saved results."""
 
-import gc
 import operator
 import warnings
 from collections.abc import Callable, Iterator
@@ -10,7 +9,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import optuna
-from threadpoolctl import threadpool_limits
 
 from calibrate import limits
 from calibrate.data import Record
@@ -19,7 +17,7 @@ from calibrate.inference import OnProgress, Profile, Progress, Search, Stage
 from calibrate.inference.storage import TrialStore
 from calibrate.mjo import CONVENTIONS
 from calibrate.objectives import Likelihood
-from calibrate.parallel import Workers
+from calibrate.parallel import Workers, lean, start_workers
 from calibrate.study import Plan, Settings, Strategy, Study
 from calibrate.study.estimates import with_uncertainty
 from calibrate.study.folder import JOURNAL, RunFolder
@@ -29,25 +27,25 @@ from calibrate.study.validation import baseline_cases, validate
 from calibrate.study.winner import calibration_of
 from calibrate.verification import Cases, centred, join
 
+_MANY_SEARCHES = 8
+
 
 class _Finished(NamedTuple):
     tuned: Tuned
     cases: list[Cases]
 
 
-@contextmanager
-def _lean() -> Iterator[None]:
-    """On small matrices BLAS threads only spin, and a gradient leaves no garbage to collect."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
-    try:
-        with threadpool_limits(1):
-            yield
-    finally:
-        gc.set_threshold(*thresholds)
+def workers_for(plans: list[Plan], jobs: int | None, scheduler: str | None) -> Workers:
+    """Many searches repay the seconds that other processes take to start.
+
+    A user's own score stays here, since it may depend on what their program has set up.
+    """
+    aims = [strategy.aim for plan in plans for strategy in plan.strategies]
+    apart = len(aims) >= _MANY_SEARCHES and all(aim.bundled for aim in aims)
+    return start_workers(jobs, scheduler, "calibrate.objectives" if apart else None)
 
 
-@_lean()
+@lean()
 def run_study(
     study: Study,
     plans: list[Plan],

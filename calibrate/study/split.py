@@ -1,11 +1,12 @@
 """A record divided into a period to tune on and a period to report on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from calibrate.arrays import Integers
-from calibrate.data import Record, Scaling
+from calibrate.data import Record, Scaling, smoothings
 from calibrate.forecast import in_months
 from calibrate.verification.cases import scaling_of
 from calibrate.verification.events.climatology import FittedEvent
@@ -45,6 +46,11 @@ class Split:
     def scored(self) -> Record:
         """The record of the targets alone."""
         return self.record.only(self.targets)
+
+    @cached_property
+    def smoothed(self) -> tuple[str, ...]:
+        """The columns that look smoothed."""
+        return tuple(each.column for each in smoothings(self.record))
 
     @property
     def hindsight(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import calibrate
-from calibrate.data import Record, smoothings
+from calibrate.data import Record
 from calibrate.ensemble import Resolution, default_substeps
 from calibrate.filters import FilterSettings
 from calibrate.forecast import (
@@ -128,7 +128,7 @@ def _provenance(strategy: Strategy, split: Split, settings: Settings) -> Provena
         months=split.months,
         delay=split.delay,
         targets=split.targets if split.targets != record.columns else None,
-        smoothed=tuple(each.column for each in smoothings(record)),
+        smoothed=split.smoothed,
         guidance=GuidanceUsed.of(record, split.training, split.delay) if equations.runs else None,
     )
 
