@@ -1,7 +1,6 @@
 """What every filter does: it gives the state at each step from the record up to that step."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from calibrate.data import Record
 from calibrate.ensemble import Dynamics, States, default_substeps
 from calibrate.ensemble.timing import Schedule
 from calibrate.filters.beginning import Beginning, beginning
+from calibrate.filters.timetables import now_of, schedule_of
 
 FilterName: TypeAlias = Literal[
     "none", "kalman", "conditional_gaussian", "ode", "cubature", "particle"
@@ -23,8 +23,6 @@ Keep: TypeAlias = Literal["likelihood", "states", "pairs"]
 _ALL = slice(None)
 _SPIN_UP = 365  # steps, so at least a year
 _SHARED = 3 * _SPIN_UP
-_KEPT_SCHEDULE = 500_000  # numbers
-_recent_schedules = lru_cache(maxsize=32)(Dynamics.schedule)
 
 
 @dataclass(frozen=True)
@@ -156,7 +154,7 @@ class Filter:
             values=values,
             rows=(0, len(values)),
             schedule=self.schedule(record.span[:-1]),
-            now=self.dynamics.now(record.steps),
+            now=now_of(self.dynamics, record.span),
             size=size,
             state=plain(state).copy(),
             unknown=prior.unknown,
@@ -231,14 +229,6 @@ class Filter:
         if earliest is not None:
             shared = np.full(len(steps), earliest) if one_pass else shared.clip(earliest)
         return shared - _SPIN_UP
-
-
-def schedule_of(
-    dynamics: Dynamics, period: range, substeps: int, reads_at: float = 0.5
-) -> Schedule:
-    """Every trial has the same one, so a small one is kept. Nothing may write to it."""
-    small = len(period) * substeps * (dynamics.equations.now_size + 1) <= _KEPT_SCHEDULE
-    return (_recent_schedules if small else Dynamics.schedule)(dynamics, period, substeps, reads_at)
 
 
 def _parts(states: Floats, size: int) -> tuple[Floats, Floats]:

@@ -10,6 +10,7 @@ from calibrate.data import Record
 from calibrate.ensemble import Dynamics
 from calibrate.errors import InputError
 from calibrate.filters.stationary import stationary_law
+from calibrate.filters.timetables import now_of
 
 _GUESSES = np.array([0, *(sign * 3.0**power for power in range(-12, 25) for sign in (1, -1))])
 
@@ -76,7 +77,7 @@ def first_step(dynamics: Dynamics, record: Record, needed: Mask) -> int:
         return record.first
     usable: Any = present[:, needed].all(axis=1) & (present.any(axis=1) | bool(equations.initial))
     if equations.inputs:
-        usable &= np.isfinite(dynamics.now(record.steps)).all(axis=1)
+        usable &= np.isfinite(now_of(dynamics, record.span)).all(axis=1)
     names = " and ".join([*np.array(record.columns)[needed], *equations.inputs]) or "any column"
     if equations.initial and not usable[0]:
         raise InputError(

@@ -21,10 +21,11 @@ from calibrate.compiler.linalg import cholesky, inverse, pseudo_inverse, square
 from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
 from calibrate.ensemble import Dynamics
 from calibrate.ensemble.timing import Schedule
-from calibrate.filters.base import Filter, Keep, Pass, schedule_of
+from calibrate.filters.base import Filter, Keep, Pass
 from calibrate.filters.beginning import Beginning, first_step
 from calibrate.filters.cubature import Cubature
 from calibrate.filters.gaussian import add_weights, copy
+from calibrate.filters.timetables import schedule_of
 from calibrate.model import Equations
 
 _NUDGE = 1e-3  # of a step's change

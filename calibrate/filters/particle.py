@@ -23,10 +23,11 @@ from calibrate.ensemble import SCHEMES, Dynamics, derived_seed
 from calibrate.ensemble.noise import aligned, pick, stream
 from calibrate.ensemble.scheme import Step
 from calibrate.ensemble.timing import Schedule
-from calibrate.filters.base import Filter, Keep, Pass, schedule_of
+from calibrate.filters.base import Filter, Keep, Pass
 from calibrate.filters.bridge import landed, steered
 from calibrate.filters.gaussian import copy
 from calibrate.filters.resampling import put_in_bins, resample
+from calibrate.filters.timetables import schedule_of
 from calibrate.model import Equations
 
 _POOL_BITS = 17  # its noise reaches 4.5 deviations
