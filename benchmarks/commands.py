@@ -64,4 +64,3 @@ def run(data):
         )
         yield speed_up("paper study as bundled", least(paper, cores=1), whole)
         yield speed_up(f"paper study with {MEMBERS} members", least(larger, cores=1), least(larger))
-        yield speed_up("`mjo-realtime`", least("mjo-realtime", cores=1), least("mjo-realtime"))

@@ -33,6 +33,9 @@ def run(data):
             (before, old), (now, new) = (tuned(code, study, data) for code in (release, ROOT))
             what, detail = f"`tune {study}`", f"{now:.0f} s against {before:.0f} s"
             yield reported(f"{what}, against version 0.1.0", before / now, detail=detail)
+            alone, _ = tuned(ROOT, study, data, "--jobs", 1)
+            detail = f"{alone:.0f} s to {now:.0f} s"
+            yield reported(f"{what}: all cores against one", alone / now, detail=detail)
             changes = {name: round(new[name] - old[name], 4) for name in new}
             detail = ", ".join(f"{name} {change:+}" for name, change in changes.items())
             yield reported(

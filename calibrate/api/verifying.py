@@ -18,7 +18,7 @@ from calibrate.forecast.formats import forecast_sources
 from calibrate.mjo import CONVENTIONS, components
 from calibrate.study.data import period
 from calibrate.study.results import Results
-from calibrate.verification import BASELINES, Centring, baselines, centred, common, match
+from calibrate.verification import BASELINES, Centring, baselines, centred, match
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import Overlap
 from calibrate.verification.comparison import default_lead
@@ -147,15 +147,16 @@ def verify(
             delay=lag,
         )
         cases += [matched([each], record) for each in fitted]
+        del fitted  # whose means have been copied, and are large
         notes += (f"The baselines are fitted on {record.clock.describe(window)}.",)
     else:
         window = record.span
         notes += ("There are no baselines: too little of the record precedes the forecasts.",)
 
-    several = len(columns) > 1
-    cases = centred(
-        common(cases), record, window, centring, conventions=CONVENTIONS, standardize=several
-    )
+    several, overlap = len(columns) > 1, Overlap.of(cases)
+    for place in range(len(cases)):  # one at a time, since cutting may copy a forecast
+        cases[place] = overlap.cut(cases[place])
+    cases = centred(cases, record, window, centring, conventions=CONVENTIONS, standardize=several)
     if several and cases[0].centre:
         notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
     lead = default_lead(cases[0].leads) if lead is None else lead

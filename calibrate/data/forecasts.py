@@ -63,7 +63,7 @@ class Forecasts:
         fields: dict[str, Any] = self.arrays
         for key in fields:
             for depth, axis in enumerate(self.AXES[key]):
-                fields[key] = fields[key][(ALL,) * depth + (picks.get(axis, ALL),)]
+                fields[key] = _picked(fields[key], depth, picks.get(axis, ALL))
         return replace(self, columns=tuple(np.array(self.columns)[column].tolist()), **fields)
 
     def select(
@@ -96,6 +96,13 @@ class Forecasts:
 def ascending(values: ArrayLike) -> slice | Integers:
     """An index that sorts the values, and copies nothing if they are in order."""
     return ALL if (np.diff(values) > 0).all() else np.argsort(values)
+
+
+def _picked(values: Any, axis: int, pick: Any) -> Any:
+    """What all starts share, as a baseline's covariances, is not copied for each of them."""
+    if axis or not isinstance(values, np.ndarray) or values.strides[0] or len(values) < 2:
+        return values[(ALL,) * axis + (pick,)]
+    return np.broadcast_to(values[0], np.arange(len(values))[pick].shape + values.shape[1:])
 
 
 def _among(values: ArrayLike, wanted: ArrayLike | None) -> Any:
