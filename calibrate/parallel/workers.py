@@ -98,10 +98,10 @@ class Workers:
 
 
 @contextmanager
-def lean() -> Iterator[None]:
-    """On small matrices BLAS threads only spin, and a gradient leaves no garbage to collect."""
+def lean(collect_after: int = 50_000) -> Iterator[None]:
+    """On small matrices BLAS threads only spin, and many small objects make collections costly."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
+    gc.set_threshold(collect_after)
     try:
         with threadpool_limits(1):
             yield

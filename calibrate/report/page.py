@@ -1,6 +1,5 @@
 """One self-contained page: no script, and nothing to fetch."""
 
-import gc
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -11,12 +10,12 @@ from typing import Any
 from urllib.parse import quote
 
 import matplotlib.style
-from threadpoolctl import threadpool_limits
 
 import calibrate
 from calibrate.errors import InputError
 from calibrate.files import csv_text, write_text
 from calibrate.forecast import Calibration
+from calibrate.parallel import lean
 from calibrate.report import contents
 from calibrate.report.cells import Table, listed
 from calibrate.report.colours import colours
@@ -91,19 +90,13 @@ def write_report(results: Results | str | Path, path: str | Path) -> None:
 @contextmanager
 def _drawing() -> Iterator[None]:
     """Settings that last only while the page is drawn, whatever the user's own may be."""
-    thresholds = gc.get_threshold()
-    # Figures are so many small objects that the usual collections take a fifth of the time.
-    gc.set_threshold(200_000)
-    try:
-        with (
-            threadpool_limits(1),  # on these small matrices, BLAS threads only spin
-            matplotlib.style.context(["default", _STYLE]),
-            warnings.catch_warnings(),
-        ):
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            yield
-    finally:
-        gc.set_threshold(*thresholds)
+    with (
+        lean(collect_after=200_000),  # the usual collections take a fifth of a figure's time
+        matplotlib.style.context(["default", _STYLE]),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
 
 
 def _made(results: Results, part: contents.Part, numbers: Iterator[int]) -> dict[str, Any]:
