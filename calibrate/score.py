@@ -1,14 +1,23 @@
-"""What a score plug-in declares, and what it is shown."""
+"""What a score plug-in declares, what it is shown, and whether its gradient can be trusted."""
 
+import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from calibrate.arrays import Floats
+from calibrate.compiler.tape import pullback
 from calibrate.errors import InputError, suggestion
 
 Needs = Literal["mean", "covariance", "members"]
 Direction = Literal["minimize", "maximize"]
+
+_RELATIVE_STEP = 1e-6  # of a finite difference
+_VALUE_TOLERANCE = 1e-9
+_GRADIENT_TOLERANCE = 1e-3
 
 
 class Prediction:
@@ -64,6 +73,13 @@ class Prediction:
     def members(self) -> Floats:
         return _declared(self._members, "members")
 
+    def _arrays(self) -> dict[str, Floats]:
+        arrays = {"mean": self.mean, "covariance": self._covariance, "members": self._members}
+        return {name: values for name, values in arrays.items() if values is not None}
+
+    def _with_arrays(self, arrays: dict[str, Floats]) -> "Prediction":
+        return Prediction(**arrays, antithetic=self.antithetic, ensemble_size=self.ensemble_size)
+
 
 def _declared(values: Floats | None, need: Needs) -> Floats:
     if values is None:
@@ -118,10 +134,56 @@ class Score:
             raise InputError("A score's tolerance must be positive.")
 
     def __call__(self, forecast: Prediction, observed: Floats) -> float:
-        return float(self.function(forecast, observed))
+        # The function gets copies, since it may work in place.
+        copies = {name: copy(values) for name, values in forecast._arrays().items()}
+        return float(self.function(forecast._with_arrays(copies), copy(observed)))
 
     def allowance(self, value: float) -> float:
         """How far from `value` another estimate of the score may lie."""
         if self.absolute_tolerance is not None:
             return self.absolute_tolerance
         return self.tolerance * abs(value)
+
+
+@np.errstate(all="ignore")
+def has_exact_gradient(score: Score, forecast: Prediction, observed: Floats) -> bool:
+    """Whether the tape gives this score's plain value, and a gradient that differences bear out.
+
+    The arguments are a plain sample of what the score will be shown, and should have a finite
+    score. The check costs one gradient, one value, and two more values for each array.
+    """
+    arrays = {name: values.astype(float) for name, values in forecast._arrays().items()}
+
+    def taped(*values: Floats) -> list[Any]:
+        shown = forecast._with_arrays(dict(zip(arrays, values, strict=True)))
+        return [score.function(shown, observed.copy())]
+
+    def value_at(**changed: Floats) -> float:
+        return score(forecast._with_arrays(arrays | changed), observed)
+
+    random = np.random.default_rng(0)
+    try:
+        (taped_value,), pull = pullback(taped, *arrays.values())
+        value = value_at()
+        if not math.isclose(taped_value, value, rel_tol=_VALUE_TOLERANCE, abs_tol=1e-12):
+            return False
+        for (name, values), gradient in zip(arrays.items(), pull(1.0), strict=True):
+            step = _RELATIVE_STEP * random.uniform(-1, 1, values.shape)
+            if name == "covariance":
+                step = (step + step.mT) * values
+            else:  # Small beside the outcomes' spread too, for data that lies far from zero.
+                step *= np.minimum(abs(values), observed.std(axis=0))
+            terms = gradient * step
+            forward = value_at(**{name: values + step}) - value
+            backward = value - value_at(**{name: values - step})
+            # At a kink or a sharp bend the two differences part, and the gradient lies between.
+            allowed = abs(forward - backward) / 2 + _GRADIENT_TOLERANCE * np.linalg.norm(terms)
+            allowed += 1e-13 * max(abs(value), 1)  # rounding
+            if (
+                not np.isfinite(terms).all()
+                or abs(terms.sum() - (forward + backward) / 2) > allowed
+            ):
+                return False
+    except Exception:  # A user's code may do anything, and can be searched without a gradient.
+        return False
+    return True

@@ -19,7 +19,7 @@ from calibrate.forecast import Forecaster
 from calibrate.model import locate_error
 from calibrate.objectives.base import DIVERGED, Confirmation, Objective, Point, subsets
 from calibrate.parallel import Workers
-from calibrate.score import Prediction, Score
+from calibrate.score import Prediction, Score, has_exact_gradient
 
 _CONFIRMING_MEMBERS = 1024
 _HOPELESS = 2000  # absolute tolerances from zero, which for the log score is 100 nats
@@ -260,9 +260,18 @@ class ForecastScore(Objective):
 
         try:
             found, pull = pullback(scores, *forecasts)
-            return found, pull(*np.ones(len(found)))
+            weights = pull(*np.ones(len(found)))
         except Exception as error:  # a user's code may do anything, and works without slopes
             raise NoDerivative("the score") from error
+        if not self._checked and np.isfinite(found[0]):
+            if not has_exact_gradient(self.score, *next(self._cases(leads, rows, forecasts))):
+                raise NoDerivative("the score, which the tape does not reproduce")
+            self._checked.append(self.score)
+        return found, weights
+
+    @cached_property
+    def _checked(self) -> list[Score]:
+        return []
 
     def _cases(
         self, leads: Integers, rows: Mask, forecasts: Sequence[Floats]
