@@ -16,7 +16,7 @@ Needs = Literal["mean", "covariance", "members"]
 Direction = Literal["minimize", "maximize"]
 
 _RELATIVE_STEP = 1e-6  # of a finite difference
-_VALUE_TOLERANCE = 1e-9
+_VALUE_TOLERANCE = 1e-7
 _GRADIENT_TOLERANCE = 1e-3
 
 

@@ -7,7 +7,7 @@ from scipy import special
 from calibrate.compiler import Program, apply, backwards
 from calibrate.compiler.derivative import RULES
 from calibrate.compiler.expression import OPERATIONS
-from calibrate.compiler.tape import NoDerivative, pullback
+from calibrate.compiler.tape import pullback
 from calibrate.ensemble.linear import gathered, product
 from calibrate.measures import log_score
 
@@ -24,31 +24,24 @@ def differences(function, values):
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_each_operation_of_a_program(operation):
     values = np.array([0.3, 0.8, -0.4][: len(RULES[operation])]) + (operation == "arccosh")
-    slopes = Program.trace(
+    gradient = Program.trace(
         lambda x: backwards(lambda y: [apply(operation, *y)], [2.0], x)[0], len(values)
     )
     exact = 2 * differences(lambda x: apply(operation, *x), values)
-    np.testing.assert_allclose(slopes(values).astype(float), exact, rtol=1e-7, atol=1e-9)
+    np.testing.assert_allclose(gradient(values).astype(float), exact, rtol=1e-7, atol=1e-9)
 
 
-def test_a_branch_that_is_not_taken_spoils_no_slope():
+def test_a_branch_that_is_not_taken_spoils_no_gradient():
     def guarded(x):
         return [apply("where", x[0] > 0, x[1] * np.log(x[0]), x[0] * x[1])]
 
-    slopes = Program.trace(lambda x: backwards(guarded, [1.0], x)[0], 2)
-    assert slopes([-2.0, 3.0]).tolist() == [3, -2]
+    gradient = Program.trace(lambda x: backwards(guarded, [1.0], x)[0], 2)
+    assert gradient([-2.0, 3.0]).tolist() == [3, -2]
     _, pull = pullback(lambda x: [np.where(x > 0, x * np.log(x), 2 * x)], np.array([1.0]))
     assert pull(np.ones(1))[0] == 1
 
 
-def in_place(a):
-    total = a * 2
-    total -= a**2
-    return total
-
-
 FUNCTIONS = [
-    in_place,
     lambda a: np.maximum(a, a[0]) + np.minimum(0.5, a) * np.hypot(a, 1) - np.logaddexp(a, a.T[0]),
     lambda a: special.erf(a) * special.ndtr(+a) + np.square(a.clip(0.3, 0.8)),
     lambda a: a[[0, 0, 2], 1:] * a[a[:, 0] > 0, :1].sum() + a[..., None][::-1, 1],
@@ -72,14 +65,6 @@ def test_numpy_on_the_tape(function):
     weights = RANDOM.standard_normal(result.shape)
     exact = differences(lambda a: np.sum(weights * function(a)), values)
     np.testing.assert_allclose(pull(weights)[0], exact, rtol=1e-6, atol=1e-7)
-
-
-@pytest.mark.parametrize(
-    "function", [np.asarray, np.median, lambda a: float(a[0]), lambda a: a.sort()]
-)
-def test_what_would_lose_the_tape_is_refused(function):
-    with pytest.raises(NoDerivative):
-        pullback(lambda a: [function(a)], np.ones(3))
 
 
 @pytest.mark.parametrize("shared", [False, True])

@@ -45,6 +45,12 @@ def through_another_name(forecast, observed):
     return same.mean()
 
 
+def reusing_an_array(forecast, observed):
+    product = forecast.mean * observed
+    observed *= 2
+    return product.mean()
+
+
 def slightly_wrong_in_the_covariance(forecast, observed):
     covariance = forecast.covariance
     (covariance,) = recorded([plain(covariance)], [covariance], lambda weight: [1.1 * weight])
@@ -55,6 +61,7 @@ def slightly_wrong_in_the_covariance(forecast, observed):
     "function",
     [
         through_another_name,
+        reusing_an_array,
         slightly_wrong_in_the_covariance,
         lambda f, x: np.mean((f.mean - x) * plain(f.mean)),
         lambda f, x: np.mean(f.mean - x) ** (2 if isinstance(f.mean, np.ndarray) else 1),
