@@ -18,13 +18,14 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.compiler.masks import recording, select
+from calibrate.compiler.masks import MASK_STAND_INS, recording
 from calibrate.compiler.stand_ins import STAND_INS
 
 _LIBRARIES = {"calibrate", "importlib", "numba", "numpy", "pandas", "runpy", "scipy", "xarray"}
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque, SimpleNamespace, partial, np.vectorize)
 _NUMPY_FUNCTIONS = type(np.array), type(np.sum), FunctionType
 _STAND_INS = {id(original): stand_in for original, stand_in in STAND_INS.items()}
+_MASK_STAND_INS = {id(original): stand_in for original, stand_in in MASK_STAND_INS.items()}
 
 
 def is_library(module: str) -> bool:
@@ -107,7 +108,7 @@ class DeepCopier(Copier):
                 return cached
         if hasattr(type(thing), "cache_info"):
             return self(thing.__wrapped__)
-        copied = select if thing is np.select else super()._copy(thing)
+        copied = _MASK_STAND_INS.get(id(thing)) or super()._copy(thing)
         if type(thing) in _NUMPY_FUNCTIONS and thing.__module__ == "numpy":
             return lambda *args, **options: recording(copied(*args, **options))
         return recording(copied)

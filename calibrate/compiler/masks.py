@@ -4,13 +4,14 @@ NumPy asks each entry of `x > 0` whether it is true, which doubles the ways thro
 for every entry. Here the answer stays an expression that is worth 1 or 0.
 """
 
-from functools import reduce
+from functools import partial, reduce
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from calibrate.compiler.expression import apply
-from calibrate.compiler.stand_ins import ELEMENTWISE, STAND_INS, clip
+from calibrate.compiler.stand_ins import ELEMENTWISE, FILLS, STAND_INS, clip
 
 _LOGIC: dict[str, Any] = {
     "less": lambda a, b: apply("less", a, b),
@@ -49,8 +50,10 @@ class Array(np.ndarray):
             ufunc = np.frompyfunc(_RULES[name], ufunc.nin, 1, identity=ufunc.identity)
             options.pop("dtype", None)
         targets = options.get("out", ())
-        options |= {"out": tuple(map(_plain, targets))} if targets else {}
-        options = {key: _decided(option) for key, option in options.items()}
+        if targets:
+            options["out"] = tuple(map(_plain, targets))
+        if "where" in options:
+            options["where"] = _decided(options["where"])
         result = recording(getattr(ufunc, method)(*operands, **options))
         if len(targets) == 1:
             return targets[0]
@@ -84,10 +87,24 @@ def recording(value: Any) -> Any:
     return value.view(Array) if type(value) is np.ndarray else value
 
 
-def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     """`np.select`, which would insist on masks that are already decided."""
     cases = reversed(list(zip(condlist, choicelist, strict=True)))
     return reduce(lambda rest, case: STAND_INS[np.where](*case, rest), cases, default)
+
+
+def _filled(fill: int, shape: Any, dtype: Any = float) -> Array:
+    """A new array in which expressions can be stored, whatever its type."""
+    kind = np.dtype(dtype).kind
+    values = np.full(shape, fill if kind in "iu" else float(fill), object)
+    return values.view(Mask if kind == "b" else Array)
+
+
+# What takes the place of these functions where masks are recorded.
+MASK_STAND_INS: dict[Any, Any] = {
+    np.select: _select,
+    **{function: partial(_filled, fill) for function, fill in FILLS.items()},
+}
 
 
 def _plain(value: Any) -> Any:
@@ -102,4 +119,12 @@ def _decided(index: Any) -> Any:
     """A mask that picks entries decides the result's shape, so it has to branch after all."""
     if isinstance(index, tuple):
         return tuple(map(_decided, index))
-    return _plain(index).astype(bool) if isinstance(index, Mask) else index
+    if isinstance(index, Mask):
+        return _plain(index).astype(bool)
+    if (
+        isinstance(index, Array)
+        and index.dtype == object
+        and all(isinstance(each, Integral) for each in index.flat)
+    ):
+        return _plain(index).astype(int)
+    return index

@@ -202,6 +202,58 @@ def test_math_is_reached_wherever_a_helper_is_kept(function):
     assert_faithful(function, 2)
 
 
+def filled_indices(x):
+    neighbours = np.zeros(24, dtype=int)
+    neighbours[1:] = np.arange(23)
+    return x[neighbours] + LEVELS[neighbours[3]]
+
+
+def filled_mask(x):
+    others = np.ones(24, bool)
+    others[0] = False
+    return x * ~others + x[others].sum()
+
+
+def mask_of_comparisons(x):
+    rising, count = np.zeros(24, bool), np.zeros(24, int)
+    for i in range(24):
+        rising[i] = count[i] = x[i] > x[i - 1]
+    return np.where(~rising, x, 2) + count
+
+
+def constants_then_variables(x):
+    rates = np.sqrt(np.arange(24))
+    rates *= x
+    return rates
+
+
+CELLS = np.arange(24)
+WITH_WHOLE_NUMBERS = [
+    filled_indices,
+    filled_mask,
+    mask_of_comparisons,
+    constants_then_variables,
+    lambda x: [x[max(i - 1, 0)] - x[min(i + 1, 23)] for i in range(24)],
+    lambda x: [sum(x[j] for j in range(min(k for k in (i, 3)))) for i in range(24)],
+    lambda x: x * max([], default=2) + max(x[:2], default=0) + min(x[0], x[1], key=abs),
+    lambda x: x + {"a": 1, "b": 2}[max("a", "b")] + max([(1, 0), (0, 3)])[0],
+    lambda x: x[np.maximum(CELLS - 1, 0)] + x[np.minimum(CELLS + 1, 23)],
+    lambda x: x[np.clip(CELLS + 2, 0, 23)] + x[np.clip(30, a_min=0, a_max=23)],
+    lambda x: (x[0] > np.exp(LEVELS)) * x,
+    lambda x: x[np.abs(CELLS - 5)] + x[np.sign(CELLS - 5)] + x[np.power(2, 3)],
+    lambda x: x[np.where(CELLS > 3, CELLS, 0)] + x[np.where(CELLS > 20)].sum(),
+    lambda x: x[np.select([CELLS < 3, CELLS > 9], [1, 2])] * ~np.where(CELLS > 3, True, False),
+    lambda x: x[np.maximum.accumulate(CELLS % 5)] + np.maximum.accumulate(x),
+]
+
+
+@pytest.mark.parametrize("function", WITH_WHOLE_NUMBERS)
+def test_whole_numbers_and_masks_stay_fit_to_be_indices(function):
+    assert_faithful(lambda x, p, season: function(x))
+    # So many comparisons can be recorded only as a mask.
+    assert_faithful(lambda x, p, season: function(x) + (x > 0) * x)
+
+
 def test_other_threads_see_the_originals_during_a_recording():
     seen = []
 
