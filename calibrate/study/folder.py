@@ -51,14 +51,14 @@ class RunFolder:
         """Hold the folder. The operating system lets go of the lock if the process is killed."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Name a folder with --out.")
-        strangers = [name for name in OUTPUTS if (self.path / name).exists()]
-        if strangers and not (self.path / MANIFEST).exists():
+        existing = [name for name in OUTPUTS if (self.path / name).exists()]
+        if existing and not (self.path / MANIFEST).exists():
             raise InputError(
-                f"{self.path} is not a run folder, and its {strangers[0]} would be overwritten. "
+                f"{self.path} is not a run folder, and its {existing[0]} would be overwritten. "
                 "Name another folder with --out."
             )
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = self._acquired(FileLock(self.path / ".lock", blocking=False))
+        lock = self._acquired(FileLock(self.path / ".lock", blocking=False, fallback_to_soft=False))
         try:
             for folder in self.path, self.path / CHECKPOINTS:
                 remove_drafts(folder, older_than=0)  # left by a kill, since we hold the lock
@@ -71,12 +71,12 @@ class RunFolder:
         try:
             lock.acquire()
         except Timeout:
-            raise InputError(
-                f"Another tune is using {self.path}. Wait for it, or name a new folder with --out."
-                + f" If none is running, delete {lock.lock_file}." * soft
-            ) from None
+            cure = "Wait for it, or name a new folder with --out."
+            if soft:
+                cure += f" If none is running, delete {lock.lock_file}."
+            raise InputError(f"Another tune is using {self.path}. {cure}") from None
         except OSError as error:
-            if soft or error.errno not in (errno.ENOLCK, errno.ENOTSUP):
+            if soft or error.errno not in (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS):
                 raise
             # Some network disks have no locks. There, a file's existence is the lock.
             return self._acquired(SoftFileLock(self.path / ".soft-lock", blocking=False))
@@ -84,10 +84,8 @@ class RunFolder:
 
     def admit(self, fingerprints: Mapping[str, dict[str, Any]]) -> dict[str, str]:
         """Take in strategies that agree with those already here, and return the key of each."""
-        stored, wanted = (
-            self._manifest(),
-            _Manifest(fingerprints=json.loads(json.dumps(fingerprints))),
-        )
+        stored = self._manifest()
+        wanted = _Manifest(fingerprints=json.loads(json.dumps(fingerprints)))
         for label, before in stored.fingerprints.items():
             if stored.format == 1:  # which lacked some keys, and scored in the model's units
                 units = {"units of the score": before.get("standardization")}

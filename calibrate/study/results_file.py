@@ -2,8 +2,8 @@
 
 import json
 import zipfile
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,12 +14,12 @@ import numpy as np
 from calibrate.data import Clock, Guidance, Record, Scaling
 from calibrate.data.write import encoded_times
 from calibrate.errors import InputError
-from calibrate.files import csv_text, replacing, write_text
+from calibrate.files import csv_text, replacing
 from calibrate.forecast import Calibration
 from calibrate.mjo import CONVENTIONS
 from calibrate.parallel import Workers
 from calibrate.schema import Schema, checked, parse_json, read_json
-from calibrate.study.folder import BEST, EVENTS, FOLD_SKILL, FOLDS, MANIFEST, RESULTS, SKILL
+from calibrate.study.folder import BEST, EVENTS, FOLD_SKILL, FOLDS, MANIFEST, REPORT, RESULTS, SKILL
 from calibrate.study.groups import Group, read_groups, write_groups
 from calibrate.study.results import Results, Tuned, chosen
 from calibrate.verification import Cases, skill_table
@@ -53,13 +53,15 @@ class _Contents(Schema):
 def save_results(results: Results, folder: Path, workers: Workers | None = None) -> Results:
     """Return the results as they were stored, so that opening them gives the very same numbers.
 
-    Each file is replaced whole. best.json goes first, as what matters most.
+    Wherever this is stopped, the files in the folder tell of the same results. The others are
+    made from results.nc, so the old ones go before it is replaced and the new ones after.
     """
     best = _Best(strategies={name: each.calibration for name, each in results.strategies.items()})
-    write_text(folder / BEST, best.to_json(folder))
     folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
     results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
-    tables = {SKILL: lambda: results.skill, EVENTS: lambda: results.events} if results.cases else {}
+    tables: dict[str, Callable[[], Any]] = {}
+    if results.cases:
+        tables |= {SKILL: lambda: results.skill, EVENTS: lambda: results.events}
     if folds:
         options: dict[str, Any] = {
             "strong": results.strong,
@@ -72,12 +74,13 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
         }
     workers = workers or Workers(1)
     texts = workers.side_by_side(lambda name: csv_text(tables[name]()), list(tables))
-    for name, text in zip(tables, texts, strict=True):
-        write_text(folder / name, text)
-    for name in {SKILL, EVENTS} - tables.keys():
-        (folder / name).unlink(missing_ok=True)  # it would tell of an earlier validation
-    with replacing(folder / RESULTS) as draft:
-        write_groups(_groups(results, folder), draft)
+    copies = dict(zip(tables, texts, strict=True)) | {BEST: best.to_json(folder)}
+    with ExitStack() as drafts:  # which take their places in the reverse order
+        for name, text in copies.items():
+            drafts.enter_context(replacing(folder / name)).write_bytes(text.encode())
+        write_groups(_groups(results, folder), drafts.enter_context(replacing(folder / RESULTS)))
+        for name in BEST, SKILL, EVENTS, FOLDS, FOLD_SKILL, REPORT:
+            (folder / name).unlink(missing_ok=True)
     with suppress(OSError, zipfile.BadZipFile):
         with zipfile.ZipFile(folder / _FORMAT_1) as old:
             ours = "contents.npy" in old.namelist()
@@ -129,8 +132,10 @@ def _apart_from_baselines(results: Results) -> Results:
 
 
 def best_calibration(folder: str | Path, strategy: str | None = None) -> Calibration:
-    """One strategy from a run folder's best.json."""
-    path = _finished(Path(folder), BEST)
+    """One strategy from a run folder's best.json, or its results if a kill left it without."""
+    path = _finished(Path(folder), BEST, RESULTS, _FORMAT_1)
+    if path.name != BEST:
+        return open_results(Path(folder)).calibration(strategy)
     best = checked(_Best, read_json(path), str(path), folder=path.parent)
     return chosen(best.strategies, strategy, str(folder))
 
@@ -150,7 +155,9 @@ def _finished(folder: Path, *names: str) -> Path:
 
 def _groups(results: Results, folder: Path) -> Iterator[tuple[str, Group]]:
     """The records at the root, beside the rest as JSON, and a group for each forecast."""
-    records = {"record": results.record} | ({"outside": results.outside} if results.outside else {})
+    records = {"record": results.record}
+    if results.outside:
+        records["outside"] = results.outside
     groups = {"cases": results.cases, "fold_cases": results.fold_cases}
     root, headings = dict[str, Any](), {}
     for key, record in records.items():
@@ -257,7 +264,7 @@ def _read_netcdf(path: Path) -> dict[str, dict[str, Any]]:
 
 
 def _read_npz(path: Path) -> dict[str, dict[str, Any]]:
-    """The same of format 1, whose arrays have names such as "cases.0.mean"."""
+    """Each group's arrays in format 1, where they have names such as "cases.0.mean"."""
     found: dict[str, dict[str, Any]] = {}
     with np.load(path, allow_pickle=False) as file:
         for name, values in file.items():

@@ -2,6 +2,8 @@ import errno
 import json
 import os
 import pickle
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import calibrate
 from calibrate import InputError, Results, Score
 from calibrate.objectives import ForecastScore
 from calibrate.study.folder import RunFolder
+from calibrate.study.results_file import save_results
 
 
 @pytest.fixture
@@ -106,9 +109,40 @@ def test_a_full_disk_loses_nothing_finished(tune, small_study, monkeypatch, writ
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(os, "fsync", fsync)
         tune(small_study(), out=folder, trials=48)
-    assert calibrate.export(folder).score.trials in (24, 48)
-    assert Results.open(folder).calibration().score.trials == 24
+    assert calibrate.export(folder) == Results.open(folder).calibration()
     assert tune(small_study(), out=folder, trials=48).strategies == whole.strategies
+
+
+def test_the_files_agree_at_every_moment_of_saving(tune, small_study, tmp_path, monkeypatch):
+    old, new = tune(small_study()), tune(small_study(), seed=5)
+    assert old.calibration().parameters != new.calibration().parameters
+    (old.folder / "report.html").write_text("of the old results")
+    states = []
+
+    def after_a_snapshot(change):
+        def changed(*arguments, **options):
+            states.append(shutil.copytree(old.folder, tmp_path / f"killed-{len(states)}"))
+            return change(*arguments, **options)
+
+        return changed
+
+    tables = {
+        each.calibration().seed: (each.folder / "skill.csv").read_bytes() for each in (old, new)
+    }
+    with monkeypatch.context() as patch:
+        for name in "replace", "unlink":
+            patch.setattr(Path, name, after_a_snapshot(getattr(Path, name)))
+        save_results(new, old.folder)
+    seeds = set()
+    for folder in states:
+        compared = Results.open(folder).calibration()
+        assert calibrate.export(folder) == compared
+        if (folder / "skill.csv").exists():
+            assert (folder / "skill.csv").read_bytes() == tables[compared.seed]
+        if (folder / "report.html").exists():
+            assert compared == old.calibration()
+        seeds.add(compared.seed)
+    assert len(seeds) == 2
 
 
 def test_a_folder_in_use_is_refused(tune, small_study, tmp_path):
@@ -116,9 +150,10 @@ def test_a_folder_in_use_is_refused(tune, small_study, tmp_path):
         tune(small_study(), out=tmp_path / "busy")
 
 
-def test_a_disk_without_locks_still_admits_one_tune(tune, small_study, tmp_path, monkeypatch):
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS])
+def test_a_disk_without_locks_still_admits_one_tune(tune, small_study, tmp_path, monkeypatch, code):
     def flock(*_):
-        raise OSError(errno.ENOLCK, "No locks available")
+        raise OSError(code, os.strerror(code))
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
     with RunFolder(tmp_path).claimed(), pytest.raises(InputError, match=r"Another tune.*delete"):
