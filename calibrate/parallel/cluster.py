@@ -10,7 +10,7 @@ import operator
 import uuid
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -34,19 +34,39 @@ _DYING = (
 
 
 class _Delivery(WorkerPlugin):
-    """Dask hands a plug-in once to each worker, also to those that join or restart later."""
+    """Dask hands a plug-in once to each worker, also to those that join or restart later.
+
+    While a worker has any of them, its BLAS is held to one thread. The limit is set and lifted
+    here, in the worker's event loop, because threadpoolctl lets only one thread change it.
+    """
+
+    present: set[tuple[str, str]] = set()  # in this process, by worker and name
+    blas_limits = ExitStack()
 
     def __init__(self, subject: Any) -> None:
         self.name, self.subject = f"calibrate-{uuid.uuid4().hex}", subject
 
     def setup(self, worker: Any) -> None:
-        threadpool_limits(1)
+        self.present.add((worker.id, self.name))
+        self.blas_limits.enter_context(threadpool_limits(1))  # anew, as more may have been loaded
+
+    def teardown(self, worker: Any) -> None:
+        self.present.discard((worker.id, self.name))
+        if not self.present:
+            self.blas_limits.close()
 
 
 def _call(function: Callable[..., Result], name: str, *arguments: Any) -> Result:
     if (delivery := get_worker().plugins.get(name)) is None:
         raise InputError(_LOST)  # a restarted scheduler knows nothing of earlier deliveries
     return function(delivery.subject, *arguments)
+
+
+def _not_installed(node: str, error: ImportError) -> InputError:
+    return InputError(
+        f"{node} cannot import {error.name or 'a module'}. Install the same packages on every "
+        f"node. {_RESUME}"
+    )
 
 
 class Cluster(Workers):
@@ -91,6 +111,10 @@ class Cluster(Workers):
             raise InputError(_DYING) from error
         except (CommClosedError, CancelledError) as error:
             raise InputError(_LOST) from error
+        except RuntimeError as error:  # The scheduler, too, unpickles each task.
+            if isinstance(error.__cause__, ImportError):
+                raise _not_installed("The Dask scheduler", error.__cause__) from error
+            raise
 
     async def _map(
         self, function: Callable[..., Result], subject: Any, calls: Sequence[tuple[Any, ...]]
@@ -113,10 +137,7 @@ class Cluster(Workers):
             except OSError:
                 continue  # a worker died meanwhile, and the others may not have been reached
             except ImportError as error:
-                raise InputError(
-                    f"A Dask worker cannot import {error.name or 'a module'}. Install the same "
-                    f"packages on every node. {_RESUME}"
-                ) from error
+                raise _not_installed("A Dask worker", error) from error
             return
         raise InputError(_DYING)
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sqlalchemy
+import threadpoolctl
 
 import calibrate
 from calibrate import InputError
@@ -52,10 +53,10 @@ def cluster(start):
     distributed = pytest.importorskip("distributed")
     with ExitStack() as stack:
 
-        def run(workers):
+        def run(workers, *scheduler_options):
             address = f"tcp://127.0.0.1:{(port := free_port())}"
             local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-            scheduler = start("dask", "scheduler", "--port", port, *local)
+            scheduler = start("dask", "scheduler", "--port", port, *local, *scheduler_options)
             started = [
                 start("dask", "worker", address, "--nthreads", 2, "--no-nanny", *local)
                 for _ in range(workers)
@@ -181,6 +182,32 @@ def test_a_scheduler_that_is_lost_before_any_worker_comes_gets_a_message(cluster
     once_tasks_wait(client, scheduler.kill)
     with connected(client) as workers, pytest.raises(InputError, match="scheduler was lost"):
         workers.map(pow, 2, [(3,)])
+
+
+def test_a_scheduler_without_calibrate_gets_a_message(cluster, tune, small_study):
+    client, *_ = cluster(1, "--preload", "import sys; sys.modules['calibrate'] = None")
+    with pytest.raises(InputError, match=r"scheduler cannot import calibrate.*Install"):
+        tune(small_study(), scheduler=client.scheduler.address)
+
+
+def test_blas_is_held_to_one_thread_until_the_last_run_closes(cluster):
+    def blas_threads(*_):
+        found = threadpoolctl.threadpool_info()
+        return {each["num_threads"] for each in found if each["user_api"] == "blas"}
+
+    def use_three():
+        import scipy.linalg  # noqa: F401 (it has a BLAS of its own)
+
+        threadpoolctl.threadpool_limits(3, "blas")
+
+    client, *_ = cluster(1)
+    client.run(use_three)
+    with connected(client) as second:
+        with connected(client) as first:
+            for workers, subject in (first, "a"), (first, "b"), (second, "c"):
+                assert workers.map(blas_threads, subject, [()]) == [{1}]
+        assert second.map(blas_threads, "c", [()]) == [{1}]
+    assert client.submit(blas_threads).result() == {3}
 
 
 def test_an_absent_scheduler_gets_a_message(tune, small_study):
