@@ -1,6 +1,7 @@
 """How a user's mistake is reported."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -38,6 +39,19 @@ def with_cure(cure: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(error.problem, error.cure and cure) from None
+
+
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Make an `OSError` name its file, which one from `write` or `flush` does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:  # It is only a message, and would not show a name.
+            raise OSError(errno.EIO, str(error), str(file)) from error
+        if error.filename is None:
+            error.filename = str(file)
+        raise
 
 
 def suggestion(unknown: str, known: Iterable[str]) -> str:

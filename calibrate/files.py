@@ -1,5 +1,6 @@
 """Writing files so that a crash, a full disk or a slip of the hand loses nothing."""
 
+import errno
 import json
 import os
 import secrets
@@ -11,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from calibrate.errors import InputError
+from calibrate.errors import InputError, naming
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -38,22 +39,39 @@ _DRAFT_SECONDS = 24 * 3600  # untouched for so long, a draft is abandoned whoeve
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` only once it is whole.
 
-    Each writer has a draft of its own, so of several at once, the last to finish wins.
+    Each writer has a draft of its own, so of several at once, the last to finish wins. An
+    `OSError` names `path`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     remove_drafts(path.parent, older_than=_DRAFT_SECONDS)
     draft = path.with_name(f".{path.stem[:40]}.draft-{secrets.token_hex(8)}{path.suffix}")
     try:
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        _move(draft, path)
+        with naming(path):
+            with _netcdf_errors(draft):
+                yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            _move(draft, path)
     except OSError as error:
         if draft.name in str(error.filename):
             error.filename = str(path)  # the name that the user knows
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _netcdf_errors(draft: Path) -> Iterator[None]:
+    """The NetCDF library has two ways to report a full disk, and neither says so."""
+    try:
+        yield
+    except PermissionError:  # It could not begin the file. A plain write raises the true cause.
+        draft.write_bytes(b"\0")
+        raise
+    except RuntimeError as error:
+        if not str(error).startswith("NetCDF"):
+            raise
+        raise OSError(errno.EIO, f"{error}. The disk may be full") from None
 
 
 def _move(draft: Path, path: Path) -> None:

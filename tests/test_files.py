@@ -2,6 +2,8 @@ import errno
 import os
 import shutil
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,8 @@ from hypothesis import strategies as st
 
 import calibrate
 from calibrate import InputError
+from calibrate.data import Clock, Record
+from calibrate.data.write import write_record
 from calibrate.files import check_output, csv_text, replacing, write_text
 from calibrate.study.folder import OUTPUTS, REPORT
 
@@ -75,6 +79,57 @@ def test_a_file_that_windows_holds_open_is_waited_for_and_then_named(tmp_path, m
         write_text(path, "second")
     assert refusal.value.filename == str(path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["first"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [OSError(errno.ENOSPC, "No space"), OSError("No space"), RuntimeError("NetCDF: No space")],
+)
+def test_a_failure_to_write_names_the_file(tmp_path, error):
+    with pytest.raises(OSError, match="No space") as failure, replacing(path := tmp_path / "out"):
+        raise error
+    assert failure.value.filename == str(path)
+
+
+def test_a_failure_of_another_file_keeps_its_name(tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"), replacing(tmp_path / "out"):
+        (tmp_path / "absent").read_text()
+
+
+def command(*words, **options):
+    arguments = [sys.executable, "-m", "calibrate", *map(str, words)]
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    run = subprocess.run(arguments, stderr=subprocess.PIPE, text=True, env=buffered, **options)
+    return run.returncode, run.stderr
+
+
+@posix
+@pytest.mark.parametrize("name", ["out.csv", "out.nc"])
+@pytest.mark.parametrize("room", [0, 3000])
+def test_a_file_that_runs_out_of_room_is_named(tmp_path, name, room):
+    import resource
+
+    record = Record(np.linspace(0, 1, 2000)[:, None], ("a",), 0, Clock())
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large|may be full") as failure:
+            write_record(record, tmp_path / name, {})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert failure.value.filename == str(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
+@pytest.mark.parametrize("word", ["--version", "--help"])
+def test_printing_to_a_full_disk_gets_one_message(word):
+    with Path("/dev/full").open("w") as full:
+        assert command(word, stdout=full) == (
+            2,
+            "Error: The command's output: No space left on device. Free some space and run the "
+            "command again.\n",
+        )
 
 
 @given(st.floats(allow_nan=False), st.floats(allow_nan=False, width=32))

@@ -38,14 +38,34 @@ app.callback(invoke_without_command=True)(projects.version)
 def main() -> None:
     gc.set_threshold(100_000)  # imports and Optuna make many small objects, and little garbage
     try:
-        app(prog_name="calibrate")
+        try:
+            app(prog_name="calibrate")
+        finally:
+            _flush_output()
     except InputError as error:
         _refuse(str(error))
     except OSError as error:
-        cure = " Free some space and run the command again." if error.errno == errno.ENOSPC else ""
-        _refuse(f"{error.filename or 'A file'}: {error.strerror or error}.{cure}")
+        _refuse(_described(error))
     except MemoryError:
         _refuse("There is not enough memory. Ask for fewer members, leads or starts.")
+
+
+def _flush_output() -> None:
+    """Flush now, since a failure as Python exits would get no message of ours."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        sys.stdout = None  # or Python would try again
+        raise
+
+
+def _described(error: OSError) -> str:
+    cause = f"{error.strerror or error}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        # What is printed may have been sent to a file, whose name only the shell knows.
+        name = error.filename or "The command's output"
+        return f"{name}: {cause} Free some space and run the command again."
+    return f"{error.filename}: {cause}" if error.filename else cause
 
 
 def _refuse(message: str) -> None:

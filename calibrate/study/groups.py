@@ -20,18 +20,15 @@ class Group(NamedTuple):
 
 
 def write_groups(groups: Iterable[tuple[str, Group]], path: Path) -> None:
-    """The root's name is empty."""
+    """Write each group under its name, which for the root is empty."""
     import netCDF4
 
-    try:
-        with netCDF4.Dataset(path, "w") as file:
-            for name, (variables, attributes) in groups:
-                group = file.createGroup(name) if name else file
-                group.setncatts(attributes)
-                for key, variable in variables.items():
-                    _write_variable(group, key, *variable)
-    except RuntimeError as error:  # all that the library says of a full disk
-        raise OSError(0, f"{error}. The disk may be full", str(path)) from None
+    with netCDF4.Dataset(path, "w") as file:
+        for name, (variables, attributes) in groups:
+            group = file.createGroup(name) if name else file
+            group.setncatts(attributes)
+            for key, variable in variables.items():
+                _write_variable(group, key, *variable)
 
 
 def read_groups(path: Path) -> dict[str, dict[str, Any]]:
