@@ -1,4 +1,4 @@
-"""An author's function, copied with stand-ins for what cannot work on expressions.
+"""A user's function, copied with stand-ins for what cannot work on expressions.
 
 The original is never changed, and nothing global is patched.
 """
@@ -81,7 +81,7 @@ class Copier:
 
 
 class DeepCopier(Copier):
-    """Also copies the author's classes, objects and containers, and makes arrays record masks."""
+    """Also copies the user's classes, objects and containers, and makes arrays record masks."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -93,7 +93,7 @@ class DeepCopier(Copier):
         if _holds_things(thing):
             self._prepare(thing)
             return copy.deepcopy(thing, self._copies)
-        if _is_authors_class(thing):
+        if _is_users_class(thing):
             return self._class(thing)
         match thing:
             case MethodType():  # Its object may hold it, so that is copied only at the call.
@@ -154,10 +154,10 @@ class DeepCopier(Copier):
 def _holds_things(thing: Any) -> bool:
     # Tuples such as sys.float_info refuse to be copied.
     container = isinstance(thing, _CONTAINERS) and type(thing).__module__ != "sys"
-    return container or _is_authors_class(type(thing))
+    return container or _is_users_class(type(thing))
 
 
-def _is_authors_class(thing: Any) -> bool:
+def _is_users_class(thing: Any) -> bool:
     """Classes written in C, and those with rules of their own such as enums, cannot be copied."""
     if type(thing) not in (type, ABCMeta) or "__module__" not in vars(thing):
         return False

@@ -1,6 +1,6 @@
 """Arrays of expressions whose comparisons are recorded, where NumPy's own would branch.
 
-NumPy asks each entry of `x > 0` whether it is true, which doubles the ways through a function
+NumPy asks each entry of `x > 0` whether it is true, which doubles the paths through a function
 for every entry. Here the answer stays an expression that is worth 1 or 0.
 """
 

@@ -1,4 +1,4 @@
-"""Reading an author's drift or diffusion by running it on expressions."""
+"""Reading a user's drift or diffusion by running it on expressions."""
 
 import random
 import traceback
@@ -61,27 +61,24 @@ def trace(
     `layout` tells what `now` holds, and `arrange` checks and flattens the result.
     """
 
-    def twice(copier: Copier) -> tuple[Program, ...]:
-        author = copier(function)
+    def trace_twice(copier: Copier) -> tuple[Program, ...]:
+        copied = copier(function)
 
         def all_paths(x: Symbols, values: Symbols, times: Symbols) -> Symbols:
             named = grouped(parameters, values, object).items()
-            x, p = (
-                copier(x),
-                Parameters({name: copier(each) if np.ndim(each) else each for name, each in named}),
-            )
-            now = layout.now(times, copier)
-            return _explore(lambda: arrange(author(x.copy(), p, now) if size else author(p, now)))
+            p = Parameters({name: copier(each) if np.ndim(each) else each for name, each in named})
+            x, now = copier(x), layout.now(times, copier)
+            return _explore(lambda: arrange(copied(x.copy(), p, now) if size else copied(p, now)))
 
         return tuple(Program.trace(all_paths, size, len(parameters), layout.size) for _ in range(2))
 
     try:
         # The deep copy spells some arithmetic differently. Stored runs know a model by its
-        # program, so the plain copy has the first word.
+        # program, so the plain copy is tried first.
         programs = None
         with suppress(Exception):
-            programs = twice(Copier())
-        first, second = programs or twice(DeepCopier())
+            programs = trace_twice(Copier())
+        first, second = programs or trace_twice(DeepCopier())
         if first != second:
             raise InputError("it gives a new result each time. Randomness belongs in diffusion")
     except Exception as error:
@@ -90,7 +87,7 @@ def trace(
 
 
 def locate_error(error: BaseException, function: Any = None) -> str:
-    """A short message that points at the author's own line."""
+    """A short message that points at the user's own line."""
     frames = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -120,14 +117,14 @@ def tidy(result: Any) -> Symbols:
 
 
 def _explore(run: Callable[[], Symbols]) -> Symbols:
-    """Run once for each way through the `if`s, and join the results with `where`."""
+    """Run once for each path through the `if`s, and join the results with `where`."""
     paths = 0
 
-    def walk(taken: dict[Expression, bool], way: Callable[[], bool]) -> Symbols:
+    def walk(taken: dict[Expression, bool], branch: Callable[[], bool]) -> Symbols:
         def choose(condition: Expression) -> bool:
             if len(taken) > _MOST_DECISIONS or paths > 2**_MOST_INDEPENDENT:
                 raise InputError(_TOO_MANY)
-            return taken.setdefault(condition, way())
+            return taken.setdefault(condition, branch())
 
         token = decide.set(choose)
         try:
@@ -145,7 +142,7 @@ def _explore(run: Callable[[], Symbols]) -> Symbols:
             result = symbols(apply("where", condition, yes, no) for yes, no in choices)
         return result
 
-    # Counting thousands of ways is slow. If they are few enough, at least half of all random
+    # Counting thousands of paths is slow. If they are few enough, at least half of all random
     # walks are short, so a run of long ones shows that they are too many.
     coin = random.Random(0)
     for _ in range(_PROBES):
