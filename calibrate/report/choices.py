@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibrate.data import Moment
+from calibrate.data.guidance import Guidance
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration
 from calibrate.measures import amplitude
@@ -35,8 +36,8 @@ def recommended(results: Results, strategy: str | None = None) -> str:
     return known_name(results, strategy)
 
 
-def exemplar(results: Results, strategy: str | None = None) -> str:
-    """The recommended strategy, for examples. One that came as a file has no model to run."""
+def example_strategy(results: Results, strategy: str | None = None) -> str:
+    """The strategy for examples: the recommended one, unless that has no model to run."""
     name = recommended(results, strategy)
     if strategy is None and name not in results.strategies:
         return next((each for each in contenders(results) if each in results.strategies), name)
@@ -44,9 +45,9 @@ def exemplar(results: Results, strategy: str | None = None) -> str:
 
 
 def featured(results: Results, strategy: str | None = None) -> str:
-    """The same, except that a look-ahead strategy comes first, for Chen and Majda's analyses.
+    """The strategy whose model is analysed: one with look-ahead, or else the recommended one.
 
-    Of those it is the most ambitious: nonlinear, tuned on most leads, with the longest horizon.
+    Among several, a nonlinear model goes first, then most leads in tuning, then the horizon.
     """
     if strategy is not None:
         return recommended(results, strategy)
@@ -54,22 +55,20 @@ def featured(results: Results, strategy: str | None = None) -> str:
         return fitted(results)[0]
     names, comparison = contenders(results) or [results.cases[0].name], results.comparison
 
-    def ambition(name: str) -> tuple[bool, int]:
+    def complexity(name: str) -> tuple[bool, int]:
         if name not in results.strategies:
             return False, 0
         calibration = results.calibration(name)
         return not calibration.equations.linear, len(calibration.score.leads)
 
     ranks = {
-        each.name: (*ambition(each.name), np.nan_to_num(each.horizon.value))
+        each.name: (*complexity(each.name), np.nan_to_num(each.horizon.value))
         for each in comparison.forecasts
         if each.lookahead and each.name in names
     }
-    return (
-        max(ranks, key=ranks.__getitem__)
-        if ranks
-        else comparison.recommended or comparison.leader or names[0]
-    )
+    if ranks:
+        return max(ranks, key=ranks.__getitem__)
+    return comparison.recommended or comparison.leader or names[0]
 
 
 def subject(results: Results, name: str) -> str:
@@ -77,7 +76,12 @@ def subject(results: Results, name: str) -> str:
     if name not in results.strategies:
         return name
     model = results.calibration(name).model
-    return f"Strategy {name}" + f" ({model})" * (model not in name)
+    return f"Strategy {name}" if model in name else f"Strategy {name} ({model})"
+
+
+def spread_from_errors(results: Results, name: str) -> bool:
+    """Whether a strategy's forecasts have the spread of its past errors, and not its model's."""
+    return name in results.strategies and results.calibration(name).spread == "errors"
 
 
 def versions(results: Results, name: str) -> list[Cases]:
@@ -112,10 +116,14 @@ def calibration_of(results: Results, name: str) -> Calibration:
         calibration.equations.inputs and own != shown
     ):
         raise InputError(f"{name} was tuned on other columns. See the report of its own run.")
-    runs = results.record_of(name).guidance, results.record.guidance
-    if calibration.equations.runs and len({each and each.digest() for each in runs}) > 1:
+    runs, shown_runs = results.record_of(name).guidance, results.record.guidance
+    if calibration.equations.runs and not _same_runs(runs, shown_runs):
         raise InputError(f"{name} was tuned with other guidance. See the report of its own run.")
     return calibration.model_copy(update={"strategy": name})
+
+
+def _same_runs(one: Guidance | None, other: Guidance | None) -> bool:
+    return one is other or bool(one and other and one.digest() == other.digest())
 
 
 def example_starts(

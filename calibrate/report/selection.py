@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from calibrate.mjo import CONVENTIONS
 from calibrate.study.results import Results
 from calibrate.verification import Cases, Comparison
 from calibrate.verification.skill import subset_masks
+
+Run: TypeAlias = Results | str | Path
+Names: TypeAlias = str | Sequence[str] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,6 +44,35 @@ class Selection(Results):
         )
 
 
+def select(
+    run: Run, forecasts: Names = None, subset: str | None = None, strategy: str | None = None
+) -> Results:
+    """A run's results, narrowed as a figure's keywords ask. A `strategy` excludes `forecasts`."""
+    results = opened(run)
+    if subset is not None and subset != "all":
+        results = _within_subset(results, subset)
+    if forecasts is None:
+        return results
+    if not (names := _names(forecasts, strategy)):
+        raise InputError("Name at least one forecast to draw.")
+    return _with_forecasts(results, names)
+
+
+def one_forecast(strategy: str | None, forecasts: Names) -> str | None:
+    """The name that either argument gives to a figure of a single forecast."""
+    if forecasts is None:
+        return strategy
+    if len(names := _names(forecasts, strategy)) != 1:
+        raise InputError(f"This figure draws one forecast, and {len(names)} are named.")
+    return names[0]
+
+
+def _names(forecasts: Names, strategy: str | None) -> list[str]:
+    if strategy is not None:
+        raise InputError("Give either a strategy or forecasts, not both.")
+    return list(dict.fromkeys(map(str, np.ravel(np.array(forecasts, dtype=object)))))
+
+
 def opened(results: Any) -> Results:
     if isinstance(results, str | Path):
         return Results.open(results)
@@ -59,7 +91,7 @@ def known_name(results: Results, name: str) -> str:
     return name
 
 
-def with_forecasts(results: Results, names: Sequence[str]) -> Selection:
+def _with_forecasts(results: Results, names: Sequence[str]) -> Selection:
     names = [known_name(results, name) for name in names]
     content = {each.name: getattr(results, each.name) for each in fields(Results) if each.init}
     for key in "cases", "fold_cases":
@@ -68,8 +100,8 @@ def with_forecasts(results: Results, names: Sequence[str]) -> Selection:
     return Selection(**content, whole=results)
 
 
-def within_subset(results: Results, subset: str) -> Results:
-    """The results of the cases alone that count in that subset of skill.csv."""
+def _within_subset(results: Results, subset: str) -> Results:
+    """The results of only those cases that count in a subset of skill.csv."""
     cases = tuple(_within(each, subset, results.strong) for each in results.verified)
     return replace(results, cases=cases)
 

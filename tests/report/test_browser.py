@@ -29,7 +29,7 @@ FAULTS = """() => {
     if (outside > 1.5) faults.push(`cut: ${text}`);
     const size = parseFloat(getComputedStyle(parent).fontSize) * (parent.getScreenCTM
       ? Math.hypot(parent.getScreenCTM().a, parent.getScreenCTM().b) : 1);
-    if (size < 6) faults.push(`tiny: ${text}`);
+    if (size < 9.5) faults.push(`tiny: ${text}`);
     if (parent.closest("td") && /^[−+]?[\\d.]+$/.test(text) && range.getClientRects().length > 1)
       faults.push(`broken: ${text}`);
   }
@@ -98,7 +98,7 @@ def test_every_cell_is_printed_also_of_folded_tables(visit, paper):
     assert pages[0].render(scale=0.3).to_numpy().mean() > 220
 
 
-@pytest.mark.parametrize("width", [390, 700, 830, 1280])
+@pytest.mark.parametrize("width", [375, 700, 790, 1280])
 def test_nothing_is_clipped_and_the_menu_stays_in_reach(visit, width):
     tab = visit(width, has_touch=True, is_mobile=width < 500)
     for summary in tab.locator("summary").all():
@@ -112,11 +112,23 @@ def test_nothing_is_clipped_and_the_menu_stays_in_reach(visit, width):
     tab.evaluate("scrollTo(0, 9000)")
     assert 0 <= tab.locator("nav").bounding_box()["y"] < 50
     if width < 1160:
-        tab.tap("nav span")
+        tab.tap("nav .open")
     tab.tap("nav >> text=Reliability")
     heading = tab.locator("h2:text-is('Reliability')").bounding_box()
     assert 30 < heading["y"] < 150
-    assert tab.locator("nav a:visible").count() == 0 or width >= 1160
+    assert tab.locator("nav div").is_visible() == (width >= 1160)
+
+
+@pytest.mark.parametrize("place", [(60, 18), (200, 830)], ids=["on its bar", "beside it"])
+def test_a_second_tap_closes_the_menu_and_the_reader_keeps_their_place(visit, place):
+    tab = visit(390, has_touch=True, is_mobile=True)
+    tab.evaluate("scrollTo(0, 9000)")
+    for _ in range(2):
+        tab.touchscreen.tap(60, 18)
+        tab.locator("nav div").wait_for(state="visible")
+        tab.touchscreen.tap(*place)
+        tab.locator("nav div").wait_for(state="hidden")
+        assert tab.evaluate("scrollY") == 9000
 
 
 def test_figures_follow_the_dark_mode(visit):

@@ -9,10 +9,10 @@ import pytest
 from matplotlib.axes import Axes
 from scipy import signal
 
-from calibrate import InputError, report
+from calibrate import InputError, predict, report
 from calibrate.forecast import Outlook, simulate
 from calibrate.measures import mjo_phase
-from calibrate.report.climate import autocorrelation, spectrum
+from calibrate.report.figures.climate import autocorrelation, spectrum
 from calibrate.report.tables import phases_table
 from calibrate.verification import rank_histogram
 
@@ -50,7 +50,8 @@ def test_curves_are_the_skill_table_with_look_ahead_apart_and_dashed(results):
 
 
 def test_horizons_are_those_of_the_comparison(results):
-    now, _ = report.horizon_figure(results).axes
+    posed, now = report.horizon_figure(results).axes
+    assert (title(posed), title(now)) == ("With look-ahead", "In real time")
     names = [each.get_text() for each in now.get_yticklabels()]
     dots = [each.get_xydata()[0] for each in now.lines if each.get_marker() == "o"]
     assert {names[int(row)]: value for value, row in dots} == {
@@ -130,6 +131,47 @@ def test_the_marginal_ellipse_is_that_of_the_verified_covariance(results):
     offsets = line(panel, "marginal").get_xydata() - forecast.mean[0, 0]
     distances = np.vecdot(offsets @ np.linalg.inv(forecast.covariance[0, 0]), offsets)
     np.testing.assert_allclose(distances, 2 * np.log(2), rtol=1e-3)
+
+
+def test_the_model_alone_is_drawn_with_its_own_spread_and_not_that_of_past_errors(results):
+    """The observed pair of a linear model, from a known state, has a covariance in closed form."""
+    fit = results.calibration(AHEAD)
+    assert fit.spread == "errors"
+    quiet = fit.parameters | {"d_u": 3.0, "sigma_u": 0.5}
+    quiet |= {"d_v": 1e3, "d_omega": 1e3, "sigma_v": 1e-3, "sigma_omega": 1e-3}
+    calibration = fit.model_copy(update={"parameters": quiet})
+    tuned = results.strategies[AHEAD].model_copy(update={"calibration": calibration})
+    changed = replace(results, strategies={AHEAD: tuned})
+    variance = 0.5**2 * (1 - np.exp(-2 * 3.0 * fit.dt * np.arange(1, 31))) / (2 * 3.0)
+
+    growth = report.covariance_figure(changed, AHEAD)
+    np.testing.assert_allclose(line(growth.axes[0], "RMM1").get_ydata(), variance**0.5, rtol=0.01)
+    ellipses = report.ellipse_figure(changed, AHEAD, 5)
+    radius = np.ptp(line(ellipses.axes[0], "marginal").get_xdata()) / 2 / fit.scaling.deviation[0]
+    assert radius == pytest.approx(np.sqrt(2 * np.log(2) * variance[4]), rel=0.01)
+    for figure in growth, ellipses:
+        assert "model's own ensemble" in figure.heading and "errors instead" in figure.heading
+
+
+def _issued(results, forecasts):
+    return report.forecast_figure(Outlook.of(results.calibration(forecasts), results.record))
+
+
+def _predicted(results, forecasts):
+    return report.forecast_figure(predict(results.calibration(forecasts), results.record, leads=5))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        *(report.plume_figure, report.phase_figure, report.rank_figure, report.spread_figure),
+        *(report.reliability_figure, _issued, _predicted),
+    ],
+)
+def test_a_spread_from_past_errors_is_called_so(results, draw):
+    assert [results.calibration(name).spread for name in (PLAIN, AHEAD)] == ["model", "errors"]
+    assert "spread from past errors" in draw(results, forecasts=AHEAD).heading
+    assert "past errors" not in draw(results, forecasts=PLAIN).heading
 
 
 def test_history_and_profiles_meet_at_the_tuned_value(results):

@@ -14,7 +14,7 @@ from scipy.stats import multivariate_normal, norm
 import calibrate
 from calibrate import InputError, Model, Normal, Parameter, report
 from calibrate.data import Clock
-from calibrate.report.layout import new_figure
+from calibrate.report.figures.canvas import Canvas
 from calibrate.verification.residuals import Residuals
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -231,7 +231,7 @@ def test_series_with_uneven_times_are_each_drawn_from_their_own_rows(fit):
 
 
 def test_dates_among_uneven_rows_are_labelled_at_their_true_places():
-    _, ((panel,),) = new_figure((1, 1), "", {}, height=1)
+    _, ((panel,),) = Canvas().subplots((1, 1), "", {}, height=1)
     panel.time_axis(Clock("day", 10, times=[20, 25, 100]), range(3))  # from 21 January 1970
     assert [each.get_text() for each in panel.get_xticklabels()] == [
         "1970-02",

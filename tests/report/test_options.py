@@ -25,7 +25,7 @@ def curves(panel):
 def test_every_figure_takes_the_shared_keywords_and_says_so(name):
     function = getattr(report, name)
     parameters = inspect.signature(function).parameters
-    for keyword in "size", "ax", *["forecasts"] * ("results" in parameters):
+    for keyword in ["size", "ax", "forecasts"] if "results" in parameters else ["size", "ax"]:
         assert parameters[keyword].kind is inspect.Parameter.KEYWORD_ONLY
     for word in *parameters, "Returns", f">>> report.{name}(":
         assert word in function.__doc__
@@ -76,6 +76,21 @@ def test_a_small_figure_has_its_size_and_no_text_is_cut_or_covered(results, draw
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
+def test_a_figure_is_laid_out_anew_after_a_user_changes_it(results):
+    figure = report.skill_figure(results, ["rmse"], forecasts=PLAIN)
+    figure.draw_without_rendering()
+    figure.axes[0].set_ylabel("two\nlines", size=20)
+    figure.draw_without_rendering()
+    assert figure.axes[0].yaxis.label.get_window_extent().x0 >= 0
+
+
+def test_labels_of_ticks_never_collide(results):
+    figure = report.series_figure(results, PLAIN, size=(3.4, 3))
+    figure.draw_without_rendering()
+    boxes = [each.get_window_extent() for each in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 1 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
 def test_figures_are_drawn_in_the_axes_given_with_their_marks(results):
     figure = Figure()
     one, other, *pair = figure.subplots(1, 4)
@@ -89,7 +104,6 @@ def test_figures_are_drawn_in_the_axes_given_with_their_marks(results):
     report.amplitude_figure(results, forecasts=PLAIN, ax=other)
     added = figure.axes[4].get_position()
     assert (other.get_position().x0, added.x1) == pytest.approx(place.intervalx)
-    assert len(report.horizon_figure(results).axes) == 2  # the request has ended
 
 
 @pytest.mark.parametrize(
@@ -105,7 +119,6 @@ def test_figures_are_drawn_in_the_axes_given_with_their_marks(results):
         (report.plume_figure, {"forecasts": [PLAIN, AHEAD]}, "draws one forecast"),
         (report.plume_figure, {"forecasts": "regression"}, "not a tuned strategy"),
         (report.plume_figure, {"forecasts": PLAIN, "strategy": AHEAD}, "not both"),
-        (report.history_figure, {"subset": "strong"}, "does not apply"),
         (report.forecast_figure, {}, "that predict returned"),
         (report.filter_figure, {}, "that filter_states returned"),
     ],
@@ -126,9 +139,8 @@ def test_what_predict_returns_is_drawn(results, with_data):
     rows = table[table["panel"] == "RMM2"].dropna(subset="mean")
     np.testing.assert_allclose(rows["mean"], last["RMM2"])
     np.testing.assert_allclose(rows["90% band, high"], norm.ppf(0.95, last.RMM2, last.spread_RMM2))
-    assert rows.iloc[0]["Date" if with_data else "Lead (days)"] == (
-        "2005-03-02" if with_data else 1
-    )
+    assert rows["Lead (days)"].tolist() == list(range(1, 13))
+    assert not with_data or rows.iloc[0]["Date"] == "2005-03-02"
 
 
 def test_what_simulate_and_predictability_table_return_is_drawn(results):

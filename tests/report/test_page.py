@@ -1,4 +1,7 @@
+import pickle
+import re
 from dataclasses import replace
+from html import unescape
 
 import matplotlib as mpl
 import numpy as np
@@ -8,6 +11,8 @@ import pytest
 import calibrate
 from calibrate import Model, Parameter, report
 from calibrate.forecast import Outlook
+from calibrate.report.page.contents import sections
+from calibrate.report.page.parts import render_part
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -18,6 +23,22 @@ def test_the_page_opens_with_the_verdict_and_lacks_nothing(results, page):
     assert all(sentence in opening for sentence in results.comparison.summary()[1:])
     assert "cannot be shown" not in page.text
     assert {"Phases", "Paths", "Precedents", "Hidden variables", "Predictability"} <= page.titles
+
+
+def test_each_entry_of_the_menu_has_its_section_and_one_leads_to_the_parameters(results, page):
+    entries = dict(re.findall(r'<a href="#([\w-]+)">(.*?)</a>', page.html))
+    assert list(entries) == re.findall(r'<(?:header|section) id="(.*?)"', page.html)
+    assert entries["parameters"] == "Parameters"
+    section = unescape(page.html.partition('id="parameters"')[2].partition("</section>")[0])
+    assert all(f"Parameters of {name}" in section for name in results.strategies)
+
+
+def test_a_part_is_the_same_when_it_is_made_alone_from_pickled_arguments(results, page):
+    parts = pickle.loads(pickle.dumps([e for section in sections(results) for e in section.parts]))
+    place = [part.title for part in parts].index("Plumes")
+    rendered = render_part(pickle.loads(pickle.dumps(results)), parts[place], f"f{place}")
+    (drawing,) = pickle.loads(pickle.dumps(rendered)).picture.drawings
+    assert drawing.tiles and all(tile.svg in page.html for tile in drawing.tiles)
 
 
 def test_names_stay_text(page):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class TrackedStates:
     """What a figure needs of a `Track`, which a table from `filter_states` holds too."""
 
     record: Record

@@ -12,9 +12,14 @@ from scipy.ndimage import gaussian_filter
 from calibrate.arrays import Floats
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import Posterior
-from calibrate.report.colours import INK, PALETTE
-from calibrate.report.layout import FONT, WIDTH, Key, Panel, Style, new_figure
-from calibrate.report.options import figure_function
+from calibrate.report.figures.canvas import WIDTH, Ax, Canvas, Key, Size
+from calibrate.report.figures.panel import Panel
+from calibrate.report.figures.styles import (
+    INK,
+    PALETTE,
+    SMALL,
+    Style,
+)
 
 _MOST, _BINS = 8, 60
 _SMOOTHING = 2.0  # bins
@@ -23,8 +28,13 @@ _CHAIN: Style = {"color": PALETTE[0], "linewidth": 0.9}
 _ESTIMATE: Style = {"color": INK, "marker": "+", "markersize": 9, "linestyle": ""}
 
 
-@figure_function()
-def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -> Figure:
+def pair_figure(
+    posterior: Posterior,
+    parameters: Sequence[str] | None = None,
+    *,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """Each parameter's draws by chain, and the densest regions of each pair.
 
     Parameters
@@ -45,12 +55,13 @@ def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -
     --------
     >>> report.pair_figure(posterior, ["sigma", "tau"])
     """
+    canvas = Canvas(size, ax)
     sampling, names = posterior.sampling, _shown(posterior, parameters)
     heading = f"Posterior of strategy {sampling.strategy}"
-    heading += f", for {len(names)} of its {len(posterior.draws)} parameters" * (
-        len(names) < len(posterior.draws)
-    )
-    heading += ": NOT CONVERGED" * (not posterior.converged)
+    if len(names) < len(posterior.draws):
+        heading += f", for {len(names)} of its {len(posterior.draws)} parameters"
+    if not posterior.converged:
+        heading += ": NOT CONVERGED"
     key: Key = {
         "each chain": _CHAIN,
         "estimate of the search": _ESTIMATE,
@@ -61,9 +72,11 @@ def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -
         },
     }
     marks, count = {"lookahead": sampling.lookahead, "synthetic": sampling.synthetic}, len(names)
-    height = min(0.9 * WIDTH / count - 0.55, 2.8)
+    height = min(0.9 * WIDTH / count - 0.55, 2.4)
     places = [(i, j) for i, j in np.ndindex(count, count) if j <= i]
-    figure, rows = new_figure((count, count), heading, marks, key, height=height, places=places)
+    figure, rows = canvas.subplots(
+        (count, count), heading, marks, key, height=height, places=places
+    )
     edges = {name: _edges(posterior, name) for name in names}
     for (i, j), panel in zip(places, chain(*rows), strict=True):
         x, y = names[j], names[i]
@@ -81,18 +94,19 @@ def pair_figure(posterior: Posterior, parameters: Sequence[str] | None = None) -
             panel.plot(sampling.estimates[x], sampling.estimates[y], **_ESTIMATE)
             _scale(panel, "y", edges[y], sampling.ranges[y].log)
         _scale(panel, "x", edges[x], sampling.ranges[x].log)
-        panel.label(x=x * (i == count - 1), y=y * (j == 0 < i))
+        panel.label(x=x if i == count - 1 else "", y=y if j == 0 < i else "")
         panel.tick_params(labelbottom=i == count - 1, labelleft=j == 0)
         if count > 4:
-            panel.tick_params("x", labelrotation=45, labelsize=FONT - 2)
+            panel.tick_params("x", labelrotation=45, labelsize=SMALL - 1)
     return figure
 
 
 def _shown(posterior: Posterior, parameters: Sequence[str] | None) -> list[str]:
     names = list(posterior.draws)
     if parameters:
-        for name in (name for name in parameters if name not in names):
-            raise InputError(f"{name!r} was not sampled. {suggestion(name, names)}")
+        for name in parameters:
+            if name not in names:
+                raise InputError(f"{name!r} was not sampled. {suggestion(name, names)}")
         return list(parameters)
     if len(names) <= _MOST:
         return names

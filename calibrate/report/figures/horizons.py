@@ -6,18 +6,33 @@ from dataclasses import astuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from calibrate.report import curves
-from calibrate.report.colours import FAINT, INK, MUTED, colours
-from calibrate.report.layout import FONT, PLAIN, Panel, Style, new_figure, shorten
-from calibrate.report.options import figure_function
-from calibrate.study.results import NotApplicable, Results
+from calibrate.report.figures import styles
+from calibrate.report.figures.canvas import Ax, Canvas, Size
+from calibrate.report.figures.panel import Panel
+from calibrate.report.figures.styles import (
+    FAINT,
+    INK,
+    MUTED,
+    PLAIN,
+    SMALL,
+    colours,
+    shorten,
+)
+from calibrate.report.selection import Names, Run, select
+from calibrate.study.results import NotApplicable
 from calibrate.verification import Interval
 from calibrate.verification.baselines import REFERENCE
 
 
-@figure_function("several", subset=True)
-def horizon_figure(results: Results) -> Figure:
-    """Each forecast's horizon with its interval, in real time and with look-ahead.
+def horizon_figure(
+    results: Run,
+    *,
+    forecasts: Names = None,
+    subset: str | None = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
+    """Each forecast's horizon with its interval, with look-ahead and in real time.
 
     Parameters
     ----------
@@ -35,24 +50,26 @@ def horizon_figure(results: Results) -> Figure:
     --------
     >>> report.horizon_figure(results, subset="season_DJF")
     """
+    canvas, results = Canvas(size, ax, subset), select(results, forecasts, subset)
     comparison, palette = results.comparison, colours(results)
     standings = [each for each in comparison.forecasts if each.name != "climatology"]
     if not standings:
         raise NotApplicable("Climatology has no horizon.")
     names = list(dict.fromkeys(each.name for each in standings))
-    modes = sorted({each.lookahead for each in standings})
+    modes = sorted({each.lookahead for each in standings}, reverse=True)  # first as it was tuned
     labels = [shorten(name, 24) for name in names]
-    heading, marks = "How far ahead correlation stays above 0.5", curves.marks(results.cases)
-    height, xlabel = 0.24 * len(names) + 0.1, f"Horizon ({comparison.step}s)"
-    figure, (panels,) = new_figure((1, len(modes)), heading, marks, height=height, xlabel=xlabel)
+    heading, marks = "How far ahead correlation stays above 0.5", styles.marks(results.cases)
+    height, xlabel = 0.2 * len(names) + 0.1, f"Horizon ({comparison.step}s)"
+    figure, (panels,) = canvas.subplots(
+        (1, len(modes)), heading, marks, height=height, xlabel=xlabel
+    )
     ends = [[each.horizon.value, each.horizon.high] for each in standings]
     reach = min(np.max(np.nan_to_num(ends), initial=1), comparison.last_lead)
     for panel, lookahead in zip(panels, modes, strict=True):
-        panel.label(curves.mode(lookahead).capitalize(), ahead=lookahead)
-        panel.lead_axis(1.2 * reach)
+        panel.label(styles.mode(lookahead).capitalize(), lookahead=lookahead)
+        panel.lead_axis(1.22 * reach)
         panel.set_ylim(len(names) - 0.4, -0.6)
         panel.set_yticks(range(len(names)), labels, color=INK, **PLAIN)
-        panel.tick_params(axis="y", length=0)
         panel.grid(axis="y", color=FAINT, linewidth=0.4)
         panel.set_axisbelow(True)
         own = [each for each in standings if each.lookahead == lookahead]
@@ -63,8 +80,8 @@ def horizon_figure(results: Results) -> Figure:
             if each.name == REFERENCE:
                 panel.axvline(each.horizon.value, color=MUTED, linewidth=0.7, zorder=1)
             if each.lookahead == lookahead:
-                look: Style = {"color": palette[each.name], "lookahead": lookahead}
-                _interval(panel, names.index(each.name), each.horizon, comparison.last_lead, **look)
+                row, colour = names.index(each.name), palette[each.name]
+                _interval(panel, row, each.horizon, comparison.last_lead, colour, lookahead)
     return figure
 
 
@@ -74,17 +91,20 @@ def _interval(
     if math.isnan(horizon.value):
         return
     value, low, high = np.minimum([horizon.value, horizon.low, horizon.high], last)
-    dashes = curves.DASHES if lookahead else "-"
-    panel.plot([low, high], [row, row], color=color, linestyle=dashes, linewidth=1.7)
+    dashes = styles.DASHES if lookahead else "-"
+    panel.plot([low, high], [row, row], color=color, linestyle=dashes, linewidth=1.5)
     beyond, face = math.isinf(horizon.value), "white" if lookahead else color
-    panel.plot(value, row, ">" if beyond else "o", color=color, mfc=face, mew=1.4, clip_on=False)
+    panel.plot(
+        value, row, ">" if beyond else "o", color=color, mfc=face, ms=5, mew=1.2, clip_on=False
+    )
     panel.annotate(
         f">{last}" if beyond else f"{value:.1f}",
         (1, row),
         xycoords=("axes fraction", "data"),
         ha="right",
         va="center_baseline",
-        size=FONT - 0.5,
+        size=SMALL,
+        in_layout=False,
         color=INK,
-        bbox={"color": "white", "pad": 3},
+        bbox={"color": "white", "pad": 1.5},
     )

@@ -10,34 +10,50 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from calibrate.arrays import Floats
 from calibrate.forecast.tracking import EXPECTED, FILTERED, SMOOTHED, Track
-from calibrate.report import choices, curves
-from calibrate.report.colours import CAUTION, FAINT, MUTED, OBSERVED, PALETTE, colours
-from calibrate.report.layout import Panel, Style, new_figure
-from calibrate.report.options import figure_function
+from calibrate.report import choices
+from calibrate.report.figures import styles
+from calibrate.report.figures.canvas import Ax, Canvas, Size
+from calibrate.report.figures.panel import Panel
+from calibrate.report.figures.returned import TrackedStates
+from calibrate.report.figures.styles import (
+    CAUTION,
+    FAINT,
+    MUTED,
+    OBSERVED,
+    PALETTE,
+    Style,
+    colours,
+)
 from calibrate.report.residuals import residuals_of
-from calibrate.report.returned import Course
+from calibrate.report.selection import Names, Run, one_forecast, select
 from calibrate.study.results import NotApplicable, Results
 
 _MOST_PANELS, _ACROSS = 12, 4
 _MOST_ROWS = 5_000
 _CROWDED = 600  # rows, beyond which a picture is smaller than the shapes that it shows
 _BAND = 0.2
+_SUFFIXES = {EXPECTED: "", FILTERED: " (hidden)", "innovation": " innovation"}
 
 
-class _Topic(NamedTuple):
+class _Quantity(NamedTuple):
     """A row of panels. Its `kind` is EXPECTED or "innovation" for a column, or else FILTERED."""
 
     name: str
     kind: str
 
 
-@figure_function("one")
-def fit_figure(results: Results, strategy: str | None = None) -> Figure:
+def fit_figure(
+    results: Run,
+    strategy: str | None = None,
+    *,
+    forecasts: Names = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """The data that was fitted, with what the model expected of each value a row earlier.
 
     Parameters
@@ -58,14 +74,22 @@ def fit_figure(results: Results, strategy: str | None = None) -> Figure:
     --------
     >>> report.fit_figure(nile, size=(7, 3))
     """
+    canvas = Canvas(size, ax)
+    results, strategy = select(results), one_forecast(strategy, forecasts)
     name = _fit_of(results, strategy)
-    track = Course.of(results.track(name))
+    track = TrackedStates.of(results.track(name))
     heading = f"{choices.subject(results, name)}: the fit, by the {track.filter}"
-    return _along(track, _columns(track, EXPECTED), heading, colours(results)[name])
+    return _against_time(canvas, track, _columns(track, EXPECTED), heading, colours(results)[name])
 
 
-@figure_function("one")
-def states_figure(results: Results, strategy: str | None = None) -> Figure:
+def states_figure(
+    results: Run,
+    strategy: str | None = None,
+    *,
+    forecasts: Names = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """The filtered and the smoothed hidden variables over the data that was fitted.
 
     Parameters
@@ -86,16 +110,17 @@ def states_figure(results: Results, strategy: str | None = None) -> Figure:
     --------
     >>> report.states_figure(nile)
     """
+    canvas = Canvas(size, ax)
+    results, strategy = select(results), one_forecast(strategy, forecasts)
     name = _fit_of(results, strategy)
     if not results.calibration(name).equations.hidden:
         raise NotApplicable(f"{name} has no hidden variables.")
-    track = Course.of(results.track(name))
+    track = TrackedStates.of(results.track(name))
     heading = f"{choices.subject(results, name)}: hidden variables, in the model's units"
-    return _along(track, _hidden(track), heading, colours(results)[name])
+    return _against_time(canvas, track, _hidden(track), heading, colours(results)[name])
 
 
-@figure_function()
-def filter_figure(track: pd.DataFrame | Track) -> Figure:
+def filter_figure(track: pd.DataFrame | Track, *, size: Size = None, ax: Ax = None) -> Figure:
     """The data with what was expected of it, the hidden variables, and the innovations.
 
     Parameters
@@ -114,14 +139,21 @@ def filter_figure(track: pd.DataFrame | Track) -> Figure:
     --------
     >>> report.filter_figure(calibrate.filter_states("fit.json", "data.csv"))
     """
-    course = Course.of(track)
-    topics = [*_columns(course, EXPECTED), *_hidden(course), *_columns(course, "innovation")]
-    heading = f"{course.subject}, by the {course.filter}"
-    return _along(course, topics, heading, PALETTE[0])
+    canvas = Canvas(size, ax)
+    states = TrackedStates.of(track)
+    quantities = [*_columns(states, EXPECTED), *_hidden(states), *_columns(states, "innovation")]
+    heading = f"{states.subject}, by the {states.filter}"
+    return _against_time(canvas, states, quantities, heading, PALETTE[0])
 
 
-@figure_function("one")
-def residual_figure(results: Results, strategy: str | None = None) -> Figure:
+def residual_figure(
+    results: Run,
+    strategy: str | None = None,
+    *,
+    forecasts: Names = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """The residuals in order, their autocorrelation, and their quantiles against the normal's.
 
     Parameters
@@ -142,21 +174,23 @@ def residual_figure(results: Results, strategy: str | None = None) -> Figure:
     --------
     >>> report.residual_figure(nile)
     """
+    canvas = Canvas(size, ax)
+    results, strategy = select(results), one_forecast(strategy, forecasts)
     name = _fit_of(results, strategy)
     track, colour = results.track(name), colours(results)[name]
     if not (found := list(residuals_of(track, results.scored(name)).items())):
         raise NotApplicable(f"{name} has no residuals.")
     found = found[: choices.MOST_COLUMNS]
     heading = f"{choices.subject(results, name)}: residuals, which should be standard normal"
-    figure, rows = new_figure((len(found), 3), heading, track.marks, height=1.7)
+    figure, rows = canvas.subplots((len(found), 3), heading, track.marks, height=1.45)
     first = "Value, series after series" if track.record.series else "Value, in order"
-    for (column, residuals), (course, memory, quantiles) in zip(found, rows, strict=True):
+    for (column, residuals), (series, memory, quantiles) in zip(found, rows, strict=True):
         values, count = residuals.values, len(residuals.values)
         dots, order = _dots(count, colour), np.arange(1, count + 1)
-        course.axhspan(*ndtri([0.025, 0.975]), color=FAINT, alpha=0.6, linewidth=0)
-        course.plot(order, values, label="residual", **dots)
-        course.label(f"{column}: {residuals.inside / count:.0%} within the 95% band", x=first)
-        course.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+        series.axhspan(*ndtri([0.025, 0.975]), color=FAINT, alpha=0.6, linewidth=0)
+        series.curve(order, values, "residual", **dots)
+        series.label(f"{column}: {residuals.inside / count:.0%} within the 95% band", x=first)
+        series.count_axis(4)
 
         lags, chance = np.arange(1, len(residuals.pairs) + 1), 1.96 / np.sqrt(residuals.pairs)
         memory.bar(lags, 2 * chance, 1, -chance, color=FAINT, alpha=0.6, linewidth=0)
@@ -169,7 +203,7 @@ def residual_figure(results: Results, strategy: str | None = None) -> Figure:
         memory.label(f"{column}: {title}", x="Lag (values)")
 
         quantiles.axline((0, 0), slope=1, color=MUTED, linewidth=0.9)
-        quantiles.plot(ndtri((order - 0.5) / count), np.sort(values), label="residual", **dots)
+        quantiles.curve(ndtri((order - 0.5) / count), np.sort(values), "residual", **dots)
         quantiles.label(f"{column}: quantiles (QQ plot)", x="Normal quantile")
     return figure
 
@@ -181,59 +215,62 @@ def _fit_of(results: Results, strategy: str | None) -> str:
     return name
 
 
-def _columns(track: Course, kind: str) -> list[_Topic]:
-    return [_Topic(name, kind) for name in track.record.columns[: choices.MOST_COLUMNS]]
+def _columns(track: TrackedStates, kind: str) -> list[_Quantity]:
+    return [_Quantity(name, kind) for name in track.record.columns[: choices.MOST_COLUMNS]]
 
 
-def _hidden(track: Course) -> list[_Topic]:
+def _hidden(track: TrackedStates) -> list[_Quantity]:
     hidden = track.hidden[: choices.MOST_COLUMNS]
-    return [_Topic(name, FILTERED) for name in hidden]
+    return [_Quantity(name, FILTERED) for name in hidden]
 
 
-def _along(track: Course, topics: Sequence[_Topic], heading: str, colour: str) -> Figure:
-    """A panel against time for each topic and each of the first few series."""
-    record, kinds = track.record, {topic.kind for topic in topics}
-    series = (list(record.series) or [""])[: _MOST_PANELS if len(topics) == 1 else _ACROSS]
+def _against_time(
+    canvas: Canvas, track: TrackedStates, quantities: Sequence[_Quantity], heading: str, colour: str
+) -> Figure:
+    """A panel against time for each quantity and each of the first few series."""
+    record, kinds = track.record, {quantity.kind for quantity in quantities}
+    series = (list(record.series) or [""])[: _MOST_PANELS if len(quantities) == 1 else _ACROSS]
     if len(series) < len(record.series):
         heading += f", in the first {len(series)} of {len(record.series)} series"
     if max(len(part.values) for part in record.parts[: len(series)]) > _MOST_ROWS:
         heading += f", over the last {_MOST_ROWS:,} rows"
-    heading += ", on the SSA reconstruction" * track.reconstructed
-    line, ahead = _lines(colour)
+    if track.reconstructed:
+        heading += ", on the SSA reconstruction"
+    line, smoothing = _lines(colour)
     key: dict[str, Style | Artist] = {}
     if EXPECTED in kinds:
         key["observed"] = _dots(0)
     key[" or ".join(each for each in (EXPECTED, FILTERED) if each in kinds)] = line
-    smoothed = any(_is_uncertain(track, topic) for topic in topics)
+    smoothed = any(_is_uncertain(track, quantity) for quantity in quantities)
     if smoothed or EXPECTED in kinds:
         key["its 95% band"] = Patch(facecolor=(colour, _BAND))
     if smoothed:
-        key["smoothed (look-ahead), with its 95% band"] = ahead
+        key["smoothed (look-ahead), with its 95% band"] = smoothing
     marks = track.marks | ({"lookahead": True} if smoothed else {})
-    count, across = len(topics) * len(series), min(len(series), _ACROSS)
-    figure, rows = new_figure(
+    count, across = len(quantities) * len(series), min(len(series), _ACROSS)
+    figure, rows = canvas.subplots(
         (math.ceil(count / across), across),
         heading,
         marks,
         key,
-        height=2.4 if count == 1 else 1.3,
+        height=2.1 if count == 1 else 1.1,
         xlabel=_time_label(track),
         count=count,
-        sharey=True if len(topics) == 1 else "row",
+        sharey=True if len(quantities) == 1 else "row",
     )
-    for panel, (topic, index) in zip(
-        chain(*rows), product(topics, range(len(series))), strict=True
+    for panel, (quantity, index) in zip(
+        chain(*rows), product(quantities, range(len(series))), strict=True
     ):
-        _draw(panel, track, topic, index, colour)
-        title = topic.name + {FILTERED: " (hidden)", "innovation": " innovation"}.get(
-            topic.kind, ""
-        )
-        panel.label(title + f", series {series[index]}" * bool(record.series))
+        _draw(panel, track, quantity, index, colour)
+        title = quantity.name + _SUFFIXES[quantity.kind]
+        panel.label(f"{title}, series {series[index]}" if record.series else title)
     return figure
 
 
-def _draw(panel: Panel, track: Course, topic: _Topic, series: int, colour: str) -> None:
-    part, (name, kind), (line, ahead) = track.record.parts[series], topic, _lines(colour)
+def _draw(
+    panel: Panel, track: TrackedStates, quantity: _Quantity, series: int, colour: str
+) -> None:
+    part, (name, kind), (line, smoothing) = track.record.parts[series], quantity, _lines(colour)
     period = part.span[-_MOST_ROWS:]
 
     def column(suffix: str) -> Floats:
@@ -246,43 +283,44 @@ def _draw(panel: Panel, track: Course, topic: _Topic, series: int, colour: str) 
     band: Style = {"color": colour, "alpha": _BAND, "rasterized": crowded}
     panel.band(period, low - shift, high - shift, f"{estimate}, 95% band", **band)
     thin: Style = {"linewidth": 0.7} if crowded else {}
-    panel.plot(period, mean - shift, label=estimate, **line | thin)
-    if _is_uncertain(track, topic):
-        panel.plot(period, column(SMOOTHED), label="smoothed, look-ahead", **ahead | thin)
+    panel.curve(period, mean - shift, estimate, **line | thin)
+    if _is_uncertain(track, quantity):
+        panel.curve(period, column(SMOOTHED), "smoothed, look-ahead", **smoothing | thin)
         edge: Style = {"linewidth": 0.5}
         for end in "low", "high":
             label = f"smoothed, look-ahead, 95% band, {end}"
-            panel.plot(period, column(f"{SMOOTHED}_{end}"), label=label, **ahead | edge)
+            panel.curve(period, column(f"{SMOOTHED}_{end}"), label, **smoothing | edge)
     if kind != FILTERED:
         values = (
             column("innovation")
             if kind == "innovation"
             else part.at(period)[:, part.columns.index(name)]
         )
-        panel.plot(period, values, label="observed", clip_on=False, **_dots(len(period)))
+        panel.curve(period, values, "observed", clip_on=False, **_dots(len(period)))
     panel.time_axis(part.clock, period, 5 if track.record.series else 9)
 
 
-def _is_uncertain(track: Course, topic: _Topic) -> bool:
+def _is_uncertain(track: TrackedStates, quantity: _Quantity) -> bool:
     """Whether it is a hidden variable that later rows can tell more about, unlike an ODE's."""
-    return topic.kind == FILTERED and any(track.columns[f"{topic.name}_{FILTERED}_sd"] > 0)
+    return quantity.kind == FILTERED and any(track.columns[f"{quantity.name}_{FILTERED}_sd"] > 0)
 
 
 def _lines(colour: str) -> tuple[Style, Style]:
-    """The looks of an estimate in real time, and of one with look-ahead."""
+    """The styles of an estimate in real time, and of one with look-ahead."""
     return {"color": colour, "linewidth": 1.4}, {
         "color": CAUTION,
         "linewidth": 1.2,
-        "linestyle": curves.DASHES,
+        "linestyle": styles.DASHES,
     }
 
 
 def _dots(count: int, colour: str = OBSERVED) -> Style:
-    look: Style = {"color": colour, "marker": "o", "linestyle": "", "markeredgewidth": 0}
-    return look | {"markersize": 2 if count > _CROWDED else 3.5, "rasterized": count > _CROWDED}
+    style: Style = {"color": colour, "marker": "o", "linestyle": "", "markeredgewidth": 0}
+    return style | {"markersize": 2 if count > _CROWDED else 3.5, "rasterized": count > _CROWDED}
 
 
-def _time_label(track: Course) -> str:
+def _time_label(track: TrackedStates) -> str:
     name, unit = track.record.time_name, track.time_unit
-    named = name == "time" and unit in ("hour", "day", "month", "year")
-    return "" if name == "date" else name.capitalize() + f" ({unit}s)" * named
+    if name == "time" and unit in ("hour", "day", "month", "year"):
+        return f"Time ({unit}s)"
+    return "" if name == "date" else name.capitalize()

@@ -6,14 +6,16 @@ from matplotlib.figure import Figure
 from calibrate.errors import InputError
 from calibrate.filters import FILTERS, Spectrum
 from calibrate.forecast.forecaster import startable
-from calibrate.report import choices, curves
-from calibrate.report.layout import new_figure
-from calibrate.report.options import figure_function
-from calibrate.study.results import NotApplicable, Results
+from calibrate.report import choices
+from calibrate.report.figures import styles
+from calibrate.report.figures.canvas import Ax, Canvas, Size
+from calibrate.report.selection import Names, Run, one_forecast, select
+from calibrate.study.results import NotApplicable
 
 
-@figure_function("several")
-def record_figure(results: Results) -> Figure:
+def record_figure(
+    results: Run, *, forecasts: Names = None, size: Size = None, ax: Ax = None
+) -> Figure:
     """The record, with each SSA reconstruction that a strategy starts from and its share.
 
     Parameters
@@ -32,6 +34,7 @@ def record_figure(results: Results) -> Figure:
     --------
     >>> report.record_figure(results, forecasts="1a")
     """
+    canvas, results = Canvas(size, ax), select(results, forecasts)
     record, period = results.record, choices.excerpt(results.verified[0], 365)
     # Strategies that start alike share a curve, in the colour of the featured or the first one.
     names = sorted(results.strategies, key=lambda name: name != choices.featured(results))
@@ -45,14 +48,14 @@ def record_figure(results: Results) -> Figure:
     columns = record.columns[:2]
     shown = [each for name in rows for each in choices.versions(results, name)]
     shape, heading = (len(rows), len(columns)), "The first part of the validation period"
-    key = {"observed": curves.BACKDROP} | curves.key_of(results, shown)
-    figure, grid = new_figure(shape, heading, curves.marks(shown), key, height=1.3)
+    key = {"observed": styles.BACKDROP} | styles.key(results, shown)
+    figure, grid = canvas.subplots(shape, heading, styles.marks(shown), key, height=1.1)
     for name, panels in zip(rows, grid, strict=True):
         calibration = choices.calibration_of(results, name)
         start, scaled = calibration.start, calibration.scaling.applied_to(record)
         fitted = scaled if start.lookahead else scaled.within(calibration.training(record.clock))
         for k, panel in enumerate(panels):
-            panel.plot(period, record.at(period)[:, k], label="observed", **curves.BACKDROP)
+            panel.curve(period, record.at(period)[:, k], "observed", **styles.BACKDROP)
             panel.time_axis(record.clock, period)
             share = Spectrum.fit(start.anomalies(fitted)[:, k], start.window).share(start.modes)
             panel.label(f"{columns[k]}: {start.modes} SSA modes hold {share:.0%} of the variance")
@@ -60,13 +63,19 @@ def record_figure(results: Results) -> Figure:
             future_starts = each.lookahead and start.lookahead
             series = calibration.forecaster(record, future_starts=future_starts).series.at(period)
             for panel, values in zip(panels, calibration.scaling.undo(series).T, strict=False):
-                look = curves.series_style(results, each)
-                panel.plot(period, values, label=curves.title(each), **look)
+                style = styles.in_time(results, each)
+                panel.curve(period, values, styles.name(each), **style)
     return figure
 
 
-@figure_function("one")
-def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
+def hidden_figure(
+    results: Run,
+    strategy: str | None = None,
+    *,
+    forecasts: Names = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """The filtered hidden variables, with one standard deviation either side.
 
     Parameters
@@ -87,6 +96,8 @@ def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
     --------
     >>> report.hidden_figure(results, "2")
     """
+    canvas = Canvas(size, ax)
+    results, strategy = select(results), one_forecast(strategy, forecasts)
     name = choices.featured(results, strategy)
     calibration, shown = choices.calibration_of(results, name), choices.versions(results, name)
     equations, period = calibration.equations, choices.excerpt(shown[0], 365)
@@ -95,7 +106,7 @@ def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
     heading = f"{choices.subject(results, name)}: {FILTERS[calibration.filter.name].title}"
     heading += ", in the model's units"
     shape = len(hidden), len(shown)
-    figure, grid = new_figure(shape, heading, curves.marks(shown), height=1.2, sharey="row")
+    figure, grid = canvas.subplots(shape, heading, styles.marks(shown), height=1, sharey="row")
     for each, *panels in zip(shown, *grid, strict=True):
         future_starts = each.lookahead and calibration.future_starts
         forecaster = calibration.forecaster(results.record, future_starts=future_starts)
@@ -106,11 +117,11 @@ def hidden_figure(results: Results, strategy: str | None = None) -> Figure:
         variance[known] = starts.covariance.diagonal(0, 1, 2).clip(0)
         if not np.isfinite(mean[known] + variance[known]).all():
             raise InputError(f"The filter of {name} diverges.")
-        look = curves.series_style(results, each)
+        style = styles.in_time(results, each)
         for k, panel in enumerate(panels):
             low, high = (mean[:, k] + sign * np.sqrt(variance[:, k]) for sign in (-1, 1))
-            panel.band(period, low, high, "one deviation", color=look["color"], alpha=0.2)
-            panel.plot(period, mean[:, k], label="mean", **look)
+            panel.band(period, low, high, "one deviation", color=style["color"], alpha=0.2)
+            panel.curve(period, mean[:, k], "mean", **style)
             panel.time_axis(each.clock, period)
-            panel.label(f"{hidden[k]}, {curves.mode(each.lookahead)}", ahead=each.lookahead)
+            panel.label(f"{hidden[k]}, {styles.mode(each.lookahead)}", lookahead=each.lookahead)
     return figure

@@ -1,17 +1,15 @@
 """What the page holds, in order, with its captions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from matplotlib.figure import Figure
-
-from calibrate.report import (
+from calibrate.report import comparison, estimates, event_tables, tables, trust
+from calibrate.report.cells import Table
+from calibrate.report.choices import featured, fitted, recommended
+from calibrate.report.figures import (
     climate,
-    comparison,
     conditions,
-    estimates,
-    event_tables,
     events,
     examples,
     fit,
@@ -20,20 +18,10 @@ from calibrate.report import (
     search,
     skill,
     starts,
-    tables,
-    trust,
     uncertainty,
 )
-from calibrate.report.cells import Table
-from calibrate.report.choices import featured, fitted, recommended
+from calibrate.report.page.parts import Part
 from calibrate.study.results import Results
-
-
-class Part(NamedTuple):
-    title: str
-    caption: str
-    make: Callable[[Results], Figure | Table]
-    folded: bool = False  # on a screen, until its title is clicked
 
 
 class Section(NamedTuple):
@@ -67,6 +55,14 @@ def _comparisons(*, folds: bool) -> list[Part]:
             partial(pairs, lookahead=True),
         ),
     ]
+
+
+def _precedents(results: Results) -> Table:
+    return tables.precedents(results).cases_table()
+
+
+def _fit_of_precedents(results: Results) -> Table:
+    return tables.precedents(results).fit_table()
 
 
 _HORIZONS = Part(
@@ -165,19 +161,14 @@ _EXAMPLES = (
         examples.phase_figure,
     ),
     Part(
-        "Growth of uncertainty",
-        "Within one forecast's ensemble, with its strongest correlations.",
-        uncertainty.covariance_figure,
-    ),
-    Part(
         "Precedents",
         "The training cases that weigh most in one forecast of the relevance baseline.",
-        lambda results: tables.precedents(results).cases_table(),
+        _precedents,
     ),
     Part(
         "Fit of that forecast",
         "Fit is agreement among the relevant cases plus the influence of outliers.",
-        lambda results: tables.precedents(results).fit_table(),
+        _fit_of_precedents,
     ),
 )
 
@@ -228,6 +219,11 @@ _MODEL = (
         climate.predictability_figure,
     ),
     Part(
+        "Growth of uncertainty",
+        "The deviations of the members, and their strongest correlations.",
+        uncertainty.covariance_figure,
+    ),
+    Part(
         "Marginal and conditional 50% ellipses",
         "The smaller the shaded ellipse, the more the other pair tells about this one.",
         uncertainty.ellipse_figure,
@@ -235,45 +231,21 @@ _MODEL = (
 )
 
 
-def opening(results: Results) -> list[Part]:
-    """The horizons if any were verified, the likelihoods, and the best strategy's estimates."""
+def sections(results: Results) -> list[Section]:
+    """The sections in order. The first has no heading, and follows the verdict."""
     rankings = [
         Part("Likelihood", "", partial(estimates.ranking_table, ranking=each))
         for each in results.rankings
     ]
-    return [_HORIZONS, *rankings, *_estimates(results)[:1]]
-
-
-def _estimates(results: Results) -> list[Part]:
-    names = dict.fromkeys([recommended(results), *fitted(results), *results.strategies])
-    first = next((name for name in names if name in results.strategies), None)
-    return [
-        Part(
-            f"Parameters of {name}",
-            "Each interval allows for changes in the other parameters."
-            * bool(results.calibration(name).uncertainty),
-            partial(estimates.estimates_table, name=name),
-            folded=name != first and len(results.strategies) > 2,
-        )
-        for name in names
-        if name in results.strategies
-    ]
-
-
-def sections(results: Results) -> list[Section]:
     fits = [
         Part(title.format(name), caption, partial(figure, strategy=name))
         for name in fitted(results)
         for title, caption, figure in _FIT
     ]
-    strategies = Part(
-        "Strategies",
-        tables.CONFIRMED_SCORES * tables.scored_apart(results),
-        tables.strategies_table,
-    )
     return [
-        Section("Comparison", [strategies, *_comparisons(folds=False)] if results.cases else []),
-        Section("Other estimates", _estimates(results)[1:]),
+        Section("", [_HORIZONS, *rankings]),
+        Section("Parameters", _parameters(results)),
+        Section("Comparison", _comparisons(folds=False) if results.cases else []),
         Section("The fit", fits),
         Section("Skill by lead", _SKILL),
         Section("When it works", _CONDITIONS),
@@ -292,34 +264,51 @@ def sections(results: Results) -> list[Section]:
             _MODEL,
             "This is how the model behaves in its own world. It is not verified skill.",
         ),
-        Section("Calibration", [strategies] * (not results.cases) + _calibration(results)),
+        Section("The search", _search(results)),
     ]
 
 
-def _calibration(results: Results) -> list[Part]:
+def _parameters(results: Results) -> list[Part]:
+    """A table for each strategy, the best first. Of more than two, the others are folded."""
+    ordered = dict.fromkeys([recommended(results), *fitted(results), *results.strategies])
+    names = [name for name in ordered if name in results.strategies]
+    intervals = "Each interval allows for changes in the other parameters."
+    return [
+        Part(
+            f"Parameters of {name}",
+            intervals if results.calibration(name).uncertainty else "",
+            partial(estimates.estimates_table, name=name),
+            folded=len(names) > 2 and name != names[0],
+        )
+        for name in names
+    ]
+
+
+def _search(results: Results) -> list[Part]:
     parts = [
+        Part(
+            "Strategies",
+            tables.CONFIRMED_SCORES if tables.scored_apart(results) else "",
+            tables.strategies_table,
+        ),
         Part(
             "Search",
             "The worst trials are off the axis. A vertical line begins a finer stage.",
             search.history_figure,
         ),
-    ]
-    searched = [name for name, tuned in results.strategies.items() if tuned.profiles]
-    profiled = [name for name in searched if name in (recommended(results), featured(results))]
-    parts.append(
         Part(
             "Correlations of the estimates",
             "Near 1 or -1, the data fixes a combination of the two better than either alone.",
             search.correlations_figure,
-        )
-    )
-    return parts + [
-        Part(
-            f"Profiles of {name}",
-            "One parameter moves, and the others are tuned again to make up for it."
-            if results.calibration(name).uncertainty
-            else "One parameter moves and the others stay.",
-            partial(search.profile_figure, strategy=name),
-        )
-        for name in profiled or searched[:1]
+        ),
     ]
+    searched = [name for name, tuned in results.strategies.items() if tuned.profiles]
+    profiled = [name for name in searched if name in (recommended(results), featured(results))]
+    for name in profiled or searched[:1]:
+        if results.calibration(name).uncertainty:
+            caption = "One parameter moves, and the others are tuned again to make up for it."
+        else:
+            caption = "One parameter moves and the others stay."
+        profiles = partial(search.profile_figure, strategy=name)
+        parts.append(Part(f"Profiles of {name}", caption, profiles))
+    return parts

@@ -6,22 +6,33 @@ from itertools import chain
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import FixedLocator, NullLocator
 
 from calibrate.report.cells import number
 from calibrate.report.choices import recommended
-from calibrate.report.colours import FAINT, INK, MUTED, colours
-from calibrate.report.layout import FONT, Key, Panel, Style, new_figure, shorten
-from calibrate.report.options import figure_function
-from calibrate.study.results import NotApplicable, Results
+from calibrate.report.figures.canvas import Ax, Canvas, Key, Size
+from calibrate.report.figures.panel import Panel
+from calibrate.report.figures.styles import (
+    FAINT,
+    INK,
+    MUTED,
+    SMALL,
+    Style,
+    colours,
+    shorten,
+)
+from calibrate.report.figures.ticks import Spaced, plain_number
+from calibrate.report.selection import Names, Run, one_forecast, select
+from calibrate.study.results import NotApplicable
 
 _MOST_DOTS = 400
 _MOST_LINEAR = 8
 _MOST_PROFILES, _MOST_CORRELATED = 16, 20
 
 
-@figure_function("several")
-def history_figure(results: Results) -> Figure:
+def history_figure(
+    results: Run, *, forecasts: Names = None, size: Size = None, ax: Ax = None
+) -> Figure:
     """Each strategy's trials, its best score so far, and the confirmed score.
 
     Parameters
@@ -40,6 +51,7 @@ def history_figure(results: Results) -> Figure:
     --------
     >>> report.history_figure(results, forecasts=["1a", "2"])
     """
+    canvas, results = Canvas(size, ax), select(results, forecasts)
     searched = {
         name: tuned for name, tuned in results.strategies.items() if tuned.calibration.ranges
     }
@@ -55,7 +67,9 @@ def history_figure(results: Results) -> Figure:
     heading, count = f"On the training period: {', '.join(names)}", len(searched)
     across = 2 if count == 4 else min(count, 3)
     shape = math.ceil(count / across), across
-    figure, rows = new_figure(shape, heading, marks, key, height=1.4, xlabel="Trial", count=count)
+    figure, rows = canvas.subplots(
+        shape, heading, marks, key, height=1.2, xlabel="Trial", count=count
+    )
     for panel, (name, tuned) in zip(chain(*rows), searched.items(), strict=True):
         score, colour, done = tuned.calibration.score, colours(results)[name], 0
         sign = 1 if score.direction == "minimize" else -1
@@ -69,13 +83,8 @@ def history_figure(results: Results) -> Figure:
             if done:
                 panel.axvline(done, color=FAINT, linewidth=0.8)
             done += len(scores)
-            panel.plot(
-                done,
-                np.array(stage.confirmed, dtype=float),
-                zorder=3,
-                label="confirmed",
-                **confirmed,
-            )
+            value = np.array([stage.confirmed], dtype=float)
+            panel.curve([done], value, "confirmed", zorder=3, **confirmed)
         # Early trials can be worse by many orders of magnitude, so the axis shows the better ones.
         tried = sign * np.array([e for stage in tuned.stages for e in stage.scores], dtype=float)
         ends = [sign * e for s in tuned.stages for e in (s.search, s.confirmed) if e is not None]
@@ -85,14 +94,20 @@ def history_figure(results: Results) -> Figure:
         span = max(usual, *ends) - low + max(score.tolerance, 1e-9 * abs(low))
         panel.set_ylim(*sorted([sign * (low - 0.08 * span), sign * (low + span)]))
         panel.set_xlim(0, 1.04 * done)
-        ahead = tuned.calibration.tuned_with_lookahead
-        title = name + ", look-ahead" * ahead + f": {score.name}" * (len(names) > 1)
-        panel.label(title, ahead=ahead)
+        lookahead = tuned.calibration.tuned_with_lookahead
+        title = f"{name}, look-ahead" if lookahead else name
+        panel.label(f"{title}: {score.name}" if len(names) > 1 else title, lookahead=lookahead)
     return figure
 
 
-@figure_function("one")
-def profile_figure(results: Results, strategy: str | None = None) -> Figure:
+def profile_figure(
+    results: Run,
+    strategy: str | None = None,
+    *,
+    forecasts: Names = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """The change of the score along each parameter, in training and in validation.
 
     Parameters
@@ -113,29 +128,32 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
     --------
     >>> report.profile_figure(results, "2")
     """
+    canvas = Canvas(size, ax)
+    results, strategy = select(results), one_forecast(strategy, forecasts)
     name = recommended(results, strategy)
     if name not in results.strategies or not (profiles := results.strategies[name].profiles):
         raise NotApplicable(f"{name} has no profiles, which need a finished search.")
     calibration, colour = results.calibration(name), colours(results)[name]
     score = calibration.score
-    looks: dict[str, Style] = {
-        "training": {"color": colour, "linewidth": 1.7, "marker": "o", "markersize": 3},
+    periods: dict[str, Style] = {
+        "training": {"color": colour, "linewidth": 1.5, "marker": "o", "markersize": 3},
         "validation": {"color": MUTED, "linewidth": 1, "marker": "s", "ms": 3, "mfc": "white"},
     }
     if not calibration.data.validation:
-        del looks["validation"]
+        del periods["validation"]
     band: Style = {"color": colour, "alpha": 0.13, "linewidth": 0}
     noun = "log-likelihood" if results.strategies[name].opening else score.name
     better = "lower" if score.direction == "minimize" else "higher"
     heading = f"Strategy {name}: change in {noun} from the tuned value, {better} is better"
     shaded = "95% interval" if calibration.uncertainty else "about as good in training"
-    heading += f" (the first {_MOST_PROFILES} parameters)" * (len(profiles) > _MOST_PROFILES)
-    key: Key = {**looks, shaded: Patch(**band)}
+    if len(profiles) > _MOST_PROFILES:
+        heading += f" (the first {_MOST_PROFILES} parameters)"
+    key: Key = {**periods, shaded: Patch(**band)}
     profiles = profiles[:_MOST_PROFILES]
     count, marks = len(profiles), calibration.marks
     across = 3 if count in (1, 2, 3, 5, 6, 9) else 4
     shape = math.ceil(count / across), across
-    figure, rows = new_figure(shape, heading, marks, key, height=1.2, count=count)
+    figure, rows = canvas.subplots(shape, heading, marks, key, height=1.05, count=count)
     sign = 1 if score.direction == "minimize" else -1
     rises = [sign * (np.array(each.training, dtype=float) - score.search) for each in profiles]
     reach = sign * max(1.3 * np.median([np.nanmax(each) for each in rises]), score.tolerance / 100)
@@ -144,47 +162,54 @@ def profile_figure(results: Results, strategy: str | None = None) -> Figure:
             np.subtract(profile.values, calibration.parameters[profile.parameter])
         ).argmin()
         changes = [0.0, reach]
-        for period, look in looks.items():
+        for period, style in periods.items():
             scores = np.array(getattr(profile, period), dtype=float)
             change = scores - scores[tuned]
             changes += change[np.isfinite(change)].tolist()
             if period == "training" and calibration.uncertainty:
-                panel.plot(*_rounded(profile.values, change), color=colour, linewidth=1.7)
-                look = look | {"linestyle": ""}
-            panel.plot(profile.values, change, label=period, **look)
+                panel.plot(*_smooth_curve(profile.values, change), color=colour, linewidth=1.5)
+                style = style | {"linestyle": ""}
+            panel.curve(profile.values, change, period, **style)
         panel.axvspan(profile.low, profile.high, **band)
         panel.guide(0)
         low, high = min(profile.low, *profile.values), max(profile.high, *profile.values)
-        _hold(panel, min(changes), max(changes), abs(reach))
+        _fit_y_axis(panel, min(changes), max(changes), abs(reach))
         if calibration.ranges[profile.parameter].log and high > 10 * low:
             panel.logarithmic("x", low / 1.1, high * 1.1)
-        panel.label(profile.parameter + ", open-ended" * (not profile.constrained), x="Value")
+        title = profile.parameter if profile.constrained else f"{profile.parameter}, open-ended"
+        panel.label(title, x="Value")
     return figure
 
 
-def _hold(panel: Panel, low: float, high: float, usual: float) -> None:
+def _fit_y_axis(panel: Panel, low: float, high: float, usual: float) -> None:
     """Fit the axis to every point. Far beyond the `usual` size, it turns logarithmic."""
     if high - low > _MOST_LINEAR * usual:
-        unit, formatter = 10 ** math.floor(math.log10(usual)), panel.yaxis.get_major_formatter()
+        unit = 10 ** math.floor(math.log10(usual))
         decades = math.ceil(math.log10(max(high, -low) / unit))
         panel.set_yscale("symlog", linthresh=unit, linscale=decades / 3)
         powers = unit * 10.0 ** np.arange(decades + 1)[:: math.ceil(decades / 3)]
-        panel.yaxis.set(major_formatter=formatter, minor_locator=NullLocator())
-        panel.set_yticks([*-powers[::-1], 0, *powers])
+        panel.yaxis.set(major_formatter=plain_number, minor_locator=NullLocator())
+        panel.yaxis.set_major_locator(Spaced(FixedLocator([*-powers[::-1], 0, *powers])))
     scale = panel.yaxis.get_transform()
     ends = scale.transform([low, high])
     panel.set_ylim(*scale.inverted().transform(ends + np.ptp(ends) * np.array([-0.08, 0.08])))
 
 
-def _rounded(values: list[float], change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _smooth_curve(values: list[float], change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A curve through the few points of a profile. It is a parabola between each two."""
     places, count = np.linspace(0, len(values) - 1, 20 * len(values) - 19), np.arange(len(values))
     roots = np.interp(places, count, np.sign(change) * np.sqrt(np.abs(change)))
     return np.interp(places, count, values), roots * np.abs(roots)
 
 
-@figure_function("one")
-def correlations_figure(results: Results, strategy: str | None = None) -> Figure:
+def correlations_figure(
+    results: Run,
+    strategy: str | None = None,
+    *,
+    forecasts: Names = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """How the errors of each pair of estimates go together.
 
     Parameters
@@ -205,6 +230,8 @@ def correlations_figure(results: Results, strategy: str | None = None) -> Figure
     --------
     >>> report.correlations_figure(results, size=(5, 3))
     """
+    canvas = Canvas(size, ax)
+    results, strategy = select(results), one_forecast(strategy, forecasts)
     name = recommended(results, strategy)
     found = results.calibration(name).correlation if name in results.strategies else {}
     if not 2 <= (count := len(found)) <= _MOST_CORRELATED:
@@ -215,15 +242,15 @@ def correlations_figure(results: Results, strategy: str | None = None) -> Figure
         f"Strategy {name}: correlations of the estimates",
         results.calibration(name).marks,
     )
-    figure, ((panel,),) = new_figure((1, 1), heading, marks, height=0.26 * count + 0.3)
-    panel.least_width = 22 * count  # for the numbers in its cells
+    figure, ((panel,),) = canvas.subplots((1, 1), heading, marks, height=0.2 * count + 0.2)
     matrix = np.array([[*row.values()] for row in found.values()])[1:, :-1]
     lower = np.where(np.tri(count - 1), matrix, np.nan)
     panel.imshow(lower, cmap="RdBu_r", vmin=-1, vmax=1, aspect=0.5)
+    cell: Style = {"size": SMALL, "ha": "center", "va": "center", "in_layout": False}
     for row, column in np.argwhere(np.isfinite(lower)):
         value = lower[row, column]
         ink = "white" if abs(value) > 0.6 else INK
-        panel.text(column, row, number(value), color=ink, size=FONT - 2, ha="center", va="center")
+        panel.text(column, row, number(value), color=ink, **cell)
     panel.tabulate(list(found), {e: list(row.values()) for e, row in found.items()}, "Parameter")
     names = [shorten(each, 16) for each in found]
     panel.set_xticks(range(count - 1), names[:-1], parse_math=False, rotation=45, ha="right")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,21 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from calibrate.errors import InputError, suggestion
-from calibrate.report import choices, curves
-from calibrate.report.colours import FAINT, INK, MUTED, colours
-from calibrate.report.layout import Key, Panel, Style, duration, lead_label, new_figure
-from calibrate.report.options import figure_function
-from calibrate.study.results import NotApplicable, Results
+from calibrate.report import choices
+from calibrate.report.figures import styles
+from calibrate.report.figures.canvas import Ax, Canvas, Key, Size
+from calibrate.report.figures.panel import Panel
+from calibrate.report.figures.styles import (
+    FAINT,
+    INK,
+    MUTED,
+    Style,
+    colours,
+    duration,
+    lead_label,
+)
+from calibrate.report.selection import Names, Run, one_forecast, select
+from calibrate.study.results import NotApplicable
 from calibrate.verification import Cases, reliability
 from calibrate.verification.events.event import Event
 from calibrate.verification.events.probabilities import GIVEN, source_of
@@ -27,8 +38,15 @@ _HOLLOW: Style = {"markerfacecolor": "white", "linestyle": ""}
 _SMALL_ENSEMBLE: Style = {"color": MUTED, "linewidth": 1.2, "linestyle": ":"}
 
 
-@figure_function("several", subset=True)
-def event_skill_figure(results: Results, events: str | Sequence[str] | None = None) -> Figure:
+def event_skill_figure(
+    results: Run,
+    events: str | Sequence[str] | None = None,
+    *,
+    forecasts: Names = None,
+    subset: str | None = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """The skill of event probabilities against climatology, by lead.
 
     Parameters
@@ -49,6 +67,7 @@ def event_skill_figure(results: Results, events: str | Sequence[str] | None = No
     --------
     >>> report.event_skill_figure(results, ["phase", "strong"])
     """
+    canvas, results = Canvas(size, ax, subset), select(results, forecasts, subset)
     table = results.events.dropna(subset="brier_skill")
     rows = {
         each: table[(table["forecast"] == each.name) & (table["lookahead"] == each.lookahead)]
@@ -60,28 +79,26 @@ def event_skill_figure(results: Results, events: str | Sequence[str] | None = No
     known = {e.rule.name: e.rule for each in shown for e in each.events if e.rule.name in scored}
     rules, name = _chosen(known, events), choices.recommended(results)
     banded = next((e for e in shown if e.name == name and not e.lookahead), shown[0])
-    figure, grid = new_figure(
+    figure, grid = canvas.subplots(
         _shape(len(rules)),
         "Skill against climatology",
-        curves.marks(shown),
-        curves.key_of(results, shown),
-        height=1.5 if len(rules) > 4 else 2,
+        styles.marks(shown),
+        styles.key(results, shown),
+        height=1.25 if len(rules) > 4 else 1.7,
         xlabel=lead_label(banded.clock),
         count=len(rules),
         sharey=True,
     )
-    for panel, rule in zip((panel for row in grid for panel in row), rules, strict=True):
+    for panel, rule in zip(chain(*grid), rules, strict=True):
         score = "rps_skill" if rule.ranked else "brier_skill"
         for each in shown:
-            if len(own := rows[each][rows[each]["event"] == rule.name]):
-                curves.draw(panel, results, each, own["lead"].to_numpy(), own[score].to_numpy())
-                if each is banded:
-                    band = own["lead"], own[f"{score}_low"], own[f"{score}_high"]
-                    panel.fill_between(*band, color=colours(results)[each.name], alpha=0.18, lw=0)
-                    ends = {
-                        f"{curves.title(each)}, {e}": own[f"{score}_{e}"] for e in ("low", "high")
-                    }
-                    panel.tabulate(own["lead"].to_numpy(), ends)
+            own, style = rows[each][rows[each]["event"] == rule.name], styles.by_lead(results, each)
+            if own.empty:
+                continue
+            panel.curve(own["lead"], own[score], styles.name(each), **style)
+            if each is banded:
+                band = own["lead"], own[f"{score}_low"], own[f"{score}_high"]
+                panel.band(*band, styles.name(each), color=style["color"], alpha=0.18)
         panel.guide(0)
         panel.set_ylim(-0.2, 1)
         panel.lead_axis(max(each.leads[-1] for each in shown))
@@ -89,12 +106,16 @@ def event_skill_figure(results: Results, events: str | Sequence[str] | None = No
     return figure
 
 
-@figure_function("one", subset=True)
 def reliability_figure(
-    results: Results,
+    results: Run,
     strategy: str | None = None,
     events: str | Sequence[str] | None = None,
     lead: int | None = None,
+    *,
+    forecasts: Names = None,
+    subset: str | None = None,
+    size: Size = None,
+    ax: Ax = None,
 ) -> Figure:
     """How often events happened when one forecast gave them each probability.
 
@@ -120,48 +141,53 @@ def reliability_figure(
     --------
     >>> report.reliability_figure(results, events="strong", lead=10)
     """
-    names = [choices.recommended(results, strategy), *choices.contenders(results) * (not strategy)]
-    candidates = [each for name in names for each in choices.versions(results, name)[:1]]
+    canvas = Canvas(size, ax, subset)
+    results, strategy = select(results, subset=subset), one_forecast(strategy, forecasts)
+    names = [choices.recommended(results, strategy)]
+    if strategy is None:
+        names += choices.contenders(results)
+    candidates = [found[0] for name in names if (found := choices.versions(results, name))]
     if (cases := next(filter(_given, candidates), None)) is None:
         raise NotApplicable(f"{names[0]} has no probabilities of events.")
     rules, lead = _chosen(_given(cases), events), choices.chosen_lead(results, lead)
     leads = [nearest_lead(rule, cases.leads, lead) or 0 for rule in rules]
     tables = [reliability(cases, rule.name, e) for rule, e in zip(rules, leads, strict=True)]
-    look: Style = {"color": colours(results)[cases.name], "marker": "o", "markersize": 3.5}
-    key: Key = {"observed, with 95% interval": look, "reliable": _DIAGONAL}
+    style: Style = {"color": colours(results)[cases.name], "marker": "o", "markersize": 3.5}
+    key: Key = {"observed, with 95% interval": style, "reliable": _DIAGONAL}
     if any((e["low"].isna() & (e["n"] >= _FEWEST_FORECASTS)).any() for e in tables):
-        key = {**key, "too rare for an interval": look | _HOLLOW}
+        key = {**key, "too rare for an interval": style | _HOLLOW}
     if small := any((abs(e["expected"] - e["probability"]) > _VISIBLE).any() for e in tables):
         key = {**key, "reliable with so few members": _SMALL_ENSEMBLE}
-    figure, grid = new_figure(
+    figure, grid = canvas.subplots(
         _shape(len(rules)),
-        f"{choices.subject(results, cases.name)}, {curves.mode(cases.lookahead)}",
-        curves.marks([cases]),
+        styles.spread_heading(results, cases),
+        styles.marks([cases]),
         {**key, "share of forecasts": Patch(facecolor=FAINT)},
-        height=1.9 if len(rules) > 3 else 2.5,
+        height=1.5 if len(rules) > 3 else 2.1,
         xlabel="Forecast probability",
         count=len(rules),
     )
-    panels = (panel for row in grid for panel in row)
-    for panel, rule, each, table in zip(panels, rules, leads, tables, strict=True):
-        _draw_reliability(panel, table, look, small)
+    for panel, rule, each, table in zip(chain(*grid), rules, leads, tables, strict=True):
+        _draw_reliability(panel, table, style, small)
         panel.label(rule.name, y=f"Frequency at {duration(each, cases.clock)}")
+        panel.constants = {lead_label(cases.clock): each}
     return figure
 
 
-def _draw_reliability(panel: Panel, table: pd.DataFrame, look: Style, small: bool) -> None:
-    places = np.minimum(np.floor(10 * table["probability"] + 1e-9), 9) / 10
-    panel.bar(places, table["n"] / table["n"].sum(), 0.1, align="edge", color=FAINT, ec="white")
+def _draw_reliability(panel: Panel, table: pd.DataFrame, style: Style, small: bool) -> None:
+    tenths = np.minimum(10 * table["probability"].to_numpy() + 1e-9, 9).astype(int)
+    shares = np.bincount(tenths, table["n"] / table["n"].sum(), 10)
+    panel.stairs(shares, np.linspace(0, 1, 11), fill=True, color=FAINT)
     panel.plot([0, 1], [0, 1], **_DIAGONAL)
     numbers = {name: table[name].to_numpy() for name in table if name != "probability"}
     panel.tabulate(table["probability"].to_numpy(), numbers)
     table = table[table["n"] >= _FEWEST_FORECASTS]
     if small:
         panel.plot(table["probability"], table["expected"], **_SMALL_ENSEMBLE)
-    panel.vlines(table["probability"], table["low"], table["high"], color=look["color"], lw=0.9)
-    panel.plot(table["probability"], table["frequency"], clip_on=False, **look)
+    panel.vlines(table["probability"], table["low"], table["high"], color=style["color"], lw=0.9)
+    panel.plot(table["probability"], table["frequency"], clip_on=False, **style)
     unsure = table[table["low"].isna()]
-    panel.plot(unsure["probability"], unsure["frequency"], clip_on=False, **look | _HOLLOW)
+    panel.plot(unsure["probability"], unsure["frequency"], clip_on=False, **style | _HOLLOW)
     panel.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
 
 

@@ -15,18 +15,31 @@ from calibrate.forecast import Calibration, default_leads, record_for, simulate
 from calibrate.predictability import assess
 from calibrate.predictability.assessment import require_climate
 from calibrate.report.choices import MOST_COLUMNS, calibration_of, featured, recommended
-from calibrate.report.colours import OBSERVED, PALETTE, colours
-from calibrate.report.layout import Style, duration, lead_label, new_figure
-from calibrate.report.options import figure_function
-from calibrate.report.returned import record_of_frame
-from calibrate.report.uncertainty import draw_variables
+from calibrate.report.figures.canvas import Ax, Canvas, Size
+from calibrate.report.figures.returned import record_of_frame
+from calibrate.report.figures.styles import (
+    OBSERVED,
+    PALETTE,
+    Style,
+    colours,
+    duration,
+    lead_label,
+)
+from calibrate.report.figures.uncertainty import draw_variables
+from calibrate.report.selection import Names, Run, one_forecast, select
 from calibrate.study.results import NotApplicable, Results
 
 _FREE_RUN = 50_000  # steps
 
 
-@figure_function("one")
-def free_run_figure(results: Results, strategy: str | None = None) -> Figure:
+def free_run_figure(
+    results: Run,
+    strategy: str | None = None,
+    *,
+    forecasts: Names = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """A strategy's own climate, from a long free run, beside that of the record.
 
     Parameters
@@ -47,14 +60,20 @@ def free_run_figure(results: Results, strategy: str | None = None) -> Figure:
     --------
     >>> report.free_run_figure(results, "2")
     """
+    results, strategy = select(results), one_forecast(strategy, forecasts)
     calibration = _with_climate(results, featured(results, strategy))
     run, colour = simulate(calibration, _FREE_RUN), colours(results)[calibration.strategy]
-    return climate_figure(calibration, results.record, run, colour=colour)
+    return climate_figure(calibration, results.record, run, colour=colour, size=size, ax=ax)
 
 
-@figure_function()
 def climate_figure(
-    calibration: Calibration, record: Any, run: Record | pd.DataFrame, *, colour: str = PALETTE[0]
+    calibration: Calibration,
+    record: Any,
+    run: Record | pd.DataFrame,
+    *,
+    colour: str = PALETTE[0],
+    size: Size = None,
+    ax: Ax = None,
 ) -> Figure:
     """A free run's distribution, autocorrelation and spectrum, beside the record's.
 
@@ -80,32 +99,34 @@ def climate_figure(
     --------
     >>> report.climate_figure(calibration, "data.csv", calibrate.simulate(calibration, 9000))
     """
+    canvas = Canvas(size, ax)
     if not (record is None or isinstance(record, Record)):
         record = record_for(calibration, record)
     if isinstance(run, pd.DataFrame):
         run = record_of_frame(run)
     clock, columns = run.clock, run.columns[:MOST_COLUMNS]
     sources: dict[str, tuple[Record, Style]] = {
-        "free run (synthetic)": (run, {"color": colour, "linewidth": 1.7})
+        "free run (synthetic)": (run, {"color": colour, "linewidth": 1.5})
     }
     if record:
         sources["record"] = record, {"color": OBSERVED, "linewidth": 1}
     heading = f"Strategy {calibration.strategy}: a free run of {duration(len(run.values), clock)}"
-    heading += ", tuned with look-ahead" * calibration.tuned_with_lookahead
+    if calibration.tuned_with_lookahead:
+        heading += ", tuned with look-ahead"
     marks = {"synthetic": record.synthetic if record else calibration.data.synthetic}
-    key = {name: look for name, (_, look) in sources.items()}
-    figure, rows = new_figure((len(columns), 3), heading, marks, key, height=1.55)
+    key = {name: style for name, (_, style) in sources.items()}
+    figure, rows = canvas.subplots((len(columns), 3), heading, marks, key, height=1.3)
     shortest = min(len(source.values) for source, _ in sources.values())
     lags, window = min(3 * default_leads(clock) // 2, shortest // 2), 8 * default_leads(clock)
     for index, (density, memory, power) in enumerate(rows):
-        for name, (source, look) in sources.items():
+        for name, (source, style) in sources.items():
             values = source.values[:, index].astype(float)
             if len(known := values[np.isfinite(values)]) < 2 or not np.ptp(known):
                 continue
             shares, edges = np.histogram(known, min(round(len(known) ** 0.4), 45), density=True)
-            density.plot((edges[1:] + edges[:-1]) / 2, shares, label=name, **look)
-            memory.plot(autocorrelation(values, lags), label=name, **look)
-            power.plot(*spectrum(values, min(window, len(values) // 2)), label=name, **look)
+            density.curve((edges[1:] + edges[:-1]) / 2, shares, name, **style)
+            memory.curve(range(lags + 1), autocorrelation(values, lags), name, **style)
+            power.curve(*spectrum(values, min(window, len(values) // 2)), name, **style)
         unit, column = f"{clock.noun}s", columns[index]
         density.label(f"{column}: probability density", x="Value")
         memory.label(f"{column}: autocorrelation", x=f"Lag ({unit})")
@@ -121,8 +142,14 @@ def climate_figure(
     return figure
 
 
-@figure_function("one")
-def predictability_figure(results: Results | pd.DataFrame, strategy: str | None = None) -> Figure:
+def predictability_figure(
+    results: Run | pd.DataFrame,
+    strategy: str | None = None,
+    *,
+    forecasts: Names = None,
+    size: Size = None,
+    ax: Ax = None,
+) -> Figure:
     """What the model claims to know by lead (DelSole 2004). None of it is verified.
 
     Parameters
@@ -143,21 +170,31 @@ def predictability_figure(results: Results | pd.DataFrame, strategy: str | None 
     --------
     >>> report.predictability_figure(calibrate.predictability_table("fit.json", "data.csv"))
     """
+    canvas, strategy = Canvas(size, ax), one_forecast(strategy, forecasts)
     if isinstance(results, pd.DataFrame):
         if strategy is not None or "predictive_information" not in results:
             raise InputError("Give a run's results, or what predictability_table returned alone.")
-        return _predictability(results, "The model's own claim", results.attrs, "Lead", PALETTE[0])
+        return _predictability(
+            canvas, results, "The model's own claim", results.attrs, "Lead", PALETTE[0]
+        )
+    results = select(results)
     calibration = _with_climate(results, recommended(results, strategy))
     table = assess(calibration, results.record, int(results.verified[0].leads[-1]))
     heading = f"Strategy {calibration.strategy}: the model's own claim ({table.attrs['method']})"
-    heading += ", tuned with look-ahead" * calibration.tuned_with_lookahead
+    if calibration.tuned_with_lookahead:
+        heading += ", tuned with look-ahead"
     marks = {"lookahead": calibration.index_holds_future, "synthetic": results.record.synthetic}
     colour = colours(results)[calibration.strategy]
-    return _predictability(table, heading, marks, lead_label(results.record.clock), colour)
+    return _predictability(canvas, table, heading, marks, lead_label(results.record.clock), colour)
 
 
 def _predictability(
-    table: pd.DataFrame, heading: str, marks: Mapping[str, bool], xlabel: str, colour: str
+    canvas: Canvas,
+    table: pd.DataFrame,
+    heading: str,
+    marks: Mapping[str, bool],
+    xlabel: str,
+    colour: str,
 ) -> Figure:
     ratios = [name for name in table if name.startswith("variance_ratio_")]
     groups = {
@@ -174,7 +211,7 @@ def _predictability(
             f"component {number}": name for number, name in enumerate(ratios, start=1)
         },
     }
-    figure, (panels,) = new_figure((1, 3), heading, marks, height=2.3, xlabel=xlabel)
+    figure, (panels,) = canvas.subplots((1, 3), heading, marks, height=2, xlabel=xlabel)
     for panel, (title, names) in zip(panels, groups.items(), strict=True):
         lines = [(name, table[column].to_numpy()) for name, column in names.items()]
         draw_variables(panel, table.index, lines, colour)

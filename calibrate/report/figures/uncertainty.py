@@ -1,4 +1,4 @@
-"""How the uncertainties of observed and hidden variables grow together (Epstein and Fleming)."""
+"""How uncertainty grows in a model's own ensemble, hidden variables too (Epstein and Fleming)."""
 
 from collections.abc import Iterable
 from itertools import combinations, cycle
@@ -11,24 +11,43 @@ from calibrate.arrays import Floats, Integers
 from calibrate.data import Moment
 from calibrate.forecast import Forecasts
 from calibrate.measures.ellipses import pair_ellipses, standardized
-from calibrate.report import choices, curves
-from calibrate.report.colours import INK, MUTED, colours
-from calibrate.report.examples import example_forecasts
-from calibrate.report.layout import Panel, Style, add_key, duration, lead_label, new_figure, shorten
-from calibrate.report.options import figure_function
+from calibrate.report import choices
+from calibrate.report.figures import styles
+from calibrate.report.figures.canvas import Ax, Canvas, Size, add_key
+from calibrate.report.figures.ensembles import by_column
+from calibrate.report.figures.examples import example_forecasts
+from calibrate.report.figures.panel import Panel
+from calibrate.report.figures.styles import (
+    INK,
+    MUTED,
+    PAST_ERRORS,
+    SMALL,
+    Style,
+    colours,
+    duration,
+    lead_label,
+    shorten,
+)
+from calibrate.report.selection import Names, Run, one_forecast, select
 from calibrate.study.results import NotApplicable, Results
 
 _MOST_CURVES = 4
 
 
-@figure_function("one", subset=True)
 def ellipse_figure(
-    results: Results,
+    results: Run,
     strategy: str | None = None,
     lead: int | None = None,
     date: Moment | None = None,
+    *,
+    forecasts: Names = None,
+    subset: str | None = None,
+    size: Size = None,
+    ax: Ax = None,
 ) -> Figure:
     """Marginal and conditional 50% ellipses of two pairs of variables, hidden ones if possible.
+
+    They are those of the model's own ensemble, even if its forecasts take past errors as spread.
 
     Parameters
     ----------
@@ -52,12 +71,15 @@ def ellipse_figure(
     --------
     >>> report.ellipse_figure(results, lead=5, date="2007-01-01")
     """
+    canvas = Canvas(size, ax, subset)
+    results, strategy = select(results, subset=subset), one_forecast(strategy, forecasts)
     early = max(int(results.verified[0].leads[-1]) // 6, 1)
     lead = early if lead is None else choices.chosen_lead(results, lead)
     # Conditional ellipses need four variables, which the recommended model may not have.
-    options = choices.exemplar(results, strategy), choices.featured(results, strategy)
+    options = choices.example_strategy(results, strategy), choices.featured(results, strategy)
     name = max(options, key=lambda name: choices.calibration_of(results, name).equations.size >= 4)
-    forecast, heading, marks = _example(results, name, date, lead)
+    at_lead = f"at a lead of {duration(lead, results.record.clock)}"
+    forecast, heading, marks = _own_ensemble(results, name, date, lead, at_lead)
     assert forecast.covariance is not None
     names, colour = forecast.columns, colours(results)[forecast.name]
     if len(names) < 4:
@@ -65,36 +87,51 @@ def ellipse_figure(
     observed = len(results.targets.columns)
     second = min(max(observed, 2), len(names) - 2)
     pairs = [0, 1], [second, second + 1]
-    marginal: Style = {"color": colour, "linewidth": 1.7}
+    marginal: Style = {"color": colour, "linewidth": 1.5}
     conditional: Style = {"color": colour, "alpha": 0.25, "linewidth": 0}
     centres: Style = {"color": MUTED, "linewidth": 1.1, "linestyle": ":"}
     given: Style = {"color": INK, "marker": "D", "markersize": 5, "linestyle": ""}
     key: dict[str, Style | Patch] = {"marginal": marginal, "value given": given}
     key["conditional on the other panel's value"] = Patch(**conditional)
     key["path of its centre"] = centres
-    heading += f", at a lead of {duration(lead, forecast.clock)}"
-    figure, (panels,) = new_figure((1, 2), heading, marks, key, height=3.1)
+    figure, (panels,) = canvas.subplots((1, 2), heading, marks, key, height=2.7)
     for here, there in (0, 1), (1, 0):
         panel, pair = panels[here], pairs[here]
         found = pair_ellipses(forecast.mean[0, -1], forecast.covariance[0, -1], pair, pairs[there])
         panel.set_box_aspect(1)
         panel.plot(*found.marginal.outline().T, label="marginal", **marginal)
         panel.fill(*found.conditional.outline().T, **conditional)
-        x, y = found.conditional.outline().T
-        panel.tabulate(x, {"conditional": y})
         panel.plot(*found.centres.outline().T, label="path of its centre", **centres)
         panel.plot(*found.conditional.centre, "+", color=colour)
         panels[there].plot(*found.given, zorder=3, label="value given", **given)
-        title = "Hidden pair" if pair[0] >= observed else "Observed pair" * (pair[1] < observed)
+        columns = [names[k] for k in pair]
+        outlines = {"marginal": found.marginal, "conditional": found.conditional}
+        for label, ellipse in (outlines | {"path of its centre": found.centres}).items():
+            points = ellipse.outline()
+            panel.tabulate(range(len(points)), by_column(label, columns, points), "Point")
+        value = by_column("value given", [names[k] for k in pairs[there]], found.given[None])
+        panels[there].tabulate([0], value, "Point")
+        panel.constants = {lead_label(forecast.clock): lead}
+        title = (
+            "Hidden pair" if pair[0] >= observed else "Observed pair" if pair[1] < observed else ""
+        )
         panel.label(title, x=names[pair[0]], y=names[pair[1]])
     return figure
 
 
-@figure_function("one", subset=True)
 def covariance_figure(
-    results: Results, strategy: str | None = None, date: Moment | None = None
+    results: Run,
+    strategy: str | None = None,
+    date: Moment | None = None,
+    *,
+    forecasts: Names = None,
+    subset: str | None = None,
+    size: Size = None,
+    ax: Ax = None,
 ) -> Figure:
-    """Standard deviations by lead within one forecast, and its strongest correlations.
+    """Standard deviations by lead in the model's own ensemble, and its strongest correlations.
+
+    A forecast that takes past errors as its spread has other deviations than these.
 
     Parameters
     ----------
@@ -116,8 +153,10 @@ def covariance_figure(
     --------
     >>> report.covariance_figure(results, date="2007-01-01")
     """
-    name, last = choices.exemplar(results, strategy), int(results.verified[0].leads[-1])
-    forecast, heading, marks = _example(results, name, date, last)
+    canvas = Canvas(size, ax, subset)
+    results, strategy = select(results, subset=subset), one_forecast(strategy, forecasts)
+    name, last = choices.example_strategy(results, strategy), int(results.verified[0].leads[-1])
+    forecast, heading, marks = _own_ensemble(results, name, date, last, "in the model's units")
     assert forecast.covariance is not None
     deviations, correlations = standardized(forecast.covariance[0])
     names = [shorten(name, 12) for name in forecast.columns]
@@ -133,9 +172,8 @@ def covariance_figure(
         "Correlation": [(f"{names[i]}, {names[j]}", correlations[:, i, j]) for i, j in pairs[:3]],
     }
     groups = {title: lines for title, lines in groups.items() if lines}
-    heading += ", in the model's units"
     count, xlabel = len(groups), lead_label(forecast.clock)
-    figure, (panels,) = new_figure((1, count), heading, marks, height=2.3, xlabel=xlabel)
+    figure, (panels,) = canvas.subplots((1, count), heading, marks, height=2, xlabel=xlabel)
     for panel, (title, lines) in zip(panels, groups.items(), strict=True):
         panel.label(title)
         draw_variables(panel, forecast.leads, lines, colours(results)[forecast.name])
@@ -153,25 +191,27 @@ def draw_variables(
     """A few curves of one strategy. Colour belongs to strategies, so markers tell them apart."""
     key: dict[str, Style] = {}
     every = max(len(leads) // 6, 1)
-    looks = zip("os^D", cycle([colour, "white"]), strict=False)
-    for index, ((name, values), (marker, face)) in enumerate(zip(lines, looks, strict=False)):
-        key[name] = {"color": colour, "linewidth": 1.1, "marker": marker, "mfc": face, "ms": 4.5}
+    markers = zip("os^D", cycle([colour, "white"]), strict=False)
+    for index, ((name, values), (marker, face)) in enumerate(zip(lines, markers, strict=False)):
+        key[name] = {"color": colour, "linewidth": 1.1, "marker": marker, "mfc": face, "ms": 4}
         markevery = index * max(every // _MOST_CURVES, 1) % every, every
-        panel.plot(leads, values, markevery=markevery, label=name, **key[name])
+        panel.curve(leads, values, name, markevery=markevery, **key[name])
     panel.lead_axis(leads[-1])
-    add_key(panel, key, panel.letters - 8)
+    add_key(panel, key, panel.letters - 6, fontsize=SMALL, labelspacing=0.3).set_in_layout(False)
 
 
-def _example(
-    results: Results, name: str, date: Moment | None, last: int
+def _own_ensemble(
+    results: Results, name: str, date: Moment | None, last: int, detail: str
 ) -> tuple[Forecasts, str, dict[str, bool]]:
-    """A real-time forecast with its hidden variables, its heading and its marks."""
+    """The model's ensemble from one start with its hidden variables, its heading and its marks."""
     equations = choices.calibration_of(results, name).equations
     cases = choices.versions(results, name)[0]
     if equations.deterministic and equations.initial:
         raise NotApplicable(f"{name} has no noise in its process, so no uncertainty grows.")
     (start,) = choices.example_starts(results, name, 1, None if date is None else [date])
-    when = f"{curves.mode(cases.lookahead)} from {cases.clock.label(start)}"
-    heading = f"{choices.subject(results, name)}, {when}"
-    (forecast,) = example_forecasts(results, cases, [start], last, hidden=True)
-    return forecast, heading, curves.marks([cases])
+    when = f"{styles.mode(cases.lookahead)} from {cases.clock.label(start)}"
+    heading = f"{choices.subject(results, name)}: the model's own ensemble, {when}, {detail}"
+    if choices.spread_from_errors(results, name):
+        heading += f". Its forecasts have {PAST_ERRORS} instead."
+    (forecast,) = example_forecasts(results, cases, [start], last, own=True)
+    return forecast, heading, styles.marks([cases])

@@ -1,21 +1,74 @@
-"""Where an axis of steps is labelled with times, and how."""
+"""Where an axis has its ticks, and how they are labelled with numbers or times."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import Locator, MaxNLocator
 
+from calibrate.arrays import Floats
 from calibrate.data import Clock
 from calibrate.data.calendars import DAY
+from calibrate.report.cells import significant
+from calibrate.report.figures.styles import SMALL
 
+_DIGIT = 0.64 * SMALL  # its width in points
 _MONTHS = (1, 2, 3, 6, *(12 * m * 10**k for k in range(6) for m in (1, 2, 5)))
 _SECONDS = (
     *(60 * minutes for minutes in (1, 2, 5, 10, 15, 30)),
     *(3600 * hours for hours in (1, 2, 3, 6, 12)),
     *(DAY * days for days in (1, 2, 4, 7, 14)),
 )
+
+
+class Spaced(Locator):
+    """Those ticks of another locator that are in view, less some if their labels would collide.
+
+    Matplotlib asks for the ticks many times while it draws, so the last answer is kept.
+    """
+
+    axis: Any
+
+    def __init__(self, locator: Locator) -> None:
+        self.locator = locator
+        self._asked: tuple[float, ...] = ()
+        self._ticks: Floats = np.empty(0)
+
+    def set_axis(self, axis: Any) -> None:
+        super().set_axis(axis)
+        self.locator.set_axis(axis)
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        return self.locator.nonsingular(v0, v1)
+
+    def __call__(self) -> Any:
+        axes, limits = self.axis.axes, self.axis.get_view_interval().tolist()
+        width = 72 * axes.bbox.width / axes.figure.dpi if self.axis is axes.xaxis else math.inf
+        if self._asked != (*limits, width):
+            self._asked, self._ticks = (*limits, width), self._spaced(limits, width)
+        return self._ticks
+
+    def _spaced(self, limits: list[float], width: float) -> Floats:
+        ticks = np.asarray(self.locator())
+        scaled = self.axis.get_transform().transform(np.append(limits, ticks))
+        shares = (scaled[2:] - scaled[0]) / (scaled[1] - scaled[0])
+        in_view = np.abs(shares - 0.5) < 0.5 + 1e-9
+        ticks, shares = ticks[in_view], shares[in_view]
+        if len(ticks) < 2 or math.isinf(width):
+            return ticks
+        labels = self.axis.get_major_formatter().format_ticks(ticks.tolist())
+        letters = np.array([max(map(len, label.split("\n"))) for label in labels])
+        needed = _DIGIT * (letters[1:] + letters[:-1] + 1) / 2
+        return ticks[:: math.ceil(np.max(needed / np.abs(width * np.diff(shares)).clip(1)))]
+
+
+@lru_cache(1024)
+def plain_number(value: float, _place: int | None = None) -> str:
+    """A tick's label, with no offset or factor that stands elsewhere on the axis."""
+    return significant(value + 0.0, 6)  # the sum drops the sign of a zero
 
 
 def round_times(clock: Clock, period: range, most: int) -> dict[float, str]:

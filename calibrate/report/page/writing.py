@@ -1,0 +1,128 @@
+"""One self-contained page: no script, and nothing to fetch."""
+
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import calibrate
+from calibrate.files import write_text
+from calibrate.forecast import Calibration
+from calibrate.parallel import lean
+from calibrate.report.cells import listed
+from calibrate.report.figures.styles import colours
+from calibrate.report.glossary import Glossary
+from calibrate.report.methods import methods_paragraph
+from calibrate.report.page import contents
+from calibrate.report.page.parts import Rendered, render_part, slug
+from calibrate.report.reasons import why_recommended
+from calibrate.report.remarks import misfits
+from calibrate.report.selection import opened
+from calibrate.report.summary import SYNTHETIC
+from calibrate.report.templates import render
+from calibrate.report.trust import on_spread
+from calibrate.study.results import Results
+from calibrate.verification.baselines import BASELINES, REFERENCE
+
+
+class _Shown(NamedTuple):
+    """A section as the template shows it. It and each part come with the terms that are new."""
+
+    title: str
+    anchor: str
+    introduction: str
+    terms: dict[str, str]
+    parts: list[tuple[Rendered, dict[str, str]]]
+
+
+def write_report(results: Results | str | Path, path: str | Path) -> None:
+    """Write the report as one HTML file, which opens offline.
+
+    A part that cannot be drawn is replaced by a sentence that says why.
+
+    Parameters
+    ----------
+    results : Results or path
+        What `tune`, `verify` or `compare` returned, or a run folder.
+    path : str or Path
+        The file to write. An existing one is replaced whole.
+
+    Examples
+    --------
+    >>> report.write_report("runs/nile", "nile.html")
+    """
+    results = opened(results)
+    answer, *details = (each for each in results.summary() if each != SYNTHETIC)
+    cautions, paragraphs = _cautions(results), [" ".join(details)]
+    if results.cases:
+        paragraphs += map(" ".join, [why_recommended(results.comparison), on_spread(results)])
+    glossary = Glossary(results)
+    terms = glossary.new_in(answer, *cautions, *paragraphs)
+    opening, *sections = _sections(results, glossary)
+    page = render(
+        "page/page.html",
+        name=results.name,
+        synthetic=results.synthetic,
+        kind="forecast" if results.cases else "fit",
+        answer=answer,
+        cautions=cautions,
+        paragraphs=list(filter(None, paragraphs)),
+        terms=terms,
+        opening=opening.parts,
+        sections=[each for each in sections if each.parts],
+        methods=methods_paragraph(results),
+        notes=[each for each in _notes(results) if each not in cautions],
+        colours=colours(results),
+    )
+    write_text(Path(path), page)
+
+
+def _sections(results: Results, glossary: Glossary) -> list[_Shown]:
+    sections = contents.sections(results)
+    parts = [part for section in sections for part in section.parts]
+    with lean(collect_after=200_000):  # so that no collection falls within a figure
+        rendered = iter([render_part(results, e, f"f{k}") for k, e in enumerate(parts)])
+    shown = []
+    for title, own, introduction in sections:
+        made = [each for each in islice(rendered, len(own)) if each is not None]
+        terms = glossary.new_in(introduction) if made else {}
+        explained = [(each, glossary.new_in(*each.words)) for each in made]
+        shown.append(_Shown(title, slug(title), introduction, terms, explained))
+    return shown
+
+
+def _cautions(results: Results) -> list[str]:
+    """What must not be missed about any forecast or fit, and about the recommended forecast."""
+    if not results.cases:
+        return [each for each in results.remarks if each not in results.notes]
+    comparison = results.comparison
+    name, cautions = comparison.recommended, [*comparison.faults, *misfits(results)]
+    for each in comparison.differences:
+        scores = {"horizon": each.horizon, "RMSE": each.rmse, "log score": each.log_score}
+        worse = [score for score, found in scores.items() if found.verdict == "worse"]
+        if worse and each.name == name and each.against in BASELINES:
+            baseline = f"plain {REFERENCE}" if each.against == REFERENCE else each.against
+            cautions.append(f"The {baseline} is clearly better than {name} in {listed(worse)}.")
+    return cautions
+
+
+def _notes(results: Results) -> list[str]:
+    origins = [_origin(each.calibration) for each in results.strategies.values()]
+    notes = [
+        *results.remarks,
+        *dict.fromkeys(origins or [f"Data: {Path(results.record.source).name}."]),
+    ]
+    if comparison := results.comparison if results.cases else results.fold_comparison:
+        notes.append(
+            f"Intervals are from a bootstrap over blocks of {comparison.block} {comparison.step}s. "
+            "They cover the choice of starts, not the uncertainty of the parameters."
+        )
+    return [*notes, f"Written by calibrate {calibrate.__version__}."]
+
+
+def _origin(calibration: Calibration) -> str:
+    data = calibration.data
+    return (
+        f"Data: {data.name}, {' to '.join(data.record)}, SHA-256 {data.sha256[:12]}. Training: "
+        f"{' to '.join(data.training)}. Validation: {' to '.join(data.validation or ['none'])}. "
+        f"Seed: {calibration.seed}."
+    )
