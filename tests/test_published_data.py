@@ -1,5 +1,6 @@
 """The bundled studies on the published records, against the paper and independent estimates."""
 
+import re
 import tarfile
 import tomllib
 
@@ -24,7 +25,7 @@ def tables(name):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.study) for n in range(1, 5))]
 )
-def test_chen_and_majda_are_reproduced_with_an_honest_spread(tune, rmm_2022, seed):
+def test_chen_and_majda_are_reproduced_with_an_honest_spread(tune, command, rmm_2022, seed):
     results = tune("chen-majda-2015", rmm_2022, seed=seed)
     found = horizons(results.comparison)
     for name, most, days in ("1a", 1.04, 20), ("1b", 1.13, 30), ("2", 1.66, 30):
@@ -37,6 +38,11 @@ def test_chen_and_majda_are_reproduced_with_an_honest_spread(tune, rmm_2022, see
     }
     assert results.comparison.lead == 25
     assert entropy["2"] < min(entropy["2-linear2d"], entropy["2-linear4d"])
+
+    assert results.comparison.recommended is None
+    _, out, err = command("compare", results.folder)
+    assert len((out + err).splitlines()) <= 40
+    assert re.match(r"With look-ahead, .* for 1a, \S+ for 1b, \S+ for 2,", out)
 
     starts = {"first": "2005-08-01", "last": "2008-12-31", "leads": 25}
     issued = {
@@ -83,6 +89,13 @@ def test_enso(tune, data):
     assert nino["persistence"] == pytest.approx(0.35, abs=0.005)
 
 
+def test_xro_is_skilful_and_overconfident(data):
+    enso = data / "enso"
+    found = calibrate.verify(enso / "xro_forecasts.nc", enso / "XRO_indices_oras5.nc").comparison
+    assert found.assessments[0].skilful_to >= 6
+    assert "It is skilful but overconfident: at 1 month" in " ".join(found.summary())
+
+
 @pytest.mark.study
 def test_the_real_time_model_beats_the_regression_in_cross_validation(tune, data):
     study = tables("mjo-realtime")
@@ -96,6 +109,7 @@ def test_the_real_time_model_beats_the_regression_in_cross_validation(tune, data
     best, regression, climatology = (
         skill.loc[name] for name in ("best", "regression", "climatology")
     )
+    assert results.comparison.recommended == "best"
     assert found["best", False] > found["regression", False]
     assert (best["log_score"] < regression["log_score"]).loc[[5, 15]].all()
     assert (best["rmse"] <= 1.01 * climatology["rmse"]).all()

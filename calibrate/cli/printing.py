@@ -36,7 +36,7 @@ def show_table(table: Table) -> None:
         if forecast and forecast == starred and not lookahead:
             first = "  in real time"
         starred = forecast if lookahead else None
-        cells = [first + "*" * bool(starred), *cells]
+        cells = [f"{first}*" if starred else first, *cells]
         grid.add_row(*(cell.replace("\N{MINUS SIGN}", "-") for cell in cells))
     _console().print(grid)
     say(*table.note.splitlines())
@@ -45,41 +45,23 @@ def show_table(table: Table) -> None:
     say("")
 
 
-def show_results(results: "Results", *, as_json: bool = False, report: Path | None = None) -> None:
-    """Print the comparison, and write the page if a `report` is named."""
+def show_results(
+    results: "Results", *, full: bool = True, as_json: bool = False, report: Path | None = None
+) -> None:
+    """Print the results, in `full` or on one screen, and write the page if a `report` is named."""
+    from calibrate.report.terminal import every_table, one_screen
+
     if as_json:
         print(strict_json(results.to_dict()), end="")
     else:
-        _show_comparison(results)
+        for block in every_table(results) if full else one_screen(results):
+            if isinstance(block, Table):
+                show_table(block)
+            elif block:
+                say(*block, "")
     if report:
         calibrate.report.write_report(results, report)
         note(f"Wrote {report}")
-
-
-def _show_comparison(results: "Results") -> None:
-    from calibrate.report import estimates, tables
-    from calibrate.report.comparison import assessments_table, differences_table, standings_table
-    from calibrate.report.event_tables import event_skill_table
-
-    # All is built first, so that a mistake prints its message alone.
-    parts: list[str | Table] = [estimates.estimates_table(results, e) for e in results.strategies]
-    parts += [estimates.ranking_table(results, each) for each in results.rankings]
-    builders = standings_table, differences_table, assessments_table
-    if results.fold_comparison:
-        parts += [f"Cross-validation within the training period, {len(results.folds)} folds pooled"]
-        parts += [build(results, folds=True) for build in builders]
-    if results.cases:
-        parts += ["Validation"] * bool(results.folds)
-        parts += [build(results) for build in (*builders, event_skill_table)]
-    elif not all(each.opening for each in results.strategies.values()):
-        parts += [tables.strategies_table(results)]
-    for part in parts:
-        if isinstance(part, Table):
-            show_table(part)
-        else:
-            say(part)
-    remarks = [tables.CONFIRMED_SCORES] * tables.scored_apart(results) + results.remarks
-    say(*remarks, *[""] * bool(remarks), *results.summary())
 
 
 def _console(*, stderr: bool = False) -> Console:

@@ -67,23 +67,31 @@ def tune(
     from calibrate.cli.printing import note, show_results
     from calibrate.report.cells import listed
 
-    show_results(results)
-    files = ["best.json", *["skill.csv"] * bool(results.cases), *["report.html"] * report]
-    note(f"{listed(files)} {'are' if len(files) > 1 else 'is'} in {results.folder}")
+    show_results(results, full=False)
+    files = ["best.json"]
+    if results.cases:
+        files.append("skill.csv")
+    if report:
+        files.append("report.html")
+    where = f"{listed(files)} {'are' if len(files) > 1 else 'is'} in {results.folder}"
+    note(f"{where}. `calibrate compare --full` prints every table." if results.cases else where)
 
 
 def compare(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders from `tune`.")],
     lead: Lead = None,
+    full: Annotated[bool, Option("--full", help="Print every table, not one screen.")] = False,
     as_json: Json = False,
     report: Report = None,
 ) -> None:
     """Compare runs by their forecasts and their likelihoods."""
-    from calibrate.cli.printing import show_results
+    from calibrate.cli.printing import note, show_results
     from calibrate.files import check_output
 
     check_output(report, [], [".html"])
-    show_results(calibrate.compare(*runs, lead=lead), as_json=as_json, report=report)
+    show_results(calibrate.compare(*runs, lead=lead), full=full, as_json=as_json, report=report)
+    if not (full or as_json):
+        note(f"The files are in {', '.join(map(str, runs))}. For every table, add --full.")
 
 
 def export(

@@ -6,12 +6,14 @@ With `folds`, each is that of the pooled cross-validation. A table may have no r
 import math
 from collections.abc import Sequence
 
-from calibrate.report.cells import Heading, Row, Table, decimals, measured, number
-from calibrate.report.summary import SCORE_NAMES
+from calibrate.report.cells import INTERVAL, Heading, Row, Table, decimals, measured, number
 from calibrate.study.results import NotApplicable, Results
-from calibrate.verification import BASELINES, Comparison, Contrast, Difference
+from calibrate.verification import BASELINES, Assessment, Comparison, Contrast, Difference
+from calibrate.verification.baselines import GUIDED, REFERENCE
+from calibrate.verification.summary import SCORE_NAMES
 
-_INTERVAL = Heading("95% interval")
+_INTERVAL = Heading(INTERVAL)
+_HORIZONS = Heading(None, "horizon*\nlook-ahead"), Heading(None, "horizon\nreal time")
 _SCORES: dict[str, str | Heading] = {
     "correlation": Heading("Correlation", "corr."),
     "rmse": "RMSE",
@@ -22,40 +24,84 @@ _SCORES: dict[str, str | Heading] = {
 }
 
 
+def overview_table(results: Results, *, folds: bool = False) -> Table:
+    """For the terminal: a row for each forecast, and for the baselines that they must beat."""
+    comparison, digits = _comparison(results, folds)
+    standings = {(each.name, each.lookahead): each for each in comparison.forecasts}
+    assessments = {each.name: each for each in comparison.assessments}
+    names = list(dict.fromkeys(name for name, _ in standings))
+    needed = {REFERENCE, *GUIDED, *(each.baseline for each in assessments.values())}
+    rows = []
+    for name in (each for each in names if each not in BASELINES or each in needed):
+        ahead, real_time = standings.get((name, True)), standings.get((name, False))
+        posed = ahead or standings[name, False]
+        cells = [_reach(comparison, e.horizon.value) if e else "" for e in (ahead, real_time)]
+        cells += [number(posed.correlation, 3), number(posed.rmse, digits)]
+        cells += [number(posed.amplitude_ratio, 3), number(posed.log_score, 3)]
+        rows.append(Row([name, *cells, _judgement(assessments.get(name))], name, posed.lookahead))
+    scores = [_SCORES[each] for each in ("correlation", "rmse", "amplitude_ratio")]
+    mode = "look-ahead" if any(e.lookahead for e in assessments.values()) else "in real time"
+    judged = Heading(None, f"{mode}\nvs. baselines")
+    headings = ["Forecast", *_HORIZONS, *scores, Heading(None, "log\nscore"), judged]
+    return Table(headings, rows, note=_on_units(results, folds)).without_blanks()
+
+
+def _judgement(assessment: Assessment | None) -> str:
+    """In a word, how a forecast does against the baselines over the leads within its horizon."""
+    if assessment is None or assessment.difference is None or assessment.rmse is None:
+        return ""
+    if objection := assessment.objection:
+        return {"unskilful": "no skill", "beaten": "worse"}.get(objection, objection)
+    verdicts = {each.verdict for each in (assessment.difference, assessment.rmse) if each.clear}
+    return "mixed" if len(verdicts) > 1 else next(iter(verdicts), "unclear")
+
+
 def standings_table(results: Results, *, folds: bool = False) -> Table:
     """Each forecast's horizon and scores. Its real-time row follows its look-ahead one."""
     comparison, digits = _comparison(results, folds)
-    tuned, lead = {} if folds else results.strategies, comparison.lead
-    scores = {name: each.calibration.score for name, each in tuned.items()}
-    confirmed = {
-        name: measured(e.confirmed) + "?" * (not e.converged) for name, e in scores.items()
+    confirmed = {}
+    if not folds:
+        for name, tuned in results.strategies.items():
+            score = tuned.calibration.score
+            confirmed[name] = measured(score.confirmed) + ("" if score.converged else "?")
+    horizons = {
+        (each.name, each.lookahead): _reach(comparison, each.horizon.value)
+        for each in comparison.forecasts
     }
-
-    def reach(lead: float) -> str:
-        return f">{comparison.last_lead}" if math.isinf(lead) else number(lead, 1)
-
-    horizons = {(e.name, e.lookahead): reach(e.horizon.value) for e in comparison.forecasts}
     rows = []
     for each in comparison.forecasts:
-        name, low, high = each.name, reach(each.horizon.low), reach(each.horizon.high)
+        name = each.name
+        low, high = (_reach(comparison, end) for end in (each.horizon.low, each.horizon.high))
         both = [confirmed.get(name, ""), *(horizons.get((name, e), "") for e in (True, False))]
         repeated = not each.lookahead and (name, True) in horizons
-        cells = [name, *([""] * 3 if repeated else both)]
-        cells += [reach(each.horizon.value), f"{low} to {high}" if low != high else ""]
-        for score in _SCORES:
-            value = getattr(each, score)
-            cells.append(number(value, digits if score in ("rmse", "spread") else 3))
+        cells = [name, *(["", "", ""] if repeated else both)]
+        cells += [horizons[name, each.lookahead], f"{low} to {high}" if low != high else ""]
+        cells += [
+            number(getattr(each, key), digits if key in ("rmse", "spread") else 3)
+            for key in _SCORES
+        ]
         rows.append(Row(cells, name, each.lookahead))
+    ahead, real_time = _HORIZONS
     headings = [
         Heading(None, "confirmed\nscore" if confirmed else None),
-        Heading(None, "horizon*\nlook-ahead" if any(row.lookahead for row in rows) else None),
-        Heading(None, "horizon\nreal time"),
+        ahead if any(row.lookahead for row in rows) else Heading(None),
+        real_time,
         Heading("Horizon"),
     ]
-    note = f"Horizons are in {comparison.step}s. Correlation and the rest are at lead {lead}."
+    note = _on_units(results, folds)
+    return Table(["Forecast", *headings, _INTERVAL, *_SCORES.values()], rows, note=note)
+
+
+def _reach(comparison: Comparison, horizon: float) -> str:
+    return f">{comparison.last_lead}" if math.isinf(horizon) else number(horizon, 1)
+
+
+def _on_units(results: Results, folds: bool) -> str:
+    found, _ = _comparison(results, folds)
+    note = f"Horizons are in {found.step}s. Correlation and the rest are at lead {found.lead}."
     if set((results.fold_cases if folds else results.cases)[0].scaling.deviation) != {1.0}:
         note += " Errors are in standard deviations of the training period."
-    return Table(["Forecast", *headings, _INTERVAL, *_SCORES.values()], rows, note=note)
+    return note
 
 
 def differences_table(results: Results, *, folds: bool = False) -> Table:
@@ -96,21 +142,27 @@ def _paired(comparison: Comparison, digits: int, pairs: Sequence[Difference]) ->
     headings = [heading for score in scores for heading in (score, _INTERVAL)]
     endless = {each.name for each in comparison.forecasts if math.isinf(each.horizon.value)}
     capped = any(endless & {each.name, each.against} for each in pairs)
-    note = f"A horizon beyond the last lead counts as {comparison.last_lead}." * capped
+    note = f"A horizon beyond the last lead counts as {comparison.last_lead}." if capped else ""
     return Table([Heading("Forecast", mode), "Against", *headings], rows, 8, note)
 
 
 def assessments_table(results: Results, *, folds: bool = False) -> Table:
-    """The forecasts that are judged by a proper score, each against its best baseline."""
+    """Each forecast against its best baseline, over the leads within its horizon."""
     comparison, digits = _comparison(results, folds)
     rows = []
     for each in comparison.assessments:
-        cells = [each.name, SCORE_NAMES[each.score], each.baseline or ""]
+        first, last = each.leads
+        leads = f"{first} to {last}" if last > first else str(last)
+        cells = [each.name, each.baseline or "", leads, SCORE_NAMES[each.score]]
         cells += verdict_cells(each.difference, 3 if each.score == "log_score" else digits)
-        cells.append("none shown" if each.skilful_to is None else f"to lead {each.skilful_to}")
+        cells += verdict_cells(each.rmse, digits)
+        cells.append("none" if each.skilful_to is None else str(each.skilful_to))
         rows.append(Row(cells, each.name, each.lookahead))
-    headings = ["Forecast", "Judged by", "Best baseline", f"Difference at {comparison.lead}"]
-    return Table([*headings, _INTERVAL, "Skill over climatology"], rows, left=6)
+    headings: list[str | Heading] = ["Forecast", "Baseline", "Leads"]
+    headings += [Heading("Judged by", "judged\nby"), "Difference", _INTERVAL]
+    headings += [Heading("Difference in RMSE", "difference\nin RMSE"), _INTERVAL]
+    headings += [Heading("Skill to lead", "skill\nuntil")]
+    return Table(headings, rows, left=8).without_blanks()
 
 
 def _comparison(results: Results, folds: bool) -> tuple[Comparison, int]:
@@ -127,7 +179,8 @@ def verdict_cells(found: Contrast | None, digits: int) -> tuple[str, str]:
         return "", ""
     digits = max(digits - sum(abs(found.value) >= size for size in (1, 10)), 1)
     value, low, high = (
-        "+" * (each > 0) + number(each, digits) for each in (found.value, found.low, found.high)
+        ("+" if each > 0 else "") + number(each, digits)
+        for each in (found.value, found.low, found.high)
     )
     word = found.verdict.replace("no clear difference", "unclear")
     return f"{value} {word}", f"{low} to {high}" if low else ""

@@ -10,6 +10,8 @@ from calibrate.report.cells import Heading, Row, Table, listed, number, signific
 from calibrate.study.ranking import Ranking
 from calibrate.study.results import Results
 
+_MARKS = {"!": "on a bound", "?": "not identified", "=": "fixed"}
+
 
 def estimates_table(results: Results, name: str) -> Table:
     """A row for each parameter, in the units that the model is written in."""
@@ -23,35 +25,67 @@ def table_of(
     record: Record | None = None,
     refits: Sequence[Calibration] = (),
 ) -> Table:
-    """The same for a calibration alone. Its `record` may know what a step is called."""
-    rows, on_bound = [], calibration.on_bound
+    """A row for each parameter of a calibration. Its `record` may know what a step is called."""
+    rows = []
 
     def span(*values: float) -> str:
         return f"{significant(min(values), 3)} to {significant(max(values), 3)}"
 
     for parameter, value in calibration.parameters.items():
-        bounds, interval = calibration.ranges.get(parameter), calibration.uncertainty.get(parameter)
-        findings = ["fixed"] * (bounds is None) + _unidentified(calibration, parameter)
-        findings += ["on a bound"] * (parameter in on_bound)
+        bounds, interval = calibration.ranges.get(parameter), _interval_of(calibration, parameter)
         folds = [each.parameters[parameter] for each in refits]
         error = interval.standard_error if interval else None
         columns: dict[str | Heading, str] = {
             Heading("Parameter", f"parameters of {name}"): parameter,
-            "Estimate": significant(value, _digits(value, error, 4) if bounds else 10),
+            "Estimate": _estimate(calibration, parameter),
             Heading("Standard error", "standard\nerror"): significant(error, 2) if error else "",
-            "95% interval": _interval(interval, value) if interval else "",
+            "95% interval": _limits(interval, value) if interval else "",
             "Across folds": span(*folds) if folds and bounds else "",
             Heading("Searched"): span(bounds.low, bounds.high) if bounds else "",
-            "Finding": ", ".join(findings),
+            "Finding": ", ".join(_findings(calibration, parameter)),
         }
         rows.append(Row(list(columns.values())))
-    note = _units(calibration, record)
-    note += " Tuned with look-ahead." * calibration.tuned_with_lookahead
+    notes = [_units(calibration, record)]
+    if calibration.tuned_with_lookahead:
+        notes.append("Tuned with look-ahead.")
     if calibration.ranges and not (calibration.uncertainty or calibration.score.converged):
-        note += " There are no intervals, since the search has not converged."
+        notes.append("There are no intervals, since the search has not converged.")
     elif calibration.uncertainty_method and not calibration.uncertainty:
-        note += " There are no intervals, since the score is too rough to have a curvature."
-    return Table(list(columns) if rows else [], rows, note=note).without_blanks()
+        notes.append("There are no intervals, since the score is too rough to have a curvature.")
+    return Table(list(columns) if rows else [], rows, note=" ".join(notes)).without_blanks()
+
+
+def parameters_table(results: Results) -> Table:
+    """The strategies' parameters side by side, with their intervals where there is room."""
+    fits = {name: results.calibration(name) for name in results.strategies}
+    if len(fits) == 1:
+        return estimates_table(results, *fits)
+    with_intervals, marked = len(fits) == 2, set()
+
+    def cell(fit: Calibration, parameter: str) -> str:
+        if parameter not in fit.parameters:
+            return ""
+        text, interval = _estimate(fit, parameter), _interval_of(fit, parameter)
+        if with_intervals and interval:
+            text += f" ({_limits(interval, fit.parameters[parameter])})"
+        findings = _findings(fit, parameter)
+        marks = [mark for mark, word in _MARKS.items() if any(word in each for each in findings)]
+        marked.update(marks)
+        return f"{text} {''.join(marks)}".strip()
+
+    parameters = dict.fromkeys(name for fit in fits.values() for name in fit.parameters)
+    rows = [Row([name, *(cell(fit, name) for fit in fits.values())]) for name in parameters]
+    units: dict[str, list[str]] = {}
+    for name, fit in fits.items():
+        units.setdefault(_units(fit, results.record_of(name)), []).append(name)
+    notes = [*units] if len(units) == 1 else [f"{listed(v)}: {k}" for k, v in units.items()]
+    if with_intervals and any(fit.uncertainty for fit in fits.values()):
+        notes.append("In brackets are 95% intervals.")
+    if marked:
+        key = (f"{mark} {word}" for mark, word in _MARKS.items() if mark in marked)
+        notes.append(f"Marks: {', '.join(key)}.")
+    headings: list[str | Heading] = ["Parameter", *(Heading(name, name) for name in fits)]
+    return Table(headings, rows, len(headings), " ".join(notes))
 
 
 def ranking_table(results: Results, ranking: Ranking) -> Table:
@@ -62,28 +96,36 @@ def ranking_table(results: Results, ranking: Ranking) -> Table:
         calibration = results.calibration(fit.name)
         score, error = calibration.score, calibration.score.error
         value = number(calibration.log_likelihood) or "diverges"
-        cells = [fit.name, calibration.model, _filters(calibration), f"{score.starts:,}"]
-        cells += [str(len(calibration.ranges)), value + " (not converged)" * (not score.converged)]
-        cells += ["" if error is None else significant(error, 2), number(calibration.aic)]
-        cells += [number(fit.aic) * cut, number(fit.behind) * several]
-        rows.append(Row(cells, fit.name, calibration.tuned_with_lookahead))
-    headings: list[str | Heading] = ["Strategy", Heading("Model"), "Filter", Heading("Values")]
-    headings += [Heading("Parameters"), Heading("Log-likelihood", "log-\nlikelihood")]
-    headings += [Heading("Monte Carlo error", "Monte Carlo\nerror"), "AIC"]
-    headings += [
-        Heading("AIC on common rows", "AIC on\ncommon rows"),
-        Heading("Behind the best", "behind\nthe best"),
-    ]
-    note = f"Fitted to {describe(ranking)}." + " A lower AIC is better." * several
+        columns: dict[str | Heading, str] = {
+            "Strategy": fit.name,
+            Heading("Model"): calibration.model,
+            "Filter": _filters(calibration),
+            Heading("Values"): f"{score.starts:,}",
+            Heading("Parameters"): str(len(calibration.ranges)),
+            Heading("Log-likelihood", "log-\nlikelihood"): (
+                value if score.converged else f"{value} (not converged)"
+            ),
+            Heading("Monte Carlo error", "Monte Carlo\nerror"): (
+                "" if error is None else significant(error, 2)
+            ),
+            "AIC": number(calibration.aic),
+            Heading("AIC on common rows", "AIC on\ncommon rows"): number(fit.aic) if cut else "",
+            Heading("Behind the best", "behind\nthe best"): number(fit.behind) if several else "",
+        }
+        rows.append(Row(list(columns.values()), fit.name, calibration.tuned_with_lookahead))
+    note = f"Fitted to {describe(ranking)}."
+    if several:
+        note += " A lower AIC is better."
     if cut:
         first = "row" if ranking.left_out == 1 else f"{ranking.left_out} rows"
-        first += " of each series" * bool(results.record_of(ranking.fits[0].name).series)
+        if results.record_of(ranking.fits[0].name).series:
+            first += " of each series"
         note += f"\nThe ranking leaves out the first {first}, which not every model scores."
-    return Table(headings, rows, 3, note).without_blanks()
+    return Table(list(columns), rows, 3, note).without_blanks()
 
 
 def describe(ranking: Ranking) -> str:
-    """As in "volume from 1871 to 1970"."""
+    """The data of a ranking, as in "volume from 1871 to 1970"."""
     return f"{listed(ranking.columns)} from {' to '.join(ranking.period)}"
 
 
@@ -107,15 +149,34 @@ def _units(calibration: Calibration, record: Record | None) -> str:
     return f"Rates are per {unit}. The model sees standardized columns."
 
 
-def _unidentified(calibration: Calibration, parameter: str) -> list[str]:
+def _interval_of(calibration: Calibration, parameter: str) -> Interval | None:
+    if (interval := calibration.uncertainty.get(parameter)) is None:
+        return None
+    return interval.checked(calibration.parameters[parameter], calibration.ranges[parameter])
+
+
+def _estimate(calibration: Calibration, parameter: str) -> str:
+    value, interval = calibration.parameters[parameter], _interval_of(calibration, parameter)
+    if parameter not in calibration.ranges:
+        return significant(value, 10)
+    return significant(value, _digits(value, interval.standard_error if interval else None, 4))
+
+
+def _findings(calibration: Calibration, parameter: str) -> list[str]:
+    if parameter not in calibration.ranges:
+        return ["fixed"]
+    findings = []
     for group in calibration.unidentified:
         if parameter in group:
             others = [name for name in group if name != parameter]
-            return ["not identified" + f" apart from {listed(others)}" * (0 < len(others) < 3)]
-    return []
+            apart = f" apart from {listed(others)}" if 0 < len(others) < 3 else ""
+            findings.append(f"not identified{apart}")
+    if parameter in calibration.on_bound:
+        findings.append("on a bound")
+    return findings
 
 
-def _interval(interval: Interval, value: float) -> str:
+def _limits(interval: Interval, value: float) -> str:
     ends = interval.low, interval.high
     nearest = min((abs(end - value) for end in ends if end is not None), default=None)
     low, high = (end is not None and significant(end, _digits(end, nearest, 3)) for end in ends)

@@ -12,11 +12,12 @@ from calibrate.filters import FILTERS, FilterSettings
 from calibrate.forecast import Calibration
 from calibrate.report.cells import counted, listed
 from calibrate.report.choices import contenders
+from calibrate.report.remarks import failed_checks
 from calibrate.report.selection import opened
-from calibrate.report.summary import SCORE_NAMES, describe_lead
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES
 from calibrate.verification.bootstrap import RESAMPLES
+from calibrate.verification.summary import SCORE_NAMES, describe_lead
 
 _SCORES = SCORE_NAMES | {
     "information_criterion": "information criterion of Chen and Majda (2015)",
@@ -86,6 +87,7 @@ def methods_paragraph(results: Results | str | Path) -> str:
         *chain(*map(each, (_sources, _targets, _known_inputs, _delay, _index))),
         *chain(*map(each, (_model, _guidance, _units, _aim, _leads))),
         *chain(*map(each, (_starts, _smoothing, _filter, _confirmation, _intervals))),
+        *_checks(results),
         *_ranking(results),
         *each(_ensemble, [e for e in fits if e in verified or fits[e].score.leads]),
         *each(_spread, verified),
@@ -234,6 +236,20 @@ def _intervals(fit: Calibration) -> str:
     return "The parameters have no intervals" * bool(fit.ranges)
 
 
+def _checks(results: Results) -> Iterator[str]:
+    checked = failed_checks(results)
+    if checked:
+        yield (
+            "The one-step residuals were checked for autocorrelation, coverage, distribution and "
+            "outliers"
+        )
+    if passed := [name for name, failed in checked.items() if not failed]:
+        yield f"Those of {_named(passed)} passed"
+    for name, failed in checked.items():
+        if failed:
+            yield f"Those of strategy {name} failed: {', and '.join(failed)}"
+
+
 def _ranking(results: Results) -> Iterator[str]:
     if any(len(each.fits) > 1 for each in results.rankings):
         yield "Likelihood fits to the same values were ranked by AIC, on the rows that all score"
@@ -289,8 +305,13 @@ def _verification(results: Results) -> Iterator[str]:
     else:
         yield (
             "The 95% intervals of horizons and paired differences come from a circular block "
-            f"bootstrap of the starts ({RESAMPLES:,} resamples, blocks of "
+            f"bootstrap of the starts ({RESAMPLES:,} resamples, blocks of at least "
             f"{describe_lead(found, found.block)}), and leave out the uncertainty of the parameters"
+        )
+    if found.assessments:
+        yield (
+            "Each forecast was judged by its mean scores over the leads within its own horizon or "
+            "the baselines', whichever is longer"
         )
     if found.recommended and len(contenders(results)) > 1:
         yield f"The choice of {found.recommended} was made on these same starts"

@@ -1,11 +1,14 @@
 """What a reader of a run's tables should also know."""
 
+from contextlib import suppress
+
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration
 from calibrate.report.cells import listed
 from calibrate.report.choices import contenders, fitted
-from calibrate.report.residuals import complaints, residuals_of
+from calibrate.report.residuals import complaints, failures, residuals_of
 from calibrate.study.results import Results, Tuned
+from calibrate.verification.summary import on_ensemble_sizes
 
 _FINER = {
     "kalman": "Give [ensemble] more substeps.",
@@ -15,42 +18,52 @@ _FINER = {
 
 
 def remarks(results: Results) -> list[str]:
-    found, verified = list(results.notes), contenders(results)
+    """All that `needs_attention`, and then what a table of the parameters or the scores implies."""
+    found = needs_attention(results)
     for name, tuned in results.strategies.items():
-        if not tuned.calibration.score.converged:
-            found.append(f"{name} has not converged: {_shortfall(tuned)}")
-        groups = tuned.calibration.unidentified
-        found += [
-            f"{listed(tied)} are not identified in {name}: the data determines them only in "
-            "combination, so their single values mean nothing. Fix one of them in the study."
-            for tied in groups
-            if len(tied) > 1
-        ]
-        if free := [first for first, *others in groups if not others]:
+        if free := [first for first, *others in tuned.calibration.unidentified if not others]:
             found.append(f"The data sets no limit on {listed(free)} in {name}.")
         if on_bound := tuned.calibration.on_bound:
             found.append(f"{name} ended on a bound in {', '.join(on_bound)}.")
+    verified = [name for name in results.strategies if name in contenders(results)]
+    if untested := [name for name in verified if results.calibration(name).errors]:
+        found.append(
+            f"The spread of {', '.join(untested)} comes from forecast errors in training, "
+            "since the model's own was not tuned in real time or does not fit those errors."
+        )
+    if results.cases:
+        found += on_ensemble_sizes(results.comparison)
+    return found
+
+
+def needs_attention(results: Results) -> list[str]:
+    """How the data was read, and what is wrong with a search, a fit or a forecast."""
+    found = list(results.notes)
+    for name, tuned in results.strategies.items():
+        if not tuned.calibration.score.converged:
+            found.append(f"{name} has not converged: {_shortfall(tuned)}")
+        found += [
+            f"{listed(tied)} are not identified in {name}: the data determines them only in "
+            "combination, so their single values mean nothing. Fix one of them in the study."
+            for tied in tuned.calibration.unidentified
+            if len(tied) > 1
+        ]
+        if tuned.calibration.on_bound:
             found += _doubt_about_units(name, tuned.calibration)
         counts = {"training": tuned.training_left_out, "validation": tuned.validation_left_out}
         if lost := [f"{count:,} {period}" for period, count in counts.items() if count]:
             found.append(f"{name} left out {listed(lost)} starts for missing data.")
     found += misfits(results)
-    untested = [
-        name for name in results.strategies if name in verified and results.calibration(name).errors
-    ]
-    if untested:
-        found.append(
-            f"The spread of {', '.join(untested)} comes from forecast errors in training, "
-            "since the model's own was not tuned in real time or does not fit those errors."
-        )
-    found += results.comparison.remarks if results.cases else ()
-    return found + [
-        f"{each.name} diverged from {each.diverged:,} validation starts"
-        f"{' with look-ahead' * each.lookahead}. Climatology is scored in their place. "
-        "`calibrate check` tries the model."
-        for each in results.cases
-        if each.diverged
-    ]
+    if results.cases:
+        found += results.comparison.faults
+    for each in results.cases:
+        if each.diverged:
+            mode = " with look-ahead" if each.lookahead else ""
+            found.append(
+                f"{each.name} diverged from {each.diverged:,} validation starts{mode}. Climatology "
+                "is scored in their place. `calibrate check` tries the model."
+            )
+    return found
 
 
 def misfits(results: Results) -> list[str]:
@@ -63,6 +76,17 @@ def misfits(results: Results) -> list[str]:
             found.append(f"The residuals of {name} cannot be checked. {error}")
         else:
             found += complaints(track, residuals_of(track, results.scored(name)))
+    return found
+
+
+def failed_checks(results: Results) -> dict[str, list[str]]:
+    """For each fit whose residuals can be checked, what the failed checks found, if any failed."""
+    found = {}
+    for name in fitted(results):
+        with suppress(InputError):  # which `misfits` reports
+            track = results.track(name)
+            if columns := failures(track, residuals_of(track, results.scored(name))):
+                found[name] = [f"for {k}, {'; '.join(v)}" for k, v in columns.items() if v]
     return found
 
 

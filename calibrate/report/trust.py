@@ -7,11 +7,11 @@ import numpy as np
 
 from calibrate.report import choices
 from calibrate.report.cells import Row, Table, listed
-from calibrate.report.summary import describe_lead
 from calibrate.study.results import Results
 from calibrate.verification import Cases, Interval
 from calibrate.verification.baselines import GUIDED
 from calibrate.verification.bootstrap import Bootstrap
+from calibrate.verification.summary import describe_lead
 from calibrate.verification.terms import COVERAGES, averaged_terms, scaled_pairs
 
 RIGHT, NARROW, WIDE, UNCLEAR = "about right", "too narrow", "too wide", "unclear"

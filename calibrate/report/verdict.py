@@ -2,41 +2,63 @@
 
 import math
 
+from calibrate.forecast import Calibration
 from calibrate.report.cells import listed, number
 from calibrate.report.choices import contenders
 from calibrate.report.estimates import describe
-from calibrate.report.summary import SYNTHETIC
+from calibrate.report.remarks import failed_checks
 from calibrate.study.ranking import Ranking
 from calibrate.study.results import Results
+from calibrate.verification.summary import SYNTHETIC
 
 _CLEAR = 2  # in AIC, the price of one parameter
 
 
 def verdict(results: Results) -> list[str]:
-    sentences = results.comparison.summary() if results.cases else [SYNTHETIC] * results.synthetic
+    if results.cases:
+        sentences = results.comparison.summary()
+    else:
+        sentences = [SYNTHETIC] if results.synthetic else []
     for ranking in results.rankings:
         sentences += _on_ranking(results, ranking)
     if len(results.rankings) > 1:
         sentences.append("Fits of different values are not ranked against each other.")
-    unverified = [name for name in results.strategies if name not in contenders(results)]
-    if results.cases:
-        absent = f"No forecast skill is claimed for {listed(unverified)}, which had no validation."
-        return sentences + [absent] * bool(unverified)
+    if not results.cases:
+        tuned = (name for name, each in results.strategies.items() if not each.opening)
+        sentences += [_on_tuning(name, results.calibration(name)) for name in tuned]
+    if passed := [name for name, failed in failed_checks(results).items() if not failed]:
+        sentences.append(f"The residuals of {listed(passed)} pass their checks.")
+    return [*sentences, *_on_folds(results), *_on_the_unverified(results)]
 
-    for name, tuned in results.strategies.items():
-        if not tuned.opening:
-            calibration = tuned.calibration
-            sentences.append(
-                f"{name} is tuned on {listed(calibration.columns)} from "
-                f"{' to '.join(calibration.data.training)}, by {calibration.score.name}"
-                f"{', with look-ahead' * calibration.tuned_with_lookahead}."
-            )
+
+def _on_tuning(name: str, calibration: Calibration) -> str:
+    mode = ", with look-ahead" if calibration.tuned_with_lookahead else ""
+    return (
+        f"{name} is tuned on {listed(calibration.columns)} from "
+        f"{' to '.join(calibration.data.training)}, by {calibration.score.name}{mode}."
+    )
+
+
+def _on_folds(results: Results) -> list[str]:
+    if (found := results.fold_comparison) is None:
+        return []
+    where = "The cross-validation within the training period"
+    if found.recommended is None:
+        return [f"{where} recommends no forecast."]
+    best = next(e for e in found.forecasts if e.name == found.recommended and not e.lookahead)
+    reach = found.describe_horizon(best.horizon)
+    return [f"{where} recommends {best.name}, with a horizon of {reach}."]
+
+
+def _on_the_unverified(results: Results) -> list[str]:
+    if results.cases:
+        names = [name for name in results.strategies if name not in contenders(results)]
+        if not names:
+            return []
+        return [f"No forecast skill is claimed for {listed(names)}, which had no validation."]
     claim = "There is no validation period, so no forecast skill is claimed"
     claim += " beyond the cross-validation." if results.folds else "."
-    return [
-        *sentences,
-        claim + " To measure it, give data.validation." * (not results.record.series),
-    ]
+    return [claim if results.record.series else f"{claim} To measure it, give data.validation."]
 
 
 def _on_ranking(results: Results, ranking: Ranking) -> list[str]:
@@ -48,7 +70,7 @@ def _on_ranking(results: Results, ranking: Ranking) -> list[str]:
     best, *others = fits
     if not others:
         value = number(calibrations[best.name].log_likelihood).replace("\N{MINUS SIGN}", "-")
-        caveat = ", but the search has not converged" * bool(unfinished)
+        caveat = ", but the search has not converged" if unfinished else ""
         return [f"{best.name} is fitted to {data}, with a log-likelihood of {value}{caveat}."]
 
     def is_close(name: str, behind: float | None) -> bool:

@@ -218,6 +218,7 @@ class Results:
         --------
         >>> print(*nile.summary(), sep="\n")
         level is fitted to volume from 1871 to 1970, with a log-likelihood of -632.55.
+        The residuals of level pass their checks.
         There is no validation period, so no forecast skill is claimed. ...
         """
         from calibrate.report.verdict import verdict

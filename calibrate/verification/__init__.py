@@ -27,7 +27,8 @@ from calibrate.verification.baselines import BASELINES, baselines
 from calibrate.verification.bootstrap import Band, Interval, SkillBands, skill_bands
 from calibrate.verification.cases import Cases, common
 from calibrate.verification.centring import Centring, centred
-from calibrate.verification.comparison import Comparison, Difference, Standing, compare_forecasts
+from calibrate.verification.compare import compare_forecasts
+from calibrate.verification.comparison import Comparison, Difference, Standing
 from calibrate.verification.contrasts import Contrast
 from calibrate.verification.conventions import Conventions
 from calibrate.verification.events.reliability import reliability

@@ -1,11 +1,13 @@
 """Intervals from a circular moving-block bootstrap over time."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.measures.pathwise import horizons, pathwise_scores, pathwise_terms, ratio
@@ -14,6 +16,7 @@ from calibrate.verification.terms import scaled_pairs
 
 LEVEL = 0.95
 RESAMPLES = 2_000
+_TAIL = (1 - LEVEL) / 2
 _CELLS_IN_BLOCK = 4
 _MEMORIES_IN_BLOCK = 6
 _FEWEST_BLOCKS = 4
@@ -30,7 +33,7 @@ class Interval:
 
 
 class Band(NamedTuple):
-    """The same at every lead."""
+    """An estimate and its 95% interval at every lead."""
 
     value: Floats
     low: Floats
@@ -41,14 +44,17 @@ class Band(NamedTuple):
 class Bootstrap:
     """Resamples of a set of starts. Forecasts that go through the same ones are paired.
 
-    Time is cut into cells, a few to a block, so a resample is a weighted sum of the cells' sums.
-    Every statistic has the sample itself in row 0, and a resample in each row after it.
+    Time is cut into `cells` of `width` steps, and a block is a `run` of them. So a resample is a
+    weighted sum of the sums within the cells that are `occupied` by starts. Every statistic has the
+    sample itself in row 0, and a resample in each row after it.
     """
 
-    block: int
-    blocks: float
+    width: int
+    run: int
+    cells: int
+    occupied: Integers
     first_in_cell: Integers
-    weights: Floats
+    seed: int
 
     @classmethod
     def over(cls, cases: Cases, *, block: int | None = None, seed: int = 0) -> Self:
@@ -59,36 +65,77 @@ class Bootstrap:
         # Starts more than a block apart count as independent, so longer gaps are closed up.
         time = np.cumsum(np.minimum(np.diff(cases.starts, prepend=cases.starts[0]), width * run))
         occupied, first_in_cell = np.unique(time // width, return_index=True)
-        cells = int(occupied[-1]) + 1
-        drawn = max(round(cells / run), 1)
-        begins = np.random.default_rng(seed).integers(cells, size=(RESAMPLES, drawn, 1))
-        covered = (begins + np.arange(run)) % cells + cells * np.arange(RESAMPLES)[:, None, None]
-        counts = np.bincount(covered.ravel(), minlength=RESAMPLES * cells).reshape(-1, cells)
-        weights = np.vstack([np.ones(cells), counts])[:, occupied].astype(float)
-        return cls(width * run, min(cells / run, len(occupied)), first_in_cell, weights)
+        return cls(width, run, int(occupied[-1]) + 1, occupied, first_in_cell, seed)
+
+    @property
+    def block(self) -> int:
+        return self.width * self.run
+
+    @property
+    def blocks(self) -> float:
+        return min(self.cells / self.run, len(self.occupied))
 
     @property
     def has_intervals(self) -> bool:
         return self.blocks >= _FEWEST_BLOCKS
 
+    @cached_property
+    def weights(self) -> Floats:
+        """How often each occupied cell counts, (1 + resamples, cells)."""
+        cells, drawn = self.cells, max(round(self.cells / self.run), 1)
+        begins = np.random.default_rng(self.seed).integers(cells, size=(RESAMPLES, drawn, 1))
+        covered = (begins + np.arange(self.run)) % cells
+        covered += cells * np.arange(RESAMPLES)[:, None, None]
+        counts = np.bincount(covered.ravel(), minlength=RESAMPLES * cells).reshape(-1, cells)
+        return np.vstack([np.ones(cells), counts])[:, self.occupied].astype(float)
+
+    @cached_property
+    def longer(self) -> Self:
+        """The bootstrap with blocks twice as long, or as long as leaves enough of them."""
+        run = self.cells // max(round(self.cells / self.run / 2), _FEWEST_BLOCKS)
+        return replace(self, run=run) if self.has_intervals and run > self.run else self
+
+    def suited_to(self, statistic: Callable[[Self], Floats]) -> Self:
+        """The bootstrap whose blocks outlast the memory of a statistic's terms.
+
+        That memory may be far longer than the record's, as when a forecast's bias wanders. Blocks
+        that are too short understate the variance, so they grow while that raises it. They are then
+        doubled twice more, since the last of the rise is lost in the noise.
+        """
+        found = self
+        while longer := found._with_more_variance(statistic):
+            found = longer
+        return self if found is self else found.longer.longer
+
+    def _with_more_variance(self, statistic: Callable[[Self], Floats]) -> Self | None:
+        """Blocks two or four times as long, if they raise the variance by over a standard error."""
+        if self.longer is self:
+            return None
+        variance = self._variance(statistic)
+        for longer in self.longer, self.longer.longer:
+            # That of the ratio of two Bartlett estimates, which share the shorter one's lags.
+            error = math.sqrt(4 / 3 * (longer.run - self.run) / self.cells)
+            if longer._variance(statistic) > (1 + error) * variance:
+                return longer
+        return None
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _variance(self, statistic: Callable[[Self], Floats]) -> float:
+        resampled = statistic(self)[1:]
+        resampled = resampled[np.isfinite(resampled)]
+        return float(resampled.var()) * self.blocks / (self.blocks - 1) if resampled.size else 0
+
+    def by_cell(self, values: Floats) -> Floats:
+        """Values (starts, ...) summed within each occupied cell."""
+        return np.add.reduceat(values.T, self.first_in_cell, axis=-1).T
+
+    def totals(self, by_cell: Floats) -> Floats:
+        """Values (cells, ...) summed over each resample."""
+        return self.weights @ by_cell
+
     def sums(self, values: Floats) -> Floats:
         """Values (starts, ...) summed over each resample."""
-        return self.weights @ np.add.reduceat(values.T, self.first_in_cell, axis=-1).T
-
-    def pathwise(self, cases: Cases, noise: Floats | None = None) -> dict[str, Floats]:
-        """Correlation, RMSE and amplitude ratio by lead, and the horizon.
-
-        `noise` is the variance of each case's forecast that is to be left out of them.
-        """
-        known = np.asfortranarray(cases.known)
-        with np.errstate(invalid="ignore", over="ignore"):
-            terms = pathwise_terms(*scaled_pairs(cases))
-            sums = {name: self.sums(np.where(known, term, 0)) for name, term in terms.items()}
-            if noise is not None:
-                for name in "forecast_power", "squared_error":
-                    sums[name] = np.maximum(sums[name] - self.sums(np.where(known, noise, 0)), 0)
-            scores = pathwise_scores(sums)
-        return scores | {"horizon": horizons(cases.leads, scores["correlation"])}
+        return self.totals(self.by_cell(values))
 
     def mean(self, values: Floats, known: Mask) -> Floats:
         """The mean at each lead of values (starts, leads), unknown if a known case lacks one."""
@@ -97,12 +144,31 @@ class Bootstrap:
         return np.where((usable == known).all(axis=0), means, np.nan)
 
     def band(self, statistic: Floats) -> Band:
-        """Percentiles, widened as Student's t is when the blocks are few."""
+        """Percentiles, taken further out as Student's t is when the blocks are few."""
+        return self._percentiles(statistic, ndtr(-self._multiple))
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def difference_band(self, statistic: Floats) -> Band:
+        """Percentiles, stretched about the value as Student's t is when the blocks are few.
+
+        A few long blocks have no tails for `band` to reach into. A difference has no bounds that
+        stretching could cross, as a share or a correlation has.
+        """
+        value, *ends = self._percentiles(statistic, _TAIL)
+        stretch = self._multiple / -ndtri(_TAIL)
+        low, high = (value + stretch * (end - value) for end in ends)
+        return Band(value, low, high)
+
+    @property
+    def _multiple(self) -> float:
+        """How many of the resamples' standard deviations an interval should reach."""
+        freedom = max(self.blocks - 1, 1)
+        return -math.sqrt(self.blocks / freedom) * stdtrit(freedom, _TAIL)
+
+    def _percentiles(self, statistic: Floats, tail: float) -> Band:
         value, resampled = statistic[0], np.sort(statistic[1:], axis=0)
         if not self.has_intervals:
             return Band(value, np.full_like(value, np.nan), np.full_like(value, np.nan))
-        freedom = self.blocks - 1
-        tail = ndtr(math.sqrt(self.blocks / freedom) * stdtrit(freedom, (1 - LEVEL) / 2))
         # Order statistics, since nothing can be interpolated towards an infinite horizon.
         last = np.maximum(np.sum(~np.isnan(resampled), axis=0, keepdims=True) - 1, 0)
         outer = (tail * last).astype(int)
@@ -121,6 +187,7 @@ class SkillBands:
     horizon: Interval
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def skill_bands(cases: Cases, *, block: int | None = None, seed: int = 0) -> SkillBands:
     """Put 95% intervals on a forecast's correlation and RMSE at each lead, and on its horizon.
 
@@ -149,13 +216,22 @@ def skill_bands(cases: Cases, *, block: int | None = None, seed: int = 0) -> Ski
     True
     """
     bootstrap = Bootstrap.over(cases, block=block, seed=seed)
-    scores = bootstrap.pathwise(cases)
+    sums = pathwise_cells(cases, bootstrap)
+    scores = pathwise_scores({name: bootstrap.totals(each) for name, each in sums.items()})
     return SkillBands(
         cases.leads,
         bootstrap.band(scores["correlation"]),
         bootstrap.band(scores["rmse"]),
-        bootstrap.interval(scores["horizon"]),
+        bootstrap.interval(horizons(cases.leads, scores["correlation"])),
     )
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def pathwise_cells(cases: Cases, bootstrap: Bootstrap) -> dict[str, Floats]:
+    """The terms of correlation and RMSE, summed within each cell, (cells, leads)."""
+    known = np.asfortranarray(cases.known)
+    terms = pathwise_terms(*scaled_pairs(cases))
+    return {name: bootstrap.by_cell(np.where(known, term, 0)) for name, term in terms.items()}
 
 
 def block_length(cases: Cases) -> int:

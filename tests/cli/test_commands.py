@@ -53,12 +53,27 @@ def test_a_new_project_checks_tunes_and_reports(command, tmp_path):
 def test_compare_puts_real_time_beside_look_ahead(command, project):
     content = strict(command("compare", project / "run", "--json")[1])
     ahead, real_time = (each for each in content["forecasts"] if each["name"] == "[ahead]")
-    lines = command("compare", project / "run")[1].splitlines()
+    lines = command("compare", project / "run", "--full")[1].splitlines()
     row = next(number for number, line in enumerate(lines) if line.startswith("[ahead]*"))
     assert f"{ahead['correlation']:.3f}" in lines[row]
     assert f"{content['strategies']['[ahead]']['score']['confirmed']:.3f}" in lines[row]
     assert "in real time" in lines[row + 1]
     assert f"{real_time['correlation']:.3f}" in lines[row + 1]
+
+
+def test_one_screen_has_the_answer_the_strategies_and_their_parameters(command, project):
+    content = strict(command("compare", project / "run", "--json")[1])
+    _, out, err = command("compare", project / "run")
+    lines = out.splitlines()
+    assert lines[: len(content["summary"])] == content["summary"]
+    assert len(lines) + len(err.splitlines()) <= 40 and str(project / "run") in err
+    horizons = [e["horizon"]["value"] for e in content["forecasts"] if e["name"] == "[ahead]"]
+    row = next(line.split() for line in lines if line.startswith("[ahead]*"))
+    assert row[1:3] == [">10" if e == "Infinity" else f"{e:.1f}" for e in horizons]
+    row = next(line.split() for line in lines if line.startswith("a "))
+    shown = [float(cell) for cell in row if cell.replace(".", "").isdigit()]
+    values = [each["parameters"]["a"] for each in content["strategies"].values()]
+    assert shown == pytest.approx(values, rel=1e-3)
 
 
 def test_two_runs_are_compared_on_common_starts(command, project, tune, small_study):
@@ -189,16 +204,18 @@ def test_help_imports_nothing_heavy():
     assert not any(name in run.stderr for name in ("numpy", "pandas", "pydantic"))
 
 
-def test_tables_fit_a_terminal_and_need_no_matplotlib(project):
+@pytest.mark.parametrize(("flags", "tables"), [([], 2), (["--full"], 6)])
+def test_tables_fit_a_terminal_and_need_no_matplotlib(project, flags, tables):
+    words = "compare", project / "run", *flags
     run = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "calibrate", "compare", project / "run"],
+        [sys.executable, "-X", "importtime", "-m", "calibrate", *words],
         capture_output=True,
         encoding="utf-8",
         check=True,
         env=os.environ | {"PYTHONUTF8": "1"},
     )
     rules = [line for line in run.stdout.splitlines() if line.startswith("─")]
-    assert len(rules) == 5 and max(map(len, rules)) <= 80
+    assert len(rules) == tables and max(map(len, rules)) <= 80
     assert "matplotlib" not in run.stderr
 
 

@@ -62,7 +62,7 @@ def test_a_bare_forecast_worse_than_the_regression_is_called_so(results, publish
     forecast = {"stale": pd.DataFrame(rows, columns=["start", "lead", "RMM1"])}
     with mpl.rc_context({"text.usetex": True}):  # a user's settings do not reach the page
         page = publish(calibrate.verify(forecast, record, lookahead=False))
-    assert "The plain regression is clearly better than stale in horizon and RMSE." in page.text
+    assert "No forecast is recommended: stale shows no skill over climatology." in page.text
     assert not page.titles & {"Phases", "Paths", "Plumes", "Rank histograms", "Strategies"}
     assert "look-ahead" not in page.text and "cannot be shown" not in page.text
 

@@ -10,7 +10,10 @@ import pytest
 
 import calibrate
 from calibrate import report
+from calibrate.forecast import Interval
+from calibrate.model import Range
 from calibrate.report.comparison import baselines_table, pairs_table
+from calibrate.report.estimates import table_of
 from calibrate.report.glossary import Glossary
 from calibrate.report.reasons import why_recommended
 from calibrate.report.trust import coverages, on_spread
@@ -57,7 +60,9 @@ def test_guidance_and_the_blend_are_explained_and_compared_only_where_they_exist
     }
     assert all(" to " in row.cells[5] for row in rows)
     assert list(Glossary(guided).new_in("The blend"))[:1] == ["Blend"]
-    assert "Against the blend, its horizon is better, its RMSE at 10" in " ".join(guided.summary())
+    sentence = next(each for each in guided.summary() if each.startswith("Against the blend"))
+    gain = next(e for e in guided.comparison.differences if e.against == "blend").horizon
+    assert f"better (+{gain.value:.1f} days, 95% interval +{gain.low:.1f} to +" in sentence
     assert "the guidance as given" in report.methods_paragraph(guided)
 
 
@@ -96,9 +101,10 @@ def test_the_reason_for_the_choice_is_the_one_that_decided(results):
 
     def reason(**changes):
         rival = replace(true, name="rival", **changes)
-        return " ".join(why_recommended(with_cases(results, rival, true).comparison))
+        alone = replace(results, strategies={}, cases=(rival, true))  # with no baseline to lose to
+        return " ".join(why_recommended(alone.comparison))
 
-    assert "horizon is clearly the longest" in reason(mean=cases(results, "persistence").mean)
+    assert "horizon is clearly the longest" in reason(mean=cases(results, "persistence").mean / 2)
     tied = reason(covariance=true.covariance / 5)
     assert tied.startswith(f"{PLAIN} wins on the log score") and "a clear difference" in tied
     assert "only real-time forecast" in why_recommended(with_cases(results, true).comparison)[0]
@@ -149,3 +155,35 @@ def test_the_methods_are_those_of_the_run(results, page):
     for part in "did not converge", "no intervals", "Tuning used calibrate 0.0.1", "evaluated with":
         assert part in text
     assert "sandwich" not in text and "confirmed" not in text
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "kept"),
+    [
+        (0.8, 1.2, True),
+        (0.85, 1.35, True),
+        (0.8, 1.9, False),
+        (0.97, 1.2, False),
+        (0.8, None, False),  # which reaches 40 standard errors
+        (None, 1.2, True),  # where the range ends within two
+    ],
+)
+def test_no_standard_error_is_shown_where_the_interval_contradicts_it(results, low, high, kept):
+    interval = Interval(standard_error=0.1, low=low, high=high)
+    changes = {"parameters": {"k": 1.0}, "ranges": {"k": Range(0.8, 5)}, "unidentified": []}
+    fit = results.calibration(AHEAD).model_copy(update=changes | {"uncertainty": {"k": interval}})
+    assert ("<td>0.1</td>" in fit._repr_html_()) == kept
+    assert ("Standard error" in table_of(fit).shown_in("page").headings) == kept
+
+
+@pytest.mark.parametrize(("study", "passes"), [("nile", True), ("influenza", False)])
+def test_the_checks_of_a_fit_are_in_the_answer_and_the_methods(tune, study, passes):
+    results = tune(study, None, trials=None)
+    (name,), methods = results.strategies, report.methods_paragraph(results)
+    assert (f"The residuals of {name} pass their checks." in results.summary()) == passes
+    assert f"Those of strategy {name} {'passed' if passes else 'failed'}" in methods
+    if not passes:
+        table = results.track(name).to_frame()
+        band = table["reports_expected_low"], table["reports_expected_high"]
+        held = f"band holds {table['reports'].between(*band).sum()} of the 14 values"
+        assert held in methods and held in " ".join(results.remarks)

@@ -7,9 +7,9 @@ import pytest
 
 from calibrate.errors import InputError
 from calibrate.mjo import CONVENTIONS
-from calibrate.verification import baselines, comparison, match, skill_table
+from calibrate.verification import baselines, compare, match, skill_table
 
-compare_forecasts = partial(comparison.compare_forecasts, conventions=CONVENTIONS)
+compare_forecasts = partial(compare.compare_forecasts, conventions=CONVENTIONS)
 STARTS, LEADS = np.arange(1000, 3900), np.arange(1, 17)
 
 
@@ -77,10 +77,66 @@ def test_the_log_score_decides_only_between_like_horizons(model):
     assert found.recommended == "wide"
 
 
-def test_the_summary_does_not_advise_what_the_regression_beats(model, plain):
-    summary = " ".join(compare_forecasts([model("bad", turn=0.2), *plain]).summary())
-    assert "falls short of the plain regression" in summary
-    assert "Use bad" not in summary
+def test_what_a_baseline_beats_within_its_horizon_is_not_recommended(model, plain):
+    """At the last lead, where little skill is left, a noisy forecast is as good as any."""
+    good = model("noisy")
+    noise = np.random.default_rng(1).normal(size=good.mean.shape) * 0.5 ** LEADS[:, None]
+    noisy = replace(good, mean=good.mean + noise)
+    found = compare_forecasts([noisy, *plain], lead=16)
+    assert "worse" not in verdicts(found.differences[0])
+    assert (found.recommended, found.leader) == (None, "noisy")
+    assert found.passed_over == {"noisy": "is clearly worse than the best baseline"}
+
+    (assessed,) = found.assessments
+    last = int(max(each.horizon.value for each in found.forecasts))
+    assert assessed.leads == (1, last)
+    rows = skill_table([noisy, *plain]).query("subset == 'all' and lead <= @last")
+    for score, contrast in ("rmse", assessed.rmse), ("log_score", assessed.difference):
+        means = rows.groupby("forecast")[score].mean()
+        assert contrast.value == pytest.approx(means["noisy"] - means[assessed.baseline])
+
+
+def test_faults_beyond_the_horizon_do_not_count(model, plain):
+    good = model("good")
+    wild = replace(good, mean=np.where(LEADS[:, None] > 10, -5 * good.mean, good.mean))
+    found = compare_forecasts([wild, *plain], lead=12)
+    assert (found.differences[0].rmse.verdict, found.recommended) == ("worse", "good")
+
+
+def test_the_baselines_horizon_counts_if_it_is_longer(model, plain):
+    good = model("brief")
+    brief = replace(good, mean=np.where(LEADS[:, None] > 2, -good.mean, good.mean))
+    assert compare_forecasts([brief, *plain]).recommended is None
+
+
+@pytest.mark.parametrize(("widen", "fault"), [(0.25, "overconfident"), (4, "underconfident")])
+def test_a_wrong_spread_is_told_from_a_lack_of_skill(model, plain, widen, fault):
+    found = compare_forecasts([model("sure", widen=widen), *plain])
+    assert found.passed_over == {"sure": f"is skilful but {fault}"}
+    assert found.assessments[0].spread_fault.ratio == pytest.approx(widen, rel=0.1)
+    assert found.assessments[0].skilful_to >= 6 and "no skill" not in " ".join(found.summary())
+    assert compare_forecasts([model("right"), *plain]).assessments[0].spread_fault is None
+
+
+def test_a_better_mean_is_recommended_with_a_word_on_its_spread(model, plain):
+    sure = model("sure", widen=0.15)
+    found = compare_forecasts([replace(sure, mean=(sure.mean + sure.observed) / 2), *plain])
+    (assessed,) = found.assessments
+    assert (assessed.rmse.verdict, assessed.difference.verdict) == ("better", "worse")
+    assert found.recommended == "sure" and "skilful but overconfident" in " ".join(found.summary())
+
+
+def test_strategies_with_look_ahead_are_compared_first_and_then_in_real_time(model, plain):
+    cases = []
+    for name, turn in ("near", 0.15), ("far", 0.3):
+        cases += [model(name, turn=turn - 0.15, lookahead=True), model(name, turn=turn)]
+    found = compare_forecasts([*cases, *plain])
+    a, b, c, d = (f"{each.horizon.value:.1f}" for each in found.forecasts[:4])
+    first, second, third, fourth, *_ = found.summary()
+    assert first == f"With look-ahead, the horizon is {a} days for near and {c} for far."
+    assert second == "far falls clearly short of near."
+    assert f"In real time it is {b} days for near, {d} for far and " in third
+    assert fourth.startswith("No forecast is recommended for real time: each is clearly worse")
 
 
 def test_a_look_ahead_index_gives_no_real_time_skill(model, plain):
@@ -121,4 +177,4 @@ def test_an_unconverged_strategy_is_passed_over_in_plain_words(model, plain):
     )
     found = compare_forecasts(cases, unconverged=["good", "fair"])
     assert found.recommended is None
-    assert found.summary()[0].startswith("No forecast is recommended: good comes from a search")
+    assert found.summary()[0].endswith(": each comes from a search that has not converged.")

@@ -105,24 +105,17 @@ def test_real_skill_on_top_of_it_keeps_its_own_horizon(kind):
 
 
 def test_the_proper_score_decides_and_not_the_horizon():
-    def spread(factor):
-        return lambda _, lead: factor * np.sqrt(1 - 0.64**lead)
+    def informed(series, factor):
+        """It knows the next value, and so beats the baselines."""
+        return forecast(
+            x=lambda start, lead: 0.8 ** (lead - 1) * series[start + 1],
+            spread_x=lambda _, lead: factor * np.sqrt(1.04 - 0.64 ** (lead - 1)),
+        )
 
-    blurred = RED[0] + 0.15 * WHITE[1]
-    given = {
-        "overconfident": forecast(x=best(RED[0]), spread_x=spread(0.7)),
-        "honest": forecast(x=best(blurred), spread_x=spread(1)),
-    }
+    given = {"sure": informed(RED[0], 0.5), "honest": informed(RED[0] + 0.2 * WHITE[1], 1)}
     found = verify(given, record(x=RED[0])).comparison
     assert found.forecasts[0].horizon.value > found.forecasts[1].horizon.value
     assert (found.basis, found.recommended) == ("proper score", "honest")
-    assert found.passed_over == {"overconfident": "is clearly worse than the best baseline"}
-    scores = {each.name: each.log_score for each in found.forecasts}
-    assessed = found.assessments[0]
-    assert scores[assessed.baseline] == min(list(scores.values())[2:])
-    assert assessed.difference.value == pytest.approx(
-        scores["overconfident"] - scores[assessed.baseline]
-    )
 
 
 def test_skill_in_the_spread_alone_counts():

@@ -44,7 +44,8 @@ def _comparisons(*, folds: bool) -> list[Part]:
         ),
         Part(
             "Against the best baseline",
-            "A proper score less that of the best baseline. Lower is better.",
+            "Mean scores over the leads within the horizon, less those of the baseline. Lower is "
+            "better.",
             partial(comparison.assessments_table, folds=folds),
         ),
         Part("Against the baselines", difference, partial(comparison.baselines_table, folds=folds)),

@@ -17,11 +17,11 @@ from calibrate.report.page.parts import Rendered, render_part, slug
 from calibrate.report.reasons import why_recommended
 from calibrate.report.remarks import misfits
 from calibrate.report.selection import opened
-from calibrate.report.summary import SYNTHETIC
 from calibrate.report.templates import render
 from calibrate.report.trust import on_spread
 from calibrate.study.results import Results
 from calibrate.verification.baselines import BASELINES, REFERENCE
+from calibrate.verification.summary import SYNTHETIC
 
 
 class _Shown(NamedTuple):
@@ -113,8 +113,9 @@ def _notes(results: Results) -> list[str]:
     ]
     if comparison := results.comparison if results.cases else results.fold_comparison:
         notes.append(
-            f"Intervals are from a bootstrap over blocks of {comparison.block} {comparison.step}s. "
-            "They cover the choice of starts, not the uncertainty of the parameters."
+            f"Intervals are from a bootstrap over blocks of at least {comparison.block} "
+            f"{comparison.step}s. They cover the choice of starts, not the uncertainty of the "
+            "parameters."
         )
     return [*notes, f"Written by calibrate {calibrate.__version__}."]
 

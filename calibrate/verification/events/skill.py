@@ -57,36 +57,57 @@ class EventDifference:
 
 
 class Resampled(NamedTuple):
-    """A forecast's mean score and climatology's, (resamples, leads).
+    """A forecast's scores of an event and climatology's, summed in each cell, (cells, leads).
 
-    Where the event was too rare for an interval, only the sample's own row is known.
+    At the leads where the event was too `rare` for an interval, only the sample itself has a score.
     """
 
     bootstrap: Bootstrap
-    score: Floats
-    reference: Floats
+    scores: Floats
+    references: Floats
+    counts: Floats
+    rare: Mask
 
     @classmethod
     def of(cls, found: EventCases, score: EventScore, bootstrap: Bootstrap) -> Self:
         function, outcomes, known = getattr(Probabilities, score), found.outcomes, found.known
-        # Resampled in one product. A known case without a score leaves its lead unknown.
-        terms = [
-            np.where(known, function(e, outcomes), 0) for e in (found.forecast, found.climatology)
-        ]
-        *sums, n = np.hsplit(bootstrap.sums(np.hstack([*terms, known])), 3)
-        means = [ratio(each, n) for each in sums]
-        counts = [
-            np.sum(known & (outcomes == k), axis=0) for k in range(len(found.forecast.values))
-        ]
-        unusual = known & (outcomes != np.argmax(counts, axis=0))
-        means[0][1:, ~often(bootstrap, unusual)] = np.nan
+        # A known case without a score leaves its lead unknown.
+        scores, references = (
+            bootstrap.by_cell(np.where(known, function(each, outcomes), 0))
+            for each in (found.forecast, found.climatology)
+        )
+        categories = range(len(found.forecast.values))
+        usual = np.argmax([np.sum(known & (outcomes == k), axis=0) for k in categories], axis=0)
+        unusual = known & (outcomes != usual)
         # If only one thing ever happened, the ratio of two tiny scores would say nothing.
-        means[1][:, ~unusual.any(axis=0)] = np.nan
-        return cls(bootstrap, *means)
+        references[:, ~unusual.any(axis=0)] = np.nan
+        counts = bootstrap.by_cell(known.astype(float))
+        return cls(bootstrap, scores, references, counts, ~often(bootstrap, unusual))
+
+    def at(self, index: int) -> "Resampled":
+        """The scores at the lead with this index, (cells, 1)."""
+        scores, references, counts = (
+            each[:, [index]] for each in (self.scores, self.references, self.counts)
+        )
+        return Resampled(self.bootstrap, scores, references, counts, self.rare[[index]])
+
+    @property
+    def value(self) -> Floats:
+        """The mean score of the cases themselves, at each lead."""
+        return ratio(self.scores.sum(axis=0), self.counts.sum(axis=0))
+
+    def mean(self, bootstrap: Bootstrap) -> Floats:
+        """The mean score, (1 + resamples, leads)."""
+        return self._share_of(self.counts, bootstrap)
 
     @property
     def skill(self) -> Floats:
-        return 1 - ratio(self.score, self.reference)
+        return 1 - self._share_of(self.references, self.bootstrap)
+
+    def _share_of(self, whole: Floats, bootstrap: Bootstrap) -> Floats:
+        found = ratio(bootstrap.totals(self.scores), bootstrap.totals(whole))
+        found[1:, self.rare] = np.nan
+        return found
 
 
 class Judged(NamedTuple):
@@ -122,15 +143,19 @@ def event_table(cases: Sequence[Cases]) -> pd.DataFrame:
         parts += chain(*rows.values())
     names = [*_KEYS, *(score + end for score in ("brier", "rps") for end in _SKILL)]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-    return table.reindex(columns=names + ["synthetic"] * any(each.synthetic for each in cases))
+    if any(each.synthetic for each in cases):
+        names.append("synthetic")
+    return table.reindex(columns=names)
 
 
 def _scores(rule: Event, found: EventCases, resamples: Bootstraps) -> dict[str, Floats]:
     columns: dict[str, Floats] = {}
+    if found.source not in GIVEN:
+        return columns
     scores: list[EventScore] = ["brier", "rps"] if rule.ranked else ["brier"]
-    for score in scores * (found.source in GIVEN):
+    for score in scores:
         resampled = Resampled.of(found, score, resamples(rule))
-        values = resampled.score[0], *resampled.bootstrap.band(resampled.skill)
+        values = resampled.value, *resampled.bootstrap.band(resampled.skill)
         columns |= {score + end: each for end, each in zip(_SKILL, values, strict=True)}
     return columns
 
@@ -150,12 +175,11 @@ def judge(cases: Cases, lead: int, resamples: Bootstraps) -> dict[str, Judged]:
     ):
         rule, own = event.rule, leads[event.rule.name] or 0
         score: EventScore = "rps" if rule.ranked else "brier"
-        bootstrap, *means = Resampled.of(found, score, resamples(rule))
-        resampled = Resampled(bootstrap, *(e[:, found.leads.searchsorted(own)] for e in means))
+        resampled = Resampled.of(found, score, resamples(rule)).at(found.leads.tolist().index(own))
         standing = EventStanding(
             *(cases.name, cases.lookahead, rule.name, rule.text, own, found.source, score),
-            value=float(resampled.score[0]),
-            skill=bootstrap.interval(resampled.skill),
+            value=float(resampled.value[0]),
+            skill=resampled.bootstrap.interval(resampled.skill[:, 0]),
         )
         judged[rule.name] = Judged(standing, resampled)
     return judged
@@ -168,8 +192,16 @@ def event_differences(
     found = []
     for name, against in pairs:
         for event, (_, one) in judged[name].items():
-            samples = one.score - judged[against][event].resampled.score
-            if np.isfinite(samples[0]):
-                contrast = Contrast.of(one.bootstrap.interval(samples))
+            contrast = _contrast(one, judged[against][event].resampled)
+            if np.isfinite(contrast.value):
                 found.append(EventDifference(name, against, event, contrast))
     return tuple(found)
+
+
+def _contrast(one: Resampled, other: Resampled) -> Contrast:
+    @cache
+    def difference(bootstrap: Bootstrap) -> Floats:
+        return (one.mean(bootstrap) - other.mean(bootstrap))[:, 0]
+
+    bootstrap = one.bootstrap.suited_to(difference)
+    return Contrast.of(Interval(*map(float, bootstrap.difference_band(difference(bootstrap)))))
