@@ -37,7 +37,10 @@ def run_page(name, command):
         elif language == "sh":
             printed, command_ends = "", block.end()
             for line in text.splitlines():
-                code, output, errors = command(*shlex.split(line)[1:])
+                program, *words = shlex.split(line, comments=True)
+                if Path(program).name != "calibrate":  # CI runs the lines that install
+                    continue
+                code, output, errors = command(*words)
                 assert code == 0, f"{line}\n{errors}"
                 printed += output
         elif language == "text" and command_ends == block.start() - len("\n\n"):
@@ -105,6 +108,14 @@ def test_examples_run_on_the_published_index(name, command, rmm_2022):
 
 
 @pytest.mark.slow
+def test_the_readme_runs_on_the_published_index(command, rmm_2022):
+    shutil.copy(rmm_2022, "rmm.74toRealtime.txt")
+    shutil.copytree(ROOT / "studies", "studies")
+    run_page("../README.md", command)
+    assert Path("best.json").exists()
+
+
+@pytest.mark.slow
 def test_the_cluster_example_runs_with_a_local_stand_in_for_slurm(command, monkeypatch):
     distributed = pytest.importorskip("distributed")
 
@@ -147,11 +158,20 @@ def test_the_results_page_and_the_readme_show_what_their_example_prints(command,
         assert command("tune", study, "--no-report")[0] == 0
     run_page("results.md", command)
     output = capsys.readouterr().out
-    printed = re.findall(r"^(?:2|\S*best|regression|ecmwf) \w+ ([\d.]+)", output, re.M)
-    printed = sorted(map(float, printed))
-    for page, count in ("README.md", 11), ("docs/results.md", 9):  # which gives the rest below
-        shown = re.findall(r"\| (\d+\.\d) ", (ROOT / page).read_text("utf-8"))[:count]
-        assert sorted(map(float, shown)) == pytest.approx(printed[:count], abs=0.25)
+    printed: dict[tuple[str, bool], list[float]] = {}
+    for name, lookahead, days in re.findall(r"^(\S+) (True|False) ([\d.]+)", output, re.M):
+        printed.setdefault((name, lookahead == "True"), []).append(float(days))
+    two, regression = printed["2", True] + printed["2", False], printed["regression", False]
+    real_time = [printed["best", False][0], *printed["mjo-realtime/best", False]]
+    ecmwf, guided = printed["ecmwf", False], printed["mjo-guided/best", False]
+    expected = {
+        "README.md": [*two, *real_time, *regression, *ecmwf, printed["blend", False][0], *guided],
+        "docs/results.md": [*two, *regression[:2], *real_time, ecmwf[0]],
+    }
+    for page, horizons in expected.items():
+        shown = re.findall(r"\| (\d+\.\d) ", (ROOT / page).read_text("utf-8"))[: len(horizons)]
+        assert list(map(float, shown)) == pytest.approx(horizons, abs=0.25)
+    assert printed["corrected", False] == pytest.approx([30.5], abs=0.1)
 
 
 @pytest.mark.parametrize(
