@@ -7,7 +7,7 @@ exact, so that any other form of the call is refused.
 import math
 import string
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -226,12 +226,14 @@ def _einsum(function: Any, formula: Any, *operands: Any, optimize: Any = False) 
     result = function(formula, *values, optimize=optimize)
 
     def pull(k: int, adjoint: Floats) -> Floats:
-        others, wanted = _subscripts(formula, values)
-        subscripts = others.pop(k)
+        *letters, wanted = _subscripts(formula, *(each.ndim for each in values))
+        subscripts = letters.pop(k)
         distinct = "".join(dict.fromkeys(subscripts))
-        given = ",".join([wanted, *others])
+        given = ",".join([wanted, *letters])
         shared = "".join(letter for letter in distinct if letter in given)
         share = np.einsum(f"{given}->{shared}", adjoint, *values[:k], *values[k + 1 :])
+        if share.shape == values[k].shape:
+            return share
         share = np.expand_dims(share, [n for n, each in enumerate(distinct) if each not in given])
         entries = total = np.zeros(values[k].shape)
         if distinct != subscripts:
@@ -243,21 +245,20 @@ def _einsum(function: Any, formula: Any, *operands: Any, optimize: Any = False) 
     return _one(result, operands, *(partial(pull, k) for k in range(len(operands))))
 
 
-def _subscripts(formula: str, values: Sequence[Floats]) -> tuple[list[str], str]:
+@cache
+def _subscripts(formula: str, *dimensions: int) -> tuple[str, ...]:
     """The letters of each of einsum's operands and of its result, with none left implicit."""
     given, arrow, wanted = formula.replace(" ", "").partition("->")
     if not arrow:
         wanted = "..." + "".join(sorted(e for e in given if e.isalpha() and given.count(e) == 1))
     spare = "".join(each for each in string.ascii_letters if each not in formula)
     parts = given.split(",")
-    dotted = [
-        each.ndim - len(part.replace("...", "")) for part, each in zip(parts, values, strict=True)
-    ]
+    dotted = [n - len(part.replace("...", "")) for part, n in zip(parts, dimensions, strict=True)]
     most = max(dotted)
     parts = [
         part.replace("...", spare[most - n : most]) for part, n in zip(parts, dotted, strict=True)
     ]
-    return parts, wanted.replace("...", spare[:most])
+    return *parts, wanted.replace("...", spare[:most])
 
 
 @_rule("linalg.solve")
