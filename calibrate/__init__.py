@@ -52,6 +52,7 @@ _HOMES = {
         "predict",
         "predictability_table",
         "read_forecasts",
+        "read_record",
         "sample",
         "simulate",
         "tune",

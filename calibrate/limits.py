@@ -3,9 +3,12 @@
 FILE_BYTES = 200_000_000
 STUDY_BYTES = 1_000_000
 RECORD_STEPS = 2_000_000
+SHEET_CELLS = 30_000_000
 VARIABLES = 24
 PARAMETERS = 1_000
 MEMBERS = 20_000
+GRID_VALUES = 100_000_000  # in a column of forecasts that are read from text
+MEMBER_VALUES = 1_000_000_000  # in the members that one call keeps
 LEAD = 1_000
 RUNS = 8  # of guidance, that a model reads at once
 SUBSTEPS = 4_096

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from calibrate.data import ReadOptions, Record, as_record
+from calibrate.api.reading import record_from
+from calibrate.data import Record
 from calibrate.data.overview import cautions, end_rows, facts
 from calibrate.errors import InputError, suggestion
 from calibrate.files import write_text
@@ -155,6 +156,4 @@ def subject_record(subject: Any, data: Any, options: dict[str, Any]) -> Record |
         return None
     if data is not None:
         raise InputError("To check a study on a data file, name the study first and give --data.")
-    settings = ReadOptions().updated(**options)
-    record = as_record(subject, settings)
-    return record if settings.origin is None else record.from_origin(settings.origin)
+    return record_from(subject, options)

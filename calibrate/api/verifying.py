@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from calibrate import limits
-from calibrate.data import Moment, ReadOptions, Record, as_record, holds_future
+from calibrate.api.reading import record_from
+from calibrate.data import Moment, Record, holds_future
 from calibrate.data.targets import choose_targets, note_on_targets
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
@@ -26,9 +27,6 @@ from calibrate.verification.events.choice import chosen_events, require_leads, v
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.wording import Wanted, named
 from calibrate.verification.matching import column_places
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _LEAST_TRAINING = 100  # steps beyond the last lead
 
@@ -96,19 +94,18 @@ def verify(
         raise InputError(f"The threshold for a strong start must be zero or more, not {strong}.")
     if not isinstance(lag := delay or 0, Integral) or not 0 <= lag <= limits.LEAD:
         raise InputError(f"Give the delay as a whole number from 0 to {limits.LEAD}, not {delay}.")
-    settings = ReadOptions().updated(**options)
-    whole = as_record(data, settings, lag)
+    whole = record_from(data, options, lag)
     if whole.series:
         raise InputError(
             f"{whole.source} is read as {len(whole.series)} series, but forecasts are verified "
             "against one. Give the rows of one series, and leave out series."
         )
-    if settings.origin is not None:
-        whole = whole.from_origin(settings.origin)
-    helped = None if targets is None else whole  # whose other columns the baselines may use
+    with_predictors = (
+        None if targets is None else whole
+    )  # whose other columns the baselines may use
     whole, scored = replace(whole, inputs=()), choose_targets(whole, targets)
     sources, own = forecast_sources(forecasts, whole), named(events)
-    sources = [_only(scored, chunks, whole, bool(helped)) for chunks in sources]
+    sources = [_only(scored, chunks, whole, bool(with_predictors)) for chunks in sources]
     given = period(whole, "training", training) if training else None
     fitted_events, sources = _events(sources, whole, given, lag, own, strong)
     matched = partial(match, delay=lag, events=fitted_events)
@@ -116,9 +113,9 @@ def verify(
     _, columns, starts, leads, _ = Overlap.of(cases)
     require_leads([each.rule for each in fitted_events], own, int(leads[-1]))
     record, notes = _verified_part(whole, columns)
-    if helped:
+    if with_predictors:
         record, notes = whole.only(scored), (*whole.notes, *note_on_targets(whole, scored))
-    lookahead = holds_future(helped or record, lookahead, delay)
+    lookahead = holds_future(with_predictors or record, lookahead, delay)
     cases = [
         replace(
             each.select(columns=columns),
@@ -138,7 +135,7 @@ def verify(
     if len(window := known_by(window, starts[0], lag)) >= _LEAST_TRAINING + leads[-1] + lag:
         later = bool(window.stop > starts[0])
         fitted = baselines(
-            helped or record,
+            with_predictors or record,
             window,
             starts,
             leads,
@@ -161,34 +158,6 @@ def verify(
         notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
     lead = default_lead(cases[0].leads) if lead is None else lead
     return Results(names, record, {}, tuple(cases), lead, strong, notes)
-
-
-def read_forecasts(path: Any) -> "xr.Dataset":
-    r"""Open a forecast in any form that `verify` reads, so that you can look at it or change it.
-
-    Parameters
-    ----------
-    path : path or list of paths
-        A file, a folder of S2S text files, or a list of files that hold different columns.
-
-    Returns
-    -------
-    xarray.Dataset
-        A variable for each column, along `init`, `lead` and any `member`. An absent member or
-        forecast is NaN. `verify` accepts this Dataset.
-
-    Examples
-    --------
-    >>> rows = ["start,lead,x", "2007-01-01,1,0.5", "2007-01-01,2,0.4", "2007-01-02,1,0.7"]
-    >>> with open("theirs.csv", "w") as file:
-    ...     print(*rows, sep="\n", file=file)
-    >>> calibrate.read_forecasts("theirs.csv")["x"].values
-    array([[0.5, 0.4],
-           [0.7, nan]])
-    """
-    from calibrate.forecast.formats.unaided import read_dataset  # xarray is slow to import
-
-    return read_dataset(path)
 
 
 def _events(
@@ -247,4 +216,4 @@ def _verified_part(record: Record, columns: Sequence[str]) -> tuple[Record, tupl
         notes += (
             f"Not verified, for lack of a forecast: {', '.join(others)}. The baselines {use}.",
         )
-    return record if kept == record.columns else as_record(record, ReadOptions(columns=kept)), notes
+    return record.only(kept), notes

@@ -77,7 +77,7 @@ def forecast(
     from calibrate.cli.printing import note, say, show_table
     from calibrate.files import check_output
     from calibrate.forecast import Calibration, Outlook
-    from calibrate.forecast.formats import csv_parts, write_forecasts
+    from calibrate.forecast.formats import check_members_fit, csv_parts, write_forecasts
     from calibrate.report.model_tables import forecast_table
     from calibrate.report.probabilities import probabilities_table, weekly_phases_table
     from calibrate.report.relevance import Precedents
@@ -95,8 +95,12 @@ def forecast(
     check_output(output, outlook.known.sources, [".csv", ".nc"])
     chances = Chances.asked(outlook, probabilities, events, members)
     note(*outlook.notes, *chances.notes)
+    netcdf = output is not None and output.suffix.lower() == ".nc"
     if keep_members is None:
-        keep_members = single and output is not None and output.suffix.lower() == ".nc"
+        keep_members = single and netcdf
+    if keep_members and (output or not single):
+        size = len(outlook.starts), len(outlook.leads), outlook.calibration.ensemble.members
+        check_members_fit(*size, len(record.columns), csv=not netcdf)
     chunks = outlook.forecasts(members=keep_members)
     if single:  # one ensemble serves the file, the table and the plot
         latest = outlook.latest
@@ -108,7 +112,9 @@ def forecast(
     elif not single:
         sys.stdout.writelines(csv_parts(chunks))
     if single:
-        marks = ", with look-ahead" * latest.lookahead + ", on synthetic data" * latest.synthetic
+        marks = ", with look-ahead" if latest.lookahead else ""
+        if latest.synthetic:
+            marks += ", on synthetic data"
         say(f"Forecast from {record.clock.label(start)} by strategy {latest.name}{marks}")
         show_table(forecast_table(latest))
         for title, build in (
@@ -154,7 +160,7 @@ def filter_states(
     check_output(output, found.record.sources, [".csv", ".nc"])
     note(*found.record.notes, *calibration.cautions)
     checked = residuals.residuals_of(found)
-    marks = ", on synthetic data" * found.record.synthetic
+    marks = ", on synthetic data" if found.record.synthetic else ""
     say(f"Strategy {calibration.strategy}, by the {found.filter}{marks}")
     show_table(last_state_table(found))
     show_table(residuals.innovations_table(found, checked))

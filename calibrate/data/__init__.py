@@ -2,12 +2,13 @@
 
 from calibrate.data.calendars import Moment
 from calibrate.data.clock import Clock
-from calibrate.data.future import Smoothing, holds_future, smoothings
+from calibrate.data.future import holds_future
 from calibrate.data.guidance import Guidance
 from calibrate.data.inputs import Input
 from calibrate.data.options import InputOptions, ReadOptions, Source
 from calibrate.data.read import as_record, read_record
 from calibrate.data.record import Record, Scaling
+from calibrate.data.smoothing import Smoothing, smoothings
 
 __all__ = [
     "Clock",

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrate.arrays import Integers
+from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
 
 Moment: TypeAlias = datetime.date | datetime.datetime | str | int | float
@@ -20,7 +20,8 @@ DAYS_IN_YEAR = {"standard": 365.2425, "noleap": 365, "360_day": 360}
 
 _DAYS_BEFORE_MONTH = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 _TIME = re.compile(
-    r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:([-+])(\d\d):?(\d\d)?)?", re.IGNORECASE
+    r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?",
+    re.IGNORECASE,
 )
 
 
@@ -50,20 +51,38 @@ def from_months(months: Integers) -> Dates:
     return months // 12 + EPOCH, months % 12 + 1, np.ones_like(months)
 
 
-def time_of_day(text: str) -> tuple[float, int]:
+def time_of_day(text: str) -> tuple[float, float]:
     """The seconds since midnight that a stamp gives, and by how many its zone is ahead of UTC.
 
-    The seconds are NaN for a time that no clock shows, such as 25:61.
+    The first is NaN for a time that no clock shows, such as 25:61, and the second without a zone.
     """
     if ":" not in text or not (match := _TIME.search(text)):
         fraction = re.fullmatch(r"\d{8}(\.\d+)", text)
-        return (round(float(fraction[1]) * DAY) if fraction else 0), 0
-    hour, minute, second, half, sign, zone_hours, zone_minutes = match.groups("")
-    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+        return (round(float(fraction[1]) * DAY) if fraction else 0), np.nan
+    hour, minute, second, half, utc, sign, zone_hours, zone_minutes = match.groups("")
+    hours = int(hour) % 12 + (12 if half.lower() == "pm" else 0) if half else int(hour)
     seconds = hours * 3600 + int(minute) * 60 + float(second.replace(",", ".") or 0)
-    zone = int(zone_hours or 0) * 3600 + int(zone_minutes or 0) * 60
+    zone = int(zone_hours or 0) * 3600 + int(zone_minutes or 0) * 60 if utc or sign else np.nan
     possible = seconds <= DAY and int(minute) < 60
     return (seconds if possible else np.nan), (-zone if sign == "-" else zone)
+
+
+class Zone(NamedTuple):
+    """How many seconds a record's local time is ahead of UTC, from each of some instants on."""
+
+    instants: Floats
+    offsets: Floats
+
+    @classmethod
+    def of(cls, local: Floats, offsets: Floats) -> "Zone":
+        """The zone of some local times, in seconds since 1970. An unknown offset is NaN."""
+        known = ~np.isnan(offsets)
+        instants, rows = np.unique((local - offsets)[known], return_index=True)
+        changes = np.diff(offsets[known][rows], prepend=np.inf) != 0
+        return cls(instants[changes], offsets[known][rows][changes])
+
+    def at(self, instants: Floats) -> Floats:
+        return self.offsets[np.searchsorted(self.instants[1:], instants, side="right")]
 
 
 class Named(NamedTuple):
@@ -92,4 +111,4 @@ def parse_moment(moment: Moment, calendar: Calendar) -> Named:
     seconds, zone = time_of_day(parts[4] if ":" in parts[4] else f"{parts[4]}:00")
     if np.isnan(seconds):
         raise InputError(f"{text} has no possible time of day. Write it as YYYY-MM-DDThh:mm.")
-    return Named((year, month, day), seconds=seconds - zone)
+    return Named((year, month, day), seconds=seconds - float(np.nan_to_num(zone)))

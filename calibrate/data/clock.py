@@ -106,7 +106,9 @@ class Clock:
     @property
     def spacing(self) -> str:
         """The usual step's length in words, such as 7 days."""
-        return f"{self.length:.6g}" + f" {self.unit}{'s' * (self.length != 1)}" * self.dated
+        if not self.dated:
+            return f"{self.length:.6g}"
+        return f"1 {self.unit}" if self.length == 1 else f"{self.length:.6g} {self.unit}s"
 
     @property
     def days(self) -> float:

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from calibrate import limits
+from calibrate.data.mjo_index import components_among
+from calibrate.data.names import find_column
 from calibrate.data.options import TableOptions
-from calibrate.data.table import UNNAMED, Table, find_column
+from calibrate.data.table import UNNAMED, Table
 from calibrate.errors import InputError
 
 _FORECAST_COLUMNS = ("start", "lead", "valid", "member", "init")
@@ -24,9 +26,7 @@ def choose_columns(
     else:
         taken = {name.casefold() for name in others}
         free = [name for name in names if name.casefold() not in taken]
-        wanted = [name for name in free if name in renamed or name in numeric]
-        if {"rmm1", "rmm2"} <= {name.lower() for name in free}:
-            wanted = ["RMM1", "RMM2"]
+        wanted = components_among(free) or [n for n in free if n in renamed or n in numeric]
     check_names(wanted, table.source)
     if table.unnamed and len(wanted) == 1 and not renamed:
         return {wanted[0]: (table.names.index(UNNAMED), 1)}

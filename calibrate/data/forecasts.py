@@ -93,6 +93,18 @@ class Forecasts:
         return whole.take(ascending(whole.starts))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WithProbabilities(Forecasts):
+    """Forecasts with a probability for each name in `meanings`, NaN where it does not apply."""
+
+    AXES: ClassVar[dict[str, tuple[str, ...]]] = Forecasts.AXES | {
+        "probabilities": ("start", "lead", "category")
+    }
+
+    probabilities: Floats
+    meanings: dict[str, str]
+
+
 def ascending(values: ArrayLike) -> slice | Integers:
     """An index that sorts the values, and copies nothing if they are in order."""
     return ALL if (np.diff(values) > 0).all() else np.argsort(values)

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrate.arrays import Floats
-from calibrate.data.options import Ahead, Between
+
+Ahead: TypeAlias = Literal["held", "known"]
+Between: TypeAlias = Literal["held", "linear"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,59 +3,74 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from calibrate import limits
-from calibrate.data.missing import among
-from calibrate.data.numerals import to_numbers
-from calibrate.data.options import ReadOptions
-from calibrate.data.table import UNNAMED, Table, find_column
+from calibrate.data.dates import is_date
+from calibrate.data.names import clean_name, find_column
+from calibrate.data.options import TableOptions
+from calibrate.data.reshape import matching
+from calibrate.data.table import UNNAMED, Table, flat_names
 from calibrate.data.times import time_roles
 from calibrate.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
 
+_MOST_CODES = 3
 
-def frame_table(data: pd.DataFrame | pd.Series, source: str, options: ReadOptions) -> Table:
-    """A table whose time is its index or, if that merely counts the rows, in its columns."""
+
+def frame_table(data: pd.DataFrame | pd.Series, source: str, options: TableOptions) -> Table:
+    """A table with the index as its first columns, where `to_csv` would put it."""
     unnamed = isinstance(data, pd.Series) and data.name is None
     frame = data.to_frame(UNNAMED) if unnamed else pd.DataFrame(data)
     if frame.empty:
         raise InputError(f"{source} is empty. It needs a row for each date.")
-    names = [str(name) for name in frame.columns]
+    levels = [frame.columns.get_level_values(level) for level in range(frame.columns.nlevels)]
+    names = flat_names([list(map(str, level)) for level in levels])
     index = frame.index.to_frame(index=False, name=range(frame.index.nlevels))
     index.columns = [str(name or "") for name in frame.index.names]
     index = index.loc[:, ~index.columns.isin(names)]
     labels, time = list(index.columns), None
-    if len(labels) == 1 and (options.time or "").casefold() not in map(str.casefold, names):
-        dated = index.dtypes.iloc[0].kind not in "iuf"
-        if dated or (labels[0] and not time_roles(labels + names)):
+    named_otherwise = options.time_name.casefold() in map(str.casefold, names)
+    if (
+        len(labels) == 1
+        and not named_otherwise
+        and labels[0] not in (options.series, *options.select)
+    ):
+        kind, first = index.dtypes.iloc[0].kind, str(index.iloc[0, 0])
+        if kind in "iuf":
+            is_time = bool(labels[0]) and not time_roles(labels + names)
+        else:
+            is_time = kind == "M" or isinstance(frame.index, pd.PeriodIndex) or is_date(first)
+        if is_time:
             index.columns, time = [labels[0] or "the index"], 0
-    return Table(
+    return Table.of(
+        pd.concat([index, frame.set_axis(names, axis=1).reset_index(drop=True)], axis=1),
         source,
-        pd.concat([index, frame.reset_index(drop=True)], axis=1),
         decimal=options.decimal,
         time=time,
-        numeric=[c for c, dtype in enumerate(frame.dtypes, len(labels)) if dtype.kind in "iuf"],
-        words=options.missing_words,
         unnamed=unnamed,
         synthetic=data.attrs.get("synthetic") is True,
     )
 
 
-def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOptions) -> Table:
+def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: TableOptions) -> Table:
     """The variables that vary in time alone. A DataArray's second dimension names its columns."""
     import xarray as xr
 
     unnamed = isinstance(data, xr.DataArray) and data.name is None
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name=UNNAMED if unnamed else data.name)
-    data, time = along_time(data, source, options.time)
-    data = _dated_by_bounds(_selected(data, time, options, source), time)
+    data, time = along_time(data, source, options.time_name)
+    selected = [name for name in options.select if name != time and _is_level(data, name)]
+    for level in selected:
+        found = matching(_labels(data, level), options.select[level], level, source)
+        data = data.isel({level: found.argmax()}, missing_dims="ignore")
+    data = _dated_by_bounds(data, time)
     series, layered = {}, {}
     for name, variable in data.data_vars.items():
         variable = variable.squeeze([d for d in variable.dims if d != time and data.sizes[d] == 1])
@@ -74,67 +89,95 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: ReadOpt
         raise InputError(f"{source} holds too many values. Save only the variables that you need.")
     if not series and not layered:
         raise InputError(f"{source} has no variable that varies in {time}. Set time to another.")
-    frame = pd.DataFrame(
-        {name: _valid(each) for name, each in series.items()} | dict.fromkeys(layered, np.nan),
-        index=data[time].to_index().rename(time),
-    )
-    rest = ", or list in columns only the other variables" * bool(series)
+    columns: dict[str, Any] = dict.fromkeys(layered, np.nan)
+    refusals, notes = {}, []
+    for name, others in layered.items():
+        rest = ", or list in columns only the other variables" if series else ""
+        example = ", ".join(f"{each} = {_labels(data, each)[0]}" for each in others)
+        refusals[clean_name(name)] = (
+            f"{source}: {name} has {' and '.join(f'a {each} dimension' for each in others)} beside "
+            f"{time}. Choose one {' and '.join(others)} with select, such as {{ {example} }}{rest}."
+        )
+    for name, variable in series.items():
+        columns[name], invalid = masked(variable, valid_range=options.valid_range is not False)
+        if invalid and invalid.is_stale and options.valid_range is None:
+            refusals[clean_name(name)] = (
+                f"{source}: {invalid.describe(name)}, which may be left from other units. Set "
+                "valid_range = false to read them, or true if they are missing."
+            )
+        elif invalid and (not options.columns or name in options.used_names):
+            notes.append(f"{invalid.describe(name)}, and are read as missing.")
+    frame = pd.DataFrame(columns, index=data[time].to_index().rename(time))[[*series, *layered]]
+    # What was selected stays as a label, as it does in a long table.
+    frame = frame.assign(**{name: options.select[name] for name in selected if name not in frame})
     return replace(
-        frame_table(frame, source, ReadOptions(missing=options.missing)),
+        frame_table(frame, source, TableOptions()),
         time=0,
-        refusals={
-            name: f"{source}: {name} has {' and '.join(f'a {each} dimension' for each in others)} "
-            f"beside {time}. Choose one {' and '.join(others)} with select, such as "
-            f"{{ {', '.join(f'{each} = {_labels(data, each)[0]}' for each in others)} }}{rest}."
-            for name, others in layered.items()
-        },
-        unnamed=unnamed and list(frame) == [UNNAMED],
+        refusals=refusals,
+        notes=tuple(notes),
+        unnamed=unnamed and [*series, *layered] == [UNNAMED],
         synthetic=str(data.attrs.get("synthetic")).lower() == "true",
     )
 
 
-def _selected(data: xr.Dataset, time: str, options: ReadOptions, source: str) -> xr.Dataset:
-    """The data at the chosen labels. A file without such a dimension has been cut before."""
-    for name, label in options.select.items():
-        if name == time or not (name in data.dims or (name in data.coords and not data[name].ndim)):
-            continue
-        labels, number = _labels(data, name), to_numbers([str(label)])
-        found = (labels == str(label)) | among(
-            to_numbers(labels.tolist()), number[np.isfinite(number)]
-        )
-        if not found.any():
-            raise InputError(
-                f"{source} has no {name} {str(label).removesuffix('.0')}. "
-                f"In select, choose from: {', '.join(labels):.200}."
-            )
-        data = data.isel({name: found.argmax()}, missing_dims="ignore")
-    return data
+def _is_level(data: xr.Dataset, name: str) -> bool:
+    return name in data.dims or (name in data.coords and not data[name].ndim)
 
 
 def _labels(data: xr.Dataset, name: str) -> np.ndarray:
-    return np.atleast_1d(data[name].to_numpy()).astype(str)
+    labels = np.atleast_1d(data[name].to_numpy()).astype(str)
+    return np.array(list(map(clean_name, labels)), dtype=object)
 
 
-def _valid(variable: xr.DataArray) -> np.ndarray:
-    """The values but for those that netCDF4 masks and xarray does not: invalid or never written."""
+class Invalid(NamedTuple):
+    """The values that lie outside the range which some attributes of their variable state."""
+
+    values: np.ndarray
+    attributes: str
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether they vary as observed values do. Codes would be few."""
+        return len(np.unique(self.values)) > _MOST_CODES
+
+    def describe(self, name: str) -> str:
+        return (
+            f"{self.values.size:,} values of {clean_name(name)} lie outside its {self.attributes}"
+        )
+
+
+def masked(
+    variable: xr.DataArray | xr.Variable, valid_range: bool = True
+) -> tuple[np.ndarray, Invalid | None]:
+    """The values with NaN where xarray leaves invalid or never written ones, and the invalid."""
     values, encoding, attrs = variable.to_numpy(), variable.encoding, variable.attrs
     # Arithmetic drops the encoding, and the file's range says nothing about its results.
     if "dtype" not in encoding or values.dtype.kind not in "iuf":
-        return values
+        return values, None
     from netCDF4 import default_fillvals
 
-    stored = np.dtype(encoding["dtype"])
-    packed = (values - np.float64(encoding.get("add_offset", 0))) / encoding.get("scale_factor", 1)
-    packed = packed if stored.kind == "f" else packed.round()
-    bad = (packed == default_fillvals.get(stored.str[1:])) & ("_FillValue" not in encoding)
-    ends = np.ravel(attrs.get("valid_range", ()))
-    low, high = ends if len(ends) == 2 else (attrs.get("valid_min"), attrs.get("valid_max"))
-    for end, beyond in ((np.array(low), np.less), (np.array(high), np.greater)):
+    stored, packed = np.dtype(encoding["dtype"]), values
+    if {"add_offset", "scale_factor"} & encoding.keys():
+        packed = (values - np.float64(encoding.get("add_offset", 0))) / encoding.get(
+            "scale_factor", 1
+        )
+        packed = packed if stored.kind == "f" else packed.round()
+    unwritten = (packed == default_fillvals.get(stored.str[1:])) & ("_FillValue" not in encoding)
+    keys, ends = ["valid_min", "valid_max"], [attrs.get("valid_min"), attrs.get("valid_max")]
+    if np.size(attrs.get("valid_range")) == 2:
+        keys, ends = ["valid_range", "valid_range"], list(attrs["valid_range"])
+    outside, broken = np.zeros(values.shape, bool), {}
+    for key, end, beyond in zip(keys, map(np.array, ends), (np.less, np.greater), strict=True):
         # Like netCDF4, ignore an end that the stored type cannot hold.
-        if end.dtype.kind in "iuf" and (held := end.astype(stored)) == end:
-            unsigned = encoding.get("_Unsigned") == "true"
-            bad |= beyond(packed, held.astype(f"u{stored.itemsize}") if unsigned else held)
-    return np.where(bad, np.nan, values)
+        if valid_range and end.dtype.kind in "iuf" and (held := end.astype(stored)) == end:
+            held = (
+                held.astype(f"u{stored.itemsize}") if encoding.get("_Unsigned") == "true" else held
+            )
+            if (found := beyond(packed, held) & ~unwritten).any():
+                outside |= found
+                broken[key] = f"{key} of {' to '.join(f'{e:g}' for e in np.ravel(attrs[key]))}"
+    invalid = Invalid(values[outside], " and ".join(broken.values())) if broken else None
+    return np.where(unwritten | outside, np.nan, values), invalid
 
 
 def bounds_name(data: xr.Dataset, time: str) -> str | None:

@@ -3,12 +3,13 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import groupby, pairwise
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby, pairwise, takewhile
 from statistics import multimode
 
 from calibrate.data.dates import TIME_OF_DAY, is_date
 from calibrate.data.numerals import decimal_marks, is_blank
+from calibrate.data.table import flat_names
 from calibrate.data.times import time_roles
 
 COMMENT_MARKS = ("#", "%", "!", "//")
@@ -17,6 +18,8 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_ROWS = 60
 _ALIGNED_CELL = re.compile(r"-?\d*\.\d+(?=-)|\S+")
 _TIME_NAME = re.compile(r"date|time|datetime|timestamp|year|step|start", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|.*[/%$\N{DEGREE SIGN}].*")
+_FEWEST_ACROSS = 4
 _LEADING_DIGIT = re.compile(r'(?:^|[\s,;|"])[-+]?\d')
 
 
@@ -145,22 +148,77 @@ def header_names(line: str, separator: str) -> list[str]:
     return split(text, ("," if "," in text else " ") if aligned else separator)
 
 
-def find_header(above: Sequence[str], separator: str, rows: list[list[str]]) -> int | None:
-    """Which line above the data names its columns, past any units or comments between."""
-    columns = data_columns(rows)
+def find_header(
+    above: Sequence[str], separator: str, rows: list[list[str]], wanted: Collection[str] = ()
+) -> int | None:
+    """Which line above the data names its columns, past any units or comments between.
+
+    A line that has the `wanted` names comes first.
+    """
+    columns, asked = data_columns(rows), {name.casefold() for name in wanted}
     candidates = []
     for number in [n for n, line in enumerate(above) if line.strip(FILLER)][-100:]:
         commented, names = _is_comment(above[number]), header_names(above[number], separator)
         timed = [bool(_TIME_NAME.fullmatch(name)) for name in names]
-        named = sum(bool(names[column]) for column in columns if column < len(names))
+        named = [names[column] for column in columns if column < len(names) and names[column]]
         if commented and len(names) != len(rows[0]):
             continue
         if separator == " " and len(names) > max(map(len, rows)):
             continue
         # A header with too few names is kept, so that the rows are refused for having too many.
-        if 2 * named >= len(columns) and (len(names) > max(columns, default=0) or timed[0]):
-            candidates.append((not commented, named >= len(columns) - 1, any(timed), number))
-    return max(candidates)[-1] if candidates else None
+        if 2 * len(named) >= len(columns) and (len(names) > max(columns, default=0) or timed[0]):
+            merits = (
+                not commented,
+                len(named) >= len(columns) - 1,
+                len(asked.intersection(map(str.casefold, names))),
+                any(timed),
+                2 * sum(bool(_UNIT.fullmatch(name)) for name in named) < len(named),
+                len(set(named)) == len(named),
+            )
+            candidates.append((merits, number))
+    return max(candidates)[1] if candidates else None
+
+
+def joined_header(above: Sequence[str], number: int, separator: str) -> list[str]:
+    """The names on a line. If they repeat, a line beside it may tell them apart."""
+    names = header_names(above[number], separator)
+    if len(set(filter(None, names[1:]))) == len(list(filter(None, names[1:]))):
+        return names
+    for upper in number - 1, number:
+        if upper < 0 or upper + 1 >= len(above):
+            continue
+        top, bottom = (header_names(line, separator)[1:] for line in above[upper : upper + 2])
+        if len(top) == len(bottom) and top[0] and all(bottom):
+            # A merged cell leaves blanks to its right.
+            for column in range(1, len(top)):
+                top[column] = top[column] or top[column - 1]
+            if len(set(joined := flat_names([top, bottom]))) == len(joined):
+                return [names[0], *joined]
+    return names
+
+
+def time_columns(names: Sequence[str]) -> range:
+    """The columns that are named by dates or by years in a row, if the time runs across."""
+
+    def run(belongs: Callable[[str], object]) -> range:
+        start = next((column for column, name in enumerate(names) if belongs(name)), len(names))
+        return range(start, start + len(list(takewhile(belongs, names[start:]))))
+
+    columns = run(lambda name: is_date(name) and not decimal_marks(name))
+    if len(columns) < _FEWEST_ACROSS:
+        columns = run(re.compile(r"(1[6-9]|2[01])\d\d").fullmatch)
+        if any(int(names[b]) - int(names[a]) != 1 for a, b in pairwise(columns)):
+            return range(0)
+    others = [*names[: columns.start], *names[columns.stop :]]
+    if len(columns) < _FEWEST_ACROSS or any(map(is_datum, others)) or time_roles(others):
+        return range(0)
+    return columns
+
+
+def find_time_header(lines: Sequence[str], separator: str) -> int | None:
+    """Which of the first lines names its columns by their times."""
+    found = (n for n, line in enumerate(lines[:20]) if time_columns(split(line, separator)))
+    return next(found, None)
 
 
 def find_second_header(lines: Sequence[str], separator: str, header: list[str]) -> int | None:

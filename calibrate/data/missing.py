@@ -27,12 +27,13 @@ def without_codes(
     given: Sequence[float] | None,
     declared: Sequence[float] = (),
     words: Sequence[str] = (),
+    key: str = "missing",
 ) -> tuple[Floats, list[str]]:
     """A column with NaN for its codes, and notes on what was decided.
 
     Codes `given` by the user are final. Otherwise those `declared` by the file are dropped, and
     each of the usual ones is judged against the column's other values. Advice repeats the `words`
-    that the user has listed.
+    that the user has listed under `key`.
     """
     dropped = (np.abs(values) >= NEVER_REAL) | among(values, declared if given is None else given)
     suspects = {
@@ -49,7 +50,7 @@ def without_codes(
             raise InputError(
                 f"{place(int(suspects[code].argmax()))}: {code:g} in {name} could be a value or "
                 "the code of a missing one.",
-                f"Set missing to {[code, *clear, *words]} if it is a code, "
+                f"Set {key} to {[code, *clear, *words]} if it is a code, "
                 "or list it in real if it is a value.",
             )
         if verdict == "code":

@@ -1,31 +1,40 @@
 """Opening NetCDF files, and reading records from them."""
 
+import datetime
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import cftime
 import netCDF4
 import numpy as np
 import xarray as xr
-from xarray.core import indexing
 
 from calibrate import limits
 from calibrate.data.labelled import along_time, bounds_name, dataset_table
-from calibrate.data.options import ReadOptions
+from calibrate.data.options import TableOptions
 from calibrate.data.table import Table
 from calibrate.errors import InputError
 
 # Units of time that cftime lacks, in those that it has.
-_MULTIPLES = {"year": ("months", 12.0), "month": ("months", 1.0), "week": ("days", 7.0)}
+_MULTIPLES = {
+    "year": ("months", 12.0),
+    "month": ("months", 1.0),
+    "week": ("days", 7.0),
+    "nanosecond": ("microseconds", 1e-3),
+}
+_ORIGIN = re.compile(
+    r"(?P<year>-?\d{1,4})(?:-(?P<month>\d\d?))?(?:-(?P<day>\d\d?))?"
+    r"(?:[T ]+(?P<hour>\d\d?)(?::(?P<minute>\d\d?))?(?::(?P<second>\d\d?(?:\.\d*)?))?)?"
+    r" *(?:Z|UTC|GMT)?(?: *(?P<sign>[-+ ])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
+)
 
 
-def read_netcdf_table(path: Path, options: ReadOptions) -> Table:
+def read_netcdf_table(path: Path, options: TableOptions) -> Table:
     with reading(path), open_checked(path) as data:
-        timed, time = along_time(data, str(path), options.time)
+        timed, time = along_time(data, str(path), options.time_name)
         return dataset_table(_dated(timed, time, str(path)), str(path), options)
 
 
@@ -87,30 +96,9 @@ def open_checked(path: Path) -> xr.Dataset:
                 f"{path} keeps its variables in groups: {', '.join(file.groups)}. Save one group "
                 "as a file of its own, as xr.open_dataset(path, group=...).to_netcdf(...) does."
             )
-    store = xr.backends.NetCDF4DataStore.open(str(path.absolute()))
-    data = xr.open_dataset(store, decode_times=False, decode_timedelta=False, cache=False)
-    for key, variable in list(data.data_vars.items()):
-        if variable.ndim and variable.dtype.kind in "iuf":
-            values = indexing.LazilyIndexedArray(_Masked(store, str(key), variable))
-            data[key] = xr.Variable(variable.dims, values, variable.attrs)
-    return data
-
-
-class _Masked(xr.backends.BackendArray):
-    """Values read on demand by netCDF4, which unlike xarray masks default fills and valid_range."""
-
-    def __init__(self, store: xr.backends.NetCDF4DataStore, name: str, like: xr.DataArray) -> None:
-        self.store, self.name = store, name
-        self.shape, self.dtype = like.shape, np.promote_types(like.dtype, np.float32)
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        support = indexing.IndexingSupport.OUTER
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
-
-    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        variable = self.store.ds[self.name]
-        variable.set_auto_maskandscale(True)
-        return np.ma.asarray(variable[key], self.dtype).filled(np.nan)
+    return xr.open_dataset(
+        path.absolute(), engine="netcdf4", decode_times=False, decode_timedelta=False, cache=False
+    )
 
 
 def decoded_times(coordinate: xr.DataArray, source: str) -> np.ndarray:
@@ -122,18 +110,32 @@ def decoded_times(coordinate: xr.DataArray, source: str) -> np.ndarray:
         raise InputError(f"{source}: {coordinate.name} has missing values. Drop those steps.")
     calendar = coordinate.attrs.get("calendar", "standard")
     unit, _, origin = units.partition(" since ")
-    origin = re.sub(r"^\d+-\d+$", r"\g<0>-01", re.sub(r"^\d+$", r"\g<0>-01", origin.strip()))
     unit, factor = _MULTIPLES.get(unit.strip().lower().removesuffix("s"), (unit, 1))
     # Months have one length only in the calendar of 360 days, which the IRI library calls "360".
     if unit == "months" or calendar == "360":
         calendar = "360_day"
     try:
-        return cftime.num2date(times * factor, f"{unit} since {origin}", calendar)
+        day, since_midnight = _origin(origin)
+        return cftime.num2date(times * factor, f"{unit} since {day}", calendar) + since_midnight
     except (ValueError, OverflowError, TypeError) as error:
         raise InputError(
             f"{source}: {coordinate.name}, in {units!r}, cannot be read as dates ({error}). "
             "Give it units such as 'days since 1970-01-01', and a calendar such as 'standard'."
         ) from None
+
+
+def _origin(text: str) -> tuple[str, datetime.timedelta]:
+    """An origin's date, and its time from that midnight in UTC.
+
+    cftime passes over an hour without minutes in silence, and some of its versions over a zone.
+    """
+    if not (found := _ORIGIN.fullmatch(text.strip())):
+        raise ValueError("the origin is no date")
+    parts = found.groupdict("0")
+    time = 3600 * int(parts["hour"]) + 60 * int(parts["minute"]) + float(parts["second"])
+    zone = 3600 * int(parts["zone_hour"]) + 60 * int(parts["zone_minute"])
+    day = f"{found['year']}-{found['month'] or 1}-{found['day'] or 1}"
+    return day, datetime.timedelta(seconds=time + zone if parts["sign"] == "-" else time - zone)
 
 
 def _is_cut_short(file: netCDF4.Dataset, path: Path) -> bool:

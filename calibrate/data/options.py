@@ -3,18 +3,33 @@
 from collections.abc import Mapping
 from os import PathLike, fspath
 from typing import Annotated, Any, Literal, Self, TypeAlias
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from calibrate import limits
 from calibrate.data.calendars import Moment
+from calibrate.data.inputs import Ahead, Between
+from calibrate.data.names import clean_name
 from calibrate.errors import InputError
 from calibrate.schema import checked
 
-Ahead: TypeAlias = Literal["held", "known"]
-Between: TypeAlias = Literal["held", "linear"]
+_Name: TypeAlias = Annotated[str, AfterValidator(clean_name)]
 # The command line gives numbers as text.
-_NumberOrWord: TypeAlias = Annotated[float | str, Field(union_mode="left_to_right")]
+_Codes: TypeAlias = tuple[Annotated[float | str, Field(union_mode="left_to_right")], ...]
+_Missing: TypeAlias = Annotated[
+    Annotated[_Codes, Tag("list")] | Annotated[dict[_Name, _Codes], Tag("table")],
+    Discriminator(lambda given: "table" if isinstance(given, Mapping) else "list"),
+]
 
 
 class _Options(BaseModel):
@@ -42,26 +57,32 @@ class InputOptions(_Options):
 class TableOptions(_Options):
     """How any one file is read."""
 
-    columns: tuple[str, ...] | None = Field(default=None, min_length=1)
+    columns: tuple[_Name, ...] | None = Field(default=None, min_length=1)
     """The columns to use, in the order of the model's observed variables."""
-    names: tuple[str, ...] | None = Field(default=None, min_length=1)
+    names: tuple[_Name, ...] | None = Field(default=None, min_length=1)
     """The name of every column of a file that has no header."""
     header: int | None = Field(default=None, ge=1)
     """The number of the line that names the columns. The table below it is read."""
     sheet: str | None = None
     """The sheet of a workbook."""
     select: dict[str, float | str] = {}
-    """One label of each further dimension in NetCDF: {level = 30}."""
-    rename: dict[str, str] = {}
-    """New name to the file's name; a leading minus negates: {RMM1 = "PC2", RMM2 = "-PC1"}."""
+    """The label of the rows to read, or of a further dimension in NetCDF: {level = 30}."""
+    rename: dict[_Name, str] = {}
+    """New name to the file's name; a leading minus negates: {depth = "-height"}."""
     time: str | None = None
-    """The column or dimension that holds the dates or numbered times."""
+    """The column or dimension that holds the dates or numbered times; "-age" counts backwards."""
     date_format: str | None = None
     """How dates are written, in strptime's codes: "%d/%m/%Y"."""
+    weeks: Literal["iso", "mmwr"] | None = None
+    """How weeks are numbered, where the file does not show it."""
+    timezone: str | None = None
+    """The zone of local times: "Europe/Madrid"."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for a file whose numbers all look like 1,234."""
-    missing: tuple[_NumberOrWord, ...] | None = None
-    """Words for missing values, and codes in place of those found in the data. [] means none."""
+    missing: _Missing | None = None
+    """Words and codes for missing values, in all columns or by column. [] means none."""
+    valid_range: bool | None = None
+    """Whether values outside a NetCDF variable's valid range are missing."""
     real: tuple[float, ...] = ()
     """Values that look wild or like a code, but are real."""
     steps: Literal["rows", "uneven"] | None = None
@@ -69,22 +90,46 @@ class TableOptions(_Options):
     series: str | None = None
     """The column that tells independent replicates apart."""
 
-    @property
-    def missing_words(self) -> tuple[str, ...]:
-        return tuple(each for each in self.missing or () if isinstance(each, str))
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str | None) -> str | None:
+        try:
+            return name and ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{name!r} is no known zone. Give one like "Europe/Madrid"') from None
 
     @property
-    def missing_codes(self) -> tuple[float, ...] | None:
+    def time_name(self) -> str:
+        """The name in `time`, without the sign that says which way it counts."""
+        return (self.time or "").removeprefix("-").removeprefix("+")
+
+    @property
+    def used_names(self) -> list[str]:
+        """The columns that are asked for by name, and so are not the time."""
+        return [*(self.columns or ()), *(old.removeprefix("-") for old in self.rename.values())]
+
+    def missing_key(self, column: str) -> str:
+        """The key under which a study lists a column's codes."""
+        return f"missing.{column}" if isinstance(self.missing, dict) else "missing"
+
+    def missing_words(self, column: str) -> tuple[str, ...]:
+        return tuple(each for each in self._missing_in(column) or () if isinstance(each, str))
+
+    def missing_codes(self, column: str) -> tuple[float, ...] | None:
         """The numbers in `missing`. Words alone leave the codes to be found in the data."""
-        codes = tuple(each for each in self.missing or () if not isinstance(each, str))
-        return codes if codes or self.missing == () else None
+        listed = self._missing_in(column)
+        codes = tuple(each for each in listed or () if not isinstance(each, str))
+        return codes if codes or listed == () else None
+
+    def _missing_in(self, column: str) -> _Codes | None:
+        return self.missing.get(column) if isinstance(self.missing, dict) else self.missing
 
 
 class Source(TableOptions):
     """A further file, which supplies columns, inputs or both."""
 
     path: str
-    columns: tuple[str, ...] = Field(min_length=1)
+    columns: tuple[_Name, ...] = Field(min_length=1)
     delay: int | None = Field(default=None, ge=0, le=limits.LEAD)
     """How many of the file's own steps after its date a value becomes known."""
     lookahead: bool | None = None
@@ -103,7 +148,7 @@ class ReadOptions(TableOptions):
 
     origin: Moment | None = None
     """When the model's initial state holds. Readers leave it to `Record.from_origin`."""
-    inputs: dict[str, InputOptions] = {}
+    inputs: dict[_Name, InputOptions] = {}
     """The columns for the model's inputs, in order. A list gives each the default options."""
     sources: tuple[Source, ...] = ()
     """Further files."""
@@ -133,6 +178,10 @@ class ReadOptions(TableOptions):
                 "none. Give a source's columns names of their own with rename"
             )
         return self
+
+    @property
+    def used_names(self) -> list[str]:
+        return [*super().used_names, *self.inputs]
 
     @property
     def _supplied(self) -> list[str]:

@@ -5,8 +5,8 @@ import pandas as pd
 
 from calibrate.arrays import complete
 from calibrate.data.clock import Clock
-from calibrate.data.future import smoothings
 from calibrate.data.record import Record
+from calibrate.data.smoothing import smoothings
 
 _ROWS_AT_EACH_END = 3
 _ROWS_PER_COLUMN = 3
@@ -71,7 +71,9 @@ def _step(clock: Clock) -> str:
         return f"a row, usually {clock.spacing}"
     if clock.kind == "pentad":
         return "a pentad, 73 to a year"
-    return clock.spacing + f", in the {clock.calendar} calendar" * (clock.calendar != "standard")
+    if clock.calendar == "standard":
+        return clock.spacing
+    return f"{clock.spacing}, in the {clock.calendar} calendar"
 
 
 def _gaps(record: Record, column: int) -> str | None:

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from calibrate.data.columns import check_names, choose_columns, find_columns
+from calibrate.data.future import source_holds_future
 from calibrate.data.labelled import dataset_table, frame_table
 from calibrate.data.options import ReadOptions, Source, TableOptions
 from calibrate.data.pandas_files import PARQUET_SUFFIXES, read_parquet
 from calibrate.data.record import Record
 from calibrate.data.rows import table_record
-from calibrate.data.sources import own_input, source_path, with_columns, with_inputs
+from calibrate.data.sources import own_input, with_columns, with_inputs
 from calibrate.data.table import Table
 from calibrate.data.text import read_text_table
 from calibrate.data.textfile import check_file
@@ -79,7 +80,7 @@ def _with_columns(record: Record, options: ReadOptions) -> Record:
     lacking = [name for name in options.own_inputs if name not in present]
     if not options.columns and not options.rename and not lacking:
         return record
-    table = Table(record.source, pd.DataFrame(columns=list(names)))
+    table = Table.of(pd.DataFrame(columns=list(names)), record.source)
     chosen = choose_columns(table, list(names), options, options.inputs)
     inputs = find_columns(table, lacking, options)
 
@@ -104,10 +105,13 @@ def _with_sources(
         columns, inputs = options.taken_from(source)
         if not set(columns) <= {each.column for each in record.joined}:
             supply = _read_source(source, columns, main, observed=True)
-            record = with_columns(record, supply, source, delay)
+            lookahead = source_holds_future(supply, None, source.lookahead, source.delay)
+            record = with_columns(record, supply, source, delay, lookahead)
         if not set(inputs) <= {each.name for each in record.parts[0].inputs}:
             supply = _read_source(source, inputs, main, observed=False)
-            record = with_inputs(record, supply, source, options, delay)
+            held = [name for name in inputs if options.inputs[name].ahead == "held"]
+            lookahead = source_holds_future(supply, held, source.lookahead, source.delay)
+            record = with_inputs(record, supply, source, options, delay, lookahead)
     if record.joined:
         check_names(record.columns, record.source)
     listed = [name for name in options.columns or () if name in record.columns]
@@ -123,8 +127,21 @@ def _with_sources(
 def _read_source(source: Source, columns: list[str], main: Path | None, observed: bool) -> Record:
     fields = source.model_dump(include=set(TableOptions.model_fields))
     options = ReadOptions.model_validate(fields | {"columns": columns})
-    path = source_path(source, main)
+    path = _source_path(source, main)
     try:
         return table_record(_file_table(path, options), options, observed=observed)
     except InputError as error:
         raise InputError(f"{error} This file's options go in its [[data.sources]] table.") from None
+
+
+def _source_path(source: Source, main: Path | None) -> Path:
+    """The file as given or, failing that, beside the main data file."""
+    path = Path(source.path)
+    for place in path, *([main.parent / path] if main else []):
+        if place.exists():
+            return place
+    beside = f", here or beside {main}" if main and not path.is_absolute() else ""
+    raise InputError(
+        f"{path}, the source of {', '.join(source.columns)}, does not exist{beside}. "
+        "Correct its path in [[data.sources]], or name the file with --sources."
+    )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers, complete
-from calibrate.data.calendars import Moment
+from calibrate.data.calendars import Moment, Zone
 from calibrate.data.clock import Clock
 from calibrate.data.guidance import Guidance
 from calibrate.data.inputs import Input
@@ -56,6 +56,10 @@ class Record:
         Another model's forecasts of the record.
     joined : tuple, optional
         The columns that came from other files.
+    zone : Zone, optional
+        How far its local times are ahead of UTC, if that is known.
+    repeated : bool, optional
+        Whether the series only number the measurements that were repeated at each time.
 
     Examples
     --------
@@ -77,6 +81,8 @@ class Record:
     series: Mapping[str, "Record"] = field(default_factory=dict)
     guidance: Guidance | None = None
     joined: tuple[Joined, ...] = ()
+    zone: Zone | None = None
+    repeated: bool = False
 
     @classmethod
     def of_series(cls, series: Mapping[str, "Record"], **fields: Any) -> "Record":
@@ -172,9 +178,10 @@ class Record:
         tick = self.parts[0].clock.tick(moment)
         for name, part in (self.series or {"": self}).items():
             if part.clock.steps(tick) + (not part.clock.begins_at(tick)) >= part.span.stop:
+                where = f"series {name} in {self.source}" if name else self.source
                 raise InputError(
-                    f"The origin, {moment}, comes after the last row of "
-                    f"{f'series {name} in ' * bool(name)}{self.source}. Give an earlier one."
+                    f"The origin, {moment}, comes after the last row of {where}. "
+                    "Give an earlier one."
                 )
         even = all(not part.clock.listed and part.clock.begins_at(tick) for part in self.parts)
         return self.each_series(lambda part: (part._padded if even else part._listed_from)(tick))
@@ -323,10 +330,10 @@ class Scaling:
         if _varies(rows := values[complete(values)]):
             return cls(tuple(rows.mean(axis=0).tolist()), tuple(rows.std(axis=0).tolist()))
         columns = [column[np.isfinite(column)] for column in values.T]
-        for name in [n for n, c in zip(record.columns, columns, strict=True) if not _varies(c)]:
+        if flat := [n for n, c in zip(record.columns, columns, strict=True) if not _varies(c)]:
             where = "in every series" if record.series else f"from {record.clock.describe(period)}"
             raise InputError(
-                f"{record.source}: {name} is missing or constant {where}. "
+                f"{record.source}: {flat[0]} is missing or constant {where}. "
                 "Choose another training period."
             )
         return cls(tuple(float(c.mean()) for c in columns), tuple(float(c.std()) for c in columns))

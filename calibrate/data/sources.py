@@ -10,7 +10,6 @@ import pandas as pd
 from calibrate.arrays import Floats, Integers
 from calibrate.data.calendars import DAY
 from calibrate.data.clock import Clock
-from calibrate.data.future import source_holds_future
 from calibrate.data.inputs import Input
 from calibrate.data.options import InputOptions, ReadOptions, Source
 from calibrate.data.record import Record
@@ -27,28 +26,18 @@ def own_input(name: str, options: InputOptions, values: Floats, record: Record) 
     return Input(name, times, values[known], options.ahead, options.between, end=end)
 
 
-def source_path(source: Source, main: Path | None) -> Path:
-    """The file as given or, failing that, beside the main data file."""
-    path = Path(source.path)
-    for place in path, *([main.parent / path] if main else []):
-        if place.exists():
-            return place
-    beside = f", here or beside {main}" if main and not path.is_absolute() else ""
-    raise InputError(
-        f"{path}, the source of {', '.join(source.columns)}, does not exist{beside}. "
-        "Correct its path in [[data.sources]], or name the file with --sources."
-    )
-
-
 def with_inputs(
-    record: Record, supply: Record, source: Source, options: ReadOptions, delay: int
+    record: Record,
+    supply: Record,
+    source: Source,
+    options: ReadOptions,
+    delay: int,
+    lookahead: bool,
 ) -> Record:
     """The record with each column of `supply`, which was read from `source`, as an input.
 
     The record's own values become known `delay` steps after their dates.
     """
-    held = [name for name in supply.columns if options.inputs[name].ahead == "held"]
-    lookahead = source_holds_future(supply, held, source.lookahead, source.delay)
 
     def supplied(part: Record, own: Record) -> Record:
         inputs = (
@@ -62,11 +51,13 @@ def with_inputs(
     return _combined(record, supply, source, supplied)
 
 
-def with_columns(record: Record, supply: Record, source: Source, delay: int) -> Record:
+def with_columns(
+    record: Record, supply: Record, source: Source, delay: int, lookahead: bool
+) -> Record:
     """The same as columns. A value fills the rows until the next is due, so a gap stays a gap."""
-    lookahead = source_holds_future(supply, None, source.lookahead, source.delay)
     taken = {name.casefold() for name in record.columns}
-    for name in [name for name in supply.columns if name.casefold() in taken]:
+    if both := [name for name in supply.columns if name.casefold() in taken]:
+        name = both[0]
         raise InputError(
             f"{record.source} and {supply.source} both give a column {name}. Give the source's "
             f'another name with rename, such as {{ other = "{name}" }}, and list that one.'
@@ -110,9 +101,9 @@ def _combined(
         )
     if supply.series and not record.series:
         raise InputError(f"{supply.source} is read in series. Set series in [data] too.")
-    for name in [name for name in record.series if supply.series and name not in supply.series]:
+    if supply.series and (absent := [name for name in record.series if name not in supply.series]):
         raise InputError(
-            f"{supply.source} has no rows for series {name} of {record.source}. Add its rows."
+            f"{supply.source} has no rows for series {absent[0]} of {record.source}. Add its rows."
         )
     if source.less_trailing_mean:
         supply = _less_trailing_mean(supply, source.less_trailing_mean)
@@ -139,7 +130,8 @@ def _less_trailing_mean(supply: Record, width: int) -> Record:
         return replace(part, values=np.where(inside, part.values - means.to_numpy(), np.nan))
 
     supply = supply.each_series(departures)
-    for name in np.array(supply.columns)[np.isnan(supply.values).all(axis=0)]:
+    if (empty := np.isnan(supply.values).all(axis=0)).any():
+        name = supply.columns[empty.argmax()]
         raise InputError(
             f"{supply.source} has too few values of {name} for a trailing mean of {width:,} "
             f"{supply.parts[0].clock.noun}s. Give a longer file, or lower less_trailing_mean."
@@ -197,7 +189,9 @@ def _known_at(steps: Integers, own: Clock, clock: Clock) -> Floats:
     ticks = own.time(steps)
     begins = _converted(ticks, own, clock)
     # A listed row is an instant, or the one day or month that it names.
-    lasts = own.length if not own.listed else own.unit in ("day", "month")
+    lasts = own.length
+    if own.listed:
+        lasts = 1 if own.unit in ("day", "month") else 0
     ends = _converted(ticks + lasts, own, clock)
     if clock.listed and clock.unit in ("day", "month"):
         return np.maximum(begins, np.ceil(ends) - 1, where=ends - begins > 1, out=begins.copy())
@@ -214,7 +208,7 @@ def _converted(ticks: Floats, own: Clock, clock: Clock) -> Floats:
     (year, month, day), seconds = own.dates(ticks)
     whole = clock.ticks(year, month, day, seconds).astype(float)
     if clock.unit != "month":
-        return whole + (clock.unit == "day") * seconds / DAY
+        return whole + seconds / DAY if clock.unit == "day" else whole
     daily = Clock(calendar=own.calendar)
     days = daily.ticks(year + month // 12, month % 12 + 1, 1) - daily.ticks(year, month, 1)
     return whole + (day - 1 + seconds / DAY) / days

@@ -11,9 +11,9 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.data.calendars import DAY, Calendar
 from calibrate.data.clock import JITTER, ROUNDING, Clock
-from calibrate.data.dates import has_360_days
+from calibrate.data.dates import has_360_days, without_drift
 from calibrate.data.listing import Listing
-from calibrate.data.table import Table
+from calibrate.data.table import Table, first_row
 from calibrate.data.times import Stamps
 from calibrate.errors import InputError
 
@@ -38,10 +38,10 @@ def find_clocks(
     stamps: Stamps, series: Sequence[Integers], table: Table, steps: str | None = None
 ) -> Placed:
     """Clocks of one kind and step for the `series`, each of which is given by its rows."""
-    if stamps.values.ndim == 1:
-        times = _Times(Clock("number"), stamps.values, series)
-    else:
+    if stamps.dated:
         times = _dated(stamps, series, table, steps)
+    else:
+        times = _Times(Clock("number"), stamps.values, series)
     if not steps:
         if placed := times.even or times.even_but_for_rounding():
             return placed
@@ -159,10 +159,11 @@ def _refuse_slips(times: _Times, table: Table) -> None:
     usual = sizes[counts.argmax()]
     most = min(max(4, len(spacings) / 100), len(spacings) / 4)
     misses = np.abs(spacings - usual * np.maximum(np.round(spacings / usual), 1))
-    rounding = np.ceil(spacings / usual) * (times.decimals > 0 and 2 * ROUNDING * usual >= 1)
+    may_be_rounded = times.decimals > 0 and 2 * ROUNDING * usual >= 1
+    rounding = np.ceil(spacings / usual) if may_be_rounded else 0
     for odd in misses > 0, misses > rounding:
         if 0 < odd.sum() <= most and not _is_rare(spacings == usual):
-            row, unit = later[odd.argmax()], f" {times.clock.unit}s" * times.clock.dated
+            row, unit = later[odd.argmax()], f" {times.clock.unit}s" if times.clock.dated else ""
             raise InputError(
                 f"{table.place(row)}: the steps are uneven. {times.label(row)} comes "
                 f"{times.in_ticks(spacings[odd.argmax()]):.10g}{unit} after the time before it, "
@@ -172,20 +173,21 @@ def _refuse_slips(times: _Times, table: Table) -> None:
 
 def _dated(stamps: Stamps, series: Sequence[Integers], table: Table, steps: str | None) -> _Times:
     """Dates in the longest unit that tells them apart."""
-    dates, daily = stamps.values, Clock(calendar=_calendar(stamps.values, table))
+    daily = Clock(calendar=_calendar(stamps.values, table))
+    dates, seconds = without_drift(stamps.values, stamps.seconds, daily.calendar)
     days = _Times(daily, daily.ticks(*dates), series)
     clock = _calendar_clock(dates, days)
     coarse = days if clock == daily else _Times(clock, clock.ticks(*dates), series)
-    if stamps.seconds.any():
-        ticks = days.ticks * DAY + np.nan_to_num(stamps.seconds).round(3) - stamps.zones
+    if seconds.any():
+        ticks = days.ticks * DAY + np.nan_to_num(seconds).round(3) - np.nan_to_num(stamps.zones)
         fine = _Times(replace(daily, unit="second"), ticks, series)
         several_a_day = len(fine.spacings) > len(days.spacings)
-        hours_vary = any(np.ptp(stamps.seconds[rows]) > 0 for rows in series)
+        hours_vary = any(np.ptp(seconds[rows]) > 0 for rows in series)
         uneven = steps == "uneven" or not (steps or coarse.even)
         # One row a day is daily whatever its hour, unless the hours explain its gaps.
         gaps_explained = clock == daily and len(fine.spacings) > 2 and fine.extent < days.extent
         if several_a_day or (hours_vary and (uneven or gaps_explained)):
-            for row in np.flatnonzero(np.isnan(stamps.seconds))[:1]:
+            if (row := first_row(np.isnan(seconds))) is not None:
                 raise InputError(
                     f"{table.place(row)}: the time of day is missing or impossible. "
                     "Write it like 2001-01-31 13:30, or give hours from 0 to 24."

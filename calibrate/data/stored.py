@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from calibrate.data.clock import Clock
-from calibrate.data.inputs import Input
-from calibrate.data.options import Ahead, Between
+from calibrate.data.inputs import Ahead, Between, Input
 from calibrate.schema import Schema
 
 

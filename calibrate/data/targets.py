@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from calibrate.data.names import find_column
 from calibrate.data.record import Record, Scaling
-from calibrate.data.table import find_column
 from calibrate.errors import InputError
 
 
@@ -15,16 +15,16 @@ def choose_targets(record: Record, asked: Sequence[str] | None) -> tuple[str, ..
     if asked is None:
         return tuple(name for name in record.columns if name not in joined)
     if isinstance(asked, str) or not asked or not all(isinstance(each, str) for each in asked):
-        raise InputError('Give targets as a list of one or more columns, such as ["RMM1", "RMM2"].')
+        raise InputError('Give targets as a list of one or more columns, such as ["x", "y"].')
     try:
         places = sorted({find_column(name, record.columns, "The record") for name in asked})
     except InputError as error:
         raise InputError(f"targets: {error} A target must also be listed in columns.") from None
     targets = tuple(record.columns[place] for place in places)
-    for each in [joined[name] for name in targets if name in joined and not joined[name].on_date]:
+    if late := [joined[name] for name in targets if name in joined and not joined[name].on_date]:
         raise InputError(
-            f"{each.column} cannot be a target: {each.source} has another step or a longer delay "
-            "than the record, so its values do not stand at their own dates. Take it out of "
+            f"{late[0].column} cannot be a target: {late[0].source} has another step or a longer "
+            "delay than the record, so its values do not stand at their own dates. Take it out of "
             "targets, or make that file the main one."
         )
     return targets
@@ -43,4 +43,4 @@ def standardization(record: Record, targets: Sequence[str], period: range) -> Sc
 def note_on_targets(record: Record, targets: Sequence[str]) -> list[str]:
     others = [name for name in record.columns if name not in targets]
     note = f"Only {', '.join(targets)} {'are' if len(targets) > 1 else 'is'} verified. "
-    return [f"{note}Used to predict: {', '.join(others)}."] * bool(others)
+    return [f"{note}Used to predict: {', '.join(others)}."] if others else []

@@ -14,8 +14,8 @@ from calibrate import limits
 from calibrate.arrays import Integers
 from calibrate.data import layout
 from calibrate.data.numerals import is_blank, proven_marks, to_numbers
-from calibrate.data.options import ReadOptions
-from calibrate.data.pandas_files import WORKBOOKS, sheet_lines
+from calibrate.data.options import TableOptions
+from calibrate.data.pandas_files import WORKBOOK_SUFFIXES, sheet_lines
 from calibrate.data.table import Table
 from calibrate.errors import InputError
 
@@ -44,6 +44,7 @@ class TextFile:
     below: list[str]
     separator: str
     ends_in_newline: bool
+    from_sheet: bool
 
     def place(self, row: int) -> str:
         return f"{self.source}, line {self.lines[row]}"
@@ -56,15 +57,16 @@ class TextFile:
         """The columns that hold mostly numbers or dates."""
         return layout.data_columns(layout.sample(self.rows, self.separator))
 
-    def table(self, names: list[str], options: ReadOptions) -> Table:
+    def table(self, names: list[str], options: TableOptions) -> Table:
         """The rows under `names`. Rows whose cells may have slid or been cut off are refused."""
         while len(names) > 1 and not names[-1] and len(names) - 1 not in self.numeric:
             names = names[:-1]
-        self._check_widths(len(names))
+        if not self.from_sheet:
+            self._check_widths(len(names))
         self.check_ending()
         return self.unchecked_table(names, options)
 
-    def unchecked_table(self, names: list[str], options: ReadOptions) -> Table:
+    def unchecked_table(self, names: list[str], options: TableOptions) -> Table:
         """The rows under `names`, with short rows padded and long ones cut."""
         columns, sample = range(len(names)), layout.sample(self.rows, self.separator)
         marks = [proven_marks(row[c] for row in sample if c < len(row)) for c in columns]
@@ -84,8 +86,7 @@ class TextFile:
 
         frame = pd.concat(map(parse, range(0, len(self.rows), _ROWS_AT_ONCE)), ignore_index=True)
         frame.columns, decimal = names, "." if plain else options.decimal
-        words = options.missing_words
-        return Table(self.source, frame, self.lines, self.separator, decimal, words=words)
+        return Table(self.source, frame, self.lines, "line", self.separator, decimal)
 
     def _check_widths(self, width: int) -> None:
         widths = np.array([layout.with_tabs(r, self.separator).count("\t") + 1 for r in self.rows])
@@ -128,7 +129,7 @@ class TextFile:
         )
 
     def _spills(self, cells: list[str], width: int, usual: int) -> bool:
-        """Whether a long row holds more than a remark at its end, as the Bureau's rows do."""
+        """Whether a long row holds more than a remark at its end."""
         if self.separator == " ":
             return width - 1 in self.numeric and cells[width][:1] in "0123456789+-."
         extra = cells[width:]
@@ -150,48 +151,22 @@ def check_file(path: Path) -> None:
         )
 
 
-def open_text(path: Path, options: ReadOptions) -> TextFile:
+def open_text(path: Path, options: TableOptions) -> TextFile:
     """Find the table in a CSV, TSV or space-aligned file, or in a workbook's sheet."""
     check_file(path)
-    workbook = path.suffix.lower() in WORKBOOKS
-    lines = sheet_lines(path, options) if workbook else read_lines(path)
-    skipped = options.header or 0
-    texts = (line.strip(layout.FILLER) for line in lines[skipped:])
-    used = skipped + np.flatnonzero(
-        [text != "" and not text.startswith(layout.COMMENT_MARKS) for text in texts]
-    )
+    from_sheet = path.suffix.lower() in WORKBOOK_SUFFIXES
+    lines = sheet_lines(path, options) if from_sheet else read_lines(path)
+    used = _filled_lines(lines, options.header or 0)
     kept = [lines[number] for number in used]
-    separator = "\t" if workbook else layout.find_separator(kept)
+    separator = "\t" if from_sheet else layout.find_separator(kept)
     kept = layout.spaced_out(kept) if separator == " " else kept
-
-    def names_in(number: int | None) -> list[str]:
-        return [] if number is None else layout.header_names(lines[number], separator)
-
-    heading = skipped - 1 if skipped and kept else None
-    end = layout.find_second_header(kept, separator, names_in(heading)) if skipped else None
-    if not (body := layout.find_body(kept[:end], separator)):
-        where = f" below line {skipped}, which header names" * bool(skipped)
-        raise InputError(
-            f"{path} holds no rows of data{where}. It needs a header, then a line for each date."
-        )
-    rows, above = kept[body.start : body.stop], lines[: used[body.start]]
-    if not skipped:
-        heading = layout.find_header(above, separator, layout.sample(rows, separator))
-    header = names_in(heading)
-    if skipped and all(layout.is_datum(name) or is_blank(name) for name in header):
-        raise InputError(
-            f"{path}, line {skipped}: {lines[skipped - 1][:40]!r} names no columns. "
-            "Set header to the line that does, counting from 1."
-        )
-    if not skipped and (second := layout.find_second_header(rows, separator, header)):
-        first = layout.find_body(rows[:second], separator)
-        numbers = [n + 1 for n in (heading, used[body.start + second]) if n is not None]
-        line = used[body.start + first.stop] + 1
-        raise InputError(
-            f"{path}, line {line}: a second table seems to begin here.",
-            f"Set header to {' or '.join(map(str, numbers))}, the line that names the columns of "
-            "the table to read. If the text is only a remark, begin it with #.",
-        )
+    if options.header:
+        header, body = _table_below(options.header, lines, kept, separator, path)
+    elif (across := layout.find_time_header(kept, separator)) is not None:
+        header = layout.split(kept[across], separator)
+        body = _rows_of_values(kept, across + 1, separator, path)
+    else:
+        header, body = _only_table(lines, kept, used, separator, options, path)
     name = max(header, key=len, default="\n")
     # Joined files repeat their header.
     wanted = [n for n in body if name not in kept[n] or layout.split(kept[n], separator) != header]
@@ -200,11 +175,77 @@ def open_text(path: Path, options: ReadOptions) -> TextFile:
         header=header,
         rows=[kept[number] for number in wanted],
         lines=used[wanted] + 1,
-        above=above,
+        above=lines[: used[body.start]],
         below=kept[body.stop :],
         separator=separator,
         ends_in_newline=used[body.stop - 1] + 1 < len(lines),
+        from_sheet=from_sheet,
     )
+
+
+def _filled_lines(lines: list[str], skipped: int) -> Integers:
+    texts = (line.strip(layout.FILLER) for line in lines[skipped:])
+    filled = [text != "" and not text.startswith(layout.COMMENT_MARKS) for text in texts]
+    return skipped + np.flatnonzero(filled)
+
+
+def _no_rows(path: Path, where: str = "") -> InputError:
+    return InputError(
+        f"{path} holds no rows of data{where}. It needs a header, then a line for each date."
+    )
+
+
+def _rows_of_values(kept: list[str], first: int, separator: str, path: Path) -> range:
+    """The rows below a header of times, up to the last that holds a value."""
+    for last in reversed(range(first, len(kept))):
+        if any(map(layout.is_datum, layout.split(kept[last], separator)[1:])):
+            return range(first, last + 1)
+    raise _no_rows(path)
+
+
+def _table_below(
+    line: int, lines: list[str], kept: list[str], separator: str, path: Path
+) -> tuple[list[str], range]:
+    """The names on the `line` that the user gave, and which of the `kept` lines are their rows."""
+    header = layout.header_names(lines[line - 1], separator) if kept else []
+    if layout.time_columns(header):
+        return header, _rows_of_values(kept, 0, separator, path)
+    end = layout.find_second_header(kept, separator, header)
+    if not (body := layout.find_body(kept[:end], separator)):
+        raise _no_rows(path, f" below line {line}, which header names")
+    if all(layout.is_datum(name) or is_blank(name) for name in header):
+        raise InputError(
+            f"{path}, line {line}: {lines[line - 1][:40]!r} names no columns. "
+            "Set header to the line that does, counting from 1."
+        )
+    return header, body
+
+
+def _only_table(
+    lines: list[str],
+    kept: list[str],
+    used: Integers,
+    separator: str,
+    options: TableOptions,
+    path: Path,
+) -> tuple[list[str], range]:
+    """The header, and which of the `kept` lines are rows. `used` gives their places in `lines`."""
+    if not (body := layout.find_body(kept, separator)):
+        raise _no_rows(path)
+    rows, above = kept[body.start : body.stop], lines[: used[body.start]]
+    wanted = [*options.used_names, *filter(None, [options.time_name])]
+    heading = layout.find_header(above, separator, layout.sample(rows, separator), wanted)
+    header = [] if heading is None else layout.joined_header(above, heading, separator)
+    if second := layout.find_second_header(rows, separator, header):
+        first = layout.find_body(rows[:second], separator)
+        numbers = [n + 1 for n in (heading, used[body.start + second]) if n is not None]
+        line = used[body.start + first.stop] + 1
+        raise InputError(
+            f"{path}, line {line}: a second table seems to begin here.",
+            f"Set header to {' or '.join(map(str, numbers))}, the line that names the columns of "
+            "the table to read. If the text is only a remark, begin it with #.",
+        )
+    return header, body
 
 
 def read_lines(path: Path) -> list[str]:

@@ -2,30 +2,35 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data.calendars import DAY, time_of_day
+from calibrate.data.calendars import DAY, from_days, to_days
 from calibrate.data.clock import Clock
 from calibrate.data.dates import (
-    TIME_OF_DAY,
     check_dates,
     is_date,
     month_number,
+    parse_clock_times,
     parse_dates,
     parse_times_of_day,
 )
+from calibrate.data.names import find_column
 from calibrate.data.numerals import decimal_marks, to_numbers
 from calibrate.data.options import TableOptions
-from calibrate.data.table import Place, Table, distinct_texts, find_column, whole_numbers
+from calibrate.data.table import Place, Table, distinct_texts, first_row, whole_numbers
+from calibrate.data.weeks import week_starts, written_weeks
 from calibrate.errors import InputError
 
 _ROLES = {
     "date": ("date", "dates", "datetime", "timestamp", "yyyymmdd", "yyyymm"),
-    "year": ("year", "yr", "yyyy"),
+    "year": ("year", "yr", "yyyy", "isoyear", "epiyear", "mmwryear"),
     "month": ("month", "mon", "mo", "mm", "seas", "season"),
+    "week": ("week", "wk", "yearweek", "yyyyww", "isoweek", "epiweek", "mmwrweek"),
     "day": ("day", "dy", "dd", "doy"),
     "pentad": ("pentad",),
     "quarter": ("quarter", "qtr"),
@@ -33,8 +38,16 @@ _ROLES = {
     "minute": ("minute",),
     "step": ("time", "step", "t"),
 }
-_UNITS = {name: role for role in ("year", "month", "day", "hour") for name in _ROLES[role][:1]}
+_UNITS = {unit: unit for unit in ("year", "month", "day", "hour")}
 _UNITS |= {"yr": "year", "yyyy": "year", "hr": "hour"}
+# Names that a measured quantity may have too, as hours of sunshine and a temperature T do.
+_PERHAPS_TIME = re.compile(
+    r"t|(?:year|month|week|day|hour|hr|minute|second|step|time)s?|(?:time|t)[ _(\[].*",
+    re.IGNORECASE,
+)
+_BEFORE_PRESENT = re.compile(
+    r"(?<![a-z])(?:(?:k?yrs?|k?a|cal|age)?(?:bp|b2k)|[km]a|[km]ya|ago)(?![a-z])"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,19 +55,36 @@ class Stamps:
     """Each row's time: year, month and day (3, rows), or a number (rows,).
 
     Dates come with the `seconds` since their midnight, and with how far their `zones` are ahead of
-    UTC. `columns` are those that are about time, and `unit` is what numbered times count.
+    UTC, or NaN. `columns` are those that are about time, and `unit` is what numbered times count.
     """
 
     values: np.ndarray
     seconds: Floats
     zones: Floats
-    columns: set[int]
+    columns: frozenset[int] = frozenset()
     unit: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, values: np.ndarray, notes: Sequence[str] = ()) -> "Stamps":
+        """Dates or numbers without a time of day."""
+        rows = values.shape[-1]
+        return cls(values, np.zeros(rows), np.full(rows, np.nan), notes=tuple(notes))
+
+    @property
+    def dated(self) -> bool:
+        return self.values.ndim == 2
+
+    @property
+    def local(self) -> Floats:
+        """The seconds since 1970 that a clock on the wall showed."""
+        year, month, day = self.values
+        return np.nan_to_num(self.seconds) + to_days(year, month, day, "standard") * float(DAY)
 
 
 def time_roles(names: Sequence[str]) -> dict[str, int]:
     """The columns whose names say that they hold the time or a part of it."""
-    lowered = [name.lower() for name in names]
+    lowered = [re.sub(r"(?<=[a-z])[-_ ](?=week|year)", "", name.lower()) for name in names]
     # Away from the first column T is a temperature, and without a year, mm is rain.
     lowered[1:] = ["" if name == "t" else name for name in lowered[1:]]
     if not set(lowered) & set(_ROLES["year"]):
@@ -66,87 +96,155 @@ def time_roles(names: Sequence[str]) -> dict[str, int]:
     }
 
 
-def read_times(table: Table, options: TableOptions, series: int | None = None) -> Stamps:
-    """The times of a table, which are never in the column that names the `series`."""
-    names, place = table.names, table.place
-    roles = {role: column for role, column in time_roles(names).items() if column != series}
-    spent = set(roles.values()) | {column for column, name in enumerate(names) if not name}
-    zeros = np.zeros(len(table.frame))
-
-    def dated(column: int) -> bool:
-        first = table.texts(column)[0]
-        return is_date(first) and not decimal_marks(first)
-
-    finer = roles.keys() & {"month", "day", "pentad"}
-    if not finer and "quarter" in roles and not dated(roles["quarter"]):
-        finer = {"quarter"}
-    if table.time is not None:
-        column = table.time
-    elif options.time:
-        column = find_column(options.time, names, table.source)
-    elif "step" in roles and "date" not in roles and dated(roles["step"]):
-        column = roles["step"]
-    elif "year" in roles and len(finer) > ("date" in roles):
-        parts = {role: _part(table, role, roles[role]) for role in ("year", *sorted(finer))}
-        return Stamps(_from_parts(parts, place), _hours_beside(table, roles), zeros, spent)
-    elif "date" in roles:
-        column = roles["date"]
+def read_times(table: Table, options: TableOptions, series: Sequence[Integers]) -> Stamps:
+    """The times of a table, whose `series` are given by their rows."""
+    roles = {role: c for role, c in time_roles(table.names).items() if c not in table.labels}
+    spent = {*roles.values(), *(column for column, name in enumerate(table.names) if not name)}
+    if (column := _time_column(table, options, roles, series)) is None:
+        stamps = _from_parts(table, roles, options.weeks)
     else:
-        free = [column for column in range(len(names)) if column != series] or [0]
-        column = next(filter(dated, free), roles.get("step", roles.get("year", free[0])))
+        stamps = _from_column(table, column, options)
+        spent.add(column)
+    if stamps.dated and not stamps.seconds.any():
+        others = {role: other for role, other in roles.items() if other != column}
+        stamps = replace(stamps, seconds=_time_of_day(table, others))
+    if options.timezone and stamps.dated:
+        stamps = _in_zone(stamps, options.timezone, series, table.place)
+    return replace(stamps, columns=frozenset(spent))
 
-    name, texts = names[column].lower(), table.texts(column)
-    years = "." in "".join(texts[:12]) and all(map(_is_decimal_year, texts[:12]))
-    dates = name in _ROLES["date"] and not years
-    if options.date_format or dated(column) or dates or _is_compact(texts[0]):
-        values = parse_dates(texts, place, options.date_format)
-        seconds, zones = parse_times_of_day(texts, options.date_format)
-        if not seconds.any():
-            seconds = _hours_beside(table, {r: c for r, c in roles.items() if c != column})
-        return Stamps(values, seconds, zones, spent | {column})
-    named = table.time is not None or options.time or column in spent
-    if not named and (not decimal_marks(texts[0]) or (np.diff(table.numbers(column)) != 1).any()):
+
+def _time_column(
+    table: Table, options: TableOptions, roles: dict[str, int], series: Sequence[Integers]
+) -> int | None:
+    """The one column that holds the time, or None if several hold its parts."""
+    if table.time is not None:
+        return table.time
+    parts = _date_parts(table, roles)
+    if options.time:
+        name = options.time if options.time in table.names else options.time_name
+        column = find_column(name, table.names, table.source)
+        return None if parts == ["week"] and column == roles["week"] else column
+    if "step" in roles and "date" not in roles and _begins_with_date(table, roles["step"]):
+        return roles["step"]
+    # Beside a date, a year and a month alone only repeat some of it.
+    if len(parts) > (1 if "date" in roles else 0):
+        return None
+    if "date" in roles:
+        return roles["date"]
+    free = [column for column in range(len(table.names)) if column not in table.labels] or [0]
+    dated = [column for column in free if _begins_with_date(table, column)]
+    if "week" in roles and written_weeks(table.texts(roles["week"], 1), True) is not None:
+        dated.append(roles["week"])
+    named = dated + [roles[role] for role in ("step", "year") if role in roles]
+    return named[0] if named else _likely_time(table, free, options, roles, series)
+
+
+def _likely_time(
+    table: Table,
+    free: list[int],
+    options: TableOptions,
+    roles: dict[str, int],
+    series: Sequence[Integers],
+) -> int:
+    """The time of a table that has no date, step or year. Row numbers are the last resort."""
+    names = table.names
+    wanted = {name.casefold() for name in options.used_names}
+    named = [column for column in free if names[column]]
+    # A lone column holds the values, and so does one that is asked for.
+    spare = [c for c in named if len(named) > 1 and names[c].casefold() not in wanted]
+    first = named[0] if named and named[0] in spare else None
+
+    def changes(column: int) -> Floats:
+        values = to_numbers(table.texts(column))
+        values[np.isinf(values)] = np.nan
+        return np.concatenate([np.diff(values[rows]) for rows in series])
+
+    if first is not None:
+        if first in roles.values() or names[first] == "t" or options.date_format:
+            return first
+        if _is_compact(table.texts(first, 1)[0]):
+            return first
+    for column in spare:
+        if _PERHAPS_TIME.fullmatch(names[column]) and (changes(column) >= 0).all():
+            return column
+    if counts := [column for column in roles.values() if column in spare]:
+        return counts[0]
+
+    unnamed = None if names[free[0]] else free[0]
+    if unnamed is not None and table.texts(unnamed, 1)[0] not in ("0", "1"):
+        return unnamed
+    if first is not None and decimal_marks(table.texts(first, 1)[0]):
+        steps = changes(first)
+        if (steps == 1).all():
+            return first
+        # A first column that rises evenly, or rises and has no other use, may well be the time.
+        if (
+            len(steps) > 2
+            and (steps > 0).all()
+            and (options.columns or np.allclose(steps, steps[0]))
+        ):
+            raise InputError(
+                f"{table.source} has no column of dates or step numbers, but {names[first]} rises "
+                f'from row to row. Set time = "{names[first]}" if it is the time. If not, add a '
+                "column or an index named step."
+            )
+    if unnamed is None:
         raise InputError(
             f"{table.source} has no column of dates or step numbers among: "
             f"{', '.join(names):.200}. Set time to the one that holds them, or add one named date "
             "or step. If those are not the columns' names, list the right ones in names."
         )
+    return unnamed
+
+
+def _begins_with_date(table: Table, column: int) -> bool:
+    (first,) = table.texts(column, 1)
+    return is_date(first) and not decimal_marks(first)
+
+
+def _from_column(table: Table, column: int, options: TableOptions) -> Stamps:
+    name, texts, place = table.names[column], table.texts(column), table.place
+    if not options.date_format:
+        expected = bool(options.weeks) or bool(re.search("week|wk|ww", name, re.IGNORECASE))
+        if (weeks := written_weeks(texts, expected)) is not None:
+            return _from_weeks(weeks[0], weeks[1], options.weeks, name, place)
+    years = "." in "".join(texts[:12]) and all(map(_is_decimal_year, texts[:12]))
+    called_date = name.lower() in _ROLES["date"] and not years
+    written_as_date = _begins_with_date(table, column) or _is_compact(texts[0])
+    if options.date_format or called_date or written_as_date:
+        dates = parse_dates(texts, place, options.date_format)
+        seconds, zones = parse_times_of_day(texts, options.date_format)
+        return Stamps(dates, seconds, zones)
+
     numbers = table.numbers(column)
-    for row in np.flatnonzero(~(np.abs(numbers) < 1e15))[:1]:
+    if (row := first_row(~(np.abs(numbers) < 1e15))) is not None:
         found = "missing" if np.isnan(numbers[row]) else f"{numbers[row]:.10g}"
         raise InputError(
-            f"{place(row)}: {names[column] or 'the time'} is {found}.",
+            f"{place(row)}: {name or 'the time'} is {found}.",
             "Each row needs a date or a number; set time to the column that holds them.",
         )
     if years and not options.steps:
         _refuse_numbered_parts(numbers, place)
-    return Stamps(numbers, zeros, zeros, spent | {column}, _UNITS.get(name.removesuffix("s")))
+    stamps = _directed(numbers, name, options, table.source)
+    return replace(stamps, unit=_UNITS.get(name.lower().removesuffix("s")))
 
 
-def _part(table: Table, role: str, column: int) -> Integers:
-    texts = table.texts(column) if role in ("month", "quarter") else []
-    if role == "month" and all(text.isalpha() for text in texts):
-        return np.array(list(map(month_number, texts)))
-    if role == "quarter" and all(re.fullmatch(r"[Qq]\d", text) for text in texts):
-        return np.array([int(text[1]) for text in texts])
-    return whole_numbers(table.numbers(column), table.names[column], table.place)
-
-
-def _hours_beside(table: Table, roles: dict[str, int]) -> Floats:
-    """The seconds since midnight that other columns than the date's give, NaN if impossible."""
-    seconds = np.zeros(len(table.frame))
-    for role in "step", "hour", "minute":
-        if role not in roles:
-            continue
-        rows, texts = distinct_texts(table.cells(roles[role]))
-        if re.fullmatch(TIME_OF_DAY, texts[0], re.IGNORECASE):
-            return np.array([time_of_day(text)[0] if ":" in text else np.nan for text in texts])[
-                rows
-            ]
-        seconds += (
-            {"hour": 3600, "minute": 60}[role] * to_numbers(texts)[rows] if role != "step" else 0
+def _directed(numbers: Floats, name: str, options: TableOptions, source: str) -> Stamps:
+    """Numbered times that run forwards. The sign before the name in `time` says how they count."""
+    if options.time and options.time != name and options.time_name.casefold() == name.casefold():
+        if options.time.startswith("-"):
+            return Stamps.of(0 - numbers)
+        if options.time.startswith("+"):
+            return Stamps.of(numbers)
+    if _BEFORE_PRESENT.search(name.lower()) and numbers.max() > 0:
+        raise InputError(
+            f"{source}: {name} seems to count back from the present. Set time = "
+            f'"-{name}" if larger numbers are earlier, or "+{name}" if they are later.'
         )
-    return np.where((seconds >= 0) & (seconds <= DAY), seconds, np.nan)
+    if re.search(r"(?<![a-z])age(?![a-z])", name.lower()):
+        note = f'{name} is taken to grow with time. If it counts backwards, set time = "-{name}".'
+        return Stamps.of(numbers, [note])
+    return Stamps.of(numbers)
 
 
 def _is_decimal_year(text: str) -> bool:
@@ -159,8 +257,9 @@ def _refuse_numbered_parts(years: Floats, place: Place) -> None:
         ("month", 100, 12, 'Set date_format to "%Y.%m"'),
         ("quarter", 10, 4, "Write quarters like 2001Q4"),
     ):
-        parts = np.round(years % 1 * scale, 6)
-        if np.ptp(years // 1) and set(parts) <= set(range(1, last + 1)) and {1, last} <= set(parts):
+        parts = set(np.round(years % 1 * scale, 6))
+        turns_a_year = np.ptp(years // 1) and {1, last} <= parts
+        if parts <= set(range(1, last + 1)) and (turns_a_year or len(parts) > 4):
             raise InputError(
                 f"{place(0)}: the decimals of {years[0]:.10g} seem to number a {noun}. "
                 f'{cure} or, if they are parts of a year, set steps = "uneven".'
@@ -172,22 +271,106 @@ def _is_compact(text: str) -> bool:
     return is_date(text) and "1600" <= text[:4] <= "2400" and "01" <= text[4:6] <= "12"
 
 
-def _from_parts(parts: dict[str, Integers], place: Place) -> Integers:
-    year = parts["year"]
+def _date_parts(table: Table, roles: dict[str, int]) -> list[str]:
+    """The roles of the columns that divide the year, if there is a column of years."""
+    if "year" not in roles:
+        return []
+    if parts := sorted(roles.keys() & {"month", "day", "pentad"}):
+        return parts
+    for role in "week", "quarter":
+        if role in roles and re.fullmatch(r"[QqWw]?\d\d?(\.0)?", table.texts(roles[role], 1)[0]):
+            return [role]
+    return []
+
+
+def _part(table: Table, role: str, column: int) -> Integers:
+    if role in ("month", "quarter", "week"):
+        texts = table.texts(column)
+        if role == "month" and all(text.isalpha() for text in texts):
+            return np.array(list(map(month_number, texts)))
+        if role != "month" and all(re.fullmatch(r"[QqWw]\d\d?", text) for text in texts):
+            return np.array([int(text[1:]) for text in texts])
+    return whole_numbers(table.numbers(column), table.names[column], table.place)
+
+
+def _from_parts(table: Table, roles: dict[str, int], weeks: str | None) -> Stamps:
+    year, place = _part(table, "year", roles["year"]), table.place
+    parts = {role: _part(table, role, roles[role]) for role in _date_parts(table, roles)}
     ones = np.ones_like(year)
     if "quarter" in parts:
-        for row in np.flatnonzero((parts["quarter"] < 1) | (parts["quarter"] > 4))[:1]:
+        quarter = parts["quarter"]
+        if (row := first_row((quarter < 1) | (quarter > 4))) is not None:
             raise InputError(
-                f"{place(row)}: {year[row]} has no quarter {parts['quarter'][row]}. Correct it."
+                f"{place(row)}: {year[row]} has no quarter {quarter[row]}. Correct it."
             )
-        parts = {"month": 3 * parts["quarter"] - 2}
+        parts = {"month": 3 * quarter - 2}
     if "month" in parts and ("day" in parts or "pentad" not in parts):
         dates = np.array([year, parts["month"], parts.get("day", ones)])
         check_dates(dates, place)
-        return dates
+        return Stamps.of(dates)
     check_dates(np.array([year, ones, ones]), place)
+    if "week" in parts:
+        return _from_weeks(year, parts["week"], weeks, table.names[roles["week"]], place)
     role, clock = ("day", Clock()) if "day" in parts else ("pentad", Clock("day", 5, 0, "noleap"))
     dates = np.array(clock.year_month_day(clock.steps(clock.ticks(year, 1, 1)) + parts[role] - 1))
-    for row in np.flatnonzero(dates[0] != year)[:1]:
+    if (row := first_row(dates[0] != year)) is not None:
         raise InputError(f"{place(row)}: {year[row]} has no {role} {parts[role][row]}. Correct it.")
-    return dates
+    return Stamps.of(dates)
+
+
+def _from_weeks(
+    year: Integers, week: Integers, stated: str | None, name: str, place: Place
+) -> Stamps:
+    days, note = week_starts(year, week, stated, name, place)
+    return Stamps.of(np.array(from_days(days, "standard")), [] if stated else [note])
+
+
+def _time_of_day(table: Table, roles: dict[str, int]) -> Floats:
+    """The seconds since midnight that other columns than the date's give, NaN if impossible."""
+    seconds = np.zeros(len(table.frame))
+    for role, length in ("step", None), ("hour", 3600), ("minute", 60):
+        if role not in roles:
+            continue
+        rows, texts = distinct_texts(table.cells(roles[role]))
+        if ":" in texts[0]:
+            return parse_clock_times(texts)[rows]
+        if length:
+            seconds += length * to_numbers(texts)[rows]
+    return np.where((seconds >= 0) & (seconds <= DAY), seconds, np.nan)
+
+
+def _in_zone(stamps: Stamps, timezone: str, series: Sequence[Integers], place: Place) -> Stamps:
+    """Stamps on the wall clock of a zone. Those that give another zone are converted to it."""
+    zone, local, own = ZoneInfo(timezone), stamps.local, ~np.isnan(stamps.zones)
+
+    def as_index(seconds: Floats) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex(np.round(seconds * 1000).astype(np.int64).astype("M8[ms]"))
+
+    def offsets(times: pd.DatetimeIndex) -> Floats:
+        return (times.tz_localize(None) - times.tz_convert(None)).total_seconds().to_numpy()
+
+    # An hour that the clock shows twice is summer time on the earlier occasion.
+    earlier = np.ones(len(local), bool)
+    for rows in series:
+        rows = rows if local[rows[0]] <= local[rows[-1]] else rows[::-1]
+        earlier[rows] = pd.Series(rows).groupby(local[rows]).cumcount() % 2 == 0
+    # Where summer time begins at midnight, a plain date must still exist.
+    walls = as_index(local if stamps.seconds.any() else local + DAY / 2)
+    zones = offsets(walls.tz_localize(zone, ambiguous=earlier, nonexistent="NaT"))
+    if not stamps.seconds.any():
+        at_midnight = as_index(local).tz_localize(zone, ambiguous=earlier, nonexistent="NaT")
+        zones = np.where(at_midnight.isna(), zones, offsets(at_midnight))
+    if (row := first_row(np.isnan(zones) & ~own)) is not None:
+        raise InputError(
+            f"{place(row)}: the clocks of {timezone} skipped {walls[row]}. If the times keep one "
+            "offset all year, leave out timezone."
+        )
+    instants = local - np.nan_to_num(stamps.zones)
+    zones = np.where(own, offsets(as_index(instants).tz_localize("UTC").tz_convert(zone)), zones)
+    days, seconds = np.divmod(instants + zones, DAY)
+    return replace(
+        stamps,
+        values=np.where(own, from_days(days.astype(int), "standard"), stamps.values),
+        seconds=np.where(own & ~np.isnan(stamps.seconds), seconds, stamps.seconds),
+        zones=zones,
+    )

@@ -26,11 +26,12 @@ def check_wild(
     *,
     missing: Iterable[float | str],
     real: Sequence[float],
+    key: str,
 ) -> None:
     """Ask about the wild values of a column, but for those declared `real`.
 
     It has a part for each series, in time order, and `place` counts their rows end to end.
-    The message gives both answers in full, with the codes that are `missing` already.
+    The message gives both answers in full, with the codes that are `missing` under `key` already.
     """
     column = np.concatenate(parts)
     owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
@@ -43,10 +44,10 @@ def check_wild(
         rows = np.flatnonzero(judged & (pools == pool))
         for wild, reason in _suspects(column[rows], owners[rows]):
             if (found := rows[np.isin(column[rows], wild)]).size:
-                count = f" ({len(found):,} rows are like this)" * (len(found) > 1)
+                count = f" ({len(found):,} rows are like this)" if len(found) > 1 else ""
                 raise InputError(
                     f"{place(int(found[0]))}: {_listed(column[found[:1]])} in {name} {reason}"
-                    f"{count}. Set missing to [{_listed([*wild, *missing])}] if it is a mistake or "
+                    f"{count}. Set {key} to [{_listed([*wild, *missing])}] if it is a mistake or "
                     f"the code of a missing value, or real to [{_listed([*wild, *real])}] if it is "
                     "a real value."
                 )

@@ -1,4 +1,4 @@
-"""Reading another model's runs, and what must hold for a model to be guided by them."""
+"""Reading another model's runs as the guidance of a record."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +12,9 @@ from calibrate.data import Guidance, Record
 from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
 from calibrate.forecast.formats import forecast_sources
-from calibrate.model import Equations
+from calibrate.forecast.requirements import check_guidance
+
+__all__ = ["check_guidance", "runs_in", "with_guidance"]
 
 
 def runs_in(source: Any, record: Record) -> list[Iterable[Forecasts]]:
@@ -56,28 +58,6 @@ def with_guidance(record: Record, source: Any, *, lookahead: bool = False) -> Re
     guidance = Guidance(name, runs.columns, runs.starts, runs.leads, runs.mean, spread, members)
     synthetic = record.synthetic or runs.synthetic
     return replace(record, guidance=guidance, notes=notes, synthetic=synthetic)
-
-
-def check_guidance(equations: Equations, scaled: Record) -> None:
-    """Refuse guidance that lacks something which the model reads. It would be taken as zero."""
-    if not equations.runs:
-        return
-    if not (guidance := scaled.guidance):
-        raise InputError("The model reads another model's runs. Name them with --guidance.")
-    read = np.any([program.reads(2) for program in equations.programs], axis=0)
-    runs = equations.layout.split(read)
-    for what, values, used in (
-        ("forecast", guidance.mean, [run.mean | run.rate for run in runs]),
-        ("spread", guidance.spread, [run.spread for run in runs]),
-    ):
-        lacking = np.isnan(values).all(axis=1) & np.any(used, axis=0)
-        for run, column in np.argwhere(lacking)[:1]:
-            cure = "Give runs that have it" if lacking[:, column].all() else "Remove that run"
-            raise InputError(
-                f"The model reads the guidance's {what} of {scaled.columns[column]}, but the run "
-                f"of {guidance.name} from {scaled.clock.label(guidance.starts[run])} gives none. "
-                f"{cure}, or use a model that does without."
-            )
 
 
 def _without_members(chunk: Forecasts) -> Forecasts:

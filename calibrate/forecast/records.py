@@ -1,4 +1,4 @@
-"""A user's data as a record that a calibration or a model can run on."""
+"""Reading a user's data as a calibration's own was read."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from calibrate.data import Record, as_record
-from calibrate.data.table import NoSuchColumnError
-from calibrate.errors import InputError, suggestion
+from calibrate.data.names import NoSuchColumnError
+from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.guidance import with_guidance
-from calibrate.model import Equations
+from calibrate.forecast.requirements import check_support, one_series
+
+__all__ = ["check_support", "one_series", "record_for"]
 
 
 def record_for(calibration: Calibration, data: Any, guidance: Any = None, **options: Any) -> Record:
@@ -46,37 +48,3 @@ def record_for(calibration: Calibration, data: Any, guidance: Any = None, **opti
     if not calibration.equations.runs:
         raise InputError(f"The model {calibration.model} reads no guidance. Leave it out.")
     return with_guidance(record, guidance, lookahead=calibration.index_holds_future)
-
-
-def one_series(record: Record, name: str | None) -> Record:
-    """The series of that name, which may be left out if there is only one."""
-    if name is None and len(record.parts) == 1:
-        return record.parts[0]
-    if not record.series:
-        raise InputError(f"{record.source} holds one series, with no name. Leave out --replicate.")
-    if name is None or str(name) not in record.series:
-        problem = "holds several series" if name is None else f"has no series {name!r}"
-        raise InputError(
-            f"{record.source} {problem}. Name one with --replicate. "
-            + suggestion("" if name is None else str(name), record.series)
-        )
-    return record.series[str(name)]
-
-
-def check_support(equations: Equations, record: Record) -> None:
-    """Refuse a value, in the model's units, that its column could not have with any parameters."""
-    for name, part in (record.series or {"": record}).items():
-        for k, (values, support) in enumerate(zip(part.values.T, equations.supports, strict=True)):
-            if support == "real":
-                continue
-            wrong, kind = values < 0, "a variable that is never negative"
-            if k >= len(equations.observed):
-                kind = equations.measured[k - len(equations.observed)].distribution
-                wrong |= values % 1 > 0 if support == "count" else values == 0
-                kind += ", a whole number from 0 up" if support == "count" else ", above 0"
-            for row in np.flatnonzero(wrong)[:1]:
-                where = part.clock.label(part.first + row) + f" of series {name}" * bool(name)
-                raise InputError(
-                    f"{part.source}: {part.columns[k]} is {values[row]:g} at {where}, but the "
-                    f"model takes it as {kind}. Correct the value, or list it in missing."
-                )

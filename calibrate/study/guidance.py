@@ -38,7 +38,8 @@ def check_runs(record: Record, settings: DataSettings, periods: dict[str, range]
                 "periods that divide those."
             )
     changed = (c for each in settings.sources if each.less_trailing_mean for c in each.columns)
-    for column in set(changed) & set(guidance.columns):
+    if both := sorted(set(changed) & set(guidance.columns)):
+        column = both[0]
         raise InputError(
             f"the guidance forecasts {column} itself, and not {column} less its trailing mean. "
             "Leave out less_trailing_mean, or take that column out of the guidance."

@@ -301,7 +301,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         number = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(number[1]) - 1 if number else -1]
-        cure = f" Correct the line {line[:80]!r}." * bool(line.strip())
-        cure += " Write paths with / in place of \\." * ("\\" in line)
-        cure += " Type quotes and spaces afresh if they were pasted." * (not line.isascii())
+        cure = f" Correct the line {line[:80]!r}." if line.strip() else ""
+        if "\\" in line:
+            cure += " Write paths with / in place of \\."
+        if not line.isascii():
+            cure += " Type quotes and spaces afresh if they were pasted."
         raise InputError(f"{path} is not valid TOML: {error}.{cure}") from None

@@ -101,3 +101,26 @@ def test_an_export_remembers_the_options_and_takes_one_series_without_its_column
     for mistake, message in [({"series": "who"}, "no column"), ({"replicate": "b"}, "Leave out")]:
         with pytest.raises(calibrate.InputError, match=message):
             calibrate.predict(export, one, **mistake)
+
+
+def test_flags_for_one_columns_codes_and_a_valid_range(command):
+    Path("x.csv").write_text("t,a,b\n1,0,0\n2,1.5,2.5\n3,-1,0.5\n4,2.5,1\n5,2,0\n")
+    out = command("check", "x.csv", "--missing", "a=0,a=-1")[1]
+    assert "a lacks 2 of 5" in out and "b lacks" not in out
+    assert "name the column of every code" in command("check", "x.csv", "--missing", "a=0,9")[2]
+    xr.Dataset({"x": ("time", np.arange(9.0), {"valid_max": 2.0})}).to_netcdf("x.nc")
+    assert command("check", "x.nc")[0] == 2
+    assert "0 to 8, 9 steps" in command("check", "x.nc", "--no-valid-range")[1]
+
+
+def test_read_record_gives_a_table_that_reads_back_alike(tmp_path):
+    text = (
+        "who,when,dose,x\na,2021-10-31 01:00,5,Ice\na,2021-10-31 03:00,,2\nb,2021-10-31 03:00,4,1\n"
+    )
+    (path := tmp_path / "x.csv").write_text(text)
+    options = {"series": "who", "inputs": ["dose"], "timezone": "Europe/Madrid", "missing": ["Ice"]}
+    table = calibrate.read_record(path, **options)
+    assert table.index[1] == ("a", pd.Timestamp("2021-10-31 02:00Z"))
+    np.testing.assert_array_equal(table[["x", "dose"]], [[np.nan, 5], [2, np.nan], [1, 4]])
+    assert "converted to UTC" in table.attrs["notes"][0]
+    pd.testing.assert_frame_equal(calibrate.read_record(table, **options), table)

@@ -7,6 +7,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from calibrate.data import ReadOptions, as_record
+from calibrate.data.labelled import masked
 from calibrate.data.netcdf import open_checked
 from calibrate.errors import InputError
 
@@ -49,8 +50,7 @@ def test_unwritten_and_invalid_values_are_missing(path, kind, dtype, attributes,
             assert_allclose(as_record(given).values[:, 0], expected, atol=1e-6)
         moved = (data["x"][6:] + 1000.0).assign_attrs(data["x"].attrs)
         assert_allclose(as_record(moved).values[:, 0], expected[6:] + 1000, atol=1e-3)
-    with open_checked(path) as data:
-        assert_allclose(data["x"][[7, 5, 2]], expected[[7, 5, 2]], atol=1e-6)
+        assert_allclose(masked(data["x"].variable[[7, 5, 2]])[0], expected[[7, 5, 2]], atol=1e-6)
 
 
 def test_values_stay_on_disk_until_they_are_asked_for(path):
@@ -59,7 +59,7 @@ def test_values_stay_on_disk_until_they_are_asked_for(path):
             file.createDimension(name, 10**6)
         file.createVariable("x", "f8", ("a", "b"), chunksizes=(1, 10))[3, 4] = 1.5
     with open_checked(path) as data:
-        assert_array_equal(data["x"].transpose()[4:6, 3], [1.5, np.nan])
+        assert_array_equal(masked(data["x"][3, 4:6])[0], [1.5, np.nan])
 
 
 def bounded(stamps, begins, ends, calendar="standard"):
@@ -172,3 +172,48 @@ def test_a_valid_file_is_never_called_cut_short(path):
     data.to_netcdf(path, group="buoy")
     with pytest.raises(InputError, match="in groups: buoy"):
         as_record(path)
+
+
+@pytest.mark.parametrize(
+    ("units", "length", "first"),
+    [
+        ("hours since 1992-10-8 12", 1, "1992-10-08T12:00:00"),
+        ("hours since 1992-10-8T6", 1, "1992-10-08T06:00:00"),
+        ("hours since 1992-10-8 15:15:42 -6:00", 1, "1992-10-08T21:15:42"),
+        ("hours since 1992-10-08T00:00:00+0530", 1, "1992-10-07T18:30:00"),
+        ("minutes since 1992-10-08 00:00:0.0 UTC", 60, "1992-10-08T00:00:00"),
+        ("seconds since 1992-10-08 00:00:00.0 0:00", 3600, "1992-10-08T00:00:00"),
+        ("nanoseconds since 1992-10-08", 3600 * 10**9, "1992-10-08T00:00:00"),
+    ],
+)
+def test_the_origins_hour_and_zone_count(path, units, length, first):
+    time = "t", np.arange(24) * length, {"units": units}
+    xr.Dataset({"x": ("t", VALUES)}, {"t": time}).to_netcdf(path)
+    record = as_record(path)
+    assert (record.clock.noun, record.clock.label(record.first)) == ("hour", first)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "named"),
+    [
+        ({"valid_min": 0.0, "valid_max": 400.0}, f"{(VALUES < 0).sum()} values .* valid_min of 0,"),
+        (
+            {"valid_range": [200.0, 330.0]},
+            "24 values of x lie outside its valid_range of 200 to 330",
+        ),
+    ],
+)
+def test_a_range_left_from_other_units_is_asked_about(path, attributes, named):
+    xr.Dataset({"x": ("time", VALUES, attributes), "y": ("time", -VALUES)}).to_netcdf(path)
+    for given in path, xr.load_dataset(path):
+        with pytest.raises(InputError, match=f"{named}.*valid_range = false"):
+            as_record(given)
+        assert_array_equal(as_record(given, ReadOptions(valid_range=False)).values[:, 0], VALUES)
+        assert as_record(given, ReadOptions(columns=["y"])).notes == ()
+
+
+def test_a_range_may_be_confirmed(path):
+    xr.Dataset({"x": ("time", VALUES, {"valid_min": 0.0})}).to_netcdf(path)
+    record = as_record(path, ReadOptions(valid_range=True))
+    assert_array_equal(record.at(range(24))[:, 0], np.where(VALUES < 0, np.nan, VALUES))
+    assert "outside its valid_min of 0, and are read as missing" in record.notes[0]

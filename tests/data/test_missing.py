@@ -74,3 +74,40 @@ def test_the_file_may_state_its_code_but_not_hide_another(read):
 
 def test_codes_are_found_before_a_column_is_negated(read):
     assert np.isnan(read(table(NOISE, [-7]), rename={"y": "-x"}, missing=[-7]).values[10, 0])
+
+
+DOSES = "t,dose,level\n0,5,0\n1,0,4.5\n2,0,BLQ\n3,0,2.5\n"
+
+
+@pytest.mark.parametrize("key", ["level", "LEVEL", "y"])
+def test_codes_for_one_column_leave_the_others(read, key):
+    record = read(DOSES, inputs=["dose"], rename={"y": "level"}, missing={key: [0, "BLQ"]})
+    assert_array_equal(record.values[:, 0], [np.nan, 4.5, np.nan, 2.5])
+    assert record.inputs[0].values.tolist() == [5, 0, 0, 0]
+
+
+def test_codes_for_a_column_that_is_not_there_are_refused(read):
+    with pytest.raises(InputError, match="no column 'levle'. Did you mean 'level'"):
+        read(DOSES, missing={"levle": [0]})
+
+
+def test_advice_on_a_code_follows_the_form_of_missing(read):
+    with pytest.raises(InputError, match=r'Set missing\.x to \[-888, "Ice"\]'):
+        read(table(NOISE, [-888]), missing={"x": ["Ice"]})
+
+
+@pytest.mark.parametrize("word", ["M", "T", "<0.1", "(3.68)"])
+@pytest.mark.parametrize("numbers", [0, 1, 15])
+def test_a_column_of_mostly_words_is_never_dropped(read, word, numbers):
+    if word.isalpha() and not numbers:
+        numbers = 2
+    cells = [*np.abs(NOISE[:numbers]).round(2), *[word] * (40 - numbers)]
+    text = "step,x,rain\n" + "".join(f"{n},{NOISE[n]},{cell}\n" for n, cell in enumerate(cells))
+    with pytest.raises(InputError, match=f"line {numbers + 2}: .* in column 3 is not a number"):
+        read(text)
+    assert read(text, columns=["x"]).columns == ("x",)
+
+
+def test_an_empty_column_is_left_out_with_a_note(read):
+    record = read("step,x,y\n1,0.5,\n2,0.7,NA\n")
+    assert (record.columns, record.notes) == (("x",), ("y is empty, and is left out.",))

@@ -1,8 +1,12 @@
 """Workbooks and Parquet files. All values are synthetic."""
 
+import datetime
 import sys
+import tracemalloc
+from decimal import Decimal
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
@@ -81,3 +85,82 @@ def test_text_under_a_workbooks_name_is_refused(tmp_path):
     FRAME.to_csv(tmp_path / "x.xlsx")
     with pytest.raises(InputError, match=r"cannot be read as an Excel workbook.*ends in \.csv"):
         read(tmp_path / "x.xlsx")
+
+
+def sheet(path, rows, **cells):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for place, value in cells.items():
+        book.active[place] = value
+    book.save(path)
+    return path
+
+
+def test_decimals_in_parquet_are_numbers(tmp_path):
+    pytest.importorskip("pyarrow")
+    FRAME.assign(a=FRAME["a"].map(str).map(Decimal)).to_parquet(path := tmp_path / "x.parquet")
+    assert_array_equal(read(path).values, VALUES)
+
+
+@pytest.mark.parametrize("as_durations", [False, True])
+def test_24_00_ends_its_day(tmp_path, as_durations):
+    def cell(hour):
+        if as_durations:
+            return datetime.timedelta(hours=hour)
+        return datetime.time(hour) if hour < 24 else datetime.datetime(1900, 1, 1)
+
+    rows = [(datetime.date(2000, 1, 1 + k // 24), cell(k % 24 + 1), k + 0.5) for k in range(48)]
+    path = sheet(tmp_path / "x.xlsx", [("date", "time", "x"), *rows])
+    for given in path, pd.read_excel(path):
+        record = read(given)
+        assert record.clock.describe(record.span) == "2000-01-01T01:00:00 to 2000-01-03T00:00:00"
+        assert_array_equal(record.values[:, 0], np.arange(48) + 0.5)
+
+
+@pytest.mark.parametrize(("step", "drift"), [("1h", -0.001), ("1h", 0.005), ("1D", -0.001)])
+def test_times_that_drift_as_they_are_filled_down(tmp_path, step, drift):
+    times = pd.date_range("2000-01-01", periods=300, freq=step)
+    drifted = times + pd.to_timedelta(drift * (np.arange(300) // 2), "s")
+    rows = [("time", "x"), *zip(drifted, range(300), strict=True)]
+    assert (read(sheet(tmp_path / "x.xlsx", rows)).to_frame().index == times).all()
+
+
+@pytest.mark.parametrize("place", ["Z1048576", "XFD1048576", "XFD4"])
+def test_a_stray_cell_costs_little(tmp_path, place):
+    path = sheet(tmp_path / "x.xlsx", [("date", "a", "b"), *FRAME.itertuples()], **{place: "x"})
+    tracemalloc.start()
+    values = read(path).values
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(values, VALUES)
+    assert peak < 100e6
+
+
+@pytest.mark.parametrize(
+    ("units", "options"),
+    [
+        (["($/t)", "($/oz)"], {}),
+        (["m3/s", "%"], {}),
+        (["m", "m"], {}),
+        (["m", "K"], {"columns": "ab"}),
+    ],
+)
+def test_a_row_of_units_is_no_header(tmp_path, units, options):
+    path = sheet(tmp_path / "x.xlsx", [(None, "a", "b"), (None, *units), *FRAME.itertuples()])
+    assert read(path, **{key: list(names) for key, names in options.items()}).columns == ("a", "b")
+
+
+@pytest.mark.parametrize("first", ["1990-01", "1990-02", "1990-10"])
+def test_october_keeps_its_place_as_a_number(tmp_path, first):
+    months = pd.date_range(first, "1990-12", freq="MS")
+    frame = pd.DataFrame({"Date": months.strftime("%Y.%m").astype(float), "x": months.month})
+    frame.to_excel(tmp_path / "x.xlsx", index=False)
+    frame.to_csv(tmp_path / "x.csv", index=False)
+    for given in frame, tmp_path / "x.xlsx", tmp_path / "x.csv":
+        assert (read(given, date_format="%Y.%m").to_frame().index == months).all()
+
+
+def test_a_cell_with_an_error_is_missing(tmp_path):
+    path = sheet(tmp_path / "x.xlsx", [("date", "a", "b"), *FRAME.itertuples()], B3="#DIV/0!")
+    assert np.argwhere(np.isnan(read(path).values)).tolist() == [[1, 0]]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import calibrate
 from calibrate.data import Clock, ReadOptions, Record, Scaling, as_record, holds_future, read_record
 from calibrate.data.write import write_record
 from calibrate.errors import InputError
@@ -148,3 +149,60 @@ def test_written_series_read_back(trial, tmp_path, name):
     write_record(trial, tmp_path / name, {})
     copy = read_record(tmp_path / name, ReadOptions(series="series"))
     assert copy.to_frame().equals(trial.to_frame().drop(("ann", 0)))
+
+
+def test_rows_at_one_time_fill_each_others_gaps(read):
+    text = "t,dose,x\n0,100,.\n0,.,0.1\n1,.,3.9\n2,.,0.9\n2,50,.\n"
+    record = read(text, inputs=["dose"])
+    assert record.values[:, 0].tolist() == [0.1, 3.9, 0.9]
+    assert (record.inputs[0].times.tolist(), record.inputs[0].values.tolist()) == (
+        [0, 2],
+        [100, 50],
+    )
+    with pytest.raises(InputError, match="line 7: 0 has other values in line 3"):
+        read(text + "0,.,0.2\n", inputs=["dose"])
+
+
+@pytest.mark.parametrize("flag", ["MDV", "EVID"])
+def test_a_dosing_row_holds_no_measurement(read, flag):
+    text = f"ID,TIME,AMT,DV,{flag}\n1,0,100,0,1\n1,1,0,4.5,0\n1,2,0,0,0\n"
+    record = read(text, series="ID", inputs=["AMT"])
+    assert record.columns == ("DV",)
+    assert record.values[:, 0] == pytest.approx([nan, 4.5, 0], nan_ok=True)
+    assert record.parts[0].inputs[0].values.tolist() == [100, 0, 0]
+
+
+REPEATED = pd.DataFrame(
+    {
+        "time": np.repeat([0, 1, 2, 3], 3),
+        "y": [9.1, 8.7, 9, 5.5, 5.5, 5.2, 3.4, 3.3, 3, 2, 2.2, 1.9],
+    }
+)
+
+
+def test_repeated_measurements_are_all_kept():
+    table = as_record(REPEATED).to_frame()["y"].unstack("series")
+    assert table.to_numpy().ravel().tolist() == REPEATED["y"].tolist()
+
+
+def test_rows_that_a_column_tells_apart_are_no_repeats():
+    for labels in ["a", "b", "c"] * 4, [0, 8, 16] * 4:
+        with pytest.raises(InputError, match="rows differ in which. Choose some with select"):
+            as_record(REPEATED.assign(which=labels), ReadOptions(columns=["y"]))
+
+
+def test_only_a_model_without_noise_can_take_repeats_unasked():
+    def study(**noise):
+        model = calibrate.Model(
+            hidden=("x",),
+            measured={"y": lambda x, p, now: calibrate.Normal(x[0], 0.2)},
+            initial=lambda p, now: (9.0,),
+            parameters={"k": calibrate.Parameter(0.1, 2)},
+            drift=lambda x, p, now: -p.k * x,
+            **noise,
+        )
+        return {"data": {}, "strategies": {"decay": {"model": model, "score": "likelihood"}}}
+
+    assert "12 values to score" in [each.detail for each in calibrate.check(study(), REPEATED)]
+    with pytest.raises(InputError, match="several rows at each time.*set series"):
+        calibrate.check(study(diffusion=lambda x, p, now: 0.1), REPEATED)

@@ -84,7 +84,7 @@ def test_a_change_to_summer_time_leaves_no_gap(read):
     times = pd.date_range("2021-03-27 22:00", periods=9, freq="h", tz="UTC")
     record = read(table(times.tz_convert("Europe/Berlin")))
     assert (record.to_frame().index == times.tz_localize(None)).all()
-    assert record.notes == ("Times of day are converted to UTC.",)
+    assert record.notes[0].startswith("Times of day are converted to UTC.")
     assert record.clock.step("2021-03-27T23:00+01:00") == record.first
 
 
@@ -129,6 +129,7 @@ def test_a_slip_is_refused_unless_it_is_meant(read, times):
     ("text", "message"),
     [
         (table([2001.11, 2001.12, 2002.01, 2002.02]), 'number a month.*"%Y.%m"'),
+        (table([f"2001.{month:02}" for month in range(2, 13)]), "number a month"),
         (table([2001.3, 2001.4, 2002.1, 2002.2]), "number a quarter"),
         (table(["2001,4", "2001,5"], "year,quarter"), "line 3: 2001 has no quarter 5"),
         (table([f"2001-01-01 {h}:00" for h in (1, 2, 25)]), "line 4: the time of day"),
@@ -247,3 +248,45 @@ def test_numbered_years_are_called_years_and_keep_their_fingerprint(read, stride
     clock = read("year,flow\n" + "".join(f"{1900 + stride * k},{k % 3}\n" for k in range(9))).clock
     assert Clock(**clock.stored()).noun == noun
     assert clock.fingerprint == Clock("number", stride).fingerprint
+
+
+@pytest.mark.parametrize("name", ["age_BP", "Age (ka)", "yrBP", "years ago"])
+def test_ages_before_present_are_asked_about(read, name):
+    text = table([100, 120, 140, 160], name)
+    with pytest.raises(InputError, match="count back from the present"):
+        read(text, time=name)
+    backwards, forwards = (read(text, time=sign + name).to_frame()["x"] for sign in "-+")
+    assert backwards.to_dict() == {-160: 3, -140: 2, -120: 1, -100: 0}
+    assert forwards.to_dict() == {100: 0, 120: 1, 140: 2, 160: 3}
+
+
+def test_a_plain_age_grows_with_time(read):
+    record = read(table([100, 120, 140], "age"), time="age")
+    assert (record.values[:, 0].tolist(), 'time = "-age"' in record.notes[0]) == ([0, 1, 2], True)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("first", ["2021-03-27", "2021-10-30"])
+def test_local_times_pass_a_change_of_the_clocks(read, first, order):
+    times = pd.date_range(first, periods=48, freq="h", tz="UTC")[::order]
+    text = table(times.tz_convert("Europe/Madrid").tz_localize(None))
+    found = read(text, timezone="Europe/Madrid").to_frame()["x"]
+    assert found[times.tz_localize(None)].tolist() == list(range(48))
+
+
+def test_what_a_change_of_the_clocks_makes_doubtful_is_named(read):
+    night = [f"2021-10-31 {hour:02}:00" for hour in (0, 1, 2, 2, 3)]
+    with pytest.raises(InputError, match=r"line 5: .*clocks changed.*set timezone"):
+        read(table(night))
+    with pytest.raises(InputError, match="line 3: the clocks of Europe/Madrid skipped"):
+        read(table([f"2021-03-28 0{hour}:00" for hour in (1, 2, 3)]), timezone="Europe/Madrid")
+    with pytest.raises(InputError, match="'Madrid' is no known zone"):
+        ReadOptions().updated(timezone="Madrid")
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Australia/Sydney", "America/Sao_Paulo"])
+def test_a_zone_gives_the_local_dates(read, zone):
+    days = pd.date_range("2017-09-01", "2017-11-30")
+    instants = days.tz_localize(zone, nonexistent="shift_forward").tz_convert("UTC")
+    for times in days, instants:
+        assert (read(table(times), timezone=zone).to_frame().index == days).all()

@@ -135,7 +135,7 @@ def test_spreads_come_from_the_members_unless_the_file_says_otherwise(members, s
         (CSV.replace("RMM", "PC"), "none of the record's columns"),
         (CSV.replace(",1,", ",24,").replace(",2,", ",48,"), "could be in hours"),
         (CSV.replace(",2,", ",1.5,"), "line 3: a lead of 1.5"),
-        (CSV.replace(",2,", ",-1,"), "line 3: a lead of -1"),
+        (CSV.replace(",2,", ",-1,"), "line 3: the lead is missing or negative"),
         (CSV.replace(",2,", ",5000,"), "line 3: a lead of 5000"),
         (CSV.replace("21,2", "21,1"), "line 5: .* other values in line 4"),
         (CSV.replace("0.25", "-8888"), "start 1970-01-14, lead 2: -8888 in RMM1"),
@@ -202,7 +202,15 @@ def test_an_s2s_file_that_is_not_utf_8_is_named(tmp_path, encoding, line):
 
 @pytest.mark.parametrize(
     ("hours", "first_lead"),
-    [((12, 12), 12), ((12, 12), 24), ((6, 6), 12), ((18, 18), 12), ((18, 18), 6), ((0, 12), 24)],
+    [
+        ((12, 12), 12),
+        ((12, 12), 24),
+        ((6, 6), 12),
+        ((18, 18), 12),
+        ((18, 18), 6),
+        ((0, 12), 24),
+        ((0, 12), 12),
+    ],
 )
 def test_the_starts_time_of_day_and_the_lead_decide_the_day(tmp_path, hours, first_lead):
     starts = pd.to_datetime(["1970-01-14", "1970-01-21"]) + pd.to_timedelta(hours, "h")
@@ -263,7 +271,6 @@ def test_leads_become_steps_and_padding_is_dropped(tmp_path, leads, units, steps
         (library().expand_dims(X=2), "other dimensions"),
         (library().drop_vars("L"), "no coordinate of leads"),
         (library().assign_coords(S=library().S.assign_attrs(calendar="360_day")), "calendar"),
-        (library(starts=(13, 20.5), leads=(12, 36), units="hours"), "different times of day"),
         (
             library(starts=(13.5, 20.5)).assign_coords(
                 L=("L", [0.5, 1.5], {"units": "days", "pointwidth": 1})
@@ -376,3 +383,33 @@ def test_workbooks_and_parquet_files(tmp_path, name, library):
     (found,) = read(tmp_path / name)
     assert (found.name, found.starts.tolist(), found.leads.tolist()) == ("f", [13, 20], [1, 2])
     np.testing.assert_array_equal(found.mean, MEAN)
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [
+        ("quantile", [0.1, 0.5, 0.9]),
+        ("member", [0.1, 0.5, 0.9]),
+        ("member", [5, 50, 95]),
+        ("member", ["q25", "q50", "q75"]),
+    ],
+)
+def test_quantiles_do_not_pass_for_members(name, levels):
+    axes = {"init": pd.to_datetime(["1970-01-14"]), "lead": pd.to_timedelta([1], "D"), name: levels}
+    dataset = xr.Dataset({"RMM1": (list(axes), [[[-1.0, 0, 1]]])}, axes)
+    for convert, given in (from_dataset, dataset), (from_frame, dataset.to_dataframe()):
+        with pytest.raises(InputError, match="seems to hold quantiles"):
+            convert(given, RECORD, "f")
+
+
+def test_numbered_members_are_no_quantiles():
+    for labels in range(101), range(1, 100), ["p01", "p02", "p03"], [0, 1]:
+        frame = pd.DataFrame({"start": "1970-01-14", "lead": 1, "member": labels, "RMM1": 0.5})
+        assert next(from_frame(frame, RECORD, "f")).ensemble_size == len(labels)
+
+
+def test_a_range_left_from_other_units_drops_no_forecast(tmp_path):
+    dataset = library()
+    dataset["RMM1"].attrs["valid_min"] = 200.0
+    with pytest.raises(InputError, match="4 values of RMM1 lie outside its valid_min of 200"):
+        read(netcdf(tmp_path / "f.nc", dataset))

@@ -14,6 +14,7 @@ from calibrate import InputError
 from calibrate.data import Clock, Record
 from calibrate.forecast import Forecasts
 from calibrate.forecast.formats import (
+    check_members_fit,
     from_dataset,
     from_frame,
     read_forecasts,
@@ -227,3 +228,11 @@ def test_a_frame_has_dates_and_only_the_marks_that_are_true():
         "antithetic",
         "ensemble_size",
     ]
+
+
+def test_kept_members_have_a_limit():
+    check_members_fit(1869, 60, 512, 2, csv=False)
+    with pytest.raises(InputError, match=r"57,415,680 lines of CSV.*A \.nc file can hold more"):
+        check_members_fit(1869, 60, 512, 2, csv=True)
+    with pytest.raises(InputError, match="4,485,600,000 values, over the limit"):
+        check_members_fit(1869, 60, 20_000, 2, csv=False)

@@ -113,3 +113,17 @@ def test_what_cannot_be_verified_is_refused():
     staggered = Record(np.where(np.indices((400, 2)).sum(0) % 2, VALUES, np.nan), ("x", "y"))
     with pytest.raises(InputError, match="need rows that hold all of x, y"):
         baselines(staggered, range(300), made.starts[10:], made.leads)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Madrid", "Pacific/Auckland", "America/Denver"])
+def test_a_start_is_the_same_instant_in_any_zone(tmp_path, zone):
+    days = pd.date_range("2021-01-01", periods=400, tz=zone, name="date")
+    local = pd.DataFrame(VALUES, days, ["x"])
+    made = pd.DataFrame({"start": days[200:399], "lead": 1, "x": VALUES[201:, 0]})
+    in_utc = made.assign(start=made["start"].dt.tz_convert("UTC"))
+    in_utc.to_csv(tmp_path / "utc.csv", index=False)
+    plain = [each.assign(start=each["start"].dt.tz_localize(None)) for each in (made, in_utc)]
+    for record, options in (local, {}), (local.tz_localize(None), {"timezone": zone}):
+        for forecast in made, tmp_path / "utc.csv", *plain:
+            skill = verify({"f": forecast}, record, **options).skill
+            assert skill.query("subset == 'all' and forecast == 'f'")["rmse"].item() < 1e-12

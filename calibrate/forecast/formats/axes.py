@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from calibrate import limits
-from calibrate.arrays import Floats, Integers, Mask
-from calibrate.data import Clock
-from calibrate.data.calendars import DAY
-from calibrate.data.dates import parse_dates, parse_times_of_day
+from calibrate.arrays import Floats, Integers
+from calibrate.data import Clock, Record
+from calibrate.data.calendars import DAY, Zone, from_days, to_days
+from calibrate.data.dates import parse_dates, parse_times_of_day, without_drift
 from calibrate.data.numerals import to_numbers
-from calibrate.data.table import Place, distinct_texts, whole_numbers
+from calibrate.data.table import Place, distinct_texts, first_row, whole_numbers
 from calibrate.errors import InputError, with_cure
 
 SPELLINGS = {
@@ -18,6 +18,7 @@ SPELLINGS = {
     "lead": ("lead", "l", "forecast_period"),
     "member": ("member", "m", "number", "realization"),
     "valid": ("valid", "valid_time"),
+    "quantile": ("quantile", "quantiles", "quantile_level", "percentile", "percentiles"),
 }
 # For each kind of tick, how many of them make a unit of lead.
 LEAD_UNITS: dict[str, dict[str, float]] = {
@@ -28,22 +29,41 @@ LEAD_UNITS: dict[str, dict[str, float]] = {
 }
 
 
-def time_steps(times: Any, clock: Clock, place: Place) -> Integers:
-    """The step in which each date or number lies, be it text or an object."""
-    ticks = _ticks(times, clock, place)
+def check_calendar(starts: np.ndarray, clock: Clock, source: str) -> None:
+    stated = getattr(
+        starts[0], "calendar", "standard" if starts.dtype.kind == "M" else clock.calendar
+    )
+    calendars = stated.replace("proleptic_gregorian", "standard"), clock.calendar
+    # Without leap days a count of days is still a count of days, and each pentad has its dates.
+    harmless = calendars == ("noleap", "standard") or (
+        calendars == ("standard", "noleap") and clock.days > 1
+    )
+    if clock.unit in ("second", "day") and calendars[0] != calendars[1] and not harmless:
+        raise InputError(
+            f"{source} has the calendar {stated}, and the record {clock.calendar}. "
+            "Convert one to the other's calendar."
+        )
+
+
+def start_steps(times: Any, record: Record, place: Place) -> tuple[Integers, Floats]:
+    """The step in which each date or number lies and, in a daily record, its part of the day."""
+    clock, (ticks, seconds) = record.clock, _ticks(times, record, place)
     steps = clock.steps(ticks)
-    for row in np.flatnonzero(_among_rows(steps, clock) & ~clock.begins_at(ticks))[:1]:
+    between_rows = (steps >= 0) & (steps < len(clock.times or ()) - 1) & ~clock.begins_at(ticks)
+    if (row := first_row(between_rows)) is not None:
         raise InputError(
             f"{place(row)}: the record has no row at {_written(times, row)}, between "
             f"{clock.label(steps[row])} and {clock.label(steps[row] + 1)}. Leads count its rows, "
             "so start each forecast at one."
         )
-    return steps
+    return steps, seconds / DAY if clock.kind == "day" else np.zeros(len(steps))
 
 
-def check_valid(times: Any, starts: Integers, leads: Integers, clock: Clock, place: Place) -> None:
+def check_valid(
+    times: Any, starts: Integers, leads: Integers, record: Record, place: Place
+) -> None:
     """Refuse forecasts that are for other times than those which their leads reach."""
-    ticks, reached = _ticks(times, clock, place), starts + leads
+    clock, ticks, reached = record.clock, _ticks(times, record, place)[0], starts + leads
     wrong = clock.steps(ticks) != reached
     if clock.times is not None:
         # Beyond the rows there is nothing to verify, and their times are guesses.
@@ -54,7 +74,7 @@ def check_valid(times: Any, starts: Integers, leads: Integers, clock: Clock, pla
             rows = np.flatnonzero(wrong & (leads > known) & (starts + known >= 0))
             guesses = clock.expected(starts[rows] + known, leads[rows] - known)
             wrong[rows] = np.abs(guesses - ticks[rows]) > clock.slack(guesses)
-    for row in np.flatnonzero(wrong)[:1]:
+    if (row := first_row(wrong)) is not None:
         valid = _written(times, row) if clock.listed else clock.label(int(clock.steps(ticks[row])))
         raise InputError(
             f"{place(row)}: valid is {valid}, but lead {leads[row]} "
@@ -63,65 +83,75 @@ def check_valid(times: Any, starts: Integers, leads: Integers, clock: Clock, pla
         )
 
 
-def times_of_day(times: Any, clock: Clock) -> Floats:
-    """The part of its day that has passed at each time. It counts only in a daily record."""
-    rows, texts = distinct_texts(times)
-    if clock.kind != "day":
-        return np.zeros(len(rows))
-    return np.nan_to_num(parse_times_of_day(texts)[0][rows]) / DAY
-
-
-def _among_rows(steps: Integers, clock: Clock) -> Mask:
-    """Where a step lies between two rows of a listed clock."""
-    return (steps >= 0) & (steps < len(clock.times or ()) - 1)
-
-
 def _written(times: Any, row: int) -> str:
     rows, texts = distinct_texts(times)
     return texts[rows[row]].removesuffix(" 00:00:00")
 
 
-def _ticks(times: Any, clock: Clock, place: Place) -> Floats | Integers:
+def _ticks(times: Any, record: Record, place: Place) -> tuple[Floats | Integers, Floats]:
+    """Each time in the ticks of the record's clock, and the seconds since its midnight."""
     rows, texts = distinct_texts(times)
 
     def first_place(time: int) -> str:
         return place(int(np.argmax(rows == time)))
 
-    if clock.dated:
-        return _date_ticks(texts, clock, first_place)[rows]
+    if record.clock.dated:
+        ticks, seconds = _date_ticks(texts, record, first_place)
+        return ticks[rows], seconds[rows]
     numbers = to_numbers(texts)
-    for time in np.flatnonzero(np.isinf(numbers))[:1]:
+    if (time := first_row(np.isinf(numbers))) is not None:
         raise InputError(
             f"{first_place(time)}: {texts[time][:40]!r} is not a number. "
             "The record's steps are numbered, so number the forecasts' steps too."
         )
     with with_cure("Give the step's number in the record."):
-        whole_numbers(numbers if clock.whole else np.floor(numbers), "the step", first_place)
-    return numbers[rows]
+        whole_numbers(numbers if record.clock.whole else np.floor(numbers), "the step", first_place)
+    return numbers[rows], np.zeros(len(rows))
 
 
-def _date_ticks(texts: list[str], clock: Clock, place: Place) -> Floats | Integers:
+def _date_ticks(texts: list[str], record: Record, place: Place) -> tuple[Floats | Integers, Floats]:
+    clock = record.clock
     with with_cure("Write dates as YYYY-MM-DD."):
         dates = parse_dates(texts, place, calendar=clock.calendar)
+    seconds, zones = parse_times_of_day(texts)
+    dates, seconds = without_drift(dates, seconds, clock.calendar)
     if clock.unit == "second":
-        seconds, zones = parse_times_of_day(texts)
-        for time in np.flatnonzero(np.isnan(seconds))[:1]:
+        if (time := first_row(np.isnan(seconds))) is not None:
             raise InputError(
                 f"{place(time)}: {texts[time]} has no possible time of day. Correct it."
             )
-        return clock.ticks(*dates) + seconds.round(3) - zones
+        return clock.ticks(*dates) + seconds.round(3) - np.nan_to_num(zones), seconds
+    seconds = np.nan_to_num(seconds)
+    if record.zone:
+        dates, seconds = _in_zone(dates, seconds, zones, record.zone)
     ticks = clock.ticks(*dates)
-    if clock.kind == "day":
-        for time in np.flatnonzero(np.any(dates != clock.dates(ticks)[0], axis=0))[:1]:
-            raise InputError(
-                f"{place(time)}: the record's {clock.calendar} calendar has no {texts[time]}. "
-                "Verify against a record with the forecasts' calendar."
-            )
-    return ticks
+    absent = np.any(dates != clock.dates(ticks)[0], axis=0)
+    if clock.kind == "day" and (time := first_row(absent)) is not None:
+        raise InputError(
+            f"{place(time)}: the record's {clock.calendar} calendar has no {texts[time]}. "
+            "Verify against a record with the forecasts' calendar."
+        )
+    return ticks, seconds
+
+
+def _in_zone(
+    dates: Integers, seconds: Floats, zones: Floats, zone: Zone
+) -> tuple[Integers, Floats]:
+    """Times as the record's own clock showed them, which decides the day that they lie in.
+
+    Those without a zone are local already, unless as times in UTC they are its midnights.
+    """
+    written = to_days(dates[0], dates[1], dates[2], "standard") * DAY + seconds
+    instants = written - np.nan_to_num(zones)
+    local = instants + zone.at(instants)
+    if (local % DAY).any():
+        local = np.where(np.isnan(zones), written, local)
+    days, seconds = np.divmod(local, DAY)
+    return np.array(from_days(days.astype(int), "standard")), seconds
 
 
 def lead_steps(
-    leads: Floats, unit: str, clock: Clock, place: Place, time_of_day: Floats | float = 0.0
+    leads: Floats, unit: str, clock: Clock, place: Place, time_of_day: float
 ) -> Integers:
     """How many steps after the start's step each lead falls, for starts at `time_of_day`.
 
@@ -139,7 +169,7 @@ def lead_steps(
     reached = np.round(steps + time_of_day, 4)
     fits = (steps % 1 == 0) | (steps % 1 == 0.5).all() | (reached % 1 == 0).all()
     whole = np.where(steps % 1 == 0, steps + np.floor(time_of_day), np.floor(reached))
-    for row in np.flatnonzero(~in_range | ~fits | (whole > limits.LEAD))[:1]:
+    if (row := first_row(~in_range | ~fits | (whole > limits.LEAD))) is not None:
         raise InputError(
             f"{place(row)}: a lead of {leads[row]:g} {plural} cannot be verified. Give leads that "
             f"are whole {clock.kind}s of the record, from 0 to {limits.LEAD:,}."

@@ -1,185 +1,138 @@
-"""Forecasts as xarray datasets: init, lead and member as in climpred, or S, L and M."""
+"""Reading forecasts from xarray datasets: init, lead and member as in climpred, or S, L and M."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Clock, Record
+from calibrate.data import Record
 from calibrate.data.forecasts import Forecasts
-from calibrate.data.write import encoded_times
+from calibrate.data.labelled import masked
+from calibrate.data.names import clean_name
 from calibrate.errors import InputError
-from calibrate.forecast.formats.axes import (
-    SPELLINGS,
-    check_valid,
-    lead_steps,
-    refuse_hours,
-    time_steps,
-    times_of_day,
-)
+from calibrate.forecast.formats.axes import SPELLINGS
 from calibrate.forecast.formats.fields import (
+    DIMENSIONS,
     MARKS,
     SIZE,
     find_fields,
     is_marked,
-    probability_fields,
     stated_size,
-    to_fields,
-    to_marks,
 )
-from calibrate.forecast.formats.reader import ForecastReader
+from calibrate.forecast.formats.grid import FROM_TABLE, Grid, quantiles_error, refuse_quantiles
 
 if TYPE_CHECKING:
     import xarray as xr
 
-DIMENSIONS = ("init", "lead", "member")
-# Attributes of starts that were rows of a table: they state no calendar, and leads count steps.
-FROM_TABLE = {"read_from": "table"}
-
-
-def to_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset:
-    """A variable for each column, which holds the members if there are any, or else the mean."""
-    import xarray as xr
-
-    dataset = encoded_dataset(forecasts, members=members)
-    dates = xr.coders.CFDatetimeCoder(time_unit="s")
-    return xr.decode_cf(dataset, decode_times=dates, decode_timedelta=False).load()
-
-
-def encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset:
-    """The dataset as it stands in a file, with starts as numbers."""
-    import xarray as xr
-
-    clock, fields = forecasts.clock, to_fields(forecasts, members=members)
-    # Steps that climpred has no name for, such as ten days, are counted in the clock's unit.
-    named = clock.kind not in ("step", "quarter") or not clock.dated
-    unit, length = (clock.kind, 1) if named else (clock.unit, clock.length)
-    coordinates: dict[str, Any] = {
-        "init": ("init", *encoded_times(forecasts.starts, clock)),
-        "lead": ("lead", forecasts.leads.astype(np.int32) * length, {"units": f"{unit}s"}),
-    }
-    if clock.listed:  # Here a lead does not say when it falls.
-        valid, attributes = encoded_times(forecasts.valid.ravel(), clock)
-        coordinates["valid"] = (DIMENSIONS[:2], valid.reshape(forecasts.valid.shape), attributes)
-    marks = to_marks(forecasts, members=members)
-    if members and forecasts.members is not None:
-        coordinates["member"] = ("member", np.arange(forecasts.members.shape[2]) + 1, {})
-    return xr.Dataset(
-        {name: (DIMENSIONS[: values.ndim], values) for name, values in fields.items()}
-        | {
-            name: (DIMENSIONS[:2], values, {"long_name": f"probability of {meaning}"})
-            for name, (values, meaning) in probability_fields(forecasts).items()
-        },
-        coordinates,
-        {"title": forecasts.name}
-        | {mark: value if mark == SIZE else str(value).lower() for mark, value in marks.items()},
-    )
+_AXES = ("start", "lead", "member")
 
 
 def from_dataset(dataset: xr.Dataset, record: Record, name: str) -> Iterator[Forecasts]:
     """Forecasts from a dataset with some of the record's columns. Empty starts are dropped."""
-    return iter(_reader(dataset, record, name, name))
+    return iter(_grid(dataset, record.columns, name).on(record, name))
 
 
-def open_netcdf(path: Path, record: Record) -> ForecastReader:
-    """The reader of a NetCDF file, which is open only while a chunk is read."""
+def netcdf_grid(path: Path, columns: Sequence[str]) -> Grid:
+    """The forecast of some columns in a NetCDF file, which is open only while a chunk is read."""
     from calibrate.data.netcdf import open_checked, reading  # xarray is slow to import
 
     with reading(path), open_checked(path) as dataset:
-        reader = _reader(dataset, record, path.stem, str(path))
+        grid = _grid(dataset, columns, str(path))
 
-    def read(rows: slice) -> dict[str, Floats]:
+    def read(name: str, rows: Integers) -> Floats:
         with reading(path), dataset:  # xarray opens the file again when asked for values.
-            return reader.read(rows)
+            return grid.read(name, rows)
 
-    return replace(reader, read=read)
+    return replace(grid, read=read)
 
 
-def _reader(dataset: xr.Dataset, record: Record, name: str, source: str) -> ForecastReader:
-    names = list(dataset.data_vars)
-    found = find_fields(list(map(str, names)), record, source)
-    columns = tuple(column for column in record.columns if column in found)
-    first = dataset[names[found[columns[0]]]]
-    start, lead, member = (find_axis(first, key, source) for key in ("start", "lead", "member"))
-    starts, time_of_day = _starts(first[start], record.clock, source)
-    starts, start_order = _increasing(starts, start, source)
-    spans, tabled = first[lead], _is_from_table(first[start])
-    if counted := tabled and spans.dtype.kind != "m":
-        spans = spans.assign_attrs(units="steps")
-    leads = _leads(spans, time_of_day, record.clock, source)
-    if counted and "valid" not in first.coords and record.clock.kind == "day":
-        refuse_hours(leads, time_of_day[:, None], source)
-    leads, lead_order = _increasing(leads, lead, source)
-    members = first.sizes.get(member, 0)
-    if (
-        (tabled or record.clock.listed)
-        and "valid" in first.coords
-        and first["valid"].dims == (start, lead)
-    ):
-        _check_valid(first["valid"][start_order, lead_order], starts, leads, record.clock, source)
+def _grid(dataset: xr.Dataset, columns: Sequence[str], source: str) -> Grid:
+    from calibrate.data.netcdf import decoded_times  # xarray is slow to import
 
-    variables = {field: dataset[names[position]].variable for field, position in found.items()}
-    axes = {
-        field: [start, lead, member] if members and field in columns else [start, lead]
-        for field in variables
-    }
-    for field, variable in variables.items():
-        expected = {axis: first.sizes.get(axis, 1) for axis in axes[field]}
+    keys = list(dataset.data_vars)
+    found = find_fields(list(map(clean_name, keys)), columns, source)
+    variables = {clean_name(keys[place]): dataset[keys[place]] for place in found.values()}
+    first = next(iter(variables.values()))
+    start, lead, member = (_find_axis(first, key, source) for key in _AXES)
+    if (levels := _find_axis(first, "quantile", source)) in first.dims:
+        raise quantiles_error(f"{source} has a dimension {levels}")
+    if member in first.dims:
+        refuse_quantiles(first[member].to_numpy(), source)
+    axes = {}
+    for name, variable in variables.items():
+        has_members = member in variable.dims
+        axes[name] = [start, lead, member] if has_members else [start, lead]
+        expected = {axis: dataset.sizes.get(axis, 1) for axis in axes[name]}
         if variable.dtype.kind not in "iuf" or _long(variable.sizes) != _long(expected):
             raise InputError(
-                f"{source}: {field} must hold numbers along {', '.join(expected)} alone. "
+                f"{source}: {name} must hold numbers along {', '.join(expected)} alone. "
                 "Select or average over its other dimensions first."
             )
 
-    def read(rows: slice) -> dict[str, Floats]:
-        fields = {}
-        for field, variable in variables.items():
-            part = variable.isel({start: start_order[rows]}, missing_dims="ignore").compute()
-            values = part.squeeze().set_dims(axes[field]).to_numpy()[:, lead_order]
-            fields[field] = values.astype(np.result_type(values, np.float32), copy=False)
-        return fields
+    def read(name: str, rows: Integers) -> Floats:
+        part = variables[name].variable.isel({start: rows}, missing_dims="ignore").compute()
+        part = part.copy(data=_valid_values(part, name, source))
+        return part.squeeze().set_dims(axes[name]).to_numpy()
 
-    marks = frozenset(m for m in MARKS if is_marked(dataset.attrs.get(m, ""), m, source))
-    size = stated_size(np.ravel(dataset.attrs.get(SIZE, [])), source)
-    return ForecastReader(name, source, record, columns, starts, leads, members, read, marks, size)
+    from_table = all(first[start].attrs.get(key) == value for key, value in FROM_TABLE.items())
+    leads, unit = np.atleast_1d(first[lead].to_numpy()), first[lead].attrs.get("units")
+    if leads.dtype.kind == "m":
+        leads, unit = leads / np.timedelta64(1, "D"), "days"
+    elif leads.dtype.kind not in "iuf":
+        raise InputError(f"{source}: {lead} must be numbers with an attribute units, such as days.")
+    elif from_table:
+        unit = "steps"
+    has_valid = "valid" in first.coords and first["valid"].dims == (start, lead)
+    valid = first["valid"].compute() if has_valid else None
+    return Grid(
+        source,
+        decoded_times(first[start], source),
+        leads.astype(float),
+        None if unit is None else str(unit),
+        {name: variable.sizes.get(member, 0) for name, variable in variables.items()},
+        read,
+        lambda row, _: f"{source}, {start} number {row + 1}",
+        valid=None if valid is None else lambda: decoded_times(valid, source),
+        from_table=from_table,
+        leads_mark_means=bool(first[lead].attrs.get("pointwidth")),
+        marks=frozenset(m for m in MARKS if is_marked(dataset.attrs.get(m, ""), m, source)),
+        stated_size=stated_size(np.ravel(dataset.attrs.get(SIZE, [])), source),
+    )
 
 
-def _check_valid(
-    valid: xr.DataArray, starts: Integers, leads: Integers, clock: Clock, source: str
-) -> None:
-    from calibrate.data.netcdf import decoded_times  # xarray is slow to import
-
-    times = decoded_times(valid, source).ravel()
-    rows, columns = np.divmod(given := np.flatnonzero(pd.notna(times)), len(leads))
-    check_valid(times[given], starts[rows], leads[columns], clock, lambda _: source)
-
-
-def _is_from_table(starts: xr.DataArray) -> bool:
-    return all(starts.attrs.get(key) == value for key, value in FROM_TABLE.items())
+def _valid_values(variable: xr.Variable, name: str, source: str) -> Floats:
+    values, invalid = masked(variable)
+    if invalid and invalid.is_stale:
+        raise InputError(
+            f"{source}: {invalid.describe(name)}, which may be left from other units. Delete that "
+            "attribute, or write NaN where a forecast is missing."
+        )
+    return values.astype(np.result_type(values, np.float32), copy=False)
 
 
 def _long(sizes: Any) -> dict[str, int]:
     return {axis: size for axis, size in sizes.items() if size != 1}
 
 
-def find_axis(variable: xr.DataArray, key: str, source: str) -> str:
+def _find_axis(variable: xr.DataArray, key: str, source: str) -> str:
     """The name of the dimension, or lone coordinate, that holds starts, leads or members."""
+    optional = key not in ("start", "lead")
     lone = [name for name, coordinate in variable.coords.items() if not coordinate.ndim]
     for name in map(str, (*variable.dims, *lone)):
         spellings = {name.lower(), str(variable[name].attrs.get("standard_name"))}
         if not spellings.intersection(SPELLINGS[key]):
             continue
-        if key == "member" or name in variable.coords:
+        if optional or name in variable.coords:
             if not variable[name].size:
                 raise InputError(f"{source}: {name} is empty. Select at least one {key}.")
             return name
-    if key == "member":
+    if optional:
         return key
     raise InputError(
         f"{source}: {variable.name} has no coordinate of {key}s. Name its dimensions init, lead "
@@ -187,62 +140,40 @@ def find_axis(variable: xr.DataArray, key: str, source: str) -> str:
     )
 
 
-def _starts(coordinate: xr.DataArray, clock: Clock, source: str) -> tuple[Integers, Floats]:
-    """The step of each start, and its time of day."""
+def with_usual_axes(dataset: xr.Dataset, source: str) -> xr.Dataset:
+    """The variables along starts and leads, in memory, with the usual names for those axes."""
+    names, problem = {}, InputError(f"{source} has no variable. Give a file of forecasts.")
+    for name in dataset.data_vars:
+        try:
+            names[name] = [_find_axis(dataset[name], key, source) for key in _AXES]
+        except InputError as error:
+            problem = error
+    if not names:
+        raise problem
+    axes = max(names.values(), key=lambda each: each[2] in dataset.dims)
+    dataset = dataset[[name for name in names if names[name][:2] == axes[:2]]].compute()
+    for name, each in list(dataset.data_vars.items()):
+        if each.dtype.kind in "iuf":
+            dataset[name] = each.copy(data=_valid_values(each.variable, str(name), source))
+    present = {*dataset.dims, *dataset.coords}
+    dataset = dataset.rename({a: b for a, b in zip(axes, DIMENSIONS, strict=True) if a in present})
+    dataset = dataset.expand_dims([each for each in DIMENSIONS[:2] if each not in dataset.dims])
+    lone = [each for each, size in dataset.sizes.items() if size == 1 and each not in DIMENSIONS]
+    dataset = dataset.squeeze(lone).transpose(*DIMENSIONS, ..., missing_dims="ignore")
+    for name in {"init", "valid"} & set(dataset.coords):
+        if " since " in str((times := dataset[name]).attrs.get("units")):
+            dataset = dataset.assign_coords({name: (times.dims, _dates(times, source))})
+    return dataset.drop_encoding()
+
+
+def _dates(times: xr.DataArray, source: str) -> np.ndarray:
+    """NumPy's dates where the calendar allows them, and otherwise cftime's."""
     from calibrate.data.netcdf import decoded_times  # xarray is slow to import
 
-    times = decoded_times(coordinate, source)
-    civil = times.dtype.kind == "M" and not _is_from_table(coordinate)
-    stated = getattr(times[0], "calendar", "standard" if civil else clock.calendar)
-    calendars = stated.replace("proleptic_gregorian", "standard"), clock.calendar
-    # Without leap days a count of days is still a count of days, and each pentad has its dates.
-    harmless = [("noleap", "standard"), *[("standard", "noleap")] * (clock.days > 1)]
-    if (
-        clock.unit in ("second", "day")
-        and calendars[0] != calendars[1]
-        and calendars not in harmless
-    ):
-        raise InputError(
-            f"{source} has the calendar {stated}, and the record {clock.calendar}. "
-            "Convert one to the other's calendar."
-        )
-    steps = time_steps(times, clock, lambda row: f"{source}, {coordinate.name} number {row + 1}")
-    return steps, times_of_day(times, clock)
-
-
-def _leads(coordinate: xr.DataArray, time_of_day: Floats, clock: Clock, source: str) -> Integers:
-    leads, unit = np.atleast_1d(coordinate.to_numpy()), coordinate.attrs.get("units")
-    if leads.dtype.kind == "m":
-        leads, unit = leads / np.timedelta64(1, "D"), "days"
-    if leads.dtype.kind not in "iuf" or (unit is None and clock.dated and not clock.listed):
-        raise InputError(
-            f"{source}: {coordinate.name} must be numbers with an attribute units, such as days."
-        )
-
-    def steps_from(time: float) -> Integers:
-        return lead_steps(leads.astype(float), str(unit or "steps"), clock, lambda _: source, time)
-
-    times = np.unique(time_of_day)
-    steps = steps_from(times[0])
-    if any((steps_from(time) != steps).any() for time in times[1:]):
-        raise InputError(
-            f"{source}: the starts have different times of day, so the same lead falls a "
-            "different number of days after them. Keep the starts of one time of day in each file."
-        )
-    if coordinate.attrs.get("pointwidth") and times[-1] and leads[0] % 1:
-        raise InputError(
-            f"{source}: the starts are not at midnight and {coordinate.name} marks the middles of "
-            "means, so each mean covers parts of two days. Give leads in whole days, counted from "
-            "the start's date to the day that each mean stands for."
-        )
-    return steps
-
-
-def _increasing(steps: Integers, axis: str, source: str) -> tuple[Integers, Integers]:
-    order = np.argsort(steps, kind="stable")
-    for row in np.flatnonzero(np.diff(steps[order]) == 0)[:1]:
-        raise InputError(
-            f"{source}: {axis} number {order[row] + 1} and {order[row + 1] + 1} lie in the same "
-            "step of the record. Keep one of them, or use a record with shorter steps."
-        )
-    return steps[order], order
+    dates = decoded_times(times, source)
+    if dates.flat[0].calendar in ("standard", "proleptic_gregorian"):
+        with suppress(ValueError):
+            return np.array([each.isoformat() for each in dates.flat], "M8[ms]").reshape(
+                dates.shape
+            )
+    return dates

@@ -2,34 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import combinations
-from typing import ClassVar
 
 import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.data import Record
-from calibrate.data.forecasts import Forecasts
+from calibrate.data.forecasts import Forecasts, WithProbabilities
 from calibrate.errors import InputError
 
+DIMENSIONS = ("init", "lead", "member")
 MARKS = ("lookahead", "tuned_with_lookahead", "synthetic", "antithetic")
 SIZE = "ensemble_size"
 _KEYS = ("start", "init", "lead", "valid", "member", SIZE, *MARKS)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class WithProbabilities(Forecasts):
-    """Forecasts with a probability for each name in `meanings`, NaN where it does not apply."""
-
-    AXES: ClassVar[dict[str, tuple[str, ...]]] = Forecasts.AXES | {
-        "probabilities": ("start", "lead", "category")
-    }
-
-    probabilities: Floats
-    meanings: dict[str, str]
 
 
 def probability_fields(forecasts: Forecasts) -> dict[str, tuple[Floats, str]]:
@@ -40,8 +26,10 @@ def probability_fields(forecasts: Forecasts) -> dict[str, tuple[Floats, str]]:
         f"probability_{name}": (forecasts.probabilities[..., k], meaning)
         for k, (name, meaning) in enumerate(forecasts.meanings.items())
     }
-    for name in sorted(fields.keys() & set(forecasts.columns))[:1]:
-        raise InputError(f"The column {name} clashes with an event. Give it another with rename.")
+    if both := sorted(fields.keys() & set(forecasts.columns)):
+        raise InputError(
+            f"The column {both[0]} clashes with an event. Give it another with rename."
+        )
     return fields
 
 
@@ -91,24 +79,22 @@ def _check_names(columns: Sequence[str]) -> None:
         )
 
 
-def find_fields(names: Sequence[str], record: Record, source: str) -> dict[str, int]:
-    """Where each field stands among `names`, under the record's spelling."""
+def find_fields(names: Sequence[str], wanted: Sequence[str], source: str) -> dict[str, int]:
+    """Where each field of the `wanted` columns stands among `names`, under their spelling."""
 
     def find(field: str, *synonyms: str) -> dict[str, int]:
         spellings = set(map(folded, (field, *synonyms)))
         found = [i for i, name in enumerate(names) if name == field] or [
-            i
-            for i, name in enumerate(names)
-            if folded(name) in spellings and name not in record.columns
+            i for i, name in enumerate(names) if folded(name) in spellings and name not in wanted
         ]
         if len(found) > 1:
             raise InputError(f"{source} has {len(found)} columns for {field}. Keep one.")
         return {field: found[0]} if found else {}
 
-    fields = {name: i for column in record.columns for name, i in find(column).items()}
+    fields = {name: i for column in wanted for name, i in find(column).items()}
     if not (columns := list(fields)):
         raise InputError(
-            f"{source} holds none of the record's columns ({', '.join(record.columns)}), only "
+            f"{source} holds none of the record's columns ({', '.join(wanted)}), only "
             f"{', '.join(names)[:200] or 'coordinates'}. Give both the same names."
         )
     for column in columns:
@@ -118,9 +104,19 @@ def find_fields(names: Sequence[str], record: Record, source: str) -> dict[str, 
     return fields
 
 
+def statistic_in(name: str, names: Sequence[str]) -> str | None:
+    """What a field says of the columns among `names`, such as "spread", unless it is one itself."""
+    if name.startswith("probability_"):
+        return "probability"
+    for kind in "mean", "spread", "covariance":
+        if folded(name).startswith(tuple(kind + folded(column) for column in names)):
+            return kind
+    return None
+
+
 def folded(name: str) -> str:
-    """A name without case, separators, or the apostrophe that kept it from being a formula."""
-    return re.sub(r"[\s_]", "", name.removeprefix("'")).casefold()
+    """A name without case or separators."""
+    return re.sub(r"[\s_]", "", name).casefold()
 
 
 def is_marked(value: object, mark: str, source: str) -> bool:

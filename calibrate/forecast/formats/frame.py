@@ -1,91 +1,47 @@
-"""Forecasts as tables, with a row for each start and lead, or for each member too."""
+"""Reading forecasts from tables, with a row for each start and lead, or for each member too."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import ReadOptions, Record
+from calibrate.data import Clock, ReadOptions, Record
+from calibrate.data.dates import parse_dates, parse_times_of_day
 from calibrate.data.forecasts import Forecasts
-from calibrate.data.numerals import is_blank
+from calibrate.data.names import find_column
+from calibrate.data.numerals import is_blank, to_numbers
 from calibrate.data.pandas_files import PARQUET_SUFFIXES, read_parquet
-from calibrate.data.table import Table, distinct_texts, find_column
+from calibrate.data.table import Table, distinct_texts, first_row
 from calibrate.data.textfile import check_file, open_text
 from calibrate.errors import InputError, with_cure
-from calibrate.forecast.formats.axes import (
-    SPELLINGS,
-    check_valid,
-    lead_steps,
-    refuse_hours,
-    time_steps,
-    times_of_day,
-)
+from calibrate.forecast.formats.axes import SPELLINGS
 from calibrate.forecast.formats.fields import (
     MARKS,
     SIZE,
     find_fields,
+    folded,
     is_marked,
-    mean_name,
-    probability_fields,
     stated_size,
-    to_fields,
-    to_marks,
+    statistic_in,
 )
-from calibrate.forecast.formats.reader import ForecastReader
+from calibrate.forecast.formats.grid import Grid, check_size, quantiles_error, refuse_quantiles
 
 _NUMBERS = "Write numbers like 1234.5, and NaN for a missing one."
 _MEAN_LABELS = r"em|(ens|ensemble)?[ _]?(mean|avg|average)"
 
 
-def to_frame(forecasts: Forecasts, *, members: bool = False) -> pd.DataFrame:
-    """The forecast CSV as a table. With `members`, if there are any, each has a row."""
-    return frame_with(forecasts, forecasts.clock.index, members=members)
-
-
-def frame_with(
-    forecasts: Forecasts, times: Callable[[Integers], Any], *, members: bool
-) -> pd.DataFrame:
-    """`to_frame`, with steps spelled by `times`."""
-    size = forecasts.members.shape[2] if members and forecasts.members is not None else 0
-    fields = to_fields(forecasts, members=members)
-    start, lead, member = np.indices((*forecasts.valid.shape, size or 1)).reshape(3, -1)
-    steps, valid = np.unique(forecasts.valid.ravel(), return_inverse=True)
-    table = {
-        "start": times(forecasts.starts)[start],
-        "lead": forecasts.leads[lead],
-        "valid": times(steps)[valid.repeat(size or 1)],
-    }
-    if size:
-        table["member"] = member + 1
-        if forecasts.ensemble_size == size:  # The members themselves say what the spread is.
-            fields = {name: fields[name] for name in _with_means(forecasts.columns)}
-    fields |= {name: values for name, (values, _) in probability_fields(forecasts).items()}
-    for name, values in fields.items():
-        table[name] = values.ravel().repeat(len(start) // max(values.size, 1))
-    marks = to_marks(forecasts, members=members)
-    return pd.DataFrame(table | {m: value for m, value in marks.items() if value or m == SIZE})
-
-
-def _with_means(columns: tuple[str, ...]) -> tuple[str, ...]:
-    return (*columns, *map(mean_name, columns))
-
-
 def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterator[Forecasts]:
     """Forecasts from a table with start, lead and some of the record's columns."""
-    return iter(_reader(frame_table(frame, name), record, name))
+    return iter(table_grid(frame_table(frame, name), record.columns).on(record, name))
 
 
-def open_table(path: Path, record: Record) -> ForecastReader:
-    return _reader(read_table(path, record.columns), record, path.stem)
-
-
-def read_table(path: Path, columns: Sequence[str]) -> Table:
-    """`columns` are those to ask for if the file has no header."""
+def read_table(path: Path) -> Table:
     if path.suffix.lower() not in PARQUET_SUFFIXES:
-        return _text_table(path, columns)
+        return _text_table(path)
     check_file(path)
     return frame_table(read_parquet(path), str(path))
 
@@ -94,15 +50,15 @@ def frame_table(frame: pd.DataFrame, source: str) -> Table:
     if frame.empty:
         raise InputError(f"{source} is empty. It needs a row for each start and lead.")
     levels = [level for level in frame.index.names if level and level not in frame.columns]
-    return Table(source, frame.reset_index(levels).replace([np.inf, -np.inf], np.nan))
+    return Table.of(frame.reset_index(levels).replace([np.inf, -np.inf], np.nan), source)
 
 
-def _text_table(path: Path, columns: Sequence[str]) -> Table:
+def _text_table(path: Path) -> Table:
     with with_cure("Save the forecasts alone, as one table, in CSV UTF-8."):
         file = open_text(path, ReadOptions())
     if not file.header:
         raise InputError(
-            f"{path} has no header. Name its columns: start, lead, {', '.join(columns)}."
+            f"{path} has no header. Name its columns: start, lead, and those of the record."
         )
     table = file.table(file.header, ReadOptions())
     for line in file.below:
@@ -114,67 +70,46 @@ def _text_table(path: Path, columns: Sequence[str]) -> Table:
     return table
 
 
-def _reader(table: Table, record: Record, name: str) -> ForecastReader:
-    with with_cure("Keep one."):
-        keys = key_columns(table, record)
-    found = find_fields(table.names, record, table.source)
-    start = time_steps(table.cells(keys["start"]), record.clock, table.place)
-    time_of_day = times_of_day(table.cells(keys["start"]), record.clock)
-    written, unit = written_leads(table, keys)
-    lead = lead_steps(written, unit, record.clock, table.place, time_of_day)
-    if "valid" in keys:
-        check_valid(table.cells(keys["valid"]), start, lead, record.clock, table.place)
-    elif unit == "steps" and record.clock.kind == "day":
-        refuse_hours(lead, time_of_day, table.source)
-    return gridded(table, record, name, keys, found, start, lead)
-
-
-def written_leads(table: Table, keys: dict[str, int]) -> tuple[Floats, str]:
-    """Each row's lead, in steps or, where they are timedeltas, in days."""
-    if (spans := table.cells(keys["lead"]).infer_objects()).dtype.kind == "m":
-        return (spans / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan), "days"
+def table_grid(table: Table, columns: Sequence[str] | None) -> Grid:
+    """The forecast of the given columns or, with None, of all that hold numbers."""
+    keys = _key_columns(table, columns or ())
+    fields = _field_columns(table, keys, columns)
+    written, unit = _leads(table, keys["lead"])
     with with_cure(_NUMBERS):
-        return table.numbers(keys["lead"]), "steps"
-
-
-def gridded(
-    table: Table,
-    record: Record,
-    name: str,
-    keys: dict[str, int],
-    found: dict[str, int],
-    start: Integers,
-    lead: Integers,
-) -> ForecastReader:
-    """The reader of the fields that were `found`, given each row's start and lead in steps."""
-    with with_cure(_NUMBERS):
-        values = pd.DataFrame({field: table.numbers(column) for field, column in found.items()})
-    rows = pd.DataFrame({"start": start, "lead": lead, "member": _members(table, keys)})
+        values = pd.DataFrame({name: table.numbers(column) for name, column in fields.items()})
+    times = _times(table, keys["start"])
+    rows = pd.DataFrame({"start": times, "lead": written, "member": _members(table, keys)})
     rows = _distinct(rows[rows["member"] >= 0], values, table)
-
-    starts, start = np.unique(rows["start"], return_inverse=True)
-    leads, lead = np.unique(rows["lead"], return_inverse=True)
+    start, starts = pd.factorize(times[rows.index], sort=True)
+    lead, leads = pd.factorize(written[rows.index], sort=True)
     member = rows.groupby(["start", "lead"]).cumcount().to_numpy()
     size = int(member.max()) + 1
-    columns = tuple(column for column in record.columns if column in found)
+    check_size((len(starts), len(leads), size), table.source)
+    first_rows = np.full((len(starts), len(leads)), -1)
+    first_rows[start[member == 0], lead[member == 0]] = rows.index[member == 0]
+
     stated = stated_size(table.cells(keys[SIZE]).unique() if SIZE in keys else (), table.source)
+    kinds = {
+        name: None if name in (columns or ()) else statistic_in(name, list(fields))
+        for name in fields
+    }
     # Beside members, a spread may be partial. It counts only if it is said not to be theirs.
-    kept = {None: columns, size: _with_means(columns)}.get(stated, found) if size > 1 else found
-    fields = {
-        field: values[field].to_numpy()[rows.index]
-        for field in found
-        if field in kept or field.startswith("probability_")
+    unused = {None: ("mean", "spread", "covariance"), size: ("spread", "covariance")}
+    members = {
+        name: size if size > 1 and kind is None else 0
+        for name, kind in kinds.items()
+        if size == 1 or kind not in unused.get(stated, ())
     }
 
-    def read(some: slice) -> dict[str, Floats]:
-        first, stop, _ = some.indices(len(starts))
-        part = slice(*np.searchsorted(start, [first, stop]))
-        grids = np.full((len(fields), stop - first, len(leads), size), np.nan)
-        grids[:, start[part] - first, lead[part], member[part]] = [v[part] for v in fields.values()]
-        return {
-            field: grid if size > 1 and field in columns else grid[..., 0]
-            for field, grid in zip(fields, grids, strict=True)
-        }
+    @cache
+    def laid_out(name: str) -> Floats:
+        grid = np.full((len(starts), len(leads), size), np.nan)
+        grid[start, lead, member] = values[name].to_numpy()[rows.index]
+        return grid if members[name] else grid[..., 0]
+
+    def valid() -> np.ndarray:
+        times = pd.Series(_times(table, keys["valid"])[first_rows.ravel()])
+        return times.where(first_rows.ravel() >= 0).to_numpy().reshape(first_rows.shape)
 
     marks = frozenset(
         mark
@@ -183,28 +118,96 @@ def gridded(
         for cell in table.cells(keys[mark]).unique()
         if is_marked(cell, mark, table.source)
     )
-    members = size if size > 1 else 0
-    return ForecastReader(
-        name, table.source, record, columns, starts, leads, members, read, marks, stated
+    return Grid(
+        table.source,
+        starts,
+        leads,
+        unit,
+        members,
+        lambda name, some: laid_out(name)[some],
+        lambda start, lead: table.place(first_rows[start, lead]),
+        given=first_rows >= 0,
+        valid=valid if "valid" in keys else None,
+        from_table=True,
+        marks=marks,
+        stated_size=stated,
     )
 
 
-def key_columns(table: Table, record: Record) -> dict[str, int]:
+def _key_columns(table: Table, columns: Sequence[str]) -> dict[str, int]:
     """The columns that say which forecast a row holds, and its marks."""
-    taken = {column.casefold() for column in record.columns}
-    free = {name.casefold() for name in table.names} - taken
-    keys = {
-        key: find_column(found[0], table.names, table.source)
-        for key, spellings in (SPELLINGS | {mark: (mark,) for mark in (*MARKS, SIZE)}).items()
-        if (found := [spelling for spelling in spellings if spelling in free])
-    }
+    free = {name.casefold() for name in table.names} - {name.casefold() for name in columns}
+    with with_cure("Keep one."):
+        keys = {
+            key: find_column(found[0], table.names, table.source)
+            for key, spellings in (SPELLINGS | {mark: (mark,) for mark in (*MARKS, SIZE)}).items()
+            if (found := [spelling for spelling in spellings if spelling in free])
+        }
     for key in "start", "lead":
         if key not in keys:
             raise InputError(
-                f"{table.source} has no column {key!r}. Forecasts need start, lead in "
-                f"{record.clock.kind}s, and {' or '.join(record.columns) or 'the forecast values'}."
+                f"{table.source} has no column {key!r}. Forecasts need start, lead in steps of "
+                f"the record, and {' or '.join(columns) or 'the forecast values'}."
             )
+    if "quantile" in keys and table.cells(keys["quantile"]).nunique() > 1:
+        raise quantiles_error(f"{table.source} has a column {table.names[keys['quantile']]}")
+    # A column M or number is taken for a forecast's own unless rows need telling apart.
+    doubtful = "member" in keys and folded(table.names[keys["member"]]) in ("m", "number")
+    if doubtful and not table.frame.iloc[:, [keys["start"], keys["lead"]]].duplicated().any():
+        del keys["member"]
     return keys
+
+
+def _field_columns(
+    table: Table, keys: dict[str, int], columns: Sequence[str] | None
+) -> dict[str, int]:
+    if columns is not None:
+        return find_fields(table.names, columns, table.source)
+    free = [c for c, name in enumerate(table.names) if name and c not in keys.values()]
+    if not (names := [table.names[column] for column in free if table.holds_values(column)]):
+        raise InputError(f"{table.source} has no column of numbers. Add the forecast's values.")
+    with with_cure("Keep one."):
+        return {name: find_column(name, table.names, table.source) for name in names}
+
+
+def _times(table: Table, column: int) -> np.ndarray:
+    """Each row's time as a number or a date. A time zone or a 30 February keeps it as text."""
+    rows, texts = distinct_texts(table.cells(column))
+
+    def place(time: int) -> str:
+        return table.place(int(np.argmax(rows == time)))
+
+    numbers = to_numbers(texts)
+    if np.mean(np.isfinite(numbers)) > 0.5:
+        if (time := first_row(~(np.abs(numbers) < 1e15))) is not None:
+            raise InputError(f"{place(time)}: {texts[time][:40]!r} is no time. Correct it.")
+        return (numbers if (numbers % 1).any() else numbers.astype(int))[rows]
+    with with_cure("Write dates as YYYY-MM-DD."):
+        try:
+            dates = parse_dates(texts, place)
+        except InputError as error:
+            with suppress(InputError):
+                parse_dates(texts, place, calendar="360_day")
+                return np.array(texts, object)[rows]
+            raise error from None
+    seconds, zones = parse_times_of_day(texts)
+    days = Clock().ticks(*dates).astype("M8[D]")
+    past_its_month = days.astype("M8[M]").astype(int) % 12 + 1 != dates[1]
+    if past_its_month.any() or not np.isnan(zones).all() or not (seconds < 86_400).all():
+        return np.array(texts, object)[rows]
+    return (days + np.round(seconds * 1000).astype("m8[ms]"))[rows]
+
+
+def _leads(table: Table, column: int) -> tuple[Floats, str]:
+    """Each row's lead, in steps or, where they are timedeltas, in days."""
+    if (spans := table.cells(column).infer_objects()).dtype.kind == "m":
+        leads, unit = (spans / pd.Timedelta(days=1)).to_numpy(dtype=float, na_value=np.nan), "days"
+    else:
+        with with_cure(_NUMBERS):
+            leads, unit = table.numbers(column), "steps"
+    if (row := first_row(~(leads >= 0))) is not None:
+        raise InputError(f"{table.place(row)}: the lead is missing or negative. Correct it.")
+    return leads, unit
 
 
 def _members(table: Table, keys: dict[str, int]) -> Integers:
@@ -213,11 +216,11 @@ def _members(table: Table, keys: dict[str, int]) -> Integers:
         return np.zeros(len(table.frame), dtype=int)
     rows, texts = distinct_texts(table.cells(keys["member"]))
     labels = pd.Series(texts).str.lower()
-    if len(labels) > 1:
-        for label in np.flatnonzero(labels.map(is_blank))[:1]:
-            place = table.place(int(np.argmax(rows == label)))
-            raise InputError(f"{place}: member is missing. Give it, or delete the row.")
+    if len(labels) > 1 and (blank := first_row(labels.map(is_blank))) is not None:
+        place = table.place(int(np.argmax(rows == blank)))
+        raise InputError(f"{place}: member is missing. Give it, or delete the row.")
     is_mean = labels.str.fullmatch(_MEAN_LABELS).to_numpy(dtype=bool)
+    refuse_quantiles(labels[~is_mean].str.replace(",", "."), table.source)
     numbers = pd.to_numeric(labels, errors="coerce")
     ordered = labels if numbers[~is_mean].isna().any() else numbers
     rank = pd.factorize(ordered, sort=True, use_na_sentinel=False)[0]
@@ -229,11 +232,11 @@ def _distinct(rows: pd.DataFrame, values: pd.DataFrame, table: Table) -> pd.Data
     repeated = rows.duplicated()
     if repeated.any():
         exact = pd.concat([rows, values.loc[rows.index]], axis=1, ignore_index=True).duplicated()
-        for row in rows.index[repeated & ~exact][:1]:
-            earlier = table.place((rows == rows.loc[row]).all(axis=1).idxmax())
+        if len(differing := rows.index[repeated & ~exact]):
+            earlier = (rows == rows.loc[differing[0]]).all(axis=1).idxmax()
             raise InputError(
-                f"{table.place(row)}: the same start and lead have other values in "
-                f"{earlier.removeprefix(f'{table.source}, ')}. Keep one forecast for each step "
-                "of the record, or tell the members apart in a column named member."
+                f"{table.place(differing[0])}: the same start and lead have other values in "
+                f"{table.line(earlier)}. Keep one forecast for each step of the record. If the "
+                "rows are random members, and not quantiles, label them in a column named member."
             )
     return rows[~repeated].sort_values(["start", "lead", "member"])

@@ -1,4 +1,4 @@
-"""The reader that every format sets up, which gives Forecasts a few starts at a time."""
+"""A forecast on its record's steps, which gives Forecasts a few starts at a time."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from calibrate.arrays import Floats, Integers
 from calibrate.data import Record
 from calibrate.data.forecasts import Forecasts
 from calibrate.data.missing import without_codes
-from calibrate.data.table import Place
+from calibrate.data.table import Place, first_row
 from calibrate.errors import InputError, with_cure
 from calibrate.forecast.formats.fields import MARKS, covariance_names, mean_name
 
@@ -123,7 +123,7 @@ class ForecastReader:
         return place
 
     def _check_spread(self, spread: Floats, name: str, starts: Integers) -> None:
-        for position in np.flatnonzero(spread < 0)[:1]:
+        if (position := first_row(spread < 0)) is not None:
             raise InputError(
                 f"{self._place(starts, spread.shape)(position)}: {name} is negative. "
                 "Give a standard deviation, or NaN."
@@ -154,7 +154,7 @@ def _decoded(values: Floats, typical: Floats, name: str, place: Place) -> Floats
             judged, name, lambda row: place(outside[min(row, outside.size - 1)]), given=None
         )
     decoded = decoded[: outside.size]
-    for row in np.flatnonzero(np.abs(decoded - middle) > _FARTHEST * width)[:1]:
+    if (row := first_row(np.abs(decoded - middle) > _FARTHEST * width)) is not None:
         raise InputError(
             f"{place(outside[row])}: {decoded[row]:g} in {name} is far beyond the record. {cure}"
         )

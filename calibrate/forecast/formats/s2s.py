@@ -16,18 +16,17 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.data import Record
+from calibrate.data import Clock
+from calibrate.data.dates import parse_dates
+from calibrate.data.mjo_index import COMPONENTS
 from calibrate.data.textfile import read_lines
 from calibrate.errors import InputError, with_cure
-from calibrate.forecast.formats.axes import lead_steps, time_steps
-from calibrate.forecast.formats.fields import find_fields
-from calibrate.forecast.formats.reader import ForecastReader
+from calibrate.forecast.formats.grid import Grid, check_size
 
 _HEADER = re.compile(
     rb"\s*(\w+)\s+\w+\s+[a-z]{2}\s+(\d{8})\d\d(?:\s+\d{8})?\s+(\d{1,6})\s+(\d{1,6})[ \t]*[\r\n]",
     re.IGNORECASE,
 )
-COLUMNS = ("RMM1", "RMM2")
 _ROW = np.dtype([("hours", "i4"), ("kind", "U3"), ("number", "i4"), ("values", "f8", 4)])
 _CURE = "Download the file again."
 
@@ -53,9 +52,8 @@ def read_header(path: Path) -> Header | None:
     return None
 
 
-def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) -> ForecastReader:
+def s2s_grid(headers: Sequence[Header], source: str) -> Grid:
     """One centre's files as one forecast."""
-    found = find_fields(COLUMNS, record, source)
     headers = sorted(headers, key=lambda header: header.start)
     for header in headers:
         if not (header.members and 0 < header.days <= limits.LEAD):
@@ -63,26 +61,33 @@ def open_s2s(headers: Sequence[Header], record: Record, name: str, source: str) 
                 f"{header.path}, line 1: {header.members} members for {header.days} days "
                 f"cannot be right. {_CURE}"
             )
-    days = np.arange(1.0, max(header.days for header in headers) + 1)
-    leads = lead_steps(days, "days", record.clock, lambda _: source)
-    dates = [header.start for header in headers]
-    starts = time_steps(dates, record.clock, lambda row: f"{headers[row].path}, line 1")
+
+    def place(start: int, lead: int = 0) -> str:
+        return f"{headers[start].path}, line 1"
+
+    with with_cure(_CURE):
+        dates = parse_dates([header.start for header in headers], place)
     for earlier, later in pairwise(headers):
         if earlier.start == later.start:
             raise InputError(
                 f"{earlier.path} and {later.path} have the same start. "
                 "Keep one, or verify each model version from a folder of its own."
             )
-    members = max(header.members for header in headers)
-
-    def read(rows: slice) -> dict[str, Floats]:
-        grid = np.full((len(headers[rows]), len(leads), members, 2), np.nan)
-        for header, forecast in zip(headers[rows], grid, strict=True):
-            body = _read_body(header)
-            forecast[: header.days, : body.shape[1]] = body
-        return {column: grid[..., position] for column, position in found.items()}
-
-    return ForecastReader(name, source, record, tuple(found), starts, leads, members, read)
+    days, members = max(each.days for each in headers), max(each.members for each in headers)
+    check_size((len(headers), days, members), source)
+    values = np.full((len(COMPONENTS), len(headers), days, members), np.nan)
+    for start, header in enumerate(headers):
+        body = _read_body(header)
+        values[:, start, : header.days, : body.shape[1]] = np.moveaxis(body, -1, 0)
+    return Grid(
+        source,
+        Clock().ticks(*dates).astype("M8[D]").astype("M8[s]"),
+        np.arange(1.0, days + 1),
+        "days",
+        dict.fromkeys(COMPONENTS, members),
+        lambda name, rows: values[COMPONENTS.index(name), rows],
+        place,
+    )
 
 
 def _lines(path: Path) -> list[str]:

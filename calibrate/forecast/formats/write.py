@@ -1,20 +1,120 @@
-"""Writing forecasts chunk by chunk, so that a long hindcast never sits in memory."""
+"""Forecasts as tables, datasets and files. A file is written chunk by chunk, in little memory."""
 
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from calibrate import limits
 from calibrate.arrays import Integers
 from calibrate.data.forecasts import Forecasts
-from calibrate.data.write import check_netcdf_names
+from calibrate.data.write import check_netcdf_names, encoded_times
 from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing
-from calibrate.forecast.formats.dataset import encoded_dataset
-from calibrate.forecast.formats.frame import frame_with
+from calibrate.forecast.formats.fields import (
+    DIMENSIONS,
+    SIZE,
+    mean_name,
+    probability_fields,
+    to_fields,
+    to_marks,
+)
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _ROWS_AT_ONCE = 100_000
 _STORAGE_VALUES = 4_096  # in each block that NetCDF adds as the starts grow
+
+
+def to_frame(forecasts: Forecasts, *, members: bool = False) -> pd.DataFrame:
+    """The forecast CSV as a table. With `members`, if there are any, each has a row."""
+    return _frame(forecasts, forecasts.clock.index, members=members)
+
+
+def _frame(
+    forecasts: Forecasts, times: Callable[[Integers], Any], *, members: bool
+) -> pd.DataFrame:
+    """`to_frame`, with steps spelled by `times`."""
+    size = forecasts.members.shape[2] if members and forecasts.members is not None else 0
+    fields, columns = to_fields(forecasts, members=members), forecasts.columns
+    start, lead, member = np.indices((*forecasts.valid.shape, size or 1)).reshape(3, -1)
+    steps, valid = np.unique(forecasts.valid.ravel(), return_inverse=True)
+    table = {
+        "start": times(forecasts.starts)[start],
+        "lead": forecasts.leads[lead],
+        "valid": times(steps)[valid.repeat(size or 1)],
+    }
+    if size:
+        table["member"] = member + 1
+        if forecasts.ensemble_size == size:  # The members themselves say what the spread is.
+            fields = {name: fields[name] for name in (*columns, *map(mean_name, columns))}
+    fields |= {name: values for name, (values, _) in probability_fields(forecasts).items()}
+    for name, values in fields.items():
+        table[name] = values.ravel().repeat(len(start) // max(values.size, 1))
+    marks = to_marks(forecasts, members=members)
+    return pd.DataFrame(table | {m: value for m, value in marks.items() if value or m == SIZE})
+
+
+def to_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset:
+    """A variable for each column, which holds the members if there are any, or else the mean."""
+    import xarray as xr
+
+    dataset = _encoded_dataset(forecasts, members=members)
+    dates = xr.coders.CFDatetimeCoder(time_unit="s")
+    return xr.decode_cf(dataset, decode_times=dates, decode_timedelta=False).load()
+
+
+def _encoded_dataset(forecasts: Forecasts, *, members: bool = True) -> xr.Dataset:
+    """The dataset as it stands in a file, with starts as numbers."""
+    import xarray as xr
+
+    clock, fields = forecasts.clock, to_fields(forecasts, members=members)
+    # Steps that climpred has no name for, such as ten days, are counted in the clock's unit.
+    named = clock.kind not in ("step", "quarter") or not clock.dated
+    unit, length = (clock.kind, 1) if named else (clock.unit, clock.length)
+    coordinates: dict[str, Any] = {
+        "init": ("init", *encoded_times(forecasts.starts, clock)),
+        "lead": ("lead", forecasts.leads.astype(np.int32) * length, {"units": f"{unit}s"}),
+    }
+    if clock.listed:  # Here a lead does not say when it falls.
+        valid, attributes = encoded_times(forecasts.valid.ravel(), clock)
+        coordinates["valid"] = (DIMENSIONS[:2], valid.reshape(forecasts.valid.shape), attributes)
+    marks = to_marks(forecasts, members=members)
+    if members and forecasts.members is not None:
+        coordinates["member"] = ("member", np.arange(forecasts.members.shape[2]) + 1, {})
+    return xr.Dataset(
+        {name: (DIMENSIONS[: values.ndim], values) for name, values in fields.items()}
+        | {
+            name: (DIMENSIONS[:2], values, {"long_name": f"probability of {meaning}"})
+            for name, (values, meaning) in probability_fields(forecasts).items()
+        },
+        coordinates,
+        {"title": forecasts.name}
+        | {mark: value if mark == SIZE else str(value).lower() for mark, value in marks.items()},
+    )
+
+
+def check_members_fit(starts: int, leads: int, members: int, columns: int, *, csv: bool) -> None:
+    """Refuse, before any is drawn, more members than a file or the memory should hold."""
+    rows, cure = (
+        starts * leads * members,
+        "Keep no members, or take fewer starts, leads or members.",
+    )
+    asked = f"{members:,} members at {leads:,} leads from {starts:,} starts make"
+    if rows * columns > limits.MEMBER_VALUES:
+        raise InputError(
+            f"{asked} {rows * columns:,} values, over the limit of {limits.MEMBER_VALUES:,}. {cure}"
+        )
+    if csv and rows >= limits.RECORD_STEPS:
+        raise InputError(
+            f"{asked} {rows:,} lines of CSV, over the limit of {limits.RECORD_STEPS:,}. {cure} "
+            "A .nc file can hold more."
+        )
 
 
 def write_forecasts(chunks: Iterable[Forecasts], path: Path) -> None:
@@ -65,7 +165,7 @@ def _text_frame(forecasts: Forecasts) -> pd.DataFrame:
         return pd.Categorical(forecasts.clock.labels(steps))
 
     times = labels if forecasts.clock.dated else forecasts.clock.index
-    return frame_with(forecasts, times, members=True)
+    return _frame(forecasts, times, members=True)
 
 
 def _write_netcdf(chunks: Iterator[Forecasts], path: Path) -> None:
@@ -76,7 +176,7 @@ def _write_netcdf(chunks: Iterator[Forecasts], path: Path) -> None:
         with netCDF4.Dataset(path, "a") as file:
             for chunk in chunks:
                 written = len(file.dimensions["init"])
-                for name, variable in encoded_dataset(chunk).variables.items():
+                for name, variable in _encoded_dataset(chunk).variables.items():
                     if "init" in variable.dims:
                         file[str(name)][written:] = variable.to_numpy()
     except RuntimeError as error:
@@ -88,7 +188,7 @@ def _write_netcdf(chunks: Iterator[Forecasts], path: Path) -> None:
 
 def _begin_netcdf(first: Forecasts, path: Path) -> None:
     check_netcdf_names(first.columns)
-    dataset = encoded_dataset(first)
+    dataset = _encoded_dataset(first)
     encoding = {
         name: {"chunksizes": (max(_STORAGE_VALUES // values[0].size, 1), *values.shape[1:])}
         for name, values in dataset.data_vars.items()

@@ -6,7 +6,7 @@ import pytest
 from scipy import signal
 
 from calibrate.data import Record, smoothings
-from calibrate.data.spectrum import median_width
+from calibrate.data.smoothing import median_width
 
 WHITE, OTHER = np.random.default_rng(0).normal(size=(2, 4000))
 RED = signal.lfilter([1], [1, -0.9], WHITE)

@@ -1,4 +1,4 @@
-"""`read_forecasts` without a record. Its Dataset must verify as its file does. All is synthetic."""
+"""The Dataset that `read_forecasts` gives must verify as its file does. All is synthetic."""
 
 import numpy as np
 import pandas as pd

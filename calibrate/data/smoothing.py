@@ -1,9 +1,12 @@
 """The marks that smoothing in time leaves in a series, most of them in its spectrum."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from calibrate.arrays import Floats
+from calibrate.data.record import Record
 
 _SHORTEST = 32
 
@@ -16,6 +19,37 @@ _WIDEST = 366
 _NOTCHES = 8
 _LEAST_DEPTH = 0.5
 _LEAST_EVIDENCE = 6.0
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """A column smoothed by a running `average` of `width` steps or, if None, another filter."""
+
+    column: str
+    width: int | None
+    average: str = "mean"
+
+    def outlasts(self, delay: int | None) -> bool:
+        """Whether a value may hold steps that are still to come `delay` steps after its date."""
+        return self.width is None or (delay or 0) < self.width // 2
+
+
+def smoothings(record: Record) -> list[Smoothing]:
+    """The columns that look smoothed. No spectrum can tell a centred mean from a trailing one."""
+    if record.series:
+        return list(dict.fromkeys(each for part in record.parts for each in smoothings(part)))
+    found, joined = [], {each.column for each in record.joined}
+    for column, series in zip(record.columns, record.values.T, strict=True):
+        if column in joined:  # which were asked about at their own step
+            continue
+        width = mean_width(series)
+        if is_filtered(series, width or 1):
+            found.append(Smoothing(column, None))
+        elif (median := median_width(series)) and median >= (width or 0):
+            found.append(Smoothing(column, median, "median"))
+        elif width:
+            found.append(Smoothing(column, width))
+    return found
 
 
 def mean_width(series: Floats) -> int | None:
