@@ -164,7 +164,7 @@ def masked(
         packed = packed if stored.kind == "f" else packed.round()
     unwritten = (packed == default_fillvals.get(stored.str[1:])) & ("_FillValue" not in encoding)
     keys, ends = ["valid_min", "valid_max"], [attrs.get("valid_min"), attrs.get("valid_max")]
-    if np.size(attrs.get("valid_range")) == 2:
+    if np.size(attrs.get("valid_range", ())) == 2:
         keys, ends = ["valid_range", "valid_range"], list(attrs["valid_range"])
     outside, broken = np.zeros(values.shape, bool), {}
     for key, end, beyond in zip(keys, map(np.array, ends), (np.less, np.greater), strict=True):

@@ -87,7 +87,7 @@ def test_codes_for_one_column_leave_the_others(read, key):
 
 
 def test_codes_for_a_column_that_is_not_there_are_refused(read):
-    with pytest.raises(InputError, match="no column 'levle'. Did you mean 'level'"):
+    with pytest.raises(InputError, match=r"no column 'levle'\. Did you mean 'level'"):
         read(DOSES, missing={"levle": [0]})
 
 

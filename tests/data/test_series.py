@@ -187,7 +187,7 @@ def test_repeated_measurements_are_all_kept():
 
 def test_rows_that_a_column_tells_apart_are_no_repeats():
     for labels in ["a", "b", "c"] * 4, [0, 8, 16] * 4:
-        with pytest.raises(InputError, match="rows differ in which. Choose some with select"):
+        with pytest.raises(InputError, match=r"rows differ in which\. Choose some with select"):
             as_record(REPEATED.assign(which=labels), ReadOptions(columns=["y"]))
 
 
@@ -204,5 +204,5 @@ def test_only_a_model_without_noise_can_take_repeats_unasked():
         return {"data": {}, "strategies": {"decay": {"model": model, "score": "likelihood"}}}
 
     assert "12 values to score" in [each.detail for each in calibrate.check(study(), REPEATED)]
-    with pytest.raises(InputError, match="several rows at each time.*set series"):
+    with pytest.raises(InputError, match=r"several rows at each time.*set series"):
         calibrate.check(study(diffusion=lambda x, p, now: 0.1), REPEATED)

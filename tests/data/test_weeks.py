@@ -70,5 +70,5 @@ def test_weeks_that_fit_no_system_or_both_are_refused(read):
     with pytest.raises(InputError, match="line 3: 2018 has no ISO week 53"):
         read(table("year,week", "{},{}", [(2018, 52), (2018, 53)]))
     always_52 = [(year, week) for year in (2014, 2015, 2016) for week in range(1, 53)]
-    with pytest.raises(InputError, match='line 54: .*Set weeks to "iso" or "mmwr"'):
+    with pytest.raises(InputError, match=r'line 54: .*Set weeks to "iso" or "mmwr"'):
         read(table("year,week", "{},{}", always_52))

@@ -202,15 +202,7 @@ def test_an_s2s_file_that_is_not_utf_8_is_named(tmp_path, encoding, line):
 
 @pytest.mark.parametrize(
     ("hours", "first_lead"),
-    [
-        ((12, 12), 12),
-        ((12, 12), 24),
-        ((6, 6), 12),
-        ((18, 18), 12),
-        ((18, 18), 6),
-        ((0, 12), 24),
-        ((0, 12), 12),
-    ],
+    [((12, 12), 12), ((12, 12), 24), ((6, 6), 12), ((18, 18), 12), ((18, 18), 6), ((0, 12), 24)],
 )
 def test_the_starts_time_of_day_and_the_lead_decide_the_day(tmp_path, hours, first_lead):
     starts = pd.to_datetime(["1970-01-14", "1970-01-21"]) + pd.to_timedelta(hours, "h")
@@ -413,3 +405,9 @@ def test_a_range_left_from_other_units_drops_no_forecast(tmp_path):
     dataset["RMM1"].attrs["valid_min"] = 200.0
     with pytest.raises(InputError, match="4 values of RMM1 lie outside its valid_min of 200"):
         read(netcdf(tmp_path / "f.nc", dataset))
+
+
+def test_one_lead_may_reach_different_days_from_different_hours():
+    (found,) = from_dataset(library(starts=(13, 20.5), leads=(12, 36), units="hours"), RECORD, "f")
+    assert found.leads.tolist() == [0, 1, 2]
+    np.testing.assert_array_equal(found.mean[..., 0], [[0.5, 0.25, np.nan], [np.nan, -0.5, 0.75]])
