@@ -12,7 +12,8 @@ from calibrate.data.numerals import decimal_marks, is_blank
 from calibrate.data.table import flat_names
 from calibrate.data.times import time_roles
 
-COMMENT_MARKS = ("#", "%", "!", "//")
+SHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
+_COMMENT_MARKS = ("#", "%", "!", "//")
 FILLER = ' \t,;|"'  # all that an empty row may hold
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_ROWS = 60
@@ -133,17 +134,24 @@ def find_body(lines: Sequence[str], separator: str) -> range:
         prose = wordy and not filled(row) and len(row) != len(middle)
         return (timed(row) and not prose) or bool(suspect and any(map(is_datum, row)))
 
+    def lacks_time(number: int) -> bool:
+        """Whether a line right below a header has a row's numbers, and a flaw for its time."""
+        row, above = split(lines[number], separator), split(lines[number - 1], separator)
+        if not (number and others and len(row) == len(above) > max(columns)):
+            return False
+        return all(is_datum(row[c]) and above[c] and not is_datum(above[c]) for c in others)
+
     rows = (split(line, separator) for line in lines)
     start = next((number for number, row in enumerate(rows) if timed(row) and filled(row)), None)
     if start is None:
         return range(0)
-    while start and belongs(start - 1):
+    while start and (belongs(start - 1) or lacks_time(start - 1)):
         start -= 1
     return range(start, next(filter(belongs, reversed(range(len(lines))))) + 1)
 
 
 def header_names(line: str, separator: str) -> list[str]:
-    text = line.lstrip("#%!/ ") if _is_comment(line) else line
+    text = line.lstrip("#%!/ ") if is_comment(line) else line
     aligned = separator in " \t" and "\t" not in text
     return split(text, ("," if "," in text else " ") if aligned else separator)
 
@@ -158,7 +166,7 @@ def find_header(
     columns, asked = data_columns(rows), {name.casefold() for name in wanted}
     candidates = []
     for number in [n for n, line in enumerate(above) if line.strip(FILLER)][-100:]:
-        commented, names = _is_comment(above[number]), header_names(above[number], separator)
+        commented, names = is_comment(above[number]), header_names(above[number], separator)
         timed = [bool(_TIME_NAME.fullmatch(name)) for name in names]
         named = [names[column] for column in columns if column < len(names) and names[column]]
         if commented and len(names) != len(rows[0]):
@@ -240,5 +248,6 @@ def find_second_header(lines: Sequence[str], separator: str, header: list[str]) 
     return None
 
 
-def _is_comment(line: str) -> bool:
-    return line.lstrip(' "').startswith(COMMENT_MARKS)
+def is_comment(line: str) -> bool:
+    text = line.lstrip(' "')
+    return text.startswith(_COMMENT_MARKS) and not SHEET_ERROR.match(text)

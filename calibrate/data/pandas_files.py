@@ -17,7 +17,6 @@ from calibrate.errors import InputError, suggestion
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -65,7 +64,7 @@ def _lines(rows: Iterable[Sequence[object]], options: TableOptions, path: Path) 
     def text(cell: object) -> str:
         if isinstance(cell, float):
             return str(cell).removesuffix(".0").replace(".", options.decimal or ".")
-        if cell is None or _ERROR.fullmatch(str(cell)):
+        if cell is None or layout.SHEET_ERROR.fullmatch(str(cell)):
             return ""
         return re.sub(r'[\s"]+', " ", str(cell))
 

@@ -185,7 +185,7 @@ def open_text(path: Path, options: TableOptions) -> TextFile:
 
 def _filled_lines(lines: list[str], skipped: int) -> Integers:
     texts = (line.strip(layout.FILLER) for line in lines[skipped:])
-    filled = [text != "" and not text.startswith(layout.COMMENT_MARKS) for text in texts]
+    filled = [text != "" and not layout.is_comment(text) for text in texts]
     return skipped + np.flatnonzero(filled)
 
 

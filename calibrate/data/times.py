@@ -278,7 +278,7 @@ def _date_parts(table: Table, roles: dict[str, int]) -> list[str]:
     if parts := sorted(roles.keys() & {"month", "day", "pentad"}):
         return parts
     for role in "week", "quarter":
-        if role in roles and re.fullmatch(r"[QqWw]?\d\d?(\.0)?", table.texts(roles[role], 1)[0]):
+        if role in roles and not is_date(table.texts(roles[role], 1)[0]):
             return [role]
     return []
 
