@@ -1,4 +1,4 @@
-"""The path-wise scores of MJO forecasting, for `forecast` and `observed` of (starts, columns)."""
+"""Scores of a forecast's mean, for `forecast` and `observed` of (starts, columns)."""
 
 import math
 
@@ -204,7 +204,7 @@ def phase_error(forecast: Floats, observed: Floats) -> float:
 
 
 def phase_errors(forecast: Floats, observed: Floats) -> Floats:
-    """That angle for each case. It is NaN where either vector is zero and has no direction."""
+    """The angle by which each forecast runs ahead. It is NaN where either vector is zero."""
     f1, f2, x1, x2 = forecast[..., 0], forecast[..., 1], observed[..., 0], observed[..., 1]
     across, along = x1 * f2 - x2 * f1, x1 * f1 + x2 * f2
     return np.where((across == 0) & (along == 0), np.nan, np.degrees(np.arctan2(across, along)))

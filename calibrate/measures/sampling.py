@@ -58,11 +58,11 @@ class Sampling(NamedTuple):
         return 2 * freedom if self.antithetic else freedom + 1
 
     def fewest_for_log_score(self, columns: int) -> int:
-        """With fewer members, the inverse of their covariance has no finite mean."""
+        """The least size at which the inverse of the members' covariance has a finite mean."""
         return self.members_for(columns + 2)
 
     def fewest_for_interval(self, columns: int) -> int:
-        """With fewer members, the fair log score has no finite variance, and so no interval."""
+        """The least size at which the fair log score has a finite variance, and so an interval."""
         return self.members_for(columns + 4)
 
     def unbiased(self, distance: Floats, log_determinant: Floats, columns: int) -> Floats:

@@ -8,9 +8,10 @@ from calibrate.arrays import Floats, Integers
 from calibrate.data import Clock
 from calibrate.measures.pathwise import ratio
 
+PHASES = (*"12345678", "weak")
 BY_WEEK = {
     f"phase_by_week_{each}": f"phase: {each}, on a day of the week that ends at this lead"
-    for each in (*"12345678", "weak")
+    for each in PHASES
 }
 
 

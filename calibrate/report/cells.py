@@ -48,7 +48,7 @@ class Table(NamedTuple):
 
         def joined(cells: Sequence[str]) -> list[str]:
             following = zip(cells, [*cells[1:], ""], [*beside[1:], False], strict=True)
-            return [cell + f"\n{after}" * bool(its and after) for cell, after, its in following]
+            return [f"{cell}\n{after}" if its and after else cell for cell, after, its in following]
 
         rows = [row._replace(cells=joined(row.cells)) for row in self.rows]
         note = f"{self.note} Below each number is its {INTERVAL}."
@@ -72,7 +72,7 @@ def _in_both(heading: str | Heading) -> Heading:
 
 
 def number(value: float | None, digits: int = 2) -> str:
-    """With fixed decimals, and blank if unknown."""
+    """A number with fixed decimals, which is blank if unknown."""
     if value is None or math.isnan(value):
         return ""
     if abs(value) >= 1e6 or digits > 6:
@@ -86,20 +86,20 @@ def significant(value: float, count: int) -> str:
 
 
 def listed(words: Sequence[str]) -> str:
-    """As in "a, b and c"."""
+    """Words joined as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 day" and "1,200 days"."""
+    """A count with its noun, as in "1 day" and "1,200 days"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def measured(value: float | None) -> str:
-    """With three decimals, unless those would hide a small value."""
+    """A number with three decimals, unless those would hide a small value."""
     return significant(value, 2) if value and abs(value) < 1e-3 else number(value, 3)
 
 
 def decimals(size: float) -> int:
-    """Enough of them for three figures in a number of this size, whatever the data's units."""
+    """Enough decimals for three figures in a number of this size, whatever the data's units."""
     return max(2 - math.floor(math.log10(size)), 0) if 0 < size < math.inf else 2

@@ -39,7 +39,7 @@ def event_skill_table(results: Results) -> Table:
         *("Event", Heading("Definition"), "Lead", "Score", "Skill"),
         *(Heading("95% interval", "95% interval"), f"Against {rival}", Heading("95% interval")),
     ]
-    mode = ", with look-ahead" * bool(found and found[0].lookahead)
+    mode = ", with look-ahead" if found and found[0].lookahead else ""
     note = f"{choices.subject(results, name)}{mode}: skill is 0 for climatology, 1 if perfect."
     return Table(headings, rows, 4, "\n".join([note, *_reasons(rows)])).without_blanks()
 
@@ -86,7 +86,7 @@ def _subject(results: Results) -> tuple[str, list[EventStanding]]:
 
 
 def _differences(results: Results, name: str) -> dict[str, dict[str, Contrast]]:
-    """By rival and then by event, with this forecast first whichever way they were paired."""
+    """This forecast's scores less each rival's, by rival and then by event."""
     comparison, found = results.comparison, dict[str, dict[str, Contrast]]()
     pairs = [(e.name, e.against, _CRPS, e.crps) for e in comparison.differences]
     pairs += [(e.name, e.against, e.event, e.difference) for e in comparison.event_differences]
@@ -95,7 +95,8 @@ def _differences(results: Results, name: str) -> dict[str, dict[str, Contrast]]:
             each = Contrast.of(Interval(-each.value, -each.high, -each.low))
         if name in (first, second):
             own = found.setdefault(first if second == name else second, {})
-            own |= {} if math.isnan(each.value) else {event: each}
+            if not math.isnan(each.value):
+                own[event] = each
     return found
 
 

@@ -85,7 +85,7 @@ def methods_paragraph(results: Results | str | Path) -> str:
         *each(_data),
         *_other_data(results),
         *chain(*map(each, (_sources, _targets, _known_inputs, _delay, _index))),
-        *chain(*map(each, (_model, _guidance, _units, _aim, _leads))),
+        *chain(*map(each, (_model, _guidance, _units, _estimation, _leads))),
         *chain(*map(each, (_starts, _smoothing, _filter, _confirmation, _intervals))),
         *_checks(results),
         *_ranking(results),
@@ -98,7 +98,7 @@ def methods_paragraph(results: Results | str | Path) -> str:
 
 
 def _named(strategies: list[str]) -> str:
-    return f"{'strategies' if strategies[1:] else 'strategy'} {listed(strategies)}"
+    return f"{'strategies' if len(strategies) > 1 else 'strategy'} {listed(strategies)}"
 
 
 def _data(fit: Calibration) -> str:
@@ -107,24 +107,26 @@ def _data(fit: Calibration) -> str:
     if data.options.sources and not data.synthetic:
         source = f"{columns}, with {data.name} as the main file"
     text = f"We used {source}"
-    text += f", in separate series by {data.options.series}" * bool(data.options.series)
+    if data.options.series:
+        text += f", in separate series by {data.options.series}"
     if inputs := list(data.options.inputs):
-        text += f", with the input{'s' * (len(inputs) > 1)} {listed(inputs)}"
+        text += f", with the {'inputs' if len(inputs) > 1 else 'input'} {listed(inputs)}"
     text += f", and trained on {' to '.join(data.training)}"
-    months = [calendar.month_name[month] for month in data.months or ()]
-    return text + f", in {listed(months)} only" * bool(months)
+    if data.months:
+        text += f", in {listed([calendar.month_name[month] for month in data.months])} only"
+    return text
 
 
 def _sources(fit: Calibration) -> str:
-    sources = fit.data.options.sources
-    taken = [
-        f"{listed(each.columns)} from {Path(each.path).name}"
-        + f" with a delay of {each.delay} of its steps" * bool(each.delay)
-        + f" less the trailing mean of {each.less_trailing_mean} steps"
-        * bool(each.less_trailing_mean)
-        for each in sources
-    ]
-    return f"We took {listed(taken)}" * bool(taken)
+    taken = []
+    for source in fit.data.options.sources:
+        text = f"{listed(source.columns)} from {Path(source.path).name}"
+        if source.delay:
+            text += f" with a delay of {source.delay} of its steps"
+        if source.less_trailing_mean:
+            text += f" less the trailing mean of {source.less_trailing_mean} steps"
+        taken.append(text)
+    return f"We took {listed(taken)}" if taken else ""
 
 
 def _targets(fit: Calibration) -> str:
@@ -134,25 +136,27 @@ def _targets(fit: Calibration) -> str:
 
 def _known_inputs(fit: Calibration) -> str:
     known = [name for name, each in fit.data.options.inputs.items() if each.ahead == "known"]
-    return f"The future values of {listed(known)} were taken as known" * bool(known)
+    return f"The future values of {listed(known)} were taken as known" if known else ""
 
 
 def _delay(fit: Calibration) -> str:
     late = counted(fit.data.delay, fit.data.clock.noun)
-    return f"Each value was taken as known {late} after its date" * bool(fit.data.delay)
+    return f"Each value was taken as known {late} after its date" if fit.data.delay else ""
 
 
 def _other_data(results: Results) -> Iterator[str]:
     """What the calibrations do not say of the data."""
     if not results.strategies:
-        kind = "synthetic " * results.record.synthetic
+        kind = "synthetic " if results.record.synthetic else ""
         yield f"The outcomes came from a {kind}record of {listed(results.record.columns)}"
     given = [name for name in contenders(results) if name not in results.strategies]
     for name in given:
         marks = [each for each in results.cases if each.name == name]
-        kind = " synthetic" * any(each.synthetic for each in marks)
-        ahead = ", and had seen later data (look-ahead)" * all(each.lookahead for each in marks)
-        yield f"The{kind} forecasts named {name} were taken as given{ahead}"
+        kind = "synthetic forecasts" if any(each.synthetic for each in marks) else "forecasts"
+        text = f"The {kind} named {name} were taken as given"
+        if all(each.lookahead for each in marks):
+            text += ", and had seen later data (look-ahead)"
+        yield text
 
 
 def _guidance(fit: Calibration) -> str:
@@ -166,27 +170,34 @@ def _guidance(fit: Calibration) -> str:
 
 def _model(fit: Calibration) -> str:
     free, fixed = len(fit.ranges), len(fit.parameters) - len(fit.ranges)
-    count = counted(free, "free parameter") + f" and {fixed} held fixed" * bool(fixed)
+    count = counted(free, "free parameter")
+    if fixed:
+        count += f" and {fixed} held fixed"
     return f"The model was {fit.model}, with {count if free else 'all parameters fixed'}"
 
 
 def _units(fit: Calibration) -> str:
-    text = "The model saw values standardized by their training mean and standard deviation"
-    return text * (set(fit.scaling.deviation) != {1})
+    if set(fit.scaling.deviation) == {1}:
+        return ""
+    return "The model saw values standardized by their training mean and standard deviation"
 
 
-def _aim(fit: Calibration) -> str:
+def _estimation(fit: Calibration) -> str:
     score = fit.score
     aim = f"{score.direction[:-1]}ing the {_SCORES.get(score.name, f'score {score.name}')}"
     aim = aim if score.leads else f"maximum likelihood, on {counted(score.starts, 'value')}"
-    return f"The parameters were estimated within bounds by {aim}" * bool(fit.ranges)
+    return f"The parameters were estimated within bounds by {aim}" if fit.ranges else ""
 
 
 def _leads(fit: Calibration) -> str:
-    leads, starts = fit.score.leads, counted(fit.score.starts, "start")
-    at = f"{listed(list(map(str, leads)))} {fit.data.clock.noun}" + "s" * (leads != (1,))
-    at = f"averaged over leads of {at}" if leads[1:] else f"taken at a lead of {at}"
-    return f"The score was {at}, on {starts}" * bool(leads and fit.ranges)
+    leads, step = fit.score.leads, fit.data.clock.noun
+    if not (leads and fit.ranges):
+        return ""
+    if len(leads) == 1:
+        at = f"taken at a lead of {counted(leads[0], step)}"
+    else:
+        at = f"averaged over leads of {listed(list(map(str, leads)))} {step}s"
+    return f"The score was {at}, on {counted(fit.score.starts, 'start')}"
 
 
 def _starts(fit: Calibration) -> str:
@@ -201,13 +212,13 @@ def _starts(fit: Calibration) -> str:
 def _smoothing(fit: Calibration) -> str:
     if fit.future_starts:
         return "The SSA that was used in tuning also saw data from after each start (look-ahead)"
-    return "The SSA was fitted on the training period, and smoothed with past values alone" * (
-        fit.start.method == "ssa"
-    )
+    if fit.start.method == "ssa":
+        return "The SSA was fitted on the training period, and smoothed with past values alone"
+    return ""
 
 
 def _index(fit: Calibration) -> str:
-    return "The record itself holds later data (look-ahead)" * fit.index_holds_future
+    return "The record itself holds later data (look-ahead)" if fit.index_holds_future else ""
 
 
 def _filter(fit: Calibration) -> str:
@@ -215,9 +226,9 @@ def _filter(fit: Calibration) -> str:
         return ""
     title = FILTERS[fit.filter.name].title
     if not fit.score.leads:
-        size = f", with {fit.filter.particles:,} particles" * (fit.filter.name == "particle")
+        size = f", with {fit.filter.particles:,} particles" if fit.filter.name == "particle" else ""
         return f"The likelihood was computed by the {title}{size}"
-    return f"Hidden variables were estimated by the {title}" * bool(fit.equations.hidden)
+    return f"Hidden variables were estimated by the {title}" if fit.equations.hidden else ""
 
 
 def _confirmation(fit: Calibration) -> str:
@@ -233,7 +244,7 @@ def _confirmation(fit: Calibration) -> str:
 def _intervals(fit: Calibration) -> str:
     if fit.uncertainty:
         return _INTERVALS.get(fit.uncertainty_method or "", "")
-    return "The parameters have no intervals" * bool(fit.ranges)
+    return "The parameters have no intervals" if fit.ranges else ""
 
 
 def _checks(results: Results) -> Iterator[str]:
@@ -270,7 +281,7 @@ def _ensemble(fit: Calibration) -> str:
 
 def _spread(fit: Calibration) -> str:
     text = "The spread that was verified is that of the forecasts' errors in the training period"
-    return text * (fit.spread == "errors")
+    return text if fit.spread == "errors" else ""
 
 
 def _verification(results: Results) -> Iterator[str]:
@@ -280,7 +291,8 @@ def _verification(results: Results) -> Iterator[str]:
             f"each of {len(results.folds)} folds"
         )
     if not results.cases:
-        yield "There was no validation period" + ", so no skill is claimed" * (not results.folds)
+        text = "There was no validation period"
+        yield text if results.folds else f"{text}, so no skill is claimed"
         return
     found = results.comparison
     names = [each.name for each in results.cases]
@@ -324,7 +336,9 @@ def _software(fits: Iterable[Calibration]) -> Iterator[str]:
     for fit in fits:
         libraries = [f"{name} {v}" for name, v in fit.versions.items() if name != "calibrate"]
         tuned.add(version := fit.versions.get("calibrate", "of an unknown version"))
-        text = f"calibrate {version}" + f" with {listed(libraries)}" * bool(libraries)
+        text = f"calibrate {version}"
+        if libraries:
+            text += f" with {listed(libraries)}"
         used.setdefault(text, []).append(fit.seed)
     for text, seeds in used.items():
         yield f"Tuning used {text} (seed {listed([str(seed) for seed in dict.fromkeys(seeds)])})"

@@ -6,8 +6,10 @@ from calibrate.forecast import Calibration
 from calibrate.report import comparison, estimates
 from calibrate.report.cells import Table, measured
 from calibrate.report.choices import recommended
+from calibrate.report.remarks import misfits
 from calibrate.report.templates import render
 from calibrate.study.results import Results
+from calibrate.verification.summary import SYNTHETIC
 
 
 def results_html(results: Results) -> str:
@@ -17,7 +19,7 @@ def results_html(results: Results) -> str:
     if (name := recommended(results)) in results.strategies:
         table = estimates.estimates_table(results, name)
         tables.append(table._replace(note=f"The parameters of {name}. {table.note}"))
-    return _html(f"Results of {results.name}", results.summary(), tables)
+    return _html(f"Results of {results.name}", results.summary() + misfits(results), tables)
 
 
 def calibration_html(fit: Calibration) -> str:
@@ -27,8 +29,9 @@ def calibration_html(fit: Calibration) -> str:
         f"Trained on {', '.join(fit.columns)} from {' to '.join(fit.data.training)}.",
         f"Confirmed {noun if score.leads else 'log-likelihood'}: "
         f"{measured(score.confirmed) or 'diverges'}.",
-        *["The data is synthetic."] * fit.data.synthetic,
     ]
+    if fit.data.synthetic:
+        sentences.append(SYNTHETIC)
     return _html(f"Strategy {fit.strategy} ({fit.model})", sentences, [estimates.table_of(fit)])
 
 

@@ -19,7 +19,7 @@ class Precedents:
 
     @classmethod
     def of(cls, calibration: Calibration, record: Record, start: int, lead: int) -> Self:
-        """Those in a calibration's training period."""
+        """The precedents in a calibration's training period."""
         training, data = calibration.training(record.clock), calibration.data
         targets = calibration.targets_in(record).columns
         found = explain(record, training, start, lead, targets=targets, delay=data.delay)

@@ -42,7 +42,7 @@ class Coverage(NamedTuple):
 
 
 def coverages(results: Results, cases: Cases) -> list[Coverage]:
-    """At the first lead, that of the comparison and the last, as far as those have a spread."""
+    """The coverage at the first lead, that of the comparison and the last, given a spread."""
     ahead = cases.leads[cases.leads > 0]
     if cases.covariance is None or not ahead.size:
         return []
@@ -64,7 +64,7 @@ def on_spread(results: Results) -> list[str]:
     if (name := comparison.recommended or comparison.leader) is None:
         return []
     cases = choices.versions(results, name)[0]
-    subject = f"spread of {name}" + " with look-ahead" * cases.lookahead
+    subject = f"spread of {name} with look-ahead" if cases.lookahead else f"spread of {name}"
     if not (found := coverages(results, cases)):
         return [f"{name} gives no spread that can be checked."]
     leads: dict[str, list[str]] = {}
@@ -88,7 +88,8 @@ def on_spread(results: Results) -> list[str]:
 def coverage_table(results: Results) -> Table:
     rows = []
     for name in (*choices.contenders(results), *GUIDED):
-        for cases in choices.versions(results, name)[:1]:
+        if versions := choices.versions(results, name):
+            cases = versions[0]
             for each in coverages(results, cases):
                 shares = [cell for share in (each.half, each.most) for cell in _cells(share)]
                 rows.append(

@@ -30,7 +30,7 @@ class NotApplicable(InputError):
 class Tuned(Schema):
     """One strategy's outcome, and how many starts it lost to gaps.
 
-    A likelihood has an `opening`.
+    `opening` is set for a likelihood, and tells which first rows it takes as given.
     """
 
     calibration: Calibration
@@ -166,7 +166,7 @@ class Results:
         return self._tracks[strategy]
 
     def scored(self, strategy: str) -> Record:
-        """The same rows, emptied where they only lead up to training or lie in other months."""
+        """The fitted rows, emptied where they only lead up to training or lie in other months."""
         calibration = self.calibration(strategy)
 
         def emptied(part: Record) -> Record:

@@ -48,7 +48,9 @@ def blend(
     for values in helpers.values.T[d:]:
         last = Record(values[:, None], ("",), helpers.first)
         anomaly = np.nan_to_num(last.at(steps - delay) - np.nanmean(last.at(training)))
-        known = np.hstack([known, anomaly, *[0 * anomaly] * rotating])  # which then come in pairs
+        known = np.hstack([known, anomaly])
+        if rotating:  # Predictors then come in pairs.
+            known = np.hstack([known, np.zeros_like(anomaly)])
     harmonics = [2 * each for each in spread_harmonics(past)]
 
     mean = np.full((len(starts), len(leads), d), np.nan)

@@ -110,10 +110,14 @@ class Climate:
         return not (self.has_cycle or self.has_trend)
 
     def describe(self) -> str:
-        """As in "the mean and annual cycle of 1980-01-01 to 2004-12-31"."""
-        parts = ["mean"] * self.has_level + ["trend"] * self.has_trend
-        parts += ["annual cycle"] * any(each.harmonics for each in self.terms)
-        parts += ["daily cycle"] * (self.daily is not None)
+        """Words such as "the mean and annual cycle of 1980-01-01 to 2004-12-31"."""
+        present = {
+            "mean": self.has_level,
+            "trend": self.has_trend,
+            "annual cycle": any(each.harmonics for each in self.terms),
+            "daily cycle": self.daily is not None,
+        }
+        parts = [name for name in present if present[name]]
         listed = " and ".join(", ".join(parts).rsplit(", ", 1))
         return f"the {listed} of {self.clock.describe(self.period)}"
 
@@ -208,8 +212,10 @@ class _Selection:
             if chances[simpler] < _CHANCE:
                 break
             terms = simpler
-        # Without other terms the constant is the mean, which was taken out.
-        return terms, self._solve(terms) * (terms != Terms(1, 0) or not self.lasting)
+        coefficients = self._solve(terms)
+        if self.lasting and terms == Terms(1, 0):  # The constant is the mean, which was taken out.
+            return terms, np.zeros_like(coefficients)
+        return terms, coefficients
 
     def _solve(self, terms: Terms) -> Floats:
         used = np.r_[: terms.powers, self.most.powers : self.most.powers + 2 * terms.harmonics]

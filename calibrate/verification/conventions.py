@@ -28,7 +28,7 @@ class Conventions:
         return {}
 
     def terms(self, cases: Cases, forecast: Floats, observed: Floats) -> dict[str, Floats]:
-        """Further scores of each case, from its anomalies."""
+        """Further scores of each case, from its anomalies. NaN leaves a case out of the mean."""
         return {}
 
     def plane(self, columns: Sequence[str]) -> list[str]:

@@ -155,11 +155,14 @@ def _terms(
     forecast, observed = scaled_pairs(cases)
     terms = pathwise_terms(forecast, observed)
     averaged = averaged_terms(cases, forecast, observed) | tercile_terms(cases)
-    for name, values in (averaged | conventions.terms(cases, forecast, observed)).items():
+    for name, values in averaged.items():
         if (lacking := known & ~np.isfinite(values)).any():
             terms[f"lacking {name}"] = lacking.astype(float)
             values = np.where(lacking, 0, values)
         terms[f"mean {name}"] = values
+    for name, values in conventions.terms(cases, forecast, observed).items():
+        defined = np.isfinite(values)
+        terms[f"mean {name}"], terms[f"count {name}"] = np.where(defined, values, 0), 1.0 * defined
     columns = [*np.moveaxis(observed, -1, 0), *np.moveaxis(forecast, -1, 0)]
     shifted = [column - zero for column, zero in zip(columns, origin.T, strict=True)]
     for i, column in enumerate(shifted):
@@ -171,9 +174,8 @@ def _terms(
 def _means(sums: dict[str, Floats]) -> dict[str, Floats]:
     means = {}
     for name in [key.removeprefix("mean ") for key in sums if key.startswith("mean ")]:
-        n, lacking = sums["n"], sums.get(f"lacking {name}", 0)
-        # A zero vector has no phase. Any other score would be flattered by leaving cases out.
-        count = n - lacking if name == "phase_error" else np.where(lacking, 0, n)
+        # A score that some cases lack would be flattered by leaving them out.
+        count = np.where(sums.get(f"lacking {name}", 0), 0, sums.get(f"count {name}", sums["n"]))
         means[name] = ratio(sums[f"mean {name}"], count)
     if "variance" in means:
         means["spread"] = np.sqrt(means.pop("variance"))

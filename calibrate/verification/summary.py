@@ -173,7 +173,7 @@ def _on_the_best(found: Comparison, contenders: dict[str, Standing]) -> list[str
     """The forecast to use, or else the one that comes first, and the reasons against the rest."""
     name = found.recommended or found.leader
     if name is None or name not in contenders:
-        return ["No forecast but the baselines can be recommended."]
+        return ["No real-time forecast but the baselines can be recommended."]
     chosen, reasons = contenders[name], found.passed_over
     reach = describe_horizon(found, chosen.horizon)
     if chosen.lookahead:

@@ -187,3 +187,4 @@ def test_the_checks_of_a_fit_are_in_the_answer_and_the_methods(tune, study, pass
         band = table["reports_expected_low"], table["reports_expected_high"]
         held = f"band holds {table['reports'].between(*band).sum()} of the 14 values"
         assert held in methods and held in " ".join(results.remarks)
+        assert held in results._repr_html_()

@@ -30,7 +30,7 @@ def chosen_events(
             text = f"mean({column}, {steps})" if steps > 1 else column
             event = Event(
                 name=f"{column}_{suffix}",
-                text=f"{text} terciles" + f" every {every}" * (every > 1),
+                text=f"{text} terciles every {every}" if every > 1 else f"{text} terciles",
                 columns=(column,),
                 mean_over=steps,
                 levels=TERCILES,
@@ -48,7 +48,8 @@ def verifiable_events(
 ) -> tuple[FittedEvent, ...]:
     """The events fitted on `past`. A usual one may be left out for lack of it, but no named one."""
     fitted = fit_events(events, past, span)
-    for name in sorted(named.keys() - {each.rule.name for each in fitted})[:1]:
+    if unfitted := named.keys() - {each.rule.name for each in fitted}:
+        name = min(unfitted)
         raise InputError(
             f"The event {name}, {named[name]!r}, needs at least {FEWEST_VALUES} values of the "
             f"training period for its percentiles, and {past.source} has fewer. Give a longer "

@@ -105,7 +105,7 @@ def _series(past: Record, values: Floats, skipped: int = 0) -> Record:
 
 
 def _percentiles(series: Record, percents: Floats, steps: Integers, changing: bool) -> Floats:
-    """Those of the departures from the climate, each over the usual size in its season."""
+    """Percentiles of the departures from the climate, each over its season's usual size."""
     if not changing:
         return np.nanpercentile(series.values, percents)
     climate = Climate.of_training(series)

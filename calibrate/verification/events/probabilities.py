@@ -35,7 +35,7 @@ class EventCases(NamedTuple):
 def event_cases(
     cases: Cases, event: FittedEvent, octants: _Octants = gaussian_octants
 ) -> EventCases:
-    """At the leads where the event applies.
+    """A forecast's probabilities of an event, at the leads where the event applies.
 
     Members are counted if there were any. Otherwise the forecast is taken to be Gaussian at each
     lead, which says nothing of a path. The baseline `climatology` gives the training frequencies.
@@ -61,7 +61,7 @@ def event_cases(
 
 
 def each_event(cases: Cases) -> Iterator[tuple[FittedEvent, EventCases]]:
-    """The same for all events. A strong MJO and its phases share one costly integral."""
+    """The cases of every event. An amplitude and its phases share one costly integral."""
     done: dict[float, Floats] = {}
 
     def octants(mean: Floats, covariance: Floats, radius: Floats) -> Floats:

@@ -75,7 +75,7 @@ def parse_events(
 
 
 def _parse(name: str, text: str, columns: Sequence[str], plane: tuple[str, ...]) -> Event:
-    word, mean_over, rest = _quantity(text, [*["amplitude", "phase"] * bool(plane), *columns])
+    word, mean_over, rest = _quantity(text, ["amplitude", "phase", *columns] if plane else columns)
     fields: dict[str, Any] = {"columns": (word,)}
     if plane and word in ("amplitude", "phase"):
         fields = {"columns": plane, "quantity": word}
