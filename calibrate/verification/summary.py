@@ -32,19 +32,10 @@ _OBJECTIONS = {
 def summary(found: Comparison) -> list[str]:
     """What to use, how far ahead, and whether it beats the baselines. The answer comes first."""
     sentences = [SYNTHETIC] if found.synthetic else []
-    ahead, real_time = _contenders(found, lookahead=True), _contenders(found, lookahead=False)
-    if all(each.lookahead for each in found.forecasts):
-        sentences.append(
-            "Every forecast here has seen later data, so none of this is real-time skill "
-            "and none is recommended."
-        )
-        sentences += _on_the_best(found, ahead)
-    elif len(ahead) > 1:  # A study of several such strategies asks how they compare.
-        sentences += _on_lookahead(found, ahead, real_time) + _on_the_best(found, real_time)
-    else:
-        sentences += _on_the_best(found, real_time) + _on_lookahead(found, ahead, real_time)
+    _, *details = _on_the_best(found)
+    sentences += [*answers(found), *details, *_on_lookahead(found)]
     baselines = [each.lookahead for each in found.forecasts if each.name in BASELINES]
-    if real_time and any(baselines):
+    if any(baselines) and not _all_ahead(found):
         sentences.append("The baselines have seen later data, so theirs is not real-time skill.")
     starts = "1 start" if found.starts == 1 else f"{found.starts:,} starts"
     return [
@@ -53,6 +44,27 @@ def summary(found: Comparison) -> list[str]:
         f"on {starts} from {found.first_start} to {found.last_start}, "
         f"measured about {found.centre} (centring: {found.centring}).",
     ]
+
+
+def answers(found: Comparison) -> list[str]:
+    """The sentences that the summary leads with, of which the last is the recommendation."""
+    recommendation, *_ = _on_the_best(found)
+    if _all_ahead(found):
+        return [
+            "Every forecast here has seen later data, so none of this is real-time skill "
+            "and none is recommended.",
+            recommendation,
+        ]
+    ahead, real_time = _contenders(found, lookahead=True), _contenders(found, lookahead=False)
+    if len(ahead) < 2:
+        return [recommendation]
+    # A study of several strategies with look-ahead asks first of all how those compare.
+    posed = f"With look-ahead, the horizon is {_horizons(found, [*ahead.values()])}."
+    if not (remaining := [real_time[name] for name in ahead if name in real_time]):
+        return [posed, "That uses later data and is no forecast.", recommendation]
+    remaining += [e for e in found.forecasts if e.name == REFERENCE and not e.lookahead]
+    left = f"That uses later data. In real time it is {_horizons(found, remaining)}."
+    return [posed, left, recommendation]
 
 
 def describe_lead(found: Comparison, lead: int) -> str:
@@ -138,11 +150,14 @@ def _contenders(found: Comparison, *, lookahead: bool) -> dict[str, Standing]:
     return {each.name: each for each in own if each.lookahead == lookahead}
 
 
-def _on_lookahead(
-    found: Comparison, ahead: dict[str, Standing], real_time: dict[str, Standing]
-) -> list[str]:
-    """How far each forecast with look-ahead reaches, and what is left of that in real time."""
-    if not ahead:
+def _all_ahead(found: Comparison) -> bool:
+    return all(each.lookahead for each in found.forecasts)
+
+
+def _on_lookahead(found: Comparison) -> list[str]:
+    """Beside real-time forecasts, the horizon of one with look-ahead, or how several differ."""
+    ahead = _contenders(found, lookahead=True)
+    if not ahead or _all_ahead(found):
         return []
     if len(ahead) == 1:
         (only,) = ahead.values()
@@ -155,22 +170,17 @@ def _on_lookahead(
         for each in found.lookahead_differences
         if each.horizon.clear
     ]
-    sentences = [f"With look-ahead, the horizon is {_horizons(found, [*ahead.values()])}."]
-    if shorter := [name for name in ahead if any(name == loser for _, loser in clear)]:
-        longer = [name for name in ahead if all((name, each) in clear for each in shorter)]
-        rivals = _listed(longer) if longer else "at least one other"
-        verb = "falls" if len(shorter) == 1 else "fall"
-        sentences.append(f"{_listed(shorter)} {verb} clearly short of {rivals}.")
-    else:
-        sentences.append("The differences between them could be chance.")
-    if not (remaining := [real_time[name] for name in ahead if name in real_time]):
-        return [*sentences, "That uses later data and is no forecast."]
-    remaining += [e for e in found.forecasts if e.name == REFERENCE and not e.lookahead]
-    return [*sentences, f"That uses later data. In real time it is {_horizons(found, remaining)}."]
+    if not (shorter := [name for name in ahead if any(name == loser for _, loser in clear)]):
+        return ["With look-ahead, the differences in horizon could be chance."]
+    longer = [name for name in ahead if all((name, each) in clear for each in shorter)]
+    rivals = _listed(longer) if longer else "at least one other"
+    verb = "falls" if len(shorter) == 1 else "fall"
+    return [f"With look-ahead, {_listed(shorter)} {verb} clearly short of {rivals}."]
 
 
-def _on_the_best(found: Comparison, contenders: dict[str, Standing]) -> list[str]:
+def _on_the_best(found: Comparison) -> list[str]:
     """The forecast to use, or else the one that comes first, and the reasons against the rest."""
+    contenders = _contenders(found, lookahead=_all_ahead(found))
     name = found.recommended or found.leader
     if name is None or name not in contenders:
         return ["No real-time forecast but the baselines can be recommended."]
@@ -186,14 +196,13 @@ def _on_the_best(found: Comparison, contenders: dict[str, Standing]) -> list[str
             f"In real time its horizon is {reach}.",
         ]
     else:
-        why = f"each {reasons[name]}"
         if len(set(reasons.values())) > 1:
             why = f"{name} {reasons.pop(name)}"
         else:
-            reasons = {}
+            why, reasons = f"each {reasons[name]}", {}
         sentences = [
             f"No forecast is recommended for real time: {why}.",
-            f"{name} comes first, with a horizon of {reach}.",
+            f"Baselines aside, {name} comes first, with a horizon of {reach}.",
         ]
     assessment = next(each for each in found.assessments if each.name == name)
     return [

@@ -8,6 +8,7 @@ import pytest
 from calibrate.errors import InputError
 from calibrate.mjo import CONVENTIONS
 from calibrate.verification import baselines, compare, match, skill_table
+from calibrate.verification.summary import answers
 
 compare_forecasts = partial(compare.compare_forecasts, conventions=CONVENTIONS)
 STARTS, LEADS = np.arange(1000, 3900), np.arange(1, 17)
@@ -132,11 +133,12 @@ def test_strategies_with_look_ahead_are_compared_first_and_then_in_real_time(mod
         cases += [model(name, turn=turn - 0.15, lookahead=True), model(name, turn=turn)]
     found = compare_forecasts([*cases, *plain])
     a, b, c, d = (f"{each.horizon.value:.1f}" for each in found.forecasts[:4])
-    first, second, third, fourth, *_ = found.summary()
+    first, second, third = answers(found)
+    assert found.summary()[:3] == [first, second, third]
     assert first == f"With look-ahead, the horizon is {a} days for near and {c} for far."
-    assert second == "far falls clearly short of near."
-    assert f"In real time it is {b} days for near, {d} for far and " in third
-    assert fourth.startswith("No forecast is recommended for real time: each is clearly worse")
+    assert f"In real time it is {b} days for near, {d} for far and " in second
+    assert third.startswith("No forecast is recommended for real time: each is clearly worse")
+    assert "With look-ahead, far falls clearly short of near." in found.summary()
 
 
 def test_a_look_ahead_index_gives_no_real_time_skill(model, plain):
