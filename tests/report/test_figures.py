@@ -170,8 +170,9 @@ def _predicted(results, forecasts):
 )
 def test_a_spread_from_past_errors_is_called_so(results, draw):
     assert [results.calibration(name).spread for name in (PLAIN, AHEAD)] == ["model", "errors"]
-    assert "spread from past errors" in draw(results, forecasts=AHEAD).heading
-    assert "past errors" not in draw(results, forecasts=PLAIN).heading
+    marked, plain = (draw(results, forecasts=name) for name in (AHEAD, PLAIN))
+    assert "spread from past errors" in (marked.heading + marked.notice).lower()
+    assert "past errors" not in plain.heading + plain.notice
 
 
 def test_history_and_profiles_meet_at_the_tuned_value(results):

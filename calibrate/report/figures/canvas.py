@@ -29,7 +29,11 @@ Key: TypeAlias = Mapping[str, Style | Artist]
 
 WIDTH = 8  # inches. Half of it fills a phone's screen with text that can still be read.
 _LINE = 0.17  # inches, of the heading or the key
-_NOTICES = {"synthetic": "Synthetic data", "lookahead": "Look-ahead uses later data"}
+_NOTICES = {
+    "synthetic": "Synthetic data",
+    "lookahead": "Look-ahead uses later data",
+    "past_errors": "Spread from past errors",
+}
 # Journals refuse matplotlib's usual Type 3 fonts, and text drawn as outlines cannot be edited.
 _FONTS: Any = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}
 
@@ -74,9 +78,9 @@ class Canvas:
     ) -> tuple[Figure, list[list[Panel]]]:
         """A figure and its rows of panels, each about `height` inches tall.
 
-        `marks` says whether to label it "synthetic" and "lookahead". The panels fill the first
-        `count` cells, or else the `places`, which index the grid. Each has its own labels, since a
-        narrow page shows them one below another. `sharey` is as in `Figure.subplots`.
+        `marks` says which of the notices it bears. The panels fill the first `count` cells, or else
+        the `places`, which index the grid. Each has its own labels, since a narrow page shows them
+        one below another. `sharey` is as in `Figure.subplots`.
         """
         places, key = places or list(np.ndindex(shape))[:count], key or {}
         notice = " · ".join(text for mark, text in _NOTICES.items() if marks.get(mark))
@@ -87,7 +91,11 @@ class Canvas:
         else:
             labels = 0.7 if xlabel else 0.55
             figure = self._figure(shape[0] * (height + labels), heading, notice, key)
-            grid = figure.add_gridspec(*shape, left=0, right=1, wspace=0, width_ratios=width_ratios)
+            # Until the layout places them, the panels have about the width that it will give them.
+            share = max(1 - 0.6 * shape[1] / figure.get_figwidth(), 0.3)
+            grid = figure.add_gridspec(
+                *shape, left=0, right=share, wspace=0, width_ratios=width_ratios
+            )
             panels = [Panel(figure, grid[place]) for place in places]
             for panel in panels:
                 figure.add_subplot(panel)
@@ -104,9 +112,10 @@ class Canvas:
             heading += f" (subset: {self.subset})"
         letters = int(LETTERS_PER_INCH * (self.size[0] if self.size else WIDTH))
         if len(notice) > letters / 2:  # too long to share a line with the heading
-            title = " \n" + textwrap.fill(heading, letters)
+            corner = textwrap.wrap(notice, letters)
+            title = " \n" * len(corner) + textwrap.fill(heading, letters)
         else:
-            title = textwrap.fill(heading, letters - len(notice))
+            corner, title = [notice], textwrap.fill(heading, letters - len(notice))
         lines = title.count("\n") + 1 + math.ceil(len(key) / _key_columns(key, letters))
         figure = ReportFigure(
             self.size or (WIDTH, height + _LINE * (lines + 1)),
@@ -118,7 +127,16 @@ class Canvas:
         legend.set_title(title)
         legend.get_title().set(color=INK, multialignment="left", **PLAIN)
         inset = figure.transFigure + ScaledTranslation(-0.04, -0.06, figure.dpi_scale_trans)
-        figure.text(1, 1, notice, color=CAUTION, size=SMALL, ha="right", va="top", transform=inset)
+        figure.text(
+            1,
+            1,
+            "\n".join(corner),
+            color=CAUTION,
+            size=SMALL,
+            ha="right",
+            va="top",
+            transform=inset,
+        )
         return figure
 
 

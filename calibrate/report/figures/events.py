@@ -160,10 +160,10 @@ def reliability_figure(
         key = {**key, "reliable with so few members": _SMALL_ENSEMBLE}
     figure, grid = canvas.subplots(
         _shape(len(rules)),
-        styles.spread_heading(results, cases),
-        styles.marks([cases]),
+        f"{choices.subject(results, cases.name)}, {styles.mode(cases.lookahead)}",
+        styles.spread_marks(results, [cases]),
         {**key, "share of forecasts": Patch(facecolor=FAINT)},
-        height=1.5 if len(rules) > 3 else 2.1,
+        height=1.35 if len(rules) > 3 else 2.1,
         xlabel="Forecast probability",
         count=len(rules),
     )

@@ -14,7 +14,7 @@ from calibrate.report.figures import styles
 from calibrate.report.figures.canvas import WIDTH, Ax, Canvas, Size
 from calibrate.report.figures.ensembles import Path, draw_planes, draw_plume, plane_key, plume_key
 from calibrate.report.figures.panel import Panel
-from calibrate.report.figures.styles import OBSERVED_PATH, PAST_ERRORS, lead_label
+from calibrate.report.figures.styles import OBSERVED_PATH, lead_label
 from calibrate.report.selection import Names, Run, one_forecast, select
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import Cases
@@ -66,8 +66,8 @@ def plume_figure(
     columns = range(1 if len(shown) > 1 else min(len(record.columns), 3))
     figure, rows = canvas.subplots(
         (len(starts), len(shown) * len(columns)),
-        _heading(results, name),
-        styles.marks(shown),
+        choices.subject(results, name),
+        styles.spread_marks(results, shown),
         plume_key(styles.in_time(results, shown[0]), "of members"),
         height=1.05,
         xlabel=lead_label(clock),
@@ -128,7 +128,7 @@ def phase_figure(
     style = styles.in_time(results, shown[0])
     key = {"observed": OBSERVED_PATH, "mean": style} | plane_key(style, record.clock.noun)
     count, across = len(starts) * len(shown), max(len(starts), 2)
-    heading, marks = _heading(results, name), styles.marks(shown)
+    heading, marks = choices.subject(results, name), styles.spread_marks(results, shown)
     shape = -(-count // across), across
     figure, rows = canvas.subplots(
         shape, heading, marks, key, height=WIDTH / across - 0.5, count=count
@@ -173,13 +173,6 @@ def example_forecasts(
             f"The forecast of {cases.name} from {record.clock.label(lost[0])} diverges."
         )
     return [whole.select([start]) for start in starts]
-
-
-def _heading(results: Results, name: str) -> str:
-    subject = choices.subject(results, name)
-    return (
-        f"{subject}, with {PAST_ERRORS}" if choices.spread_from_errors(results, name) else subject
-    )
 
 
 def _label(panel: Panel, title: str, cases: Cases, shown: Sequence[Cases]) -> None:

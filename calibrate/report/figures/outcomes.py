@@ -144,12 +144,12 @@ def rank_figure(
     if lead is None and ahead.size:
         leads |= {ahead[len(ahead) // 15], ahead[-1]}
     columns, colour = cases.columns[: choices.MOST_COLUMNS], (colours(results)[cases.name], 0.6)
-    heading = styles.spread_heading(results, cases)
+    heading = f"{choices.subject(results, cases.name)}, {styles.mode(cases.lookahead)}"
     even: Style = {"color": INK, "linewidth": 0.9}
     key: Key = {"share of outcomes": Patch(facecolor=colour), "if the spread were right": even}
     shape, xlabel = (len(columns), len(leads)), "Percentile of the forecast"
     figure, grid = canvas.subplots(
-        shape, heading, styles.marks([cases]), key, height=0.85, xlabel=xlabel
+        shape, heading, styles.spread_marks(results, [cases]), key, height=0.85, xlabel=xlabel
     )
     shares = {each: rank_histogram(cases, each) for each in sorted(leads)}
     top = max(0.2, 1.05 * np.nan_to_num(list(shares.values())).max())

@@ -28,7 +28,6 @@ from calibrate.report.figures.styles import (
     GUIDANCE,
     OBSERVED_PATH,
     PALETTE,
-    PAST_ERRORS,
     Style,
 )
 
@@ -74,7 +73,7 @@ def forecast_figure(
     """
     canvas = Canvas(size, ax)
     if isinstance(outlook, Outlook):
-        calibration, record = outlook.calibration, outlook.record
+        calibration = outlook.calibration
         forecast = replace(
             outlook.latest,
             name=calibration.strategy,
@@ -82,34 +81,26 @@ def forecast_figure(
             tuned_with_lookahead=calibration.future_starts,
             synthetic=outlook.latest.synthetic or calibration.data.synthetic,
         )
-        date = record.clock.label(forecast.starts[0])
-        return _draw(
-            canvas, forecast, record, _heading(forecast, date, calibration.spread == "errors")
-        )
+        return _draw(canvas, forecast, outlook.record, calibration.spread == "errors")
     forecast, record = last_forecast(outlook, data, options)
-    from_errors = "real-time errors" in outlook.attrs.get("notes", "")
+    past_errors = "real-time errors" in outlook.attrs.get("notes", "")
     if data is not None:
         record = record if guidance is None else with_guidance(record, guidance, lookahead=True)
-        date = record.clock.label(forecast.starts[0])
-        return _draw(canvas, forecast, record, _heading(forecast, date, from_errors))
+        return _draw(canvas, forecast, record, past_errors)
     date = str(np.ravel(outlook["init"])[-1]).replace("T", " ").partition(" 00:00:00")[0]
     noun = outlook["lead"].attrs.get("units", "days")[:-1]
-    return _draw(canvas, forecast, record, _heading(forecast, date, from_errors), noun)
-
-
-def _heading(forecast: Forecasts, date: str, from_errors: bool) -> str:
-    heading = f"Forecast from {date} by strategy {forecast.name}"
-    if forecast.tuned_with_lookahead:
-        heading += ", tuned with look-ahead"
-    if from_errors and forecast.covariance is not None:
-        heading += f", with {PAST_ERRORS}"
-    return heading
+    return _draw(canvas, forecast, record, past_errors, date, noun)
 
 
 def _draw(
-    canvas: Canvas, forecast: Forecasts, record: Record, heading: str, lead_noun: str = ""
+    canvas: Canvas,
+    forecast: Forecasts,
+    record: Record,
+    past_errors: bool,
+    date: str = "",
+    lead_noun: str = "",
 ) -> Figure:
-    """With a `lead_noun`, the record is empty and the axis counts leads of that name."""
+    """Draw the plumes and the plane. An empty record needs the `date` and the `lead_noun`."""
     start, last = int(forecast.starts[0]), int(forecast.leads[-1])
     noun, run = lead_noun or record.clock.noun, _guiding_run(forecast, record)
     style: Style = {"color": PALETTE[0], "linewidth": 1.5}
@@ -124,7 +115,11 @@ def _draw(
         key = {name: each for name, each in key.items() if name not in ("observed", "start")}
     if np.isfinite(run).any():
         key["guidance"] = _RUN
+    heading = f"Forecast from {date or record.clock.label(start)} by strategy {forecast.name}"
+    if forecast.tuned_with_lookahead:
+        heading += ", tuned with look-ahead"
     marks = {"lookahead": forecast.lookahead, "synthetic": forecast.synthetic}
+    marks["past_errors"] = past_errors and forecast.covariance is not None
     if planar:  # The plumes lie one above another, to the right of a plane as tall as all of them.
         places = [*((row, 1) for row in range(count)), (slice(None), 0)]
         height = 4.1 / count - 0.55
@@ -150,6 +145,7 @@ def _draw(
             panel.curve(forecast.valid[0], run[:, column], "guidance", **_RUN)
     if planar:
         reach, plane = last if last < 6 else max(last // 2, int(forecast.leads[0])), panels[-1]
+        plane.table_name = "path"
         within, pair = forecast.leads <= reach, plane_columns(record)
         if np.isfinite(guided := run[within][:, pair]).all(axis=1).any():
             plane.plot(*guided.T, label="guidance", **_RUN)

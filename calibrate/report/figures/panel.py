@@ -13,7 +13,7 @@ from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from calibrate.data import Clock
-from calibrate.report.figures.styles import CAUTION, FAINT, FONT, INK, MUTED, PLAIN, SMALL, shorten
+from calibrate.report.figures.styles import CAUTION, FAINT, INK, MUTED, PLAIN, SMALL, shorten
 from calibrate.report.figures.ticks import (
     Spaced,
     plain_number,
@@ -94,7 +94,8 @@ class Panel(Axes):
     def _wrap_title(self, renderer: Any) -> None:
         """Break the title into lines until it fits. Matplotlib wraps only at the figure's edge."""
         title = self.heading.get_text().replace("\n", " ")
-        letters, room = len(title), self.bbox.width + self.figure.dpi * FONT / 72 / 3
+        letters = len(title)
+        room = (self.bbox.width + self.inches * self.figure.dpi) / 2  # a square has some beside it
         self.heading.set_text(title)
         while letters > 9 and self.heading.get_window_extent(renderer).width > room:
             letters = int(0.9 * letters)
@@ -103,7 +104,7 @@ class Panel(Axes):
 
     @property
     def inches(self) -> float:
-        """The panel's width, which until the figure is laid out includes that of its labels."""
+        """The panel's width, without its labels."""
         box = self.get_position(original=True).transformed(self.figure.transSubfigure)
         return box.width / self.figure.dpi
 
@@ -120,7 +121,7 @@ class Panel(Axes):
             if self.figure.figure.get_layout_engine() is None:  # which would measure it later
                 self._wrap_title(None)
         if x:
-            self.set_xlabel(shorten(x, max(self.letters, 26)), color=MUTED, labelpad=3, **PLAIN)
+            self.set_xlabel(shorten(x, max(self.letters + 4, 26)), color=MUTED, labelpad=3, **PLAIN)
         if y:
             self.set_ylabel(shorten(y, 30), color=MUTED, labelpad=3, **PLAIN)
 
@@ -158,7 +159,7 @@ class Panel(Axes):
 
     def lead_axis(self, last: float) -> None:
         self.set_xlim(0, max(last, 1))
-        self.count_axis(7 if self.inches > 3.2 else 4, (1, 2, 3, 5, 6, 10))
+        self.count_axis(7 if self.inches > 3 else 4, (1, 2, 3, 5, 6, 10))
 
     def labelled_axis(self, labels: Mapping[float, str]) -> None:
         """Put ticks along x at these places, as far as their labels fit."""
@@ -171,7 +172,7 @@ class Panel(Axes):
         if clock.uneven:  # each row lies at its true time
             self.set_xscale("function", functions=true_times(clock, period))
         self.set_xlim(period.start, max(period.stop - 1, period.start + 1))
-        if labels := round_times(clock, period, min(most, max(self.letters // 11, 3))):
+        if labels := round_times(clock, period, min(most, max(self.letters // 10, 3))):
             self.labelled_axis(labels)
         else:
             self.count_axis(most - 2)

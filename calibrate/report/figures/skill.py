@@ -23,7 +23,6 @@ from calibrate.report.figures.canvas import Ax, Canvas, Size
 from calibrate.report.figures.panel import Panel
 from calibrate.report.figures.scales import SCALES, Scale, share_scale
 from calibrate.report.figures.styles import (
-    PAST_ERRORS,
     Style,
     colours,
     lead_label,
@@ -285,7 +284,7 @@ def _heading(results: Results, shown: Sequence[Cases], scores: Sequence[str]) ->
     heading += f"{comparison.first_start} to {comparison.last_start}"
     names = dict.fromkeys(each.name for each in shown if spread_from_errors(results, each.name))
     if names and _OF_THE_SPREAD.intersection(scores):
-        heading += f", with {PAST_ERRORS} for {listed(list(names))}"
+        heading += f", with spread from past errors for {listed(list(names))}"
     return heading
 
 

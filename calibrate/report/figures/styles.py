@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from calibrate.data import Clock
 from calibrate.report.cells import counted
-from calibrate.report.choices import contenders, spread_from_errors, subject
+from calibrate.report.choices import contenders, spread_from_errors
 from calibrate.report.selection import Selection
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Cases
@@ -35,8 +35,6 @@ _BASELINES = {
 DASHES = (0, (3.5, 1.5))
 BACKDROP: Style = {"color": "#9aa3ad", "linewidth": 0.9}
 OBSERVED_PATH: Style = {"color": OBSERVED, "linewidth": 1}
-
-PAST_ERRORS = "spread from past errors"
 
 
 def colours(results: Results) -> dict[str, str]:
@@ -74,6 +72,11 @@ def marks(shown: Sequence[Cases]) -> dict[str, bool]:
     return {mark: any(getattr(each, mark) for each in shown) for mark in ("lookahead", "synthetic")}
 
 
+def spread_marks(results: Results, shown: Sequence[Cases]) -> dict[str, bool]:
+    """The marks of a figure that draws the spread of one forecast, in one version or both."""
+    return marks(shown) | {"past_errors": spread_from_errors(results, shown[0].name)}
+
+
 def name(cases: Cases) -> str:
     short = shorten(cases.name, 44)
     return f"{short}, look-ahead" if cases.lookahead else short
@@ -81,12 +84,6 @@ def name(cases: Cases) -> str:
 
 def mode(lookahead: bool) -> str:
     return "with look-ahead" if lookahead else "in real time"
-
-
-def spread_heading(results: Results, cases: Cases) -> str:
-    """The heading of a figure that shows the spread of one forecast."""
-    heading = f"{subject(results, cases.name)}, {mode(cases.lookahead)}"
-    return f"{heading}, with {PAST_ERRORS}" if spread_from_errors(results, cases.name) else heading
 
 
 def score_units(cases: Cases) -> str:

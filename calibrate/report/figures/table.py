@@ -28,8 +28,8 @@ def figure_table(figure: Figure, *, digits: int | None = None) -> pd.DataFrame:
     DataFrame
         One row for each panel and each place along its x axis, or along a path in a plane. The
         first column names the panel, the next hold that place and the lead, and then each curve
-        and each edge of a band has a column. The columns `synthetic` and `lookahead` are added
-        where they apply and no name says so.
+        and each edge of a band has a column. The columns `synthetic`, `lookahead` and
+        `past_errors` are added where the figure bears that notice and no name says so.
 
     Examples
     --------

@@ -20,7 +20,6 @@ from calibrate.report.figures.panel import Panel
 from calibrate.report.figures.styles import (
     INK,
     MUTED,
-    PAST_ERRORS,
     SMALL,
     Style,
     colours,
@@ -197,7 +196,7 @@ def draw_variables(
         markevery = index * max(every // _MOST_CURVES, 1) % every, every
         panel.curve(leads, values, name, markevery=markevery, **key[name])
     panel.lead_axis(leads[-1])
-    add_key(panel, key, panel.letters - 6, fontsize=SMALL, labelspacing=0.3).set_in_layout(False)
+    add_key(panel, key, panel.letters, fontsize=SMALL, labelspacing=0.3).set_in_layout(False)
 
 
 def _own_ensemble(
@@ -212,6 +211,6 @@ def _own_ensemble(
     when = f"{styles.mode(cases.lookahead)} from {cases.clock.label(start)}"
     heading = f"{choices.subject(results, name)}: the model's own ensemble, {when}, {detail}"
     if choices.spread_from_errors(results, name):
-        heading += f". Its forecasts have {PAST_ERRORS} instead."
+        heading += ". Its forecasts have spread from past errors instead."
     (forecast,) = example_forecasts(results, cases, [start], last, own=True)
     return forecast, heading, styles.marks([cases])

@@ -305,7 +305,9 @@ def _search(results: Results) -> list[Part]:
     ]
     searched = [name for name, tuned in results.strategies.items() if tuned.profiles]
     profiled = [name for name in searched if name in (recommended(results), featured(results))]
-    for name in profiled or searched[:1]:
+    if searched and not profiled:
+        profiled = [searched[0]]
+    for name in profiled:
         if results.calibration(name).uncertainty:
             caption = "One parameter moves, and the others are tuned again to make up for it."
         else:
