@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-_HYPHENED = re.compile(r"\d{4}-\d\d-\d\d|(?<= )-[\d.]+")
+_HYPHENED = re.compile(r"\d{4}-\d\d-\d\d|(?<= )-[\d.]+|\b\d\w{0,9}-\w{1,12}\b")
 
 
 def render(template: str, **content: Any) -> str:
@@ -23,5 +23,5 @@ def _environment() -> jinja2.Environment:
 
 
 def _prose(text: str) -> Markup:
-    """Text in which no line breaks within a date, or after the sign of a number."""
+    """Text in which no line breaks within a date or a name like 2-linear2d, or after a sign."""
     return Markup(_HYPHENED.sub(r'<span class="whole">\g<0></span>', str(escape(text))))

@@ -63,6 +63,20 @@ def visit(crowded):
         yield visit
 
 
+def test_the_first_screen_gives_the_look_ahead_horizons_and_then_those_in_real_time(visit, results):
+    posed, real, advice = visit(390).locator(".answer").all()
+    for answer, lookahead, words in (posed, True, "With look-ahead"), (real, False, "In real time"):
+        (standing,) = [
+            each
+            for each in results.comparison.forecasts
+            if (each.name, each.lookahead) == ("_$x^{$", lookahead)
+        ]
+        assert (
+            words in answer.inner_text() and f"{standing.horizon.value:.1f}" in answer.inner_text()
+        )
+    assert advice.bounding_box()["y"] + advice.bounding_box()["height"] < 844
+
+
 def test_the_page_loads_offline_and_its_files_download(visit, crowded):
     requests, errors = [], []
 
@@ -72,7 +86,7 @@ def test_the_page_loads_offline_and_its_files_download(visit, crowded):
 
     tab = visit(prepare=listen)
     assert tab.evaluate("document.scripts.length") == 0
-    assert tab.inner_text(".answer").startswith("Use <script>:")
+    assert tab.locator(".answer").last.inner_text().startswith("Use <script>:")
     for kind in "svg", "csv":
         with tab.expect_download() as started:
             tab.click(f"a[download='correlation-and-rmse.{kind}']")

@@ -132,7 +132,7 @@ def test_without_validation_the_page_shows_the_fit_and_no_skill(diffuse, publish
     page = publish(diffuse)
     kinds = "Parameters of", "The fit of", "Hidden states of", "Residuals of"
     expected = {f"{kind} {name}" for kind in kinds for name in diffuse.strategies}
-    assert page.titles == expected | {"Likelihood", "Strategies"}
+    assert page.titles == expected | {"Likelihood", "Strategies", "All strategies"}
     assert "<free>" not in page.html and "cannot be shown" not in page.text
     assert '<p class="caution">The residuals of tight for flow fail' in page.html
     assert "The residuals of <free> pass their checks." in page.text

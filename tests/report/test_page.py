@@ -30,6 +30,7 @@ def test_each_entry_of_the_menu_has_its_section_and_one_leads_to_the_parameters(
     assert list(entries) == re.findall(r'<(?:header|section) id="(.*?)"', page.html)
     assert entries["parameters"] == "Parameters"
     section = unescape(page.html.partition('id="parameters"')[2].partition("</section>")[0])
+    assert "All strategies" in section
     assert all(f"Parameters of {name}" in section for name in results.strategies)
 
 
@@ -80,7 +81,8 @@ def test_a_flipped_forecast_is_named_at_the_top_and_nothing_is_recommended(resul
 def test_a_part_that_cannot_be_drawn_says_why(results, publish):
     def unstable(tuned):
         parameters = tuned.calibration.parameters | {"d_u": -4000.0}
-        calibration = tuned.calibration.model_copy(update={"parameters": parameters, "ranges": {}})
+        fixed = {"parameters": parameters, "ranges": {}, "uncertainty": {}}
+        calibration = tuned.calibration.model_copy(update=fixed)
         return tuned.model_copy(update={"calibration": calibration, "profiles": []})
 
     strategies = {name: unstable(tuned) for name, tuned in results.strategies.items()}

@@ -189,7 +189,7 @@ def residual_figure(
         dots, order = _dots(count, colour), np.arange(1, count + 1)
         series.axhspan(*ndtri([0.025, 0.975]), color=FAINT, alpha=0.6, linewidth=0)
         series.curve(order, values, "residual", **dots)
-        series.label(f"{column}: {residuals.inside / count:.0%} within the 95% band", x=first)
+        series.label(f"{column}: residuals", x=first)
         series.count_axis(4)
 
         lags, chance = np.arange(1, len(residuals.pairs) + 1), 1.96 / np.sqrt(residuals.pairs)

@@ -41,7 +41,8 @@ class Panel(Axes):
     """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, facecolor="white", **options)
+        super().__init__(*arguments, **options)
+        self.patch.set_visible(False)  # the figure behind it is white
         self._set_up()
 
     @classmethod
@@ -63,9 +64,11 @@ class Panel(Axes):
         for name, spine in self.spines.items():
             spine.set_color(FAINT)
             spine.set_visible(name in ("left", "bottom"))
-        self.tick_params(labelsize=SMALL, color=FAINT, labelcolor=MUTED, length=2, left=False)
-        for axis, bins in (self.xaxis, 4), (self.yaxis, 5):
-            axis.set_major_locator(Spaced(MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=3)))
+        self.tick_params(
+            labelsize=SMALL, color=FAINT, labelcolor=MUTED, length=2, left=False, bottom=False
+        )
+        for axis in self.xaxis, self.yaxis:
+            axis.set_major_locator(Spaced(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3)))
             axis.set_major_formatter(plain_number)
 
     def get_default_bbox_extra_artists(self) -> list[Artist]:
@@ -169,6 +172,7 @@ class Panel(Axes):
     def time_axis(self, clock: Clock, period: range, most: int = 5) -> None:
         """Write times along an axis of steps. Matplotlib's own dates know only one calendar."""
         self.clock = clock
+        self.tick_params(bottom=True)  # since a time's label is wide
         if clock.uneven:  # each row lies at its true time
             self.set_xscale("function", functions=true_times(clock, period))
         self.set_xlim(period.start, max(period.stop - 1, period.start + 1))

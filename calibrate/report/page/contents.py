@@ -201,8 +201,8 @@ _FIT = (
     ),
     (
         "Residuals of {}",
-        "If the model is right, they show no pattern, their autocorrelations mostly stay in the "
-        "shading, and their quantiles follow the line.",
+        "If the model is right, they show no pattern, 95% of them and of their autocorrelations "
+        "stay in the shading, and their quantiles follow the line.",
         fit.residual_figure,
     ),
 )
@@ -243,9 +243,11 @@ def sections(results: Results) -> list[Section]:
         for name in fitted(results)
         for title, caption, figure in _FIT
     ]
+    caution = tables.CONFIRMED_SCORES if tables.scored_apart(results) else ""
+    strategies = Part("Strategies", caution, tables.strategies_table)
     return [
         Section("", [_HORIZONS, *rankings]),
-        Section("Parameters", _parameters(results)),
+        Section("Parameters", [strategies, *_parameters(results)]),
         Section("Comparison", _comparisons(folds=False) if results.cases else []),
         Section("The fit", fits),
         Section("Skill by lead", _SKILL),
@@ -270,28 +272,26 @@ def sections(results: Results) -> list[Section]:
 
 
 def _parameters(results: Results) -> list[Part]:
-    """A table for each strategy, the best first. Of more than two, the others are folded."""
+    """The strategies side by side, and then a table for each. All but the best are folded."""
     ordered = dict.fromkeys([recommended(results), *fitted(results), *results.strategies])
     names = [name for name in ordered if name in results.strategies]
     intervals = "Each interval allows for changes in the other parameters."
-    return [
+    each_alone = [
         Part(
             f"Parameters of {name}",
             intervals if results.calibration(name).uncertainty else "",
             partial(estimates.estimates_table, name=name),
-            folded=len(names) > 2 and name != names[0],
+            folded=name != names[0],
         )
         for name in names
     ]
+    if len(names) < 2:
+        return each_alone
+    return [Part("All strategies", "", estimates.parameters_table), *each_alone]
 
 
 def _search(results: Results) -> list[Part]:
     parts = [
-        Part(
-            "Strategies",
-            tables.CONFIRMED_SCORES if tables.scored_apart(results) else "",
-            tables.strategies_table,
-        ),
         Part(
             "Search",
             "The worst trials are off the axis. A vertical line begins a finer stage.",

@@ -8,20 +8,18 @@ import calibrate
 from calibrate.files import write_text
 from calibrate.forecast import Calibration
 from calibrate.parallel import lean
-from calibrate.report.cells import listed
 from calibrate.report.figures.styles import colours
 from calibrate.report.glossary import Glossary
 from calibrate.report.methods import methods_paragraph
 from calibrate.report.page import contents
 from calibrate.report.page.parts import Rendered, render_part, slug
 from calibrate.report.reasons import why_recommended
-from calibrate.report.remarks import misfits
+from calibrate.report.remarks import needs_attention
 from calibrate.report.selection import opened
 from calibrate.report.templates import render
 from calibrate.report.trust import on_spread
 from calibrate.study.results import Results
-from calibrate.verification.baselines import BASELINES, REFERENCE
-from calibrate.verification.summary import SYNTHETIC
+from calibrate.verification.summary import SYNTHETIC, answers
 
 
 class _Shown(NamedTuple):
@@ -51,19 +49,22 @@ def write_report(results: Results | str | Path, path: str | Path) -> None:
     >>> report.write_report("runs/nile", "nile.html")
     """
     results = opened(results)
-    answer, *details = (each for each in results.summary() if each != SYNTHETIC)
-    cautions, paragraphs = _cautions(results), [" ".join(details)]
+    sentences = [each for each in results.summary() if each != SYNTHETIC]
+    count = len(answers(results.comparison)) if results.cases else 1
+    headlines, details = sentences[:count], sentences[count:]
+    cautions = [each for each in needs_attention(results) if each not in results.notes]
+    paragraphs = [" ".join(details)]
     if results.cases:
         paragraphs += map(" ".join, [why_recommended(results.comparison), on_spread(results)])
     glossary = Glossary(results)
-    terms = glossary.new_in(answer, *cautions, *paragraphs)
+    terms = glossary.new_in(*headlines, *cautions, *paragraphs)
     opening, *sections = _sections(results, glossary)
     page = render(
         "page/page.html",
         name=results.name,
         synthetic=results.synthetic,
         kind="forecast" if results.cases else "fit",
-        answer=answer,
+        answers=headlines,
         cautions=cautions,
         paragraphs=list(filter(None, paragraphs)),
         terms=terms,
@@ -88,21 +89,6 @@ def _sections(results: Results, glossary: Glossary) -> list[_Shown]:
         explained = [(each, glossary.new_in(*each.words)) for each in made]
         shown.append(_Shown(title, slug(title), introduction, terms, explained))
     return shown
-
-
-def _cautions(results: Results) -> list[str]:
-    """What must not be missed about any forecast or fit, and about the recommended forecast."""
-    if not results.cases:
-        return [each for each in results.remarks if each not in results.notes]
-    comparison = results.comparison
-    name, cautions = comparison.recommended, [*comparison.faults, *misfits(results)]
-    for each in comparison.differences:
-        scores = {"horizon": each.horizon, "RMSE": each.rmse, "log score": each.log_score}
-        worse = [score for score, found in scores.items() if found.verdict == "worse"]
-        if worse and each.name == name and each.against in BASELINES:
-            baseline = f"plain {REFERENCE}" if each.against == REFERENCE else each.against
-            cautions.append(f"The {baseline} is clearly better than {name} in {listed(worse)}.")
-    return cautions
 
 
 def _notes(results: Results) -> list[str]:
