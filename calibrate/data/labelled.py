@@ -14,7 +14,7 @@ from calibrate.data.names import clean_name, find_column
 from calibrate.data.options import TableOptions
 from calibrate.data.reshape import matching
 from calibrate.data.table import UNNAMED, Table, flat_names
-from calibrate.data.times import time_roles
+from calibrate.data.time_columns import time_roles
 from calibrate.errors import InputError
 
 if TYPE_CHECKING:
@@ -162,7 +162,9 @@ def masked(
             "scale_factor", 1
         )
         packed = packed if stored.kind == "f" else packed.round()
-    unwritten = (packed == default_fillvals.get(stored.str[1:])) & ("_FillValue" not in encoding)
+    unwritten = np.zeros(values.shape, bool)
+    if "_FillValue" not in encoding:
+        unwritten = packed == default_fillvals.get(stored.str[1:])
     keys, ends = ["valid_min", "valid_max"], [attrs.get("valid_min"), attrs.get("valid_max")]
     if np.size(attrs.get("valid_range", ())) == 2:
         keys, ends = ["valid_range", "valid_range"], list(attrs["valid_range"])
@@ -177,7 +179,8 @@ def masked(
                 outside |= found
                 broken[key] = f"{key} of {' to '.join(f'{e:g}' for e in np.ravel(attrs[key]))}"
     invalid = Invalid(values[outside], " and ".join(broken.values())) if broken else None
-    return np.where(unwritten | outside, np.nan, values), invalid
+    absent = unwritten | outside
+    return (np.where(absent, np.nan, values) if absent.any() else values), invalid
 
 
 def bounds_name(data: xr.Dataset, time: str) -> str | None:

@@ -10,7 +10,7 @@ from statistics import multimode
 from calibrate.data.dates import TIME_OF_DAY, is_date
 from calibrate.data.numerals import decimal_marks, is_blank
 from calibrate.data.table import flat_names
-from calibrate.data.times import time_roles
+from calibrate.data.time_columns import time_roles
 
 SHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?])")
 _COMMENT_MARKS = ("#", "%", "!", "//")
@@ -205,7 +205,7 @@ def joined_header(above: Sequence[str], number: int, separator: str) -> list[str
     return names
 
 
-def time_columns(names: Sequence[str]) -> range:
+def times_across(names: Sequence[str]) -> range:
     """The columns that are named by dates or by years in a row, if the time runs across."""
 
     def run(belongs: Callable[[str], object]) -> range:
@@ -225,7 +225,7 @@ def time_columns(names: Sequence[str]) -> range:
 
 def find_time_header(lines: Sequence[str], separator: str) -> int | None:
     """Which of the first lines names its columns by their times."""
-    found = (n for n, line in enumerate(lines[:20]) if time_columns(split(line, separator)))
+    found = (n for n, line in enumerate(lines[:20]) if times_across(split(line, separator)))
     return next(found, None)
 
 

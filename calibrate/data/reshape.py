@@ -10,13 +10,13 @@ import pandas as pd
 from calibrate import limits
 from calibrate.arrays import Mask
 from calibrate.data.dates import check_dates, is_month_name, month_number
-from calibrate.data.layout import time_columns
+from calibrate.data.layout import times_across
 from calibrate.data.missing import among
 from calibrate.data.names import clean_name, find_column
 from calibrate.data.numerals import to_numbers
 from calibrate.data.options import TableOptions
 from calibrate.data.table import UNNAMED, Table, whole_numbers
-from calibrate.data.times import time_roles
+from calibrate.data.time_columns import time_roles
 from calibrate.errors import InputError
 
 _SUMMARY = re.compile(r"ann|year|season|mean|av|sum|tot|$", re.IGNORECASE)
@@ -25,7 +25,7 @@ _SUMMARY = re.compile(r"ann|year|season|mean|av|sum|tot|$", re.IGNORECASE)
 def reshaped(table: Table, options: TableOptions) -> Table:
     """The selected rows, with any dates or months that run across put one below the other."""
     table = _selected(table, options)
-    if dates := time_columns(table.names):
+    if dates := times_across(table.names):
         return _dates_down(table, dates, options)
     year = _year_column(table)
     if months := month_columns(table.names, table.texts(year, 1)[0], table.source):

@@ -9,7 +9,7 @@ from calibrate.data.options import TableOptions
 from calibrate.data.reshape import is_year, month_columns
 from calibrate.data.table import Table
 from calibrate.data.textfile import TextFile, open_text
-from calibrate.data.times import time_roles
+from calibrate.data.time_columns import time_roles
 from calibrate.errors import InputError
 
 _NUMBER = r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?"

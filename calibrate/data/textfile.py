@@ -208,7 +208,7 @@ def _table_below(
 ) -> tuple[list[str], range]:
     """The names on the `line` that the user gave, and which of the `kept` lines are their rows."""
     header = layout.header_names(lines[line - 1], separator) if kept else []
-    if layout.time_columns(header):
+    if layout.times_across(header):
         return header, _rows_of_values(kept, 0, separator, path)
     end = layout.find_second_header(kept, separator, header)
     if not (body := layout.find_body(kept[:end], separator)):

@@ -1,4 +1,4 @@
-"""Which columns of a table hold its time, and what they say."""
+"""Each row's time, from the columns that hold it."""
 
 import re
 from collections.abc import Sequence
@@ -13,38 +13,27 @@ from calibrate.data.calendars import DAY, from_days, to_days
 from calibrate.data.clock import Clock
 from calibrate.data.dates import (
     check_dates,
-    is_date,
     month_number,
     parse_clock_times,
     parse_dates,
     parse_times_of_day,
 )
-from calibrate.data.names import find_column
-from calibrate.data.numerals import decimal_marks, to_numbers
+from calibrate.data.numerals import to_numbers
 from calibrate.data.options import TableOptions
 from calibrate.data.table import Place, Table, distinct_texts, first_row, whole_numbers
+from calibrate.data.time_columns import (
+    ROLES,
+    begins_with_date,
+    date_parts,
+    find_time_column,
+    is_compact,
+    time_roles,
+)
 from calibrate.data.weeks import week_starts, written_weeks
 from calibrate.errors import InputError
 
-_ROLES = {
-    "date": ("date", "dates", "datetime", "timestamp", "yyyymmdd", "yyyymm"),
-    "year": ("year", "yr", "yyyy", "isoyear", "epiyear", "mmwryear"),
-    "month": ("month", "mon", "mo", "mm", "seas", "season"),
-    "week": ("week", "wk", "yearweek", "yyyyww", "isoweek", "epiweek", "mmwrweek"),
-    "day": ("day", "dy", "dd", "doy"),
-    "pentad": ("pentad",),
-    "quarter": ("quarter", "qtr"),
-    "hour": ("hour", "hr", "hh"),
-    "minute": ("minute",),
-    "step": ("time", "step", "t"),
-}
 _UNITS = {unit: unit for unit in ("year", "month", "day", "hour")}
 _UNITS |= {"yr": "year", "yyyy": "year", "hr": "hour"}
-# Names that a measured quantity may have too, as hours of sunshine and a temperature T do.
-_PERHAPS_TIME = re.compile(
-    r"t|(?:year|month|week|day|hour|hr|minute|second|step|time)s?|(?:time|t)[ _(\[].*",
-    re.IGNORECASE,
-)
 _BEFORE_PRESENT = re.compile(
     r"(?<![a-z])(?:(?:k?yrs?|k?a|cal|age)?(?:bp|b2k)|[km]a|[km]ya|ago)(?![a-z])"
 )
@@ -82,25 +71,11 @@ class Stamps:
         return np.nan_to_num(self.seconds) + to_days(year, month, day, "standard") * float(DAY)
 
 
-def time_roles(names: Sequence[str]) -> dict[str, int]:
-    """The columns whose names say that they hold the time or a part of it."""
-    lowered = [re.sub(r"(?<=[a-z])[-_ ](?=week|year)", "", name.lower()) for name in names]
-    # Away from the first column T is a temperature, and without a year, mm is rain.
-    lowered[1:] = ["" if name == "t" else name for name in lowered[1:]]
-    if not set(lowered) & set(_ROLES["year"]):
-        lowered = ["" if len(name) == 2 else name for name in lowered]
-    return {
-        role: found[0]
-        for role, spellings in _ROLES.items()
-        if (found := [lowered.index(name) for name in spellings if name in lowered])
-    }
-
-
 def read_times(table: Table, options: TableOptions, series: Sequence[Integers]) -> Stamps:
     """The times of a table, whose `series` are given by their rows."""
     roles = {role: c for role, c in time_roles(table.names).items() if c not in table.labels}
     spent = {*roles.values(), *(column for column, name in enumerate(table.names) if not name)}
-    if (column := _time_column(table, options, roles, series)) is None:
+    if (column := find_time_column(table, options, roles, series)) is None:
         stamps = _from_parts(table, roles, options.weeks)
     else:
         stamps = _from_column(table, column, options)
@@ -113,95 +88,6 @@ def read_times(table: Table, options: TableOptions, series: Sequence[Integers]) 
     return replace(stamps, columns=frozenset(spent))
 
 
-def _time_column(
-    table: Table, options: TableOptions, roles: dict[str, int], series: Sequence[Integers]
-) -> int | None:
-    """The one column that holds the time, or None if several hold its parts."""
-    if table.time is not None:
-        return table.time
-    parts = _date_parts(table, roles)
-    if options.time:
-        name = options.time if options.time in table.names else options.time_name
-        column = find_column(name, table.names, table.source)
-        return None if parts == ["week"] and column == roles["week"] else column
-    if "step" in roles and "date" not in roles and _begins_with_date(table, roles["step"]):
-        return roles["step"]
-    # Beside a date, a year and a month alone only repeat some of it.
-    if len(parts) > (1 if "date" in roles else 0):
-        return None
-    if "date" in roles:
-        return roles["date"]
-    free = [column for column in range(len(table.names)) if column not in table.labels] or [0]
-    dated = [column for column in free if _begins_with_date(table, column)]
-    if "week" in roles and written_weeks(table.texts(roles["week"], 1), True) is not None:
-        dated.append(roles["week"])
-    named = dated + [roles[role] for role in ("step", "year") if role in roles]
-    return named[0] if named else _likely_time(table, free, options, roles, series)
-
-
-def _likely_time(
-    table: Table,
-    free: list[int],
-    options: TableOptions,
-    roles: dict[str, int],
-    series: Sequence[Integers],
-) -> int:
-    """The time of a table that has no date, step or year. Row numbers are the last resort."""
-    names = table.names
-    wanted = {name.casefold() for name in options.used_names}
-    named = [column for column in free if names[column]]
-    # A lone column holds the values, and so does one that is asked for.
-    spare = [c for c in named if len(named) > 1 and names[c].casefold() not in wanted]
-    first = named[0] if named and named[0] in spare else None
-
-    def changes(column: int) -> Floats:
-        values = to_numbers(table.texts(column))
-        values[np.isinf(values)] = np.nan
-        return np.concatenate([np.diff(values[rows]) for rows in series])
-
-    if first is not None:
-        if first in roles.values() or names[first] == "t" or options.date_format:
-            return first
-        if _is_compact(table.texts(first, 1)[0]):
-            return first
-    for column in spare:
-        if _PERHAPS_TIME.fullmatch(names[column]) and (changes(column) >= 0).all():
-            return column
-    if counts := [column for column in roles.values() if column in spare]:
-        return counts[0]
-
-    unnamed = None if names[free[0]] else free[0]
-    if unnamed is not None and table.texts(unnamed, 1)[0] not in ("0", "1"):
-        return unnamed
-    if first is not None and decimal_marks(table.texts(first, 1)[0]):
-        steps = changes(first)
-        if (steps == 1).all():
-            return first
-        # A first column that rises evenly, or rises and has no other use, may well be the time.
-        if (
-            len(steps) > 2
-            and (steps > 0).all()
-            and (options.columns or np.allclose(steps, steps[0]))
-        ):
-            raise InputError(
-                f"{table.source} has no column of dates or step numbers, but {names[first]} rises "
-                f'from row to row. Set time = "{names[first]}" if it is the time. If not, add a '
-                "column or an index named step."
-            )
-    if unnamed is None:
-        raise InputError(
-            f"{table.source} has no column of dates or step numbers among: "
-            f"{', '.join(names):.200}. Set time to the one that holds them, or add one named date "
-            "or step. If those are not the columns' names, list the right ones in names."
-        )
-    return unnamed
-
-
-def _begins_with_date(table: Table, column: int) -> bool:
-    (first,) = table.texts(column, 1)
-    return is_date(first) and not decimal_marks(first)
-
-
 def _from_column(table: Table, column: int, options: TableOptions) -> Stamps:
     name, texts, place = table.names[column], table.texts(column), table.place
     if not options.date_format:
@@ -209,8 +95,8 @@ def _from_column(table: Table, column: int, options: TableOptions) -> Stamps:
         if (weeks := written_weeks(texts, expected)) is not None:
             return _from_weeks(weeks[0], weeks[1], options.weeks, name, place)
     years = "." in "".join(texts[:12]) and all(map(_is_decimal_year, texts[:12]))
-    called_date = name.lower() in _ROLES["date"] and not years
-    written_as_date = _begins_with_date(table, column) or _is_compact(texts[0])
+    called_date = name.lower() in ROLES["date"] and not years
+    written_as_date = begins_with_date(table, column) or is_compact(texts[0])
     if options.date_format or called_date or written_as_date:
         dates = parse_dates(texts, place, options.date_format)
         seconds, zones = parse_times_of_day(texts, options.date_format)
@@ -266,23 +152,6 @@ def _refuse_numbered_parts(years: Floats, place: Place) -> None:
             )
 
 
-def _is_compact(text: str) -> bool:
-    """Whether a number reads as YYYYMM or YYYYMMDD, where no count of steps would begin."""
-    return is_date(text) and "1600" <= text[:4] <= "2400" and "01" <= text[4:6] <= "12"
-
-
-def _date_parts(table: Table, roles: dict[str, int]) -> list[str]:
-    """The roles of the columns that divide the year, if there is a column of years."""
-    if "year" not in roles:
-        return []
-    if parts := sorted(roles.keys() & {"month", "day", "pentad"}):
-        return parts
-    for role in "week", "quarter":
-        if role in roles and not is_date(table.texts(roles[role], 1)[0]):
-            return [role]
-    return []
-
-
 def _part(table: Table, role: str, column: int) -> Integers:
     if role in ("month", "quarter", "week"):
         texts = table.texts(column)
@@ -295,7 +164,7 @@ def _part(table: Table, role: str, column: int) -> Integers:
 
 def _from_parts(table: Table, roles: dict[str, int], weeks: str | None) -> Stamps:
     year, place = _part(table, "year", roles["year"]), table.place
-    parts = {role: _part(table, role, roles[role]) for role in _date_parts(table, roles)}
+    parts = {role: _part(table, role, roles[role]) for role in date_parts(table, roles)}
     ones = np.ones_like(year)
     if "quarter" in parts:
         quarter = parts["quarter"]

@@ -78,4 +78,4 @@ def test_rows_are_numbered_only_where_no_column_may_be_the_time():
         assert (list(found), list(found.index)) == ([name, "b"], list(range(len(ROWS))))
     for times, options in (UNEVEN, {"columns": ["x"]}), (20 * np.arange(len(ROWS)), {}):
         with pytest.raises(InputError, match='Set time = "elapsed" if it is the time'):
-            read_record(pd.DataFrame({"elapsed": times, "x": noise[0]}), **options)
+            read_record(pd.DataFrame({"x": noise[0], "elapsed": times}), **options)

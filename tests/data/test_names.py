@@ -48,3 +48,18 @@ def test_no_control_character_reaches_the_terminal(command):
 def test_any_clean_name_may_stand_in_xml():
     every = "".join(chr(code) for code in range(0x10000) if chr(code) not in "<&>")
     assert ElementTree.fromstring(f"<text>{clean_name(every)}</text>").text == clean_name(every)
+
+
+def test_forecast_reads_what_simulate_wrote(command):
+    noise = np.random.default_rng(0).normal(size=60).round(2)
+    frame = pd.DataFrame({"step": range(60), "=1+1": np.where(np.arange(60) == 5, -7, noise)})
+    data = {"columns": ["=1+1"], "missing": {"=1+1": [-7]}, "dt": 1}
+    strategy = {"model": "vasicek", "score": "likelihood"}
+    study = {"data": data, "search": {"trials": 12}, "strategies": {"a": strategy}}
+    calibrate.export(calibrate.tune(study, frame, out="run", report=False), "a", "a.json")
+    assert command("simulate", "a.json", "--steps", 200, "-o", "made.csv")[0] == 0
+    forecast = "forecast", "a.json", "--data", "made.csv"
+    code, out, _ = command(*forecast, "--leads", 2)
+    assert (code, "=1+1" in out) == (0, True)
+    many = "--from", 100, "--leads", 100, "--members", 1000, "--keep-members", "-o", "f.csv"
+    assert "lines of CSV, over the limit" in command(*forecast, *many)[2]

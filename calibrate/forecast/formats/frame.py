@@ -108,7 +108,7 @@ def table_grid(table: Table, columns: Sequence[str] | None) -> Grid:
         return grid if members[name] else grid[..., 0]
 
     def valid() -> np.ndarray:
-        times = pd.Series(_times(table, keys["valid"])[first_rows.ravel()])
+        times = pd.Series(_times(table.take(first_rows.ravel()), keys["valid"]))
         return times.where(first_rows.ravel() >= 0).to_numpy().reshape(first_rows.shape)
 
     marks = frozenset(
