@@ -189,7 +189,9 @@ def find_header(
 
 def joined_header(above: Sequence[str], number: int, separator: str) -> list[str]:
     """The names on a line. If they repeat, a line beside it may tell them apart."""
-    names = header_names(above[number], separator)
+    names, last = (header_names(above[each], separator) for each in (number, -1))
+    if len(last) == len(names) and not any(last[1:]) and time_roles(last):
+        names[0] = last[0]  # pandas gives the name of the index a line of its own
     if len(set(filter(None, names[1:]))) == len(list(filter(None, names[1:]))):
         return names
     for upper in number - 1, number:

@@ -117,7 +117,7 @@ class Table:
             return True
         if cells.dtype.kind in "iuf":
             return bool(cells.notna().any())
-        if cells.dtype.kind in "bmM" or isinstance(cells.dtype, pd.CategoricalDtype):
+        if cells.dtype.kind in "bmM":
             return False
         return any(decimal_marks(str(cell).strip(_DECORATIONS)) for cell in cells.unique())
 

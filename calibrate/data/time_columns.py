@@ -71,6 +71,7 @@ def find_time_column(
     if "week" in roles and written_weeks(table.texts(roles["week"], 1), True) is not None:
         dated.append(roles["week"])
     named = dated + [roles[role] for role in ("step", "year") if role in roles]
+    named += [column for column in free if table.cells(column).dtype.kind == "m"]
     return named[0] if named else _likely_time(table, free, options, roles, series)
 
 
@@ -111,15 +112,18 @@ def _likely_time(
         return unnamed
     if first is not None and (changes(first) == 1).all():
         return first
+    # A column that moves one way may well be the time: if evenly, as an age, or with no other use.
     for column in spare:
         steps = changes(column)
-        rises = len(steps) > 2 and (steps > 0).all() and (steps != 1).any()
-        # A column that rises evenly, or rises and has no other use, may well be the time.
-        if rises and (options.columns or np.allclose(steps, steps[0])):
+        if len(steps) < 3 or (steps == 1).all() or not ((steps > 0).all() or (steps < 0).all()):
+            continue
+        unused = options.columns and steps[0] > 0
+        if unused or is_age(names[column]) or np.allclose(steps, steps[0]):
+            verb, sign = ("rises", "") if steps[0] > 0 else ("falls", "-")
             raise InputError(
-                f"{table.source} has no column of dates or step numbers, but {names[column]} rises "
-                f'from row to row. Set time = "{names[column]}" if it is the time. If not, add a '
-                "column or an index named step."
+                f"{table.source} has no column of dates or step numbers, but {names[column]} "
+                f'{verb} from row to row. Set time = "{sign}{names[column]}" if it is the time. '
+                "If not, add a column or an index named step."
             )
     if unnamed is None:
         raise InputError(
@@ -128,6 +132,10 @@ def _likely_time(
             "or step. If those are not the columns' names, list the right ones in names."
         )
     return unnamed
+
+
+def is_age(name: str) -> bool:
+    return bool(re.search(r"(?<![a-z])age(?![a-z])", name.lower()))
 
 
 def begins_with_date(table: Table, column: int) -> bool:

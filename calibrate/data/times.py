@@ -26,11 +26,12 @@ from calibrate.data.time_columns import (
     begins_with_date,
     date_parts,
     find_time_column,
+    is_age,
     is_compact,
     time_roles,
 )
 from calibrate.data.weeks import week_starts, written_weeks
-from calibrate.errors import InputError
+from calibrate.errors import InputError, with_cure
 
 _UNITS = {unit: unit for unit in ("year", "month", "day", "hour")}
 _UNITS |= {"yr": "year", "yyyy": "year", "hr": "hour"}
@@ -102,13 +103,15 @@ def _from_column(table: Table, column: int, options: TableOptions) -> Stamps:
         seconds, zones = parse_times_of_day(texts, options.date_format)
         return Stamps(dates, seconds, zones)
 
-    numbers = table.numbers(column)
+    cure = "Each row needs a date or a number; set time to the column that holds them."
+    if table.cells(column).dtype.kind == "m":
+        numbers, name = table.cells(column).dt.total_seconds().to_numpy() / 3600, "hours"
+    else:
+        with with_cure(cure):
+            numbers = table.numbers(column)
     if (row := first_row(~(np.abs(numbers) < 1e15))) is not None:
         found = "missing" if np.isnan(numbers[row]) else f"{numbers[row]:.10g}"
-        raise InputError(
-            f"{place(row)}: {name or 'the time'} is {found}.",
-            "Each row needs a date or a number; set time to the column that holds them.",
-        )
+        raise InputError(f"{place(row)}: {name or 'the time'} is {found}.", cure)
     if years and not options.steps:
         _refuse_numbered_parts(numbers, place)
     stamps = _directed(numbers, name, options, table.source)
@@ -127,7 +130,7 @@ def _directed(numbers: Floats, name: str, options: TableOptions, source: str) ->
             f"{source}: {name} seems to count back from the present. Set time = "
             f'"-{name}" if larger numbers are earlier, or "+{name}" if they are later.'
         )
-    if re.search(r"(?<![a-z])age(?![a-z])", name.lower()):
+    if is_age(name):
         note = f'{name} is taken to grow with time. If it counts backwards, set time = "-{name}".'
         return Stamps.of(numbers, [note])
     return Stamps.of(numbers)

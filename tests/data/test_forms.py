@@ -79,3 +79,11 @@ def test_rows_are_numbered_only_where_no_column_may_be_the_time():
     for times, options in (UNEVEN, {"columns": ["x"]}), (20 * np.arange(len(ROWS)), {}):
         with pytest.raises(InputError, match='Set time = "elapsed" if it is the time'):
             read_record(pd.DataFrame({"x": noise[0], "elapsed": times}), **options)
+
+
+def test_ages_and_durations_are_not_passed_over_for_row_numbers():
+    noise = np.random.default_rng(0).normal(size=len(ROWS))
+    with pytest.raises(InputError, match='Set time = "-age" if it is the time'):
+        read_record(pd.DataFrame({"age": UNEVEN[::-1], "x": noise}))
+    found = read_record(pd.DataFrame({"elapsed": pd.to_timedelta(ROWS, "h"), "x": noise}))
+    assert (found.index.name, found["x"].dropna().index.tolist()) == ("hour", ROWS.tolist())

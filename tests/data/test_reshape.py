@@ -89,7 +89,7 @@ def test_months_may_run_across_in_any_form(saved):
 
 
 def test_a_header_of_two_rows(saved):
-    found = read_record(saved(ACROSS.rename(columns={"01": "UK"})))
+    found = read_record(saved(ACROSS.rename(columns={"01": "UK"})), time="date")
     assert list(found) == ["UK_count", "UK_rate", "US_count", "US_rate"]
     assert_array_equal(found, VALUES)
     for one in ACROSS[["US"]], ACROSS[["US"]].swaplevel(axis=1):
