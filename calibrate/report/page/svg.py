@@ -105,12 +105,15 @@ def _drawn(figure: Any, name: str) -> tuple[str, Drawing]:
     return file, Drawing(tiles, round(width), round(top - min(e.y0 for e in boxes)), samples)
 
 
-def _boxes(panels: list[Panel]) -> list[Bbox]:
-    """Each panel with its labels. Those of one column are equally wide, and so stay in line."""
+def _boxes(panels: list[Any]) -> list[Bbox]:
+    """Each panel with its labels. Those of a column or a row reach equally far, to stay in line."""
     reach = np.array([panel.overhang for panel in panels])
-    columns = np.array([panel.get_subplotspec().colspan.start for panel in panels])  # type: ignore[union-attr]
-    for same in (columns == column for column in set(columns)):
-        reach[same, 0], reach[same, 2] = reach[same, 0].min(), reach[same, 2].max()
+    cells = [panel.get_subplotspec() for panel in panels]
+    columns, rows = np.transpose([(cell.colspan.start, cell.rowspan.start) for cell in cells])
+    for groups, before, after in (columns, 0, 2), (rows, 1, 3):
+        for same in (groups == group for group in set(groups)):
+            reach[same, before] = reach[same, before].min()
+            reach[same, after] = reach[same, after].max()
     extents = np.array([panel.bbox.extents for panel in panels]) + reach
     return [Bbox.from_extents(*each).padded(_MARGIN) for each in extents]
 
