@@ -29,13 +29,13 @@ if TYPE_CHECKING:
     from calibrate.model import *  # noqa: F403
     from calibrate.score import Prediction, Score  # noqa: F401
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that `calibrate --help` and a model file need not wait for Optuna.
 _HOMES = {
     "errors": ("InputError",),
     "model": (
-        *("Model", "Now", "Parameter", "Parameters", "Run", "Season", "State"),
+        *("Model", "Now", "Parameter", "Parameters", "Run", "State"),
         *("Binomial", "LogNormal", "NegativeBinomial", "Normal", "Poisson", "StudentT"),
     ),
     "score": ("Prediction", "Score"),
@@ -43,12 +43,15 @@ _HOMES = {
         "Calibration",
         "Posterior",
         "Results",
+        "ScoreFunction",
         "catalogue",
         "check",
         "compare",
         "export",
         "filter_states",
+        "fit",
         "init",
+        "objective",
         "predict",
         "predictability_table",
         "read_forecasts",

@@ -14,6 +14,7 @@ RUNS = 8  # of guidance, that a model reads at once
 SUBSTEPS = 4_096
 SCHEDULE = 100_000_000  # numbers that describe the substeps along a record
 TRIALS = 100_000
+DESCENTS = 1_000
 SSA_WINDOW = 500
 FOLDS = 100
 JOBS = 4_096

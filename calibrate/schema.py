@@ -12,7 +12,7 @@ from calibrate.errors import InputError, suggestion
 
 Checked = TypeVar("Checked", bound=BaseModel)
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Schema(BaseModel):

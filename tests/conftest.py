@@ -13,11 +13,12 @@ from threadpoolctl import threadpool_limits
 
 import calibrate
 from calibrate.cli import main
+from calibrate.study import bundled
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-ON_LIBRARIES = ("cli/", "formats/", "data/", "forecast/test_formats", "inference/test_storage")
+ON_LIBRARIES = ("cli/", "formats/", "io/", "study/test_storage")
 
 
 def pytest_addoption(parser):
@@ -149,3 +150,11 @@ def volatility_on_a_grid():
         return np.array(densities), np.array(means)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def poisson_influenza():
+    """The bundled outbreak with Poisson noise, which is too little for its counts."""
+    data = {"path": str(bundled("studies")["influenza"].with_suffix(".csv")), "origin": 0}
+    fit = {"model": "sir", "score": "likelihood", "parameters": {"population": 763}}
+    return {"data": data, "strategies": {"sir": fit}}

@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import odeint
+from scipy.optimize import minimize
+from scipy.stats import nbinom
 
 import calibrate
 
@@ -15,7 +18,6 @@ CLASSIC = Path(__file__).with_name("classic")
 # For each strategy: the filter, the log-likelihood, and each estimate with its standard error.
 REFERENCE = {
     "level": ("kalman", -632.546, {"tau": (122.88, 12.8), "sigma": (38.33, 16.7)}),
-    "sir": ("ode", -76.567, {"beta": (1.6874, 0.0153), "gamma": (0.4769, 0.0110)}),
     "vasicek": (
         "kalman",
         -216.604,
@@ -62,9 +64,38 @@ def test_the_niles_profile_intervals(tune):
     assert (found["sigma"].low, found["sigma"].high) == pytest.approx((15.9, 77.4), rel=0.02)
 
 
-@pytest.mark.parametrize("study", ["nile", "influenza"])
-def test_the_bundled_studies(tune, study):
-    assert_as_published(tune(study, None))
+def test_the_nile(tune):
+    assert_as_published(tune("nile", None))
+
+
+def test_poisson_noise_is_too_little_for_the_influenza(tune, poisson_influenza):
+    results = tune(poisson_influenza, None)
+    found = results.calibration()
+    assert found.log_likelihood == pytest.approx(-76.567, abs=0.005)
+    for key, value, error in ("beta", 1.6874, 0.0153), ("gamma", 0.4769, 0.0110):
+        assert found.parameters[key] == pytest.approx(value, abs=error / 4)
+        assert found.uncertainty[key].standard_error > 0.95 * error * found.overdispersion**0.5
+    assert found.overdispersion > 3
+    assert any("have been widened" in remark for remark in results.remarks)
+
+
+def test_the_bundled_influenza_against_scipy(tune):
+    results = tune("influenza", None)
+    days, counts = results.record.to_frame().dropna().reset_index().to_numpy().T
+
+    def loss(logs):
+        beta, gamma, size = np.exp(logs)
+
+        def rates(x, _):
+            return -beta * x[0] * x[1] / 763, beta * x[0] * x[1] / 763 - gamma * x[1]
+
+        ill = odeint(rates, (762, 1), [0, *days], rtol=1e-10)[1:, 1]
+        return -nbinom.logpmf(counts, size, size / (size + ill)).sum()
+
+    best, found = minimize(loss, np.log([1.7, 0.5, 9]), method="Nelder-Mead"), results.calibration()
+    assert found.log_likelihood == pytest.approx(-best.fun, abs=0.005)
+    assert [*found.parameters.values()][:3] == pytest.approx(np.exp(best.x), rel=0.02)
+    assert found.overdispersion is None
 
 
 @pytest.mark.slow

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import calibrate
 from calibrate import InputError
-from calibrate.data import Clock, Record
-from calibrate.data.write import write_record
 from calibrate.files import check_output, csv_text, replacing, write_text
+from calibrate.io.records.write import write_record
+from calibrate.record import Clock, Record
 from calibrate.study.folder import OUTPUTS, REPORT
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, links or signals")

@@ -15,18 +15,19 @@ import calibrate
 
 ROOT = Path(__file__).parents[1]
 LISTED = re.findall(r"^::: (\S+)", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE)
-WHOLLY_PUBLIC = "calibrate", "calibrate.measures", "calibrate.record", "calibrate.report"
-ALIASES = "calibrate.Season", "calibrate.State"
+WHOLLY_PUBLIC = "calibrate", "calibrate.measures", "calibrate.report"
+ALIASES = ("calibrate.State",)
 # What the package's own layers use of a public class. All else must be in the reference.
 INTERNAL = {
-    "Calibration": """along cautions_for_model data dt dynamics ensemble equations errors filter
-        forecaster format future_starts index_holds_future magnitudes marks model_file scaling seed
+    "Calibration": """along by_likelihood cautions_for_model data draws_needed dt ensemble
+        equations errors filter floors forecaster format future_starts index_holds_future magnitudes
+        marks model_file scaling scatter seed
         start target_places targets_in training tuned_with_lookahead vector versions""",
     "Model": "equations parts ranges",
     "Posterior": "",
     "Prediction": "",
-    "Results": """fitted fold_cases folds outside record_of records scored strong targets track
-        verified""",
+    "Results": """fitted fold_cases folds likelihood outside record_of records scored strong
+        targets track verified""",
     "Score": "allowance",
     "verification.Comparison": "ensembles faults mismatches objections",
 }
@@ -35,7 +36,7 @@ COSTLY = re.compile(r"\b(results|nile|calibration|posterior|tune|check|runs|json
 
 
 def found(name):
-    for module in *WHOLLY_PUBLIC, "calibrate.verification":
+    for module in *WHOLLY_PUBLIC, "calibrate.record", "calibrate.verification":
         import_module(module)
     parts = name.split(".")[1:]
     return reduce(
@@ -81,7 +82,9 @@ def test_the_reference_lists_whatever_the_manual_and_the_catalogue_import():
 @pytest.mark.parametrize("owner", INTERNAL)
 def test_every_method_and_attribute_is_described_or_known_to_be_internal(owner):
     kind = found(name := f"calibrate.{owner}")
-    members = {*vars(kind), *inspect.get_annotations(kind)} - {"model_config"}
+    ours = [each for each in kind.__mro__ if each.__name__ == kind.__name__]
+    members = {name for each in ours for name in (*vars(each), *inspect.get_annotations(each))}
+    members -= {"model_config"}
     members = {each for each in members if each[0] != "_" and f"{name}.{each}" not in LISTED}
     assert members - described(name, "Parameters", "Attributes") == set(INTERNAL[owner].split())
     assert described(name, "Attributes") <= members
@@ -124,7 +127,7 @@ def imported(*modules):
 @pytest.fixture(scope="module")
 def plain():
     names = imported(
-        "calibrate", "calibrate.measures", "calibrate.record", "calibrate.verification"
+        "calibrate.record", "calibrate", "calibrate.measures", "calibrate.verification"
     )
     return run_examples("calibrate.verification", names | {"calibrate": calibrate, "np": np})
 

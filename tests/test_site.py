@@ -46,7 +46,7 @@ def test_the_site_shows_every_public_name_fits_a_phone_and_asks_no_other_host(tm
         )
         assert [name for name, _ in entries] == listed
         bare = {name for name, text in entries if "Examples:" not in text}
-        assert bare == {"calibrate.Season", "calibrate.State", "calibrate.measures"}
+        assert bare == {"calibrate.State", "calibrate.measures"}
 
         tab.set_viewport_size({"width": 1280, "height": 844})
         tab.click(".md-search__input")

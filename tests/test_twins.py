@@ -76,6 +76,11 @@ TWINS = {
         "truth": {"mu": 0.3, "k": 0.03, "eta": 0.2},
     },
     "sir": {"step": "day", "years": 1, "truth": {"beta": 0.3, "gamma": 0.1, "population": 20_000}},
+    "sir_overdispersed": {
+        "step": "day",
+        "years": 1,
+        "truth": {"beta": 0.3, "gamma": 0.1, "size": 10, "population": 20_000},
+    },
     "guided6d": {
         "truth": {
             **{"d": 0.06, "a": 0.07, "trust": 1.05, "fading": 0.01, "share": 0.4, "hurry": 0.015},

@@ -7,10 +7,11 @@ import pandas as pd
 
 from calibrate import forecast, predictability
 from calibrate.api.probabilities import Chances
-from calibrate.data import Moment
 from calibrate.errors import InputError
-from calibrate.forecast import Calibration, Outlook, Posterior, record_for
-from calibrate.forecast.formats import to_dataset
+from calibrate.forecast import Calibration, Outlook, Posterior
+from calibrate.io.as_tuned import record_for
+from calibrate.io.forecasts import check_members_fit, to_dataset
+from calibrate.record import Moment
 from calibrate.verification.events.wording import Wanted
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def predict(
     keep_members: bool = False,
     replicate: str | None = None,
     draws: Posterior | str | Path | None = None,
+    known_parameters: bool = False,
     guidance: Any = None,
     events: Wanted = None,
     probabilities: bool | None = None,
@@ -57,8 +59,9 @@ def predict(
     replicate : str, optional
         The series to forecast, if the data holds several.
     draws : Posterior or path, optional
-        What `sample` returned or wrote. The forecast then includes the uncertainty of the
-        parameters.
+        What `sample` returned or wrote, in place of the draws that the calibration holds.
+    known_parameters : bool, optional
+        Whether to leave out the uncertainty of the parameters, and use the estimates alone.
     guidance : path, DataFrame or Dataset, optional
         The runs of another model, which a guided model needs. Any form that `verify` reads will do.
     events : dict, optional
@@ -87,9 +90,20 @@ def predict(
 
     dates = {"date": date, "first": first, "last": last}
     options["guidance"] = guidance
-    outlook = Outlook.read(
-        _opened(calibration), data, options, members, replicate, draws, leads=leads, **dates
+    outlook = outlook_from(
+        _opened(calibration),
+        data,
+        options,
+        members,
+        replicate,
+        draws,
+        known_parameters,
+        leads=leads,
+        **dates,
     )
+    if keep_members:
+        size = len(outlook.starts), len(outlook.leads), outlook.calibration.ensemble.members
+        check_members_fit(*size, len(outlook.record.columns), csv=False)
     chances = Chances.asked(outlook, probabilities, events, members)
     chunks = [to_dataset(chances.beside(e)) for e in outlook.forecasts(members=keep_members)]
     dataset = xr.concat(
@@ -207,6 +221,27 @@ def predictability_table(
     """
     calibration = _opened(calibration)
     return predictability.assess(calibration, record_for(calibration, data, **options), leads)
+
+
+def outlook_from(
+    calibration: Calibration,
+    data: Any,
+    options: dict[str, Any],
+    members: int | None,
+    replicate: str | None,
+    draws: Posterior | str | Path | None,
+    known_parameters: bool,
+    **when: Any,
+) -> Outlook:
+    """Forecasts from a user's data and its options, for `predict` and the command alike."""
+    if draws is not None and known_parameters:
+        raise InputError("Draws are given, but the parameters are known. Leave one out.")
+    calibration = forecast.with_members(calibration, members)
+    record = forecast.one_series(record_for(calibration, data, **options), replicate)
+    outlook = Outlook.of(calibration, record, **when)
+    if draws is not None:
+        return outlook.with_draws(draws)
+    return outlook if known_parameters else outlook.with_own_draws()
 
 
 def _opened(calibration: Calibration | str | Path) -> Calibration:

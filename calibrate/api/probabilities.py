@@ -9,7 +9,7 @@ import numpy as np
 from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts, Outlook
-from calibrate.forecast.formats.fields import WithProbabilities
+from calibrate.io.forecasts.fields import WithProbabilities
 from calibrate.measures.categories import Probabilities
 from calibrate.mjo import CONVENTIONS
 from calibrate.mjo.phases import BY_WEEK, by_week
@@ -69,7 +69,7 @@ class Chances:
             shares[..., rule.applies(outlook.leads)] = Probabilities.of_tally(counts).values
             for k, name in rule.shown.items():
                 columns[name] = shares[k]
-                meanings[name] = rule.text + f": {rule.categories[k]}" * (not rule.wanted)
+                meanings[name] = rule.text if rule.wanted else f"{rule.text}: {rule.categories[k]}"
             if (rule.name, rule.text, outlook.record.clock.unit) == ("phase", "phase", "day"):
                 weekly = by_week(shares, outlook.record.clock, outlook.starts, outlook.leads)
                 columns |= dict(zip(BY_WEEK, weekly, strict=True))

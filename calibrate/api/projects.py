@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.api.reading import record_from
-from calibrate.data import Record
-from calibrate.data.overview import cautions, end_rows, facts
 from calibrate.errors import InputError, suggestion
 from calibrate.files import write_text
+from calibrate.fitting.likelihood import Likelihood
 from calibrate.model import Model
-from calibrate.objectives import Likelihood
+from calibrate.record import Record
+from calibrate.record.overview import cautions, end_rows, facts
 from calibrate.study import bundled, load_model, load_study, make_plans
 from calibrate.study.catalogue import LIKELIHOOD, Kind, summary
 from calibrate.study.conformance import Finding, check_model, on_its_own
@@ -113,18 +113,15 @@ def check(
         findings = check_model(on_its_own(load_model(subject)))
     else:
         findings = []
-        for strategy in make_plans(load_study(subject), data, guidance, vetted=False)[0].strategies:
-            objective, name = strategy.aim.objective, f"strategy {strategy.name}"
+        for problem in make_plans(load_study(subject), data, guidance, vetted=False)[0].problems:
+            objective, name = problem.objective, f"strategy {problem.name}"
             if isinstance(objective, Likelihood):
-                cases, substeps = (
-                    f"{objective.scored_values:,} values to score",
-                    strategy.ground.ensemble.substeps,
-                )
+                cases = f"{objective.scored_values:,} values to score"
             else:
-                left_out, substeps = strategy.aim.left_out, objective.resolution.substeps
-                cases = f"{len(objective.steps):,} training starts, {left_out:,} left out for gaps"
+                starts, left_out = len(objective.steps), problem.left_out
+                cases = f"{starts:,} training starts, {left_out:,} left out for gaps"
             findings.append(Finding(name, "data and score", "ok", cases))
-            found = check_model(strategy.ground.setup, substeps)
+            found = check_model(problem.setup)
             findings += [finding._replace(subject=name) for finding in found]
     failures = [
         f"{each.subject}, {each.test}: {each.detail}"

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from calibrate.data import ReadOptions, Record, as_record
-from calibrate.forecast.formats import read_dataset
+from calibrate.io.forecasts import read_dataset
+from calibrate.io.records import as_record
+from calibrate.record import ReadOptions, Record
 
 if TYPE_CHECKING:
     import xarray as xr

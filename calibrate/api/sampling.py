@@ -3,21 +3,19 @@
 from numbers import Integral
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
+from calibrate.api.results import Results
 from calibrate.errors import InputError
 from calibrate.files import check_output
-from calibrate.forecast import Posterior
-from calibrate.inference.posterior import (
+from calibrate.fitting.likelihood import Likelihood
+from calibrate.fitting.posterior import (
     FEWEST_STEPS,
     MOST_PARAMETERS,
     STEPS,
     OnSampling,
     sample_posterior,
 )
-from calibrate.parallel import Workers
-from calibrate.study.fitted import tuned_likelihood
-from calibrate.study.results import Results
+from calibrate.forecast import Posterior
+from calibrate.parallel import Workers, lean
 
 
 def sample(
@@ -73,8 +71,8 @@ def sample(
     fit = results.calibration(strategy)
     strategy = strategy or next(iter(results.strategies))
     check_output(None if path is None else Path(path), [], [".nc"], record=fit.data.name)
-    with threadpool_limits(1):
-        likelihood = tuned_likelihood(results, strategy)
+    with lean():
+        likelihood = _tuned_likelihood(results, strategy)
         if not 0 < len(fit.ranges) <= MOST_PARAMETERS:
             raise InputError(
                 f"Strategy {strategy} searched {len(fit.ranges)} parameters, and from 1 to "
@@ -92,3 +90,23 @@ def sample(
     if path is not None:
         posterior.save(path)
     return posterior
+
+
+def _tuned_likelihood(results: Results, strategy: str) -> Likelihood:
+    """It is refused unless it gives the value that the search saw at the estimates."""
+    fit = results.calibration(strategy)
+    if not fit.by_likelihood:
+        raise InputError(
+            f"Strategy {strategy} was tuned by the forecast score {fit.score.name}, which gives no "
+            'posterior. Add a strategy with score = "likelihood" to the study, tune again, and '
+            "sample that one."
+        )
+    likelihood = results.likelihood(strategy)
+    loss = likelihood.losses(fit.vector[None], Workers(1)).item()
+    if not likelihood.filter.sampled and abs(loss + fit.score.search) > likelihood.tolerance(loss):
+        raise InputError(
+            f"{results.folder or results.name}: the stored record gives {strategy} a "
+            f"log-likelihood of {likelihood.value(loss):.2f}, but its search saw "
+            f"{fit.score.search:.2f}. Tune the study again, in a new folder."
+        )
+    return likelihood

@@ -8,16 +8,16 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from threadpoolctl import threadpool_limits
-
+from calibrate.api.results import Results, with_words
 from calibrate.errors import InputError
 from calibrate.files import check_output
+from calibrate.fitting.stages import OnProgress
 from calibrate.forecast import Calibration
-from calibrate.inference import OnProgress
+from calibrate.parallel import lean, start_workers
 from calibrate.study import load_study, make_plans
 from calibrate.study.data import outside_index
 from calibrate.study.folder import BEST, REPORT, RunFolder
-from calibrate.study.results import Results, Tuned
+from calibrate.study.results import Tuned
 from calibrate.study.results_file import best_calibration
 from calibrate.verification import BASELINES, Cases, common
 from calibrate.verification.baselines import GUIDED, PLAIN, REFERENCE
@@ -84,16 +84,16 @@ def tune(
     >>> list(mine.calibration().parameters)
     ['d_u', 'a', 'sigma_u']
     """
-    from calibrate.study.running import run_study, workers_for
+    from calibrate.study.running import run_study
 
     loaded = load_study(study, trials=trials, seed=seed)
-    with threadpool_limits(1):  # on such small matrices, BLAS threads only spin
-        plans, outside = make_plans(loaded, data, guidance), outside_index(loaded)
     folder = RunFolder(Path("runs", loaded.name) if out is None else Path(out))
-    with closing(workers_for(plans, jobs, scheduler)) as workers, folder.claimed():
-        results = run_study(
-            loaded, plans, folder, workers, outside=outside, on_progress=on_progress
-        )
+    with lean():
+        plans = make_plans(loaded, data, guidance, inherited=folder.inherited)
+    outside = outside_index(loaded)
+    with closing(start_workers(jobs, scheduler)) as workers, folder.claimed():
+        found = run_study(loaded, plans, folder, workers, outside=outside, on_progress=on_progress)
+        results = with_words(found)
         if report:
             from calibrate.report import write_report
 

@@ -11,14 +11,15 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.api.reading import record_from
-from calibrate.data import Moment, Record, holds_future
-from calibrate.data.targets import choose_targets, note_on_targets
+from calibrate.api.results import Results
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
-from calibrate.forecast.formats import forecast_sources
+from calibrate.io.forecasts import forecast_sources
+from calibrate.io.records import holds_future
 from calibrate.mjo import CONVENTIONS, components
+from calibrate.record import Moment, Record
+from calibrate.record.targets import choose_targets, note_on_targets
 from calibrate.study.data import period
-from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Centring, baselines, centred, match
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import Overlap

@@ -51,8 +51,11 @@ def forecast(
     ] = None,
     draws: Annotated[
         Path | None,
-        Option(metavar="DRAWS.nc", help="Allow for parameter uncertainty, from `sample`."),
+        Option(metavar="DRAWS.nc", help="Use these draws of the parameters, from `sample`."),
     ] = None,
+    known_parameters: Annotated[
+        bool, Option("--known-parameters", help="Leave out the uncertainty of the parameters.")
+    ] = False,
     output: _Series = None,
     keep_members: Annotated[
         bool | None,
@@ -73,14 +76,15 @@ def forecast(
 ) -> None:
     """Forecast in real time from an export and a data file."""
     from calibrate import report
+    from calibrate.api.forecasting import outlook_from
     from calibrate.api.probabilities import Chances
     from calibrate.cli.printing import note, say, show_table
     from calibrate.files import check_output
-    from calibrate.forecast import Calibration, Outlook
-    from calibrate.forecast.formats import check_members_fit, csv_parts, write_forecasts
-    from calibrate.report.model_tables import forecast_table
-    from calibrate.report.probabilities import probabilities_table, weekly_phases_table
-    from calibrate.report.relevance import Precedents
+    from calibrate.forecast import Calibration
+    from calibrate.io.forecasts import check_members_fit, csv_parts, write_forecasts
+    from calibrate.report.text.model_tables import forecast_table
+    from calibrate.report.text.probabilities import probabilities_table, weekly_phases_table
+    from calibrate.report.text.relevance import Precedents
 
     calibration = Calibration.load(export)
     inputs = [export, data, *filter(None, [draws]), *(guidance or ())]
@@ -88,8 +92,16 @@ def forecast(
     check_output(plot, inputs, PICTURES)
     dates = {"date": date, "first": first, "last": last}
     options["guidance"] = guidance
-    outlook = Outlook.read(
-        calibration, data, options, members, replicate, draws, leads=leads, **dates
+    outlook = outlook_from(
+        calibration,
+        data,
+        options,
+        members,
+        replicate,
+        draws,
+        known_parameters,
+        leads=leads,
+        **dates,
     )
     record, start, single = outlook.record, int(outlook.starts[-1]), first is last is None
     check_output(output, outlook.known.sources, [".csv", ".nc"])
@@ -146,11 +158,12 @@ def filter_states(
     """Estimate the states and innovations along a record."""
     from calibrate import report
     from calibrate.cli.printing import note, say, show_table
-    from calibrate.data.write import write_record
     from calibrate.files import check_output
-    from calibrate.forecast import Calibration, record_for, track
-    from calibrate.report import residuals
-    from calibrate.report.model_tables import last_state_table
+    from calibrate.forecast import Calibration, track
+    from calibrate.io.as_tuned import record_for
+    from calibrate.io.records.write import write_record
+    from calibrate.report.text import residuals
+    from calibrate.report.text.model_tables import last_state_table
 
     calibration = Calibration.load(export)
     inputs = [export, data, *(guidance or ())]
@@ -255,7 +268,7 @@ def predictability(
     """Measure the model's own predictability, which is not skill."""
     from calibrate.cli.printing import note, say, show_table
     from calibrate.files import check_output, csv_text, write_text
-    from calibrate.report.model_tables import predictability_table
+    from calibrate.report.text.model_tables import predictability_table
 
     calibration = calibrate.Calibration.load(export)
     check_output(output, [export, data], [".csv"], record=calibration.data.name)
@@ -280,15 +293,16 @@ def simulate(
     """Draw a synthetic record from a free run of the model."""
     from calibrate import forecast, report
     from calibrate.cli.printing import note, say, show_table
-    from calibrate.data.write import write_record
     from calibrate.files import check_output
-    from calibrate.report.model_tables import moments_table
+    from calibrate.io.as_tuned import record_for
+    from calibrate.io.records.write import write_record
+    from calibrate.report.text.model_tables import moments_table
 
     inputs = [export, data] if data else [export]
     calibration = calibrate.Calibration.load(export)
     check_output(output, inputs, [".csv", ".nc"], record=calibration.data.name)
     check_output(plot, inputs, PICTURES)
-    record = forecast.record_for(calibration, data) if data else None
+    record = record_for(calibration, data) if data else None
     run = forecast.simulate(calibration, steps, seed, record)
     show_table(moments_table(run, record))
     say(*calibration.cautions_for_model)

@@ -9,10 +9,10 @@ from rich.console import Console
 
 import calibrate.report
 from calibrate.files import strict_json
-from calibrate.report.cells import Table
+from calibrate.report.text.cells import Table
 
 if TYPE_CHECKING:
-    from calibrate.study.results import Results
+    from calibrate.api.results import Results
 
 
 def say(*lines: str, stderr: bool = False) -> None:
@@ -49,7 +49,7 @@ def show_results(
     results: "Results", *, full: bool = True, as_json: bool = False, report: Path | None = None
 ) -> None:
     """Print the results, in `full` or on one screen, and write the page if a `report` is named."""
-    from calibrate.report.terminal import every_table, one_screen
+    from calibrate.report.text.terminal import every_table, one_screen
 
     if as_json:
         print(strict_json(results.to_dict()), end="")

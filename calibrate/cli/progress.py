@@ -9,7 +9,7 @@ from rich import progress
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from calibrate.inference import OnProgress, Progress
+    from calibrate.fitting.stages import OnProgress, Progress
 
 _FIRST_MILESTONE = 100  # trials; a log gets a line each time that they double
 

@@ -8,10 +8,10 @@ from typer import Argument, Exit, Option
 import calibrate
 from calibrate.cli.options import Guidance, StudyData, with_data_flags
 from calibrate.errors import InputError
-from calibrate.report.cells import Heading, Row, Table
+from calibrate.report.text.cells import Heading, Row, Table
 
 if TYPE_CHECKING:
-    from calibrate.data import Record
+    from calibrate.record import Record
 
 _COLUMNS_ACROSS = 4  # more would fold their numbers in a terminal
 
@@ -48,7 +48,7 @@ def check(
 
 def _show_record(record: "Record") -> None:
     from calibrate.cli.printing import note, say, show_table
-    from calibrate.data.overview import cautions, end_rows, facts
+    from calibrate.record.overview import cautions, end_rows, facts
 
     say(*(f"{topic:9}{text}" for topic, text in facts(record)), "")
     rows = end_rows(record).map(lambda value: f"{value:.7g}".replace("nan", "missing"))

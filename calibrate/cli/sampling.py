@@ -12,7 +12,7 @@ import calibrate
 from calibrate.cli.options import PICTURES, Plot, Run, Strategy
 
 if TYPE_CHECKING:
-    from calibrate.inference.posterior import OnSampling, SamplingProgress
+    from calibrate.fitting.posterior import OnSampling, SamplingProgress
 
 _FIRST_MILESTONE = 50  # steps; a log gets a line each time that they double
 
@@ -35,7 +35,7 @@ def sample(
     from calibrate import report
     from calibrate.cli.printing import note, say, show_table
     from calibrate.files import check_output
-    from calibrate.report.posterior import posterior_remarks, posterior_table
+    from calibrate.report.text.posterior import posterior_remarks, posterior_table
 
     check_output(plot, [], PICTURES)
     results = calibrate.Results.open(run)

@@ -65,7 +65,7 @@ def tune(
             on_progress=on_progress,
         )
     from calibrate.cli.printing import note, show_results
-    from calibrate.report.cells import listed
+    from calibrate.report.text.cells import listed
 
     show_results(results, full=False)
     files = ["best.json"]

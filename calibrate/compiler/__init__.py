@@ -1,14 +1,13 @@
-"""Arithmetic recorded from plain Python, compiled into numba kernels, and differentiated.
+"""Arithmetic recorded from plain Python, compiled into loops, and differentiated.
 
 A function run on `Expression`s leaves a `Program`: straight-line arithmetic that can be hashed,
-stored, sent to a worker, replayed on arrays or on other expressions, and turned into machine code.
-`backwards` gives its derivative, and the tape carries derivatives through the NumPy around it.
+stored, sent to a worker, and replayed on arrays or on other expressions. A `Loop` of programs
+becomes machine code, and so does its reverse. The tape carries gradients through the NumPy around.
 """
 
 from calibrate.compiler import tape_rules
-from calibrate.compiler.derivative import backwards
 from calibrate.compiler.expression import Expression, Symbols, Value, apply, symbols
-from calibrate.compiler.program import Program
+from calibrate.compiler.program import Program, average, lanes
 
 __all__ = [
     "Expression",
@@ -16,7 +15,8 @@ __all__ = [
     "Symbols",
     "Value",
     "apply",
-    "backwards",
+    "average",
+    "lanes",
     "symbols",
     "tape_rules",
 ]

@@ -9,7 +9,7 @@ from calibrate.compiler.program import Program
 def degrees(program: Program, unknowns: range) -> list[int]:
     """Each output's degree in the inputs with these numbers. 2 stands for any but affine."""
     inputs = [int(number in unknowns) for number in range(sum(program.inputs))]
-    return program.interpret(inputs, _degree, lambda _: 0)
+    return program.interpret(inputs, _degree, lambda *_: 0)
 
 
 def coefficients(program: Program, known: Symbols, *others: Symbols) -> Symbols:

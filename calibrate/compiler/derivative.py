@@ -1,18 +1,18 @@
 """The derivative of a program, which is straight-line arithmetic too.
 
-All derivatives here run backwards. Given a *weight* for each output, they return the slope of the
+It is found in reverse mode. Given a *weight* for each output, it gives the gradient of their
 weighted sum along every input, at a cost that does not grow with the number of inputs.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
 from calibrate.compiler.expression import Symbols, Value, apply, symbols
-from calibrate.compiler.program import Program
+from calibrate.compiler.program import Program, average, lanes
 
 # For each operand of an operation, its weight, from the result's weight w and the result y.
 RULES: dict[str, Sequence[Callable[..., Value] | None]] = {
@@ -59,46 +59,70 @@ RULES: dict[str, Sequence[Callable[..., Value] | None]] = {
     "floor": (None,),
     **dict.fromkeys(("less", "less_equal", "equal"), (None, None)),
 }
-_KEEP_ZERO = ("add", "subtract", "negative", "absolute", "where")
+# The weight of a vector of lanes is kept multiplied by their number, which makes this rule exact.
+_WITH_LANES = RULES | {"average": (lambda w, *_: w,)}
+_KEEP_ZERO = ("add", "subtract", "negative", "absolute", "where", "average")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Cell:
-    """A value of a program. It is `optional` if a `where` may leave it unused."""
+    """A value of a program, and its weight so far."""
 
     value: Value
+    active: bool = False  # It depends on an input whose gradient is wanted.
+    has_lanes: bool = False
+    feeds_lanes: bool = False
+    optional: bool = False  # A `where` may leave it unused.
     weight: Value = 0.0
-    optional: bool = False
+
+    def gradient(self) -> Value:
+        return average(self.weight) if self.feeds_lanes and not self.has_lanes else self.weight
 
 
 @np.errstate(all="ignore")
 def backwards(
-    function: Callable[..., Iterable[Value]], weights: Symbols, *groups: Symbols
+    program: Program, weights: Symbols, groups: Sequence[Symbols], wanted: Collection[int]
 ) -> list[Symbols]:
-    """For each group of a function's inputs, the slopes of its weighted outputs."""
-    program = Program.trace(function, *map(len, groups))
-    inputs = [[_Cell(value) for value in group] for group in groups]
+    """The gradient of a program's weighted outputs along each `wanted` group of its inputs."""
+    inputs = [[_Cell(value, k in wanted) for value in group] for k, group in enumerate(groups)]
     lines: list[tuple[str, _Cell, tuple[_Cell, ...]]] = []
 
     def operate(operation: str, *operands: _Cell) -> _Cell:
-        result = _Cell(apply(operation, *(each.value for each in operands)))
-        lines.append((operation, result, operands))
+        values = [each.value for each in operands]
+        if operation == "average":
+            result = _Cell(average(*values))
+        else:
+            result = _Cell(apply(operation, *values))
+            result.has_lanes = any(each.has_lanes for each in operands)
+        if any(each.active for each in operands):
+            result.active = True
+            lines.append((operation, result, operands))
         return result
 
-    for output, weight in zip(
-        program.interpret(chain(*inputs), operate, _Cell), weights, strict=True
-    ):
+    def constant(*numbers: float) -> _Cell:
+        return _Cell(lanes(*numbers), has_lanes=len(numbers) > 1)
+
+    outputs = program.interpret(chain(*inputs), operate, constant)
+    for output, weight in zip(outputs, weights, strict=True):
         output.weight = output.weight + weight
     for operation, result, operands in reversed(lines):
-        for rule, operand in zip(RULES[operation], operands, strict=True):
-            if rule is None:
+        weight, values = result.gradient(), [each.value for each in operands]
+        for rule, operand in zip(_WITH_LANES[operation], operands, strict=True):
+            if rule is None or not operand.active:
                 continue
-            share = rule(result.weight, result.value, *(each.value for each in operands))
+            share = rule(weight, result.value, *values)
             if result.optional and operation not in _KEEP_ZERO:  # an unused value may be NaN
-                share = apply("where", result.weight, share, 0.0)
+                share = apply("where", weight, share, 0.0)
             operand.weight = operand.weight + share
             operand.optional |= result.optional or operation == "where"
-    return [symbols(cell.weight for cell in group) for group in inputs]
+            operand.feeds_lanes |= result.has_lanes
+    return [symbols(cell.gradient() for cell in inputs[k]) for k in wanted]
+
+
+def jacobian(program: Program, groups: Sequence[Symbols], wanted: Collection[int]) -> Symbols:
+    """For each output, its derivatives along the inputs of the `wanted` groups."""
+    units = np.eye(len(program.outputs))
+    return np.array([np.concatenate(backwards(program, e, groups, wanted)) for e in units], object)
 
 
 def _over(value: Value) -> Value:

@@ -1,4 +1,4 @@
-"""A program as LLVM instructions, on float64 scalars and on vectors of members.
+"""A program as LLVM instructions, on float64 scalars and on vectors of lanes.
 
 An operation is done on vectors if any operand is one. Constants and parameters are narrowed where
 they meet a vector, so a float literal in a model never widens the lanes.
@@ -11,41 +11,74 @@ from llvmlite import ir
 
 from calibrate.compiler.expression import COMPARISONS, TRANSCENDENTAL
 from calibrate.compiler.program import Program
-from calibrate.compiler.vector_functions import FUNCTIONS, Lanes
+from calibrate.compiler.vector_functions import FUNCTIONS, Vector
 
-LANES = 8
 SCALAR = ir.DoubleType()
 
 _INSTRUCTIONS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _INTRINSICS = {"sqrt": "sqrt", "absolute": "fabs", "floor": "floor"}
-# Under LLVM's own names, these are lifted even out of loops that might not be entered.
-_KNOWN = {"exp", "log", "log2", "log10", "pow", "sin", "cos"}
 _INDEX = ir.IntType(32)
 
 
-def emit(builder: Any, program: Program, inputs: list[Any]) -> list[Any]:
-    return program.interpret(inputs, partial(_operate, builder), SCALAR)
+class Emitter:
+    """Writes programs into the bodies of a loop.
+
+    Whatever follows from constants and `invariant` values alone goes to the block `before` the
+    loop, and is written only once.
+    """
+
+    def __init__(self, before: Any, invariant: list[Any]) -> None:
+        self._before = before
+        self._invariant = {id(each): each for each in invariant}
+        self._lifted: dict[tuple[Any, ...], Any] = {}
+
+    def emit(self, body: Any, program: Program, inputs: list[Any]) -> list[Any]:
+        return program.interpret(inputs, partial(self._operate, body), self._constant)
+
+    def widened(self, body: Any, value: Any, kind: Any) -> Any:
+        """The value as that kind: if it is a vector, the same value in every lane."""
+        if value.type == kind:
+            return value
+        return self._place(body, str(kind), partial(_broadcast, kind=kind), [value])
+
+    def _operate(self, body: Any, operation: str, *operands: Any) -> Any:
+        kind = next((each.type for each in operands if each.type != SCALAR), SCALAR)
+        values = [self.widened(body, each, kind) for each in operands]
+        return self._place(body, operation, partial(_instruction, operation), values)
+
+    def _place(self, body: Any, name: str, write: Any, operands: list[Any]) -> Any:
+        if not all(id(each) in self._invariant for each in operands):
+            return write(body, *operands)
+        key = name, *map(id, operands)
+        if key not in self._lifted:
+            self._keep(key, write(self._before, *operands))
+        return self._lifted[key]
+
+    def _constant(self, *numbers: float) -> Any:
+        key = tuple(map(repr, numbers))
+        if key not in self._lifted:
+            vector = ir.VectorType(SCALAR, len(numbers))
+            self._keep(key, vector(list(numbers)) if len(numbers) > 1 else SCALAR(numbers[0]))
+        return self._lifted[key]
+
+    def _keep(self, key: tuple[Any, ...], value: Any) -> None:
+        self._lifted[key] = self._invariant[id(value)] = value
 
 
-def broadcast(builder: Any, value: Any, kind: Any) -> Any:
-    """The value as that kind: if it is a vector, the same value in every lane."""
-    if value.type == kind:
-        return value
-    narrow = builder.fptrunc(value, kind.element)
-    vector = builder.insert_element(kind(ir.Undefined), narrow, _INDEX(0))
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, kind.count)(None))
-
-
-def join(builder: Any, first: Any, second: Any) -> Any:
+def joined(builder: Any, first: Any, second: Any) -> Any:
     """Two vectors as one of twice the lanes."""
     count = 2 * first.type.count
     return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, count)([*range(count)]))
 
 
-def _operate(builder: Any, operation: str, *operands: Any) -> Any:
-    kind = next((operand.type for operand in operands if operand.type != SCALAR), SCALAR)
-    values = [broadcast(builder, operand, kind) for operand in operands]
-    single = kind != SCALAR and kind.element != SCALAR
+def _broadcast(builder: Any, value: Any, kind: Any) -> Any:
+    narrow = builder.fptrunc(value, kind.element)
+    vector = builder.insert_element(kind(ir.Undefined), narrow, _INDEX(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, kind.count)(None))
+
+
+def _instruction(operation: str, builder: Any, *values: Any) -> Any:
+    kind = values[0].type
     if operation in _INSTRUCTIONS:
         # Fused multiply-adds, but none of fastmath's licence to forget NaN.
         return getattr(builder, _INSTRUCTIONS[operation])(*values, flags=("contract",))
@@ -56,24 +89,35 @@ def _operate(builder: Any, operation: str, *operands: Any) -> Any:
     if operation == "where":
         return builder.select(builder.fcmp_unordered("!=", values[0], kind(None)), *values[1:])
     if operation in _INTRINSICS:
-        suffix = "f64" if kind == SCALAR else f"v{kind.count}f{32 if single else 64}"
-        return _call(builder, f"llvm.{_INTRINSICS[operation]}.{suffix}", values)
+        return _call(builder, f"llvm.{_INTRINSICS[operation]}.{_suffix(kind)}", values)
+    if operation == "average":
+        return values[0] if kind == SCALAR else _average(builder, values[0])
     if kind == SCALAR:
-        name = TRANSCENDENTAL[operation]
-        return _call(builder, f"llvm.{name}.f64" if name in _KNOWN else name, values)
+        return _call(builder, TRANSCENDENTAL[operation], values)
     if operation in FUNCTIONS:
-        return FUNCTIONS[operation](*(Lanes(builder, value) for value in values)).value
+        return FUNCTIONS[operation](*(Vector(builder, value) for value in values)).value
+    name = TRANSCENDENTAL[operation] + ("" if kind.element == SCALAR else "f")
     result = kind(ir.Undefined)
     for lane in map(_INDEX, range(kind.count)):
-        arguments = [builder.extract_element(value, lane) for value in values]
-        answer = _call(builder, TRANSCENDENTAL[operation] + "f" * single, arguments)
+        answer = _call(builder, name, [builder.extract_element(value, lane) for value in values])
         result = builder.insert_element(result, answer, lane)
     return result
 
 
-def _call(builder: Any, name: str, arguments: list[Any]) -> Any:
+def _average(builder: Any, vector: Any) -> Any:
+    name = f"llvm.vector.reduce.fadd.{_suffix(vector.type)}"
+    total = _call(builder, name, [SCALAR(-0.0), vector], fastmath=("reassoc",))
+    return builder.fmul(total, SCALAR(1 / vector.type.count))
+
+
+def _suffix(kind: Any) -> str:
+    if kind == SCALAR:
+        return "f64"
+    return f"v{kind.count}f{64 if kind.element == SCALAR else 32}"
+
+
+def _call(builder: Any, name: str, arguments: Any, **options: Any) -> Any:
     if name not in builder.module.globals:
         signature = ir.FunctionType(arguments[0].type, [each.type for each in arguments])
-        # Declared pure, a call on parameters alone is lifted out of the time loop.
         ir.Function(builder.module, signature, name).attributes.add("readnone")
-    return builder.call(builder.module.globals[name], arguments)
+    return builder.call(builder.module.globals[name], arguments, **options)

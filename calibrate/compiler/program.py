@@ -10,6 +10,20 @@ from calibrate.arrays import Floats
 from calibrate.compiler.expression import OPERATIONS, Expression, Symbols, Value, apply, symbols
 from calibrate.compiler.tape import as_columns
 
+_OPERANDS = {name: getattr(each, "nin", 3) for name, each in OPERATIONS.items()} | {"average": 1}
+
+
+def lanes(*numbers: float) -> Value:
+    """A constant with a number in each lane, so that one line of a program does them all."""
+    if len(numbers) == 1:
+        return float(numbers[0])
+    return Expression("constant", tuple(map(float, numbers)))
+
+
+def average(value: Value) -> Value:
+    """The mean of a value's lanes."""
+    return apply("average", value) if isinstance(value, Expression) else value
+
 
 @dataclass(frozen=True)
 class Program:
@@ -18,6 +32,9 @@ class Program:
     `inputs` gives the size of each group of inputs. A line is "constant 0.5", or an operation and
     the numbers of its operands, such as "multiply 3 7". Nothing else can be said, so a program
     from a file is safe to run.
+
+    A constant of several numbers is a vector of `lanes`, as is whatever is computed from it, until
+    "average" makes that one number again.
     """
 
     inputs: tuple[int, ...]
@@ -28,11 +45,10 @@ class Program:
         known = sum(self.inputs)
         for number, line in enumerate(self.lines, start=known):
             operation, *operands = line.split(" ")
-            if operation == "constant" and len(operands) == 1:
-                float(operands[0])
+            if operation == "constant" and operands:
+                list(map(float, operands))
             elif not (
-                operation in OPERATIONS
-                and len(operands) == getattr(OPERATIONS[operation], "nin", 3)
+                len(operands) == _OPERANDS.get(operation)
                 and all(0 <= int(operand) < number for operand in operands)
             ):
                 raise ValueError(f"{line!r} is not arithmetic on earlier values")
@@ -53,6 +69,8 @@ class Program:
                 continue
             if not isinstance(value, Expression):
                 lines.append(f"constant {float(value)!r}")
+            elif value.operation == "constant":
+                lines.append(" ".join(["constant", *map(repr, value.operands)]))
             elif unseen := [each for each in value.operands if _identity(each) not in numbers]:
                 pending += [value, *reversed(unseen)]
                 continue
@@ -66,7 +84,7 @@ class Program:
         self,
         inputs: Iterable[Any],
         operate: Callable[..., Any],
-        constant: Callable[[float], Any] = float,
+        constant: Callable[..., Any] = lanes,
     ) -> list[Any]:
         """Run on any kind of value, with `operate(operation, *operands)` doing each line."""
         values = list(inputs)
@@ -92,6 +110,13 @@ class Program:
         lines = (line.split(" ") for line in self.lines)
         return [(name, [*map(float if name == "constant" else int, rest)]) for name, *rest in lines]
 
+    @property
+    def has_lanes(self) -> bool:
+        return any(
+            name == "average" or (name == "constant" and len(operands) > 1)
+            for name, operands in self._parsed
+        )
+
     def is_zero(self, number: int) -> bool:
         """Whether the value with this number is the constant 0."""
         line = number - sum(self.inputs)
@@ -109,7 +134,7 @@ class Program:
         return self.interpret(
             ({place} if 0 <= place < self.inputs[group] else set() for place in places),
             lambda _, *operands: set().union(*operands),
-            lambda _: set(),
+            lambda *_: set(),
         )
 
 

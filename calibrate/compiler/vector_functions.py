@@ -14,11 +14,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from llvmlite import ir
 
-Operand: TypeAlias = "Lanes | float"
+Operand: TypeAlias = "Vector | float"
 
 
-def _operator(instruction: str, *, reflected: bool = False) -> Callable[..., "Lanes"]:
-    def method(self: "Lanes", other: Operand) -> "Lanes":
+def _operator(instruction: str, *, reflected: bool = False) -> Callable[..., "Vector"]:
+    def method(self: "Vector", other: Operand) -> "Vector":
         operands = (self.value, self.like(other).value)[:: -1 if reflected else 1]
         return self.like(getattr(self.builder, instruction)(*operands, flags=("contract",)))
 
@@ -26,7 +26,7 @@ def _operator(instruction: str, *, reflected: bool = False) -> Callable[..., "La
 
 
 @dataclass(frozen=True)
-class Lanes:
+class Vector:
     """A vector of floats, on which arithmetic emits instructions."""
 
     builder: Any
@@ -45,7 +45,7 @@ class Lanes:
         """A number, an LLVM vector or other lanes, as lanes of this kind."""
         if isinstance(other, int | float):
             other = self.value.type(float(other))
-        return type(self)(self.builder, other.value if isinstance(other, Lanes) else other)
+        return type(self)(self.builder, other.value if isinstance(other, Vector) else other)
 
     def where(self, relation: str, other: Operand, then: Operand, otherwise: Operand) -> Self:
         """One value where a comparison holds, as none does with NaN, and elsewhere the other."""
@@ -54,7 +54,7 @@ class Lanes:
             self.builder.select(holds, self.like(then).value, self.like(otherwise).value)
         )
 
-    def on_bits(self, instruction: str, other: "Lanes | int") -> Self:
+    def on_bits(self, instruction: str, other: "Vector | int") -> Self:
         """An instruction for integers, done to the bits."""
         builder, kind = self.builder, self.value.type
         whole = ir.VectorType(ir.IntType(self.format.bits), kind.count)
@@ -65,7 +65,7 @@ class Lanes:
     def __abs__(self) -> Self:
         return self.on_bits("and_", 2 ** (self.format.bits - 1) - 1)
 
-    def times_sign(self, other: "Lanes") -> Self:
+    def times_sign(self, other: "Vector") -> Self:
         return self.on_bits("xor", other.on_bits("and_", self.like(-0.0)))
 
     def clipped(self, bound: float) -> Self:
@@ -78,36 +78,36 @@ class Lanes:
         return self.on_bits("and_", -(2 ** (digits - digits // parts)))
 
 
-def exp(x: Lanes) -> Lanes:
+def exp(x: Vector) -> Vector:
     return _exp_of_sum(x.clipped(_exp_bound(x)))
 
 
-def expm1(x: Lanes) -> Lanes:
+def expm1(x: Vector) -> Vector:
     near = x.clipped(x.format.nmant)  # beyond which either the 1 or the exponential is lost
     n, rest = _reduced(near)
     result = _two_to(n) * rest + (_two_to(n) - 1)
     return x.where(">", near, exp(x), x.where("==", 0, x, result))
 
 
-def tanh(x: Lanes) -> Lanes:
+def tanh(x: Vector) -> Vector:
     rise = expm1((2 * abs(x)).clipped(x.format.nmant))
     return (rise / (rise + 2)).times_sign(x)
 
 
-def log(x: Lanes) -> Lanes:
+def log(x: Vector) -> Vector:
     (n, f), (high, low) = _factored(x), _ln2(x)
     s = f / (f + 2)  # so that ln(1 + f) is 2 atanh(s), and 2 s is f - s f
     return _log_or_special(x, n * high + (f - (s * (f - s * s * _atanh_series(s, 3)) - n * low)))
 
 
-def log1p(x: Lanes) -> Lanes:
+def log1p(x: Vector) -> Vector:
     total = 1 + x
     lost = x - (total - 1)
     mended = log(total) + abs(lost).where(">", 0, lost / total, 0)
     return x.where("==", 0, x, mended)
 
 
-def power(x: Lanes, y: Lanes) -> Lanes:
+def power(x: Vector, y: Vector) -> Vector:
     """exp(y ln x), whose exponent is kept as a sum of two, since exp magnifies its error."""
     size, bound = abs(x), _exp_bound(x)
     high, low = _precise_log(size)
@@ -122,31 +122,31 @@ def power(x: Lanes, y: Lanes) -> Lanes:
     return y.where("==", 0, 1, _if_whole(y, signed, fractional))
 
 
-FUNCTIONS: dict[str, Callable[..., Lanes]] = {
+FUNCTIONS: dict[str, Callable[..., Vector]] = {
     each.__name__: each for each in (exp, expm1, tanh, log, log1p, power)
 }
 
 
-def _exp_bound(x: Lanes) -> float:
+def _exp_bound(x: Vector) -> float:
     """A size of argument at which exp has overflowed, or has underflowed to 0."""
     return 0.7 * (x.format.maxexp + x.format.nmant)
 
 
-def _exp_of_sum(x: Lanes, small: Operand = -0.0) -> Lanes:
+def _exp_of_sum(x: Vector, small: Operand = -0.0) -> Vector:
     n, rest = _reduced(x, small)
     # In two factors, each of which is a normal number even if the result is not.
     half = _rounded(n * 0.5)
     return (rest * _two_to(half) + _two_to(half)) * _two_to(n - half)
 
 
-def _reduced(x: Lanes, small: Operand = -0.0) -> tuple[Lanes, Lanes]:
+def _reduced(x: Vector, small: Operand = -0.0) -> tuple[Vector, Vector]:
     """A whole n and a `rest`, for which exp(x + small) is 2^n (1 + rest). Adding -0 is free."""
     n, (high, low) = _rounded((x + small) * (1 / math.log(2))), _ln2(x)
     r, degree = (x - n * high) + (small - n * low), {32: 7, 64: 13}[x.format.bits]
     return n, r + r * r * _polynomial(r, [1 / math.factorial(k) for k in range(2, degree + 1)])
 
 
-def _factored(x: Lanes) -> tuple[Lanes, Lanes]:
+def _factored(x: Vector) -> tuple[Vector, Vector]:
     """A whole n and an f between -0.3 and 0.42, for which a positive x is 2^n (1 + f)."""
     digits, tiny, root = x.format.nmant, float(x.format.smallest_normal), x.like(0.5**0.5)
     normal = x * x.where("<", tiny, 2.0**digits, 1)
@@ -158,7 +158,7 @@ def _factored(x: Lanes) -> tuple[Lanes, Lanes]:
     return exponent - x.where("<", tiny, offset + digits, offset), mantissa - 1
 
 
-def _precise_log(x: Lanes) -> tuple[Lanes, Lanes]:
+def _precise_log(x: Vector) -> tuple[Vector, Vector]:
     """Half the digits of a logarithm, and the remainder. The leading terms are kept exact."""
     (n, f), (high, low) = _factored(x), _ln2(x)
     inverse = x.like(1) / (f + 2)
@@ -173,23 +173,23 @@ def _precise_log(x: Lanes) -> tuple[Lanes, Lanes]:
     return first, n * high - first + 2 * head + 2 * third + rest
 
 
-def _atanh_series(s: Lanes, lowest: int) -> Lanes:
+def _atanh_series(s: Vector, lowest: int) -> Vector:
     """The terms of 2 atanh(s) from the power `lowest`, divided by that power."""
     return _polynomial(s * s, [2 / (lowest + 2 * k) for k in range({32: 4, 64: 10}[s.format.bits])])
 
 
-def _log_or_special(x: Lanes, usual: Lanes) -> Lanes:
+def _log_or_special(x: Vector, usual: Vector) -> Vector:
     return x.where(">", 0, x.where("<", math.inf, usual, x), x.where("==", 0, -math.inf, math.nan))
 
 
-def _ln2(x: Lanes) -> tuple[float, float]:
+def _ln2(x: Vector) -> tuple[float, float]:
     """As a sum, whose first part times any exponent is exact."""
     scale = 2 ** (x.format.nmant - x.format.nexp)
     high = round(math.log(2) * scale) / scale
     return high, float(Decimal(2).ln() - Decimal(high))
 
 
-def _polynomial(x: Lanes, coefficients: list[Any]) -> Lanes:
+def _polynomial(x: Vector, coefficients: list[Any]) -> Vector:
     """By Estrin's scheme, whose terms need not wait for each other as Horner's do."""
     while len(coefficients) > 1:
         pairs = zip(coefficients[::2], coefficients[1::2], strict=False)
@@ -198,15 +198,15 @@ def _polynomial(x: Lanes, coefficients: list[Any]) -> Lanes:
     return coefficients[0]
 
 
-def _rounded(x: Lanes) -> Lanes:
+def _rounded(x: Vector) -> Vector:
     shift = 1.5 * 2**x.format.nmant  # at which floats are one apart
     return (x + shift) - shift
 
 
-def _two_to(n: Lanes) -> Lanes:
+def _two_to(n: Vector) -> Vector:
     return (n + (2**n.format.nmant + n.format.maxexp - 1)).on_bits("shl", n.format.nmant)
 
 
-def _if_whole(x: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+def _if_whole(x: Vector, then: Vector, otherwise: Vector) -> Vector:
     size, shift = abs(x), 2.0**x.format.nmant
     return size.where("==", size.where("<", shift, (size + shift) - shift, size), then, otherwise)

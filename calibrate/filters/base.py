@@ -1,18 +1,18 @@
-"""What every filter does: it gives the state at each step from the record up to that step."""
+"""What every filter does: it gives the state at each row from the record up to that row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from calibrate import limits
-from calibrate.arrays import Floats, Integers, Mask, for_kernel
-from calibrate.compiler.tape import NoDerivative, Taped, plain, recorded
-from calibrate.data import Record
-from calibrate.ensemble import Dynamics, States, default_substeps
-from calibrate.ensemble.timing import Schedule
-from calibrate.filters.beginning import Beginning, beginning
-from calibrate.filters.timetables import now_of, schedule_of
+from calibrate.arrays import Floats, Integers, Mask
+from calibrate.filters.initial_state import FirstRows, first_step, initial_state
+from calibrate.process import Process, Timeline
+from calibrate.process.schedule import Schedule, schedule
+from calibrate.process.switches import switches_move
+from calibrate.record import Record
 
 FilterName: TypeAlias = Literal[
     "none", "kalman", "conditional_gaussian", "ode", "cubature", "particle"
@@ -20,21 +20,16 @@ FilterName: TypeAlias = Literal[
 # What a pass keeps of each row: no state, its state, or that and then the state of the row before.
 Keep: TypeAlias = Literal["likelihood", "states", "pairs"]
 
-_ALL = slice(None)
-_SPIN_UP = 365  # steps, so at least a year
-_SHARED = 3 * _SPIN_UP
-
 
 @dataclass(frozen=True)
 class FilterSettings:
-    """A filter and how exactly it runs. Without `substeps`, it takes what its parameters need.
+    """A filter, its `particles` if it has any, and any `substeps` in place of its process's.
 
-    `scheme` and `particles` are the particle filter's. `diffuse` variables have no law at the
-    origin, so the first values that show them are conditioned on.
+    `diffuse` variables have no law at the origin, so the first values that show them are
+    conditioned on.
     """
 
     name: FilterName
-    scheme: Literal["heun", "euler"] = "heun"
     substeps: int | None = None
     particles: int = 256
     diffuse: tuple[str, ...] = ()
@@ -45,191 +40,194 @@ class FilterSettings:
             raise ValueError("the filter's substeps or particles are out of range")
 
 
-class Pass(NamedTuple):
-    """A pass through `rows` of `values`, as a kernel sees it.
+class Series(NamedTuple):
+    """One series in the model's units, and the model's time along it."""
 
-    `state` is a mean of `size` entries followed by its covariance. It begins as that of the row
-    before, or for row 0 as the law that precedes its measured columns, with no bound on the
-    `unknown` variables. Each row leaves it in `states`, unless those have no columns, and leaves
-    the log density of its values. A filter unmarks the values that it has not `scored`.
-    `predicted` may take each value's mean and variance, given the rows before.
+    timeline: Timeline
+    record: Record
+    name: str = ""
 
-    The *slopes* of a finished pass are a second one. It holds a weight for each of the `states` and
-    `log_densities`, and takes the slopes of their weighted sum along the `parameters` and the
-    first `state`.
+
+class Rows(NamedTuple):
+    """All series end to end, each from the first row at which the filter can begin.
+
+    Series k has the rows from `bounds[k]` up to `bounds[k + 1]`. The `values` are those to take in,
+    and so lack what the initial state has used.
     """
 
-    parameters: Floats
+    bounds: Integers
+    steps: Integers
     values: Floats
-    rows: tuple[int, int]
-    schedule: Schedule
     now: Floats
-    size: int
-    state: Floats
-    unknown: Mask
-    states: Floats
-    log_densities: Floats
-    scored: Mask
-    predicted: Floats
+
+    @property
+    def firsts(self) -> Mask:
+        firsts = np.zeros(len(self.steps), bool)
+        firsts[self.bounds[:-1]] = True
+        return firsts
 
 
 class Estimates(NamedTuple):
-    """The result of a pass, with a row for each of `steps`. The rest is as in `Pass`."""
+    """The result of a pass, over (members, rows, ...). What it did not keep is empty.
 
-    steps: Integers
-    mean: Floats
-    covariance: Floats
+    The log densities are of the values that are `scored`. With pairs, a filter that takes each
+    value as Gaussian gives its `predicted` mean and variance from the rows before. A particle
+    filter gives the `particles` that were asked for.
+    """
+
     log_densities: Floats
     scored: Mask
-    predicted: Floats
-    prior: Beginning
+    mean: Floats
+    covariance: Floats
+    predicted: Floats | None = None
+    particles: Floats | None = None
+
+
+class Request(NamedTuple):
+    """What to `keep` of a pass, and a seed for each member or one for all.
+
+    So many `particles` are wanted at each of the increasing `rows`.
+    """
+
+    keep: Keep
+    seeds: Integers = np.zeros(1, np.int64)
+    rows: Integers = np.zeros(0, np.int64)
+    particles: int = 0
+
+    @property
+    def copies(self) -> int:
+        return 2 if self.keep == "pairs" else 1
 
 
 @dataclass(frozen=True, eq=False)
 class Filter:
-    """A model with its parameters, run along one series in the model's units.
+    """A process along some series, ready to be run with any parameters.
 
     This class itself serves forecasts by a model whose whole state is observed. Any other filter
-    gives its `title` and what it `requires`, says when it `applies`, and fills a `Pass`. If it can
-    also `pull`, its parameters may be taped.
+    gives its `title` and what it `requires`, says when it `applies`, and has a `_run`.
     """
 
     title: ClassVar[str] = "no filter"
     requires: ClassVar[str] = "a model with nothing hidden or measured"
-    pulls_from_states: ClassVar[bool] = True  # which a taped pass must then keep
+    exact: ClassVar[bool] = False  # apart from its time step
+    sampled: ClassVar[bool] = False  # and so without gradients
+    takes_diffuse: ClassVar[bool] = False  # as infinite variances, and not from the first row
 
-    dynamics: Dynamics
-    parameters: Floats
-    record: Record
+    process: Process
     settings: FilterSettings
-    seed: int = 0
+    series: tuple[Series, ...]
 
     @staticmethod
-    def applies(dynamics: Dynamics) -> bool:
+    def applies(process: Process, timeline: Timeline) -> bool:
         """Whether it can run this model at all."""
-        return not (dynamics.equations.hidden or dynamics.equations.measured)
+        return not (process.equations.hidden or process.equations.measured)
 
     @staticmethod
-    def suits(dynamics: Dynamics, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
         """Whether it may be chosen unasked, for a `likelihood` or else for starts of forecasts."""
         return not likelihood
 
-    def run(self, task: Pass, keep: Keep) -> None:
-        """With the whole state observed, there is nothing to estimate."""
+    def run(self, parameters: Floats, request: Request) -> Estimates:
+        """A pass through all series for each row of parameters, which may be taped."""
+        if len(parameters) == 1 or not switches_move(self.process.equations):
+            return self._run(parameters, request)
+        seeds = np.broadcast_to(request.seeds, len(parameters))
+        passes = [
+            self._run(parameters[k : k + 1], request._replace(seeds=seeds[k : k + 1]))
+            for k in range(len(parameters))
+        ]
+        fields = zip(*passes, strict=True)
+        return Estimates._make(None if e[0] is None else np.concatenate(e) for e in fields)
 
-    def pull(self, task: Pass, slopes: Pass, keep: Keep) -> None:
-        """Fill in the slopes of a pass, which is as it began but for its finished `states`."""
+    @cached_property
+    def operations(self) -> float:
+        """Roughly the arithmetic in one pass, where a vector of lanes counts as one number."""
+        equations = self.process.equations
+        lines = sum(len(each.lines) for each in equations.programs) + equations.size
+        return len(self.rows.steps) * self.process.substeps * self._operations_in_substep(lines)
 
-    def beginning(self) -> Beginning:
-        return beginning(self.dynamics, self.parameters, self.record, self.settings.diffuse)
+    def _operations_in_substep(self, lines: int) -> float:
+        """For a model of so many lines."""
+        size = self.process.equations.size
+        return 4 * size * (lines + size**2)
 
-    def schedule(self, period: range) -> Schedule:
-        return schedule_of(self.dynamics, period, self.substeps)
+    def _run(self, parameters: Floats, request: Request) -> Estimates:
+        raise NotImplementedError
+
+    @cached_property
+    def rows(self) -> Rows:
+        first, d = self.first_rows, len(self.process.equations.observed)
+        spans = [
+            range(k, e.record.span.stop) for k, e in zip(first.steps, self.series, strict=True)
+        ]
+        steps = [np.arange(span.start, span.stop) for span in spans]
+        values = np.concatenate([e.record.at(k) for e, k in zip(self.series, steps, strict=True)])
+        now = np.concatenate([e.timeline.now(k) for e, k in zip(self.series, steps, strict=True)])
+        bounds = np.cumsum([0, *map(len, spans)])
+        used = np.tile(self.process.equations.totals, (len(spans), 1))
+        used[:, :d] = True
+        if not self.takes_diffuse:
+            used[first.unknown.any(axis=1)] = True
+        values[bounds[:-1]] = np.where(used, np.nan, values[bounds[:-1]])
+        return Rows(bounds, np.concatenate(steps), values, now)
+
+    @cached_property
+    def first_rows(self) -> FirstRows:
+        steps = [first_step(e.timeline, e.record, self._needed_at_first) for e in self.series]
+        timelines, records, _ = zip(*self.series, strict=True)
+        return FirstRows.of(timelines, records, steps, self.settings.diffuse)
+
+    def initial_state(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """The mean and covariance (members, series, ...) before the first row's measurements."""
+        return initial_state(self.process, self.first_rows, parameters, self.takes_diffuse)
+
+    def schedule(self, parameters: Floats) -> Schedule:
+        """The substeps that lead up to each row."""
+        if switches_move(self.process.equations):
+            return self._schedule(parameters[0])
+        return self._fixed_schedule
 
     @property
-    def substeps(self) -> int:
-        settings = self.settings
-        return settings.substeps or default_substeps(
-            self.dynamics, self.parameters, settings.scheme
-        )
+    def _needed_at_first(self) -> Mask:
+        """The columns that the first row must give."""
+        equations, d = self.process.equations, len(self.process.equations.observed)
+        needed = np.zeros(len(equations.columns), bool)
+        if equations.initial:
+            needed[:d] = True
+        elif not self.takes_diffuse:
+            diffuse = np.isin(equations.variables, self.settings.diffuse)
+            needed[:d], needed[d:] = diffuse[:d], diffuse[d:].any()
+        return needed
 
-    def estimates(self, keep: Keep) -> Estimates:
-        """One pass, from the first row at which the filter can begin."""
-        if (taped := isinstance(self.parameters, Taped)) and type(self).pull is Filter.pull:
-            raise NoDerivative(f"the {self.title}")
-        prior, equations = self.beginning(), self.dynamics.equations
-        record = self.record.within(range(prior.step, self.record.span.stop))
-        values, d = record.values.astype(float, order="C"), len(equations.observed)
-        values[0, prior.spent] = np.nan
-        scored = np.isfinite(values)
-        scored[0, :d] = False
-        copies = 2 if keep == "pairs" else 1
-        state = np.append(np.tile(prior.mean, copies), np.tile(prior.covariance, (copies, copies)))
-        size, kept = (
-            copies * equations.size,
-            keep != "likelihood" or (taped and self.pulls_from_states),
-        )
-        task = Pass(
-            parameters=for_kernel(plain(self.parameters)),
-            values=values,
-            rows=(0, len(values)),
-            schedule=self.schedule(record.span[:-1]),
-            now=now_of(self.dynamics, record.span),
-            size=size,
-            state=plain(state).copy(),
-            unknown=prior.unknown,
-            states=np.zeros((len(values), len(state) * kept)),
-            log_densities=np.zeros(len(values)),
-            scored=scored.copy(),
-            predicted=np.full((len(values) * (keep == "pairs"), values.shape[1], 2), np.nan),
-        )
-        self.run(task, keep)
-        size *= kept
-        mean, covariance = _parts(task.states, size)
-        for k in range(d * kept):  # exactly, where a filter leaves rounding
-            known = present if (present := np.isfinite(values[:, k])).sum() < len(values) else _ALL
-            mean[known, k], covariance[known, k], covariance[known, :, k] = values[known, k], 0, 0
+    @property
+    def _stepped(self) -> Process:
+        """The process, with the scheme by which this filter follows it."""
+        return self.process
 
-        def pull(by_states: Floats, by_densities: Floats) -> tuple[Floats, Floats]:
-            begun = task._replace(state=plain(state).copy(), scored=scored.copy())
-            slopes = task._replace(
-                parameters=np.zeros(len(task.parameters)),
-                state=np.zeros(len(state)),
-                states=by_states,
-                log_densities=by_densities,
-            )
-            self.pull(begun._replace(log_densities=np.zeros(len(values))), slopes, keep)
-            return slopes.parameters, slopes.state
+    @cached_property
+    def _fixed_schedule(self) -> Schedule:
+        return self._schedule(np.zeros(len(self.process.equations.parameters)))
 
-        states, densities = recorded(
-            (task.states, task.log_densities), (self.parameters, state), pull
-        )
-        return Estimates(
-            record.steps, *_parts(states, size), densities, task.scored, task.predicted, prior
-        )
+    def _schedule(self, parameters: Floats) -> Schedule:
+        parts, process = [], self._stepped
+        for each, first in zip(self.series, self.first_rows.steps, strict=True):
+            steps = np.arange(first, each.record.span[-1])
+            found = schedule(process, each.timeline, parameters, steps)
+            parts.append(found._replace(counts=np.append(0, found.counts)))
+        return Schedule.joined(parts)
 
-    def states(
-        self, steps: Integers, earliest: int | None = None, one_pass: bool = False
-    ) -> States:
-        """The state at increasing steps, at each of which the observed variables have values.
+    def _estimates(self, densities: Floats, states: Floats, **more: Floats | None) -> Estimates:
+        """From `states` that hold each row's mean and then its covariance."""
+        size = int(np.sqrt(states.shape[-1] + 0.25))
+        scored = np.broadcast_to(self._present, (len(densities), *self._present.shape))
+        covariance = states[..., size:].reshape(*states.shape[:2], size, size)
+        return Estimates(densities, scored, states[..., :size], covariance, **more)
 
-        It is quicker, and nearly the same, if told the `earliest` step that will ever be wanted,
-        and more so in `one_pass` from there.
-        """
-        equations, parts = self.dynamics.equations, []
-        if not equations.hidden:
-            return States.exactly(equations, steps, self.record.at(steps)[:, : equations.size])
-        anchors, d = self._anchors(steps, earliest, one_pass), len(equations.observed)
-        for anchor in np.unique(anchors).tolist():
-            wanted = steps[anchors == anchor]
-            record = self.record.within(range(anchor, wanted[-1] + 1))
-            found = replace(self, record=record).estimates("states")
-            rows = wanted - found.steps[0]
-            mean, covariance = found.mean[rows.clip(0)], found.covariance[rows.clip(0), d:, d:]
-            parts.append(
-                (np.where(rows[:, None] < 0, np.nan, mean) if rows[0] < 0 else mean, covariance)
-            )
-        return States(steps, *map(np.concatenate, zip(*parts, strict=True)))
-
-    def _anchors(self, steps: Integers, earliest: int | None, one_pass: bool) -> Integers:
-        """The earliest step that the filter reads for each step.
-
-        Exact observations soon make it forget where it began, so it need not go far back. The
-        anchor depends on the date alone, so a forecast is the same alone or in a range, and
-        neighbouring dates share it, so one pass serves many. A guided model begins shortly before
-        the first run.
-        """
-        equations, guidance = self.dynamics.equations, self.dynamics.guidance
-        if guidance and not equations.initial:
-            anchor = guidance.starts[0] - _SPIN_UP
-            return np.where(steps < anchor, self.record.first, anchor)
-        if equations.measured or equations.initial or not self.dynamics.steady:
-            return np.full(len(steps), self.record.first)
-        shared = steps // _SHARED * _SHARED
-        if earliest is not None:
-            shared = np.full(len(steps), earliest) if one_pass else shared.clip(earliest)
-        return shared - _SPIN_UP
+    @cached_property
+    def _present(self) -> Mask:
+        return np.isfinite(self.rows.values)
 
 
-def _parts(states: Floats, size: int) -> tuple[Floats, Floats]:
-    return states[:, :size], states[:, size:].reshape(len(states), size, size)
+def as_rows(mean: Floats, covariance: Floats) -> Floats:
+    """Each mean followed by its covariance."""
+    return np.concatenate([mean, covariance.reshape(*mean.shape[:-1], -1)], axis=-1)

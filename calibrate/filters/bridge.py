@@ -10,17 +10,14 @@ from functools import partial
 import numpy as np
 
 from calibrate.compiler import Symbols, Value, apply, symbols
-from calibrate.ensemble.pairs import moved
-from calibrate.ensemble.scheme import Step
-from calibrate.model import Equations
+from calibrate.process import Process
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _FLAT = 1e-20  # of a variable's variance, if no more of it is left once the others are known
 
 
 def steered(
-    equations: Equations,
-    step: Step,
+    process: Process,
     particle: Symbols,
     p: Symbols,
     now: Symbols,
@@ -33,10 +30,10 @@ def steered(
     `times` are the substep's length and the time left to the `target`, in which NaN is missing.
     """
     x, weight, (dt, left), d = particle[:-1], particle[-1], times, len(target)
-    expected = x[:d] + equations.rates(x, p, now)[:d] * left
+    expected = x[:d] + process.equations.rates(x, p, now)[:d] * left
     share = dt / left
     for axis, distance, inverse in _axes(
-        equations.noise_matrix(x, p, now)[:d] * left**0.5, target - expected
+        process.equations.noise_matrix(x, p, now)[:d] * left**0.5, target - expected
     ):
         free = axis @ draws
         chosen = share**0.5 * distance + (1 - share) ** 0.5 * free
@@ -44,12 +41,11 @@ def steered(
         weight += (
             free * free - chosen * chosen + apply("where", inverse, apply("log", 1 - share), 0.0)
         ) / 2
-    return np.append(moved(equations, step, x, p, now, dt, draws), weight)
+    return np.append(process.step(x, p, now, dt, draws), weight)
 
 
 def landed(
-    equations: Equations,
-    step: Step,
+    process: Process,
     particle: Symbols,
     p: Symbols,
     now: Symbols,
@@ -64,9 +60,9 @@ def landed(
     """
     x, weight, (dt, _), d = particle[:-1], particle[-1], times, len(target)
     if not d:
-        return np.append(moved(equations, step, x, p, now, dt, draws), (weight, 1.0))
-    kicked = partial(step, partial(equations.rates, p=p, now=now), x, dt)
-    centre, kicks = kicked(np.zeros(len(x))), equations.noise_matrix(x, p, now).T * dt**0.5
+        return np.append(process.step(x, p, now, dt, draws), (weight, 1.0))
+    kicked = partial(process.kicked, x, p, now, dt)
+    centre, kicks = kicked(np.zeros(len(x))), process.equations.noise_matrix(x, p, now).T * dt**0.5
     response = np.array([(kicked(kick) - kicked(-kick)) * 0.5 for kick in kicks]).T
     axes = _axes(response[:d], target - centre[:d])
     factor = apply("where", axes[0][2], axes[0][2], 1.0)
@@ -76,7 +72,7 @@ def landed(
         weight += apply("where", _present(value), apply("where", inverse, density, -math.inf), 0.0)
     after = centre + response @ draws
     after[:d] = symbols(map(partial(apply, "where"), map(_present, target), target, after))
-    return np.append(equations.clipped(after), (weight, factor))
+    return np.append(process.equations.clipped(after), (weight, factor))
 
 
 def _axes(response: Symbols, misses: Symbols) -> list[tuple[Symbols, Value, Value]]:

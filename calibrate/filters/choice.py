@@ -1,10 +1,9 @@
 """The filter that a model's arithmetic calls for."""
 
-from calibrate.arrays import Floats
-from calibrate.data import Record
-from calibrate.ensemble import Dynamics
+from collections.abc import Iterable
+
 from calibrate.errors import InputError
-from calibrate.filters.base import Filter, FilterName, FilterSettings
+from calibrate.filters.base import Filter, FilterName, FilterSettings, Series
 from calibrate.filters.conditional_gaussian import ConditionalGaussian
 from calibrate.filters.cubature import Cubature
 from calibrate.filters.kalman import Kalman
@@ -12,6 +11,7 @@ from calibrate.filters.ode import Ode
 from calibrate.filters.particle import Particle
 from calibrate.filters.stationary import diffuse_variables
 from calibrate.model import ParameterSpace
+from calibrate.process import Process, Timeline
 
 # A model gets the first that applies to it and suits it.
 FILTERS: dict[FilterName, type[Filter]] = {
@@ -25,10 +25,15 @@ FILTERS: dict[FilterName, type[Filter]] = {
 
 
 def choose_filter(
-    dynamics: Dynamics, space: ParameterSpace, *, likelihood: bool, name: FilterName | None = None
+    process: Process,
+    timeline: Timeline,
+    space: ParameterSpace,
+    *,
+    likelihood: bool,
+    name: FilterName | None = None,
 ) -> FilterSettings:
     """The filter named or else the best, for a `likelihood` or for the starts of forecasts."""
-    if name and not FILTERS[name].applies(dynamics):
+    if name and not FILTERS[name].applies(process, timeline):
         raise InputError(
             f"The {FILTERS[name].title} needs {FILTERS[name].requires}. Leave out `filter`, and "
             "one is chosen that fits the model."
@@ -36,15 +41,17 @@ def choose_filter(
     name = name or next(
         name
         for name, kind in FILTERS.items()
-        if kind.applies(dynamics) and kind.suits(dynamics, space.middle, likelihood)
+        if kind.applies(process, timeline)
+        and kind.suits(process, timeline, space.middle, likelihood)
     )
     # By the first forecast, exact observations have made a filter forget how it began.
-    matters = likelihood or dynamics.equations.measured or name == "kalman"
-    return FilterSettings(name, diffuse=diffuse_variables(dynamics, space) if matters else ())
+    matters = likelihood or process.equations.measured or name == "kalman"
+    diffuse = diffuse_variables(process, timeline, space) if matters else ()
+    return FilterSettings(name, diffuse=diffuse)
 
 
-def run_filter(
-    dynamics: Dynamics, parameters: Floats, record: Record, settings: FilterSettings, seed: int = 0
-) -> Filter:
-    """The filter with these settings, set up on one series."""
-    return FILTERS[settings.name](dynamics, parameters, record, settings, seed)
+def filter_along(process: Process, settings: FilterSettings, series: Iterable[Series]) -> Filter:
+    """The filter with these settings, set up on some series."""
+    if settings.substeps:
+        process = process.with_substeps(settings.substeps)
+    return FILTERS[settings.name](process, settings, tuple(series))

@@ -4,29 +4,26 @@
 
 Each step is a discrete Kalman update, so the covariance stays positive. The coefficients are
 taken at the step's midpoint, since a forward difference would read rotation as damping.
-Wherever a value is missing, the cubature filter carries the state on.
+Wherever a value is missing or the model switches, the cubature filter carries the state on. It also
+takes a discrete step, for which it is exact.
 """
 
 import math
-from collections.abc import Callable
-from functools import partial
-from itertools import pairwise
+from functools import cached_property, partial
 
 import numpy as np
 
-from calibrate.arrays import Floats, complete
-from calibrate.compiler import Symbols, Value, apply, backwards, symbols
+from calibrate.arrays import Floats, Integers, Mask, complete
+from calibrate.compiler import Symbols, Value, apply, symbols
 from calibrate.compiler.affine import coefficients
 from calibrate.compiler.linalg import cholesky, inverse, pseudo_inverse, square
-from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
-from calibrate.ensemble import Dynamics
-from calibrate.ensemble.timing import Schedule
-from calibrate.filters.base import Filter, Keep, Pass
-from calibrate.filters.beginning import Beginning, first_step
-from calibrate.filters.cubature import Cubature
-from calibrate.filters.gaussian import add_weights, copy
-from calibrate.filters.timetables import schedule_of
+from calibrate.compiler.loop import Loop, Order, built_once, scan
+from calibrate.filters.base import Estimates, Filter, Keep, Request, as_rows
+from calibrate.filters.cubature import GaussianStages
 from calibrate.model import Equations
+from calibrate.process import Process, Timeline
+from calibrate.process.cubature import Gaussian
+from calibrate.process.switches import can_switch
 
 _NUDGE = 1e-3  # of a step's change
 _LONGEST_MEMORY = 100  # steps; bounds the prior variance of an undamped variable
@@ -39,64 +36,99 @@ class ConditionalGaussian(Filter):
         "even steps, a drift that is affine in the hidden variables, noise that is free of them, "
         "and nothing measured, positive or accumulated"
     )
+    takes_diffuse = True
 
     @staticmethod
-    def applies(dynamics: Dynamics) -> bool:
-        equations = dynamics.equations
-        plain = not (equations.measured or equations.accumulated or dynamics.clock.uneven)
+    def applies(process: Process, timeline: Timeline) -> bool:
+        equations = process.equations
+        plain = not (equations.measured or equations.accumulated or timeline.clock.uneven)
         return plain and bool(equations.hidden) and equations.conditionally_gaussian
 
     @staticmethod
-    def suits(dynamics: Dynamics, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
         """A linear model's likelihood can be had exactly, and one of varying noise is skewed."""
-        equations = dynamics.equations
-        if likelihood and (equations.linear or not equations.additive):
+        equations = process.equations
+        if equations.linear and (likelihood or process.discrete):
             return False
-        return dynamics.pace(parameters) <= _LONGEST_STEP
-
-    def beginning(self) -> Beginning:
-        """Without the model's `initial`, the kernel supplies the law."""
-        if (equations := self.dynamics.equations).initial:
-            return super().beginning()
-        every, zeros = np.ones(len(equations.observed), bool), np.zeros(equations.size)
-        step = first_step(self.dynamics, self.record, every)
-        return Beginning(step, zeros, np.diag(zeros), zeros > 0, ~every)
-
-    def schedule(self, period: range) -> Schedule:
-        return schedule_of(self.dynamics, period, 1)
-
-    def run(self, task: Pass, keep: Keep) -> None:
-        kernel = _conditional_gaussian_kernel(self.dynamics.equations, keep)
-        for direct, part in self._parts(task):
-            if direct:
-                kernel(part, self._centre, self.dynamics.dt)
-            else:
-                Cubature(**vars(self)).run(part, keep)
-
-    def pull(self, task: Pass, slopes: Pass, keep: Keep) -> None:
-        kernel = _slopes_kernel(self.dynamics.equations, keep)
-        for direct, part in reversed(self._parts(task)):
-            if direct:
-                kernel(part, slopes, self._centre, self.dynamics.dt)
-            else:
-                Cubature(**vars(self)).pull(part, slopes, keep)
+        if process.discrete:
+            return process.substeps == 1
+        return (equations.additive or not likelihood) and (
+            process.pace(timeline, parameters) <= _LONGEST_STEP
+        )
 
     @property
-    def _centre(self) -> Floats:
-        return self.dynamics.magnitudes.states(np.zeros(self.dynamics.equations.size))
+    def _needed_at_first(self) -> Mask:
+        return np.ones(len(self.process.equations.observed), bool)
 
-    def _parts(self, task: Pass) -> list[tuple[bool, Pass]]:
-        """Runs of rows that it takes directly, and between them those for the cubature filter."""
-        whole = complete(task.values)
-        direct, finer = whole & np.append(True, whole[:-1]), task
-        edges = [0, *(np.flatnonzero(np.diff(direct)) + 1).tolist(), len(direct)]
-        if not direct.all():
-            schedule = Cubature(**vars(self)).schedule(self.record.span[-len(whole) : -1])
-            finer = task._replace(schedule=schedule)
-        return [
-            (direct[e[0]], (task if direct[e[0]] else finer)._replace(rows=e))
-            for e in pairwise(edges)
-        ]
+    @property
+    def _stepped(self) -> Process:
+        return self.process.by("moments")
+
+    @cached_property
+    def _whole(self) -> Mask:
+        """The rows that have every value, as the row before them has."""
+        whole = complete(self.rows.values) | self.rows.firsts
+        return whole & np.roll(whole, 1) & ~self.rows.firsts & (not self.process.discrete)
+
+    @cached_property
+    def _middles(self) -> Floats:
+        """`now` halfway through the step before each row."""
+        steps = np.split(self.rows.steps - 0.5, self.rows.bounds[1:-1])
+        return np.concatenate([e.timeline.now(k) for e, k in zip(self.series, steps, strict=True)])
+
+    def _run(self, parameters: Floats, request: Request) -> Estimates:
+        process, rows, first, direct = self.process, self.rows, self.first_rows, self._whole
+        switching = can_switch(self.series[0].timeline, forecasting=False)
+        if gaps := switching or not (direct | rows.firsts).all():
+            found = self.schedule(parameters)
+            direct = direct & (found.counts == process.substeps)  # and so without a switch
+            gaps = not (direct | rows.firsts).all()
+        laws = [first.values, first.now]
+        if process.equations.initial:
+            laws = [as_rows(*self.initial_state(parameters))]
+        counts: list[Integers | Mask] = [rows.firsts, direct]
+        tables = [laws, [self._middles[direct], rows.values[direct]]]
+        if gaps:
+            others = ~(direct | rows.firsts)
+            counts += [others, found.counts * others, others]
+            substeps = found.rows[others.repeat(found.counts)]
+            tables += [[], [substeps], [rows.now[others], rows.values[others]]]
+        centre = process.magnitudes.states(np.zeros(process.equations.size))
+        constants = np.append(process.dt, centre[: len(process.equations.observed)])
+        loop = _loop(self._stepped.arithmetic, request.keep, gaps)
+        reports = scan(loop, Order.of(*counts, 1), parameters, [*tables, []], constants)[-1]
+        return self._estimates(reports[..., 0], reports[..., 1:])
+
+
+@built_once
+def _loop(process: Process, keep: Keep, gaps: bool) -> Loop:
+    """Its constants are the length of a step, and the usual value of each observed variable."""
+    equations, d = process.equations, len(process.equations.observed)
+    stages, width = GaussianStages(process, keep, 1 + d), equations.now_size
+
+    def begin(
+        _: Gaussian, p: Symbols, constants: Symbols, u: Symbols, now: Symbols
+    ) -> tuple[Value, Gaussian]:
+        hidden = _prior(equations, u, constants[1:], p, now, constants[0])
+        return 0.0, stages.copied(*_with_observed([u], *hidden))
+
+    def update(
+        state: Gaussian, p: Symbols, constants: Symbols, now: Symbols, after: Symbols
+    ) -> tuple[Value, Gaussian]:
+        mean, covariance, density = _update(equations, state, after, p, now, constants[0])
+        if keep == "states":
+            density = 0.0  # which would be half of the work
+        observed, kept = [after, state.mean[:d]], stages.copies * len(equations.hidden)
+        return density, _with_observed(
+            observed[: stages.copies], mean[:kept], covariance[:kept, :kept]
+        )
+
+    return Loop(
+        stages.begin() if equations.initial else stages.stage(begin, d, width),
+        stages.stage(update, width, d),
+        *(stages.follow() if gaps else []),
+        stages.report(),
+    )
 
 
 def _noise_rate(equations: Equations, u: Symbols, p: Symbols, now: Symbols) -> Symbols:
@@ -124,16 +156,15 @@ def _prior(
 
 def _update(
     equations: Equations,
-    moments: Symbols,
-    before: Symbols,
+    state: Gaussian,
     after: Symbols,
     p: Symbols,
     now: Symbols,
     dt: Value,
 ) -> tuple[Symbols, Symbols, Value]:
     """The hidden variables at the step's end and then its start, and the step's log density."""
-    d, hidden = len(before), len(equations.hidden)
-    mean, covariance = moments[:hidden], square(moments[hidden:])
+    d, size, hidden = len(after), equations.size, len(equations.hidden)
+    before, mean, covariance = state.mean[:d], state.mean[d:size], state.covariance[d:size, d:size]
     midpoint = (before + after) * 0.5
     drift = coefficients(equations.drift, midpoint, p, now) * dt
     noise = _noise_rate(equations, before, p, now) * dt
@@ -186,98 +217,11 @@ def _update(
     )
 
 
-def _with_observed(observed: list[Symbols], mean: Symbols, covariance: Symbols) -> Symbols:
-    """The state of a pass at one or two times, from the moments of its hidden variables."""
+def _with_observed(observed: list[Symbols], mean: Symbols, covariance: Symbols) -> Gaussian:
+    """The state at one or two times, from the moments of its hidden variables."""
     d, hidden = len(observed[0]), len(mean) // len(observed)
     places = np.flatnonzero(np.tile(np.arange(d + hidden) >= d, len(observed)))
     centre = np.concatenate([np.append(values, np.zeros(hidden)) for values in observed])
     spread = np.full((len(centre), len(centre)), 0.0, dtype=object)
     centre[places], spread[np.ix_(places, places)] = mean, covariance
-    return np.append(centre, spread)
-
-
-def _steps(
-    equations: Equations, keep: Keep
-) -> tuple[Callable[..., Symbols], Callable[..., Symbols]]:
-    """What gives the state of a pass at its first row, and the next state with its log density."""
-    size, d, copies = equations.size, len(equations.observed), 2 if keep == "pairs" else 1
-    kept = copies * (size - d)
-
-    def first_state(u: Symbols, centre: Symbols, p: Symbols, now: Symbols, dt: Symbols) -> Symbols:
-        mean, variance = _prior(equations, u, centre, p, now, dt[0])
-        return _with_observed(
-            [u] * copies, np.tile(mean, copies), np.tile(variance, (copies, copies))
-        )
-
-    def next_state(
-        state: Symbols, after: Symbols, p: Symbols, now: Symbols, dt: Symbols
-    ) -> Symbols:
-        before, spread = state[:d], state[copies * size :].reshape(copies * size, -1)
-        moments = np.append(state[d:size], spread[d:size, d:size])
-        mean, covariance, density = _update(equations, moments, before, after, p, now, dt[0])
-        state = _with_observed([after, before][:copies], mean[:kept], covariance[:kept, :kept])
-        return np.append(state, 0.0 if keep == "states" else density)
-
-    return first_state, next_state
-
-
-@compiled
-def _conditional_gaussian_kernel(equations: Equations, keep: Keep) -> Kernel:
-    (size, count, width), d = equations.drift.inputs, len(equations.observed)
-    size, given = 2 * size if keep == "pairs" else size, equations.initial is not None
-    length, (first_state, next_state) = size * (1 + size), _steps(equations, keep)
-    prior = traced(first_state, d, d, count, width, 1)
-    update = traced(next_state, length, d, count, width, 1)
-
-    def kernel(task: Pass, centre: Floats, step: float) -> None:
-        (_, lengths, moments), p, state = task.schedule, load(task.parameters, count), task.state
-        for row in range(*task.rows):
-            values = load(task.values[row], d)
-            if row:
-                now, dt = load(moments[row - 1], width), (lengths[row - 1],)
-                found = evaluate(update, (load(state, length), values, p, now, dt))
-                store(state, found[:length])
-                task.log_densities[row] = found[length]
-            elif not given:
-                first = values, load(centre, d), p, load(task.now[0], width), (step,)
-                store(state, evaluate(prior, first))
-            copy(state, task.states[row])
-
-    return kernel
-
-
-@compiled
-def _slopes_kernel(equations: Equations, keep: Keep) -> Kernel:
-    (size, count, width), d = equations.drift.inputs, len(equations.observed)
-    length, given = size * (1 + size), equations.initial is not None
-    first_state, next_state = _steps(equations, keep)
-
-    def first_back(so_far: Symbols, weights: Symbols, *groups: Symbols) -> Symbols:
-        return so_far + backwards(first_state, weights, *groups)[2]
-
-    def next_back(so_far: Symbols, weights: Symbols, *groups: Symbols) -> Symbols:
-        by_state, _, by_parameters, *_ = backwards(next_state, weights, *groups)
-        return np.append(by_state, so_far + by_parameters)
-
-    prior_back = traced(first_back, count, length, d, d, count, width, 1)
-    update_back = traced(next_back, count, length + 1, length, d, count, width, 1)
-
-    def kernel(task: Pass, slopes: Pass, centre: Floats, step: float) -> None:
-        (_, lengths, moments), p = task.schedule, load(task.parameters, count)
-        for row in range(task.rows[1] - 1, task.rows[0] - 1, -1):
-            add_weights(slopes.state, slopes.states[row], slopes.size)
-            so_far, weights = load(slopes.parameters, count), load(slopes.state, length)
-            values = load(task.values[row], d)
-            if row:
-                before, now = load(task.states[row - 1], length), load(moments[row - 1], width)
-                groups = before, values, p, now, (lengths[row - 1],)
-                found = evaluate(
-                    update_back, (so_far, (*weights, slopes.log_densities[row]), *groups)
-                )
-                store(slopes.state, found[:length])
-                store(slopes.parameters, found[length:])
-            elif not given:
-                first = values, load(centre, d), p, load(task.now[0], width), (step,)
-                store(slopes.parameters, evaluate(prior_back, (so_far, weights, *first)))
-
-    return kernel
+    return Gaussian(centre, spread)

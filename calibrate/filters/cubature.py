@@ -4,112 +4,140 @@ As in the `moments` scheme, the drift carries 2n points, and Simpson's rule adds
 same points give each measured column's mean and variance.
 """
 
-from functools import partial
+import math
+from collections.abc import Callable
 
 import numpy as np
 
 from calibrate.arrays import Floats
-from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
-from calibrate.ensemble import Dynamics
-from calibrate.filters.base import Filter, Keep, Pass
-from calibrate.filters.cubature_points import column_moments, gather, noise_rate, scatter, view
-from calibrate.filters.cubature_slopes import cubature_slopes_kernel
-from calibrate.filters.gaussian import begin_step, condition, copy, moments_of
-from calibrate.filters.ode import flow_of
+from calibrate.compiler import Symbols, Value, apply, average, symbols
+from calibrate.compiler.linalg import square
+from calibrate.compiler.loop import Loop, Order, Sizes, built_once, scan
+from calibrate.compiler.machine_code import Stage
+from calibrate.filters.base import Estimates, Filter, Keep, Request, as_rows
 from calibrate.model import Equations
-
-_ROWS_AT_ONCE = 256
+from calibrate.process import Process, Timeline
+from calibrate.process.cubature import Gaussian, advanced
 
 
 class Cubature(Filter):
     title = "cubature Kalman filter"
 
     @staticmethod
-    def applies(dynamics: Dynamics) -> bool:
+    def applies(process: Process, timeline: Timeline) -> bool:
         return True
 
     @staticmethod
-    def suits(dynamics: Dynamics, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
         """Only for a likelihood, since there the particle filter confirms it."""
-        equations = dynamics.equations
+        equations = process.equations
         normal = all(each.distribution == "Normal" for each in equations.measured)
         return likelihood and normal and equations.additive and not equations.positive
 
-    def run(self, task: Pass, keep: Keep) -> None:
-        equations = self.dynamics.equations
-        _cubature_kernel(equations)(task, equations.carried, np.empty((0, 0)))
+    @property
+    def _stepped(self) -> Process:
+        return self.process.by("moments")
 
-    def pull(self, task: Pass, slopes: Pass, keep: Keep) -> None:
-        """A few rows at a time are run again, and then backwards."""
-        equations, ends = self.dynamics.equations, task.schedule.ends
-        for first in reversed(range(*task.rows, _ROWS_AT_ONCE)):
-            stop, state = (
-                min(first + _ROWS_AT_ONCE, task.rows[1]),
-                task.states[first - 1] if first else task.state,
-            )
-            part = task._replace(rows=(first, stop), state=state.copy(), states=np.empty((stop, 0)))
-            stages = 3 * (ends[stop - 1] - ends[max(first - 1, 0)])
-            trail = np.empty((stages + task.scored[first:stop].sum(), len(state)))
-            _cubature_kernel(equations)(part, equations.carried, trail)
-            cubature_slopes_kernel(equations)(part, slopes, equations.carried, trail)
+    def _run(self, parameters: Floats, request: Request) -> Estimates:
+        rows, found, laws = self.rows, self.schedule(parameters), self.initial_state(parameters)
+        order = Order.of(rows.firsts, ~rows.firsts, found.counts, 1, 1)
+        tables = [[as_rows(*laws)], [], [found.rows], [rows.now, rows.values], []]
+        loop = _loop(self._stepped.arithmetic, request.keep)
+        *_, moments, reports = scan(loop, order, parameters, tables)
+        predicted = moments.reshape(*reports.shape[:2], -1, 2) if request.keep == "pairs" else None
+        return self._estimates(reports[..., 0], reports[..., 1:], predicted=predicted)
 
 
-@compiled
-def _cubature_kernel(equations: Equations) -> Kernel:
-    (n, count, width), columns = equations.drift.inputs, len(equations.columns)
+class GaussianStages:
+    """Stages of a loop whose state is the log density of the last row, and a `Gaussian`."""
 
-    flow = traced(flow_of(equations), n, count, width, 1)
-    rate_at, seen = (
-        traced(partial(each, equations), n, count, width) for each in (noise_rate, view)
-    )
+    def __init__(self, process: Process, keep: Keep, constants: int = 0) -> None:
+        self.process, self.equations, self.keep = process, process.equations, keep
+        self.copies = 2 if keep == "pairs" else 1
+        entries = 1 + Gaussian.entries(self.copies * self.equations.size)
+        self.sizes = Sizes(entries, len(self.equations.parameters), constants)
 
-    def kernel(task: Pass, carried: Floats, trail: Floats) -> None:
-        """Unless it is empty, the `trail` takes the state before each stage and each value."""
-        (mean, covariance), (ends, lengths, moments) = moments_of(task), task.schedule
-        p, root, cross = load(task.parameters, count), np.empty((task.size, n)), np.empty(task.size)
-        points, rates = np.empty((2 * n, n)), np.empty((2 * n, n * n))
-        views, slot = np.empty((2 * n, 2 * columns)), 0
-        for row in range(*task.rows):
-            if row:
-                begin_step(mean, covariance, carried)
-            for substep in range(ends[max(row - 1, 0)], ends[row]):
-                now, dt = load(moments[substep], width), lengths[substep]
-                for stage in range(3):  # the first takes no time, and only finds the noise's rate
-                    if trail.size:
-                        copy(task.state, trail[slot])
-                        slot += 1
-                    if stage or substep == ends[row - 1]:
-                        scatter(mean, covariance, root, points)
-                        for k in range(2 * n):
-                            x = evaluate(
-                                flow, (load(points[k], n), p, now, (dt / 2 * (stage > 0),))
-                            )
-                            store(points[k], x)
-                            store(rates[k], evaluate(rate_at, (x, p, now)))
-                        gather(points, root, mean, covariance)
-                    weight = (4 if stage == 1 else 1) * dt / (12 * n)
-                    for k, i, j in np.ndindex(2 * n, n, n):
-                        covariance[i, j] += weight * rates[k, i * n + j]
-            now, fresh = load(task.now[row], width), False
-            for turn in range(0 if len(task.predicted) else columns, 2 * columns):
-                column, predicting = turn % columns, turn < columns
-                if not (predicting or task.scored[row, column]):
-                    continue
-                if not fresh:
-                    scatter(mean, covariance, root, points)
-                    for k in range(2 * n):
-                        store(views[k], evaluate(seen, (load(points[k], n), p, now)))
-                expected, variance = column_moments(views, column, root, cross)
-                fresh = predicting
-                if predicting:
-                    task.predicted[row, column, 0] = expected
-                    task.predicted[row, column, 1] = variance
-                else:
-                    if trail.size:
-                        copy(task.state, trail[slot])
-                        slot += 1
-                    error = task.values[row, column] - expected
-                    task.log_densities[row] += condition(mean, covariance, cross, variance, error)
-            copy(task.state, task.states[row])
+    def stage(self, function: Callable[..., tuple[Value, Gaussian]], *tables: int) -> Stage:
+        """From a function of the Gaussian, the parameters, the constants and the rows."""
 
-    return kernel
+        def packed(state: Symbols, *given: Symbols) -> Symbols:
+            density, after = function(Gaussian.unpacked(state[1:]), *given)
+            return np.append(density, after.packed)
+
+        return self.sizes.stage(packed, *tables)
+
+    def copied(self, mean: Symbols, covariance: Symbols) -> Gaussian:
+        return Gaussian(np.tile(mean, self.copies), np.tile(covariance, (self.copies, self.copies)))
+
+    def begin(self) -> Stage:
+        size = self.equations.size
+        return self.stage(
+            lambda _, p, c, law: (0.0, self.copied(law[:size], square(law[size:]))), size + size**2
+        )
+
+    def follow(self) -> list[Stage]:
+        """The stages that begin a step, take a substep and take in a row."""
+        equations, width = self.equations, self.equations.now_size
+
+        def substep(
+            state: Gaussian, p: Symbols, _: Symbols, row: Symbols
+        ) -> tuple[Value, Gaussian]:
+            return 0.0, advanced(self.process, state, p, row[:-1], row[-1])
+
+        def observe(state: Symbols, p: Symbols, _: Symbols, *row: Symbols) -> Symbols:
+            density, after, predicted = _updated(equations, Gaussian.unpacked(state[1:]), p, *row)
+            kept = predicted if self.keep == "pairs" else np.empty(0)
+            return np.concatenate([[density], after.packed, kept])
+
+        return [
+            self.stage(lambda state, *_: (0.0, state.at_new_step(equations))),
+            self.stage(substep, width + 1),
+            self.sizes.stage(observe, width, len(equations.columns)),
+        ]
+
+    def report(self) -> Stage:
+        """It writes the log density, and unless only that is kept, the mean and the covariance."""
+
+        def report(state: Symbols, *_: Symbols) -> Symbols:
+            moments = [] if self.keep == "likelihood" else Gaussian.unpacked(state[1:])
+            return np.concatenate([state, state[:1], *map(np.ravel, moments)])
+
+        return self.sizes.stage(report)
+
+
+@built_once
+def _loop(process: Process, keep: Keep) -> Loop:
+    stages = GaussianStages(process, keep)
+    return Loop(stages.begin(), *stages.follow(), stages.report())
+
+
+def _updated(
+    equations: Equations, state: Gaussian, p: Symbols, now: Symbols, values: Symbols
+) -> tuple[Value, Gaussian, Symbols]:
+    """A row's log density, the state after it, and each column's mean and variance before it.
+
+    Columns are taken in one at a time. Each shrinks the anomalies of the points (Potter 1963).
+    """
+    n, size, before = equations.size, len(state.mean), state.anomalies(equations.size)
+    points = state.mean[:n] + before[:n]
+    views = [(value, 0.0) for value in points[: len(equations.observed)]]
+    views += [
+        each.given(equations.clipped(points), p, now).moments() for each in equations.measured
+    ]
+    columns, noises = symbols(mean for mean, _ in views), [average(noise) for _, noise in views]
+    means = np.append(state.mean, symbols(map(average, columns)))
+    anomalies = np.append(before, columns - means[size:])
+    variances = symbols(map(average, anomalies[size:] * anomalies[size:])) + noises
+    predicted, density = np.column_stack([means[size:], variances]).ravel(), 0.0
+    for k, (value, noise) in enumerate(zip(values, noises, strict=True), start=size):
+        present, own = apply("equal", value, value), anomalies[k]
+        error, variance = apply("where", present, value - means[k], 0.0), average(own * own) + noise
+        usable = present * apply("less", 0.0, variance)
+        variance = apply("where", usable, variance, 1.0)
+        crosses = symbols(map(average, anomalies * own))
+        gains = crosses * apply("where", usable, apply("divide", 1.0, variance), 0.0)
+        share = apply("divide", 1.0, 1 + apply("sqrt", noise / variance))
+        means, anomalies = means + gains * error, anomalies - gains * share * own
+        term = -(apply("log", 2 * math.pi * variance) + error * error / variance) / 2
+        density += apply("where", usable, term, apply("where", error, -math.inf, 0.0))
+    return density, state.moved(means[:size], before, anomalies[:size], n), predicted

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from calibrate.arrays import Floats
-from calibrate.ensemble import Resolution, States, default_substeps, derived_seed, integrate
-from calibrate.filters.base import Estimates, Filter
+from calibrate.filters.base import Estimates, Filter, Request
+from calibrate.process import States, derived_seed, integrate
 
 BAND = (0.025, 0.975)
 _MEMBERS = 2048
@@ -15,7 +15,7 @@ _VALUES_AT_ONCE = 2_000_000
 
 
 class Expected(NamedTuple):
-    """Arrays (steps, columns) that are NaN where a value was conditioned on.
+    """Arrays (steps, columns) that are NaN where the rows before did not limit a value.
 
     95% of values should lie from `low` to `high`. `rank` is the probability of a value below the
     one that came, which is uniform from 0 to 1 if the model is right.
@@ -28,68 +28,72 @@ class Expected(NamedTuple):
     rank: Floats
 
 
+def pairs_of(source: Filter, parameters: Floats, seed: int) -> Estimates:
+    """A pass through one series that keeps all which `expectations` and `smoothed` need.
+
+    Its arrays have no axis of members, and give the observed variables without any rounding.
+    """
+    request = Request("pairs", np.array([seed]), np.arange(len(source.rows.steps)), _MEMBERS // 2)
+    found = Estimates._make(
+        None if each is None else each[0] for each in source.run(parameters[None], request)
+    )
+    observed = source.series[0].record.at(source.rows.steps)
+    for k in range(len(source.process.equations.observed)):
+        known = np.isfinite(observed[:, k])
+        found.mean[known, k] = observed[known, k]
+        found.covariance[known, k] = found.covariance[known, :, k] = 0
+    return found
+
+
 @np.errstate(all="ignore")
-def expectations(source: Filter, pairs: Estimates) -> Expected:
+def expectations(source: Filter, parameters: Floats, pairs: Estimates, seed: int) -> Expected:
     """From the filter itself if it takes each value as Gaussian, and else from members."""
-    values, equations = source.record.at(pairs.steps), source.dynamics.equations
-    mean, deviation = pairs.predicted[..., 0], np.sqrt(pairs.predicted[..., 1])
-    low, high = (mean + ndtri(share) * deviation for share in BAND)
-    found = np.array([mean, deviation, low, high, ndtr((values - mean) / deviation)])
+    values, equations = source.series[0].record.at(source.rows.steps), source.process.equations
     normal = all(each.distribution == "Normal" for each in equations.measured)
-    if not normal or np.isnan(mean).any():
-        found = _from_members(source, pairs, values)
-    # Up to the last value that was conditioned on, the filter did not know what to expect.
-    conditioned = np.isfinite(values) & ~pairs.scored
-    found[:, np.logical_or.accumulate(conditioned[::-1])[::-1]] = np.nan
+    if normal and pairs.predicted is not None:
+        mean, deviation = pairs.predicted[..., 0], np.sqrt(pairs.predicted[..., 1])
+        low, high = (mean + ndtri(share) * deviation for share in BAND)
+        found = np.array([mean, deviation, low, high, ndtr((values - mean) / deviation)])
+    else:
+        found = _from_members(source, parameters, pairs, values, derived_seed(seed, "innovations"))
+    found[:, (np.isfinite(values) & ~pairs.scored) | np.isinf(found[1])] = np.nan
     return Expected(*found)
 
 
-def _from_members(source: Filter, pairs: Estimates, values: Floats) -> Floats:
+def _from_members(
+    source: Filter, parameters: Floats, pairs: Estimates, values: Floats, seed: int
+) -> Floats:
     """Forecasts of one step from each row's state, and of none from the law at the first."""
-    dynamics, size, prior = source.dynamics, source.dynamics.equations.size, pairs.prior
     # Within a step the filter follows the inputs, so these forecasts do too.
-    dynamics = dynamics.with_hindsight()
-    scheme = source.settings.scheme
-    substeps = source.settings.substeps if source.settings.name == "particle" else None
-    resolution = Resolution(
-        scheme, substeps or default_substeps(dynamics, source.parameters, scheme), _MEMBERS
+    process, timeline = source.process, source.series[0].timeline.with_hindsight()
+    steps, size = source.rows.steps, process.equations.size
+    filtered = States(
+        steps, pairs.mean[:, :size], pairs.covariance[:, :size, :size], pairs.particles
     )
-    seed, chunk = (
-        derived_seed(source.seed, "innovations"),
-        max(_VALUES_AT_ONCE // (_MEMBERS * size), 1),
-    )
-    filtered = States(pairs.steps, pairs.mean[:, :size], pairs.covariance[:, :size, :size]).part(
-        slice(-1)
-    )
-    jobs = [(States(pairs.steps[:1], prior.mean[None], prior.covariance[None]), 0)]
-    jobs += [(filtered.part(slice(k, k + chunk)), 1) for k in range(0, len(filtered.steps), chunk)]
+    chunk = max(_VALUES_AT_ONCE // (_MEMBERS * size), 1)
+    jobs = [(States(steps[:1], *(e[0] for e in source.initial_state(parameters[None]))), 0)]
+    for first in range(0, len(steps) - 1, chunk):
+        jobs.append((filtered.part(slice(first, min(first + chunk, len(steps) - 1))), 1))
 
     parts, luck = [], np.random.default_rng(seed).random(values.shape)
     for starts, lead in jobs:
         found = integrate(
-            dynamics,
-            source.parameters,
+            process,
+            timeline,
+            parameters,
             starts,
             np.array([lead]),
-            resolution=resolution,
+            members=_MEMBERS,
             seed=seed,
             needs="members",
         )
         assert found.members is not None and found.covariance is not None
-        members, rows = found.members[:, 0], starts.steps + lead - pairs.steps[0]
+        members, rows = found.members[:, 0], starts.steps + lead - steps[0]
         below, ties = (
-            (test(members, values[rows, None])).sum(axis=1) for test in (np.less, np.equal)
+            test(members, values[rows, None]).sum(axis=1) for test in (np.less, np.equal)
         )
-        rank = np.where(np.isnan(values[rows]), np.nan, below + luck[rows] * (ties + 1)) / (
-            _MEMBERS + 1
-        )
+        rank = np.where(np.isnan(values[rows]), np.nan, below + luck[rows] * (ties + 1))
         deviation = np.sqrt(found.covariance[:, 0].diagonal(0, 1, 2))
-        parts.append(
-            [
-                found.mean[:, 0],
-                deviation,
-                *np.quantile(members, BAND, axis=1, method="nearest"),
-                rank,
-            ]
-        )
+        band = np.quantile(members, BAND, axis=1, method="nearest")
+        parts.append([found.mean[:, 0], deviation, *band, rank / (_MEMBERS + 1)])
     return np.concatenate(parts, axis=1)

@@ -1,67 +1,89 @@
 """The Kalman filter, which is exact for a linear model with Gaussian noise.
 
-Each substep is the equation's exact solution, so only a model that changes within a step needs
-more than one. Columns are taken in one at a time, and diffuse variables exactly (Koopman and
-Durbin 2000).
+Each substep is the equation's exact solution, or the step of a discrete process. So only a model
+that changes within a step needs more than one.
 """
+
+from functools import cached_property
 
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, for_kernel
-from calibrate.compiler.tape import pullback
-from calibrate.ensemble import Dynamics
-from calibrate.ensemble.linear import Substeps, coefficients_of, times
-from calibrate.filters.base import Filter, Keep, Pass
-from calibrate.filters.beginning import Beginning, beginning
-from calibrate.filters.kalman_kernel import kalman_kernel
-from calibrate.filters.kalman_parts import Linear, Trail
-from calibrate.filters.kalman_slopes import kalman_slopes_kernel
+from calibrate.compiler.loop import tabulate
+from calibrate.compiler.tape import plain, recorded
+from calibrate.filters.base import Estimates, Filter, Request
+from calibrate.process import Process, Timeline
+from calibrate.process.linear import Substeps, coefficients_of, linear_steps
+from calibrate.process.schedule import Schedule
+from calibrate.process.switches import switches_move
 
 
 class Kalman(Filter):
     title = "Kalman filter"
     requires = "a linear drift, noise that is free of the state, and Normal, linear measurements"
-    pulls_from_states = False
+    exact = takes_diffuse = True
 
     @staticmethod
-    def applies(dynamics: Dynamics) -> bool:
-        return dynamics.equations.linear_gaussian
+    def applies(process: Process, timeline: Timeline) -> bool:
+        return process.equations.linear_gaussian
 
     @staticmethod
-    def suits(dynamics: Dynamics, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
         return True
 
     @property
-    def substeps(self) -> int:
-        return self.settings.substeps or (2 if self.dynamics.equations.changes_with_time else 1)
+    def _stepped(self) -> Process:
+        return self.process.by("moments")
 
-    def beginning(self) -> Beginning:
-        diffuse = self.settings.diffuse
-        return beginning(self.dynamics, self.parameters, self.record, diffuse, leave_unknown=True)
-
-    def run(self, task: Pass, keep: Keep) -> None:
-        which, *arrays = self._tables(task, task.parameters)
-        kalman_kernel()(task, self._linear(which, arrays), Trail.of(task, rows=0))
-
-    def pull(self, task: Pass, slopes: Pass, keep: Keep) -> None:
-        (which, *arrays), pull = pullback(lambda p: self._tables(task, p), task.parameters)
-        model, trail = self._linear(which, arrays), Trail.of(task, rows=len(task.values))
-        kalman_kernel()(task._replace(states=task.states[:, :0].copy()), model, trail)
-        by_model = self._linear(which, list(map(np.zeros_like, arrays)))
-        kalman_slopes_kernel()(task, model, trail, slopes, by_model)
-        slopes.parameters[:] = pull(None, *by_model[1:-1])[0]
+    def _operations_in_substep(self, lines: int) -> float:
+        equations = self.process.equations
+        return 20 + 4 * equations.size ** (3 if equations.changes_with_time else 2)
 
     @np.errstate(all="ignore")
-    def _tables(self, task: Pass, parameters: Floats) -> list[Floats]:
-        equations, (_, lengths, now) = self.dynamics.equations, task.schedule
-        model, n = coefficients_of(equations), equations.size
-        substeps = Substeps.of(lengths, now, model.flow_reads)
-        flow, integral, noise = model.steps(parameters, substeps)
-        integral = integral if len(integral) == 1 else integral[substeps.which]
-        forcing = times(integral, model.forcing.table(parameters, now.T))
-        views = model.views.table(parameters, task.now.T).reshape(-1, len(equations.columns), n + 2)
-        return [substeps.which, flow, noise, forcing, views]  # type: ignore[list-item]
+    def _run(self, parameters: Floats, request: Request) -> Estimates:
+        from calibrate.filters import kalman_kernel  # numba is slow to import
 
-    def _linear(self, which: Floats | Integers, arrays: list[Floats]) -> Linear:
-        carried = self.dynamics.equations.carried
-        return Linear(for_kernel(which, np.int64), *map(for_kernel, (*arrays, carried)))
+        equations, rows, found = self.process.equations, self.rows, self.schedule(parameters)
+        model, n, copies = coefficients_of(equations), equations.size, request.copies
+        substeps = self._distinct(found) if switches_move(equations) else self._fixed_substeps
+        flow, integral, noise = linear_steps(self.process, parameters, substeps)
+        forcing = np.zeros((1, 1, n))
+        if model.forced and len(substeps.which):
+            integral = integral[:, substeps.which] if len(substeps.lengths) > 1 else integral
+            forcing = (integral @ tabulate(model.forcing, parameters, found.now)[..., None])[..., 0]
+        views = tabulate(model.views, parameters, rows.now)
+        views = views.reshape(*views.shape[:2], -1, n + 2)
+        mean, covariance = self.initial_state(parameters)
+        if copies > 1:
+            mean, covariance = np.tile(mean, copies), np.tile(covariance, (copies, copies))
+        matrices = flow, noise, forcing, views, mean, covariance
+
+        layout = self._series_begun, found.counts, substeps.which
+        begun, counts, which = (for_kernel(each, np.int64) for each in layout)
+        data = kalman_kernel.Data(
+            rows.values, begun, counts, which, self._unknown, equations.carried
+        )
+        given = kalman_kernel.Linear(*(for_kernel(plain(each)) for each in matrices))
+        results, scored, predicted = kalman_kernel.run(data, given, len(parameters), request.keep)
+        densities, mean, covariance = recorded(
+            results, matrices, lambda *weights: kalman_kernel.gradients(data, given, weights)
+        )
+        return Estimates(densities, scored, mean, covariance, predicted if copies > 1 else None)
+
+    def _distinct(self, found: Schedule) -> Substeps:
+        reads = coefficients_of(self.process.equations).flow_reads
+        if not len(found.lengths):
+            return Substeps(np.zeros(0, int), np.zeros(1), self.rows.now[:1])
+        return Substeps.of(found.lengths, found.now, reads)
+
+    @cached_property
+    def _fixed_substeps(self) -> Substeps:
+        return self._distinct(self._fixed_schedule)
+
+    @cached_property
+    def _series_begun(self) -> Integers:
+        return np.where(self.rows.firsts, self.rows.firsts.cumsum() - 1, -1)
+
+    @cached_property
+    def _unknown(self) -> Floats:
+        return self.first_rows.unknown.astype(float)

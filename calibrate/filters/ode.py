@@ -1,118 +1,61 @@
-"""A model with no noise and an exact `initial` has one path, which Runge-Kutta steps follow."""
-
-from collections.abc import Callable
-from functools import partial
+"""A model with no noise and an exact `initial` has one path, which the solver follows."""
 
 import numpy as np
 
 from calibrate.arrays import Floats
-from calibrate.compiler import Symbols, backwards
-from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
-from calibrate.ensemble import Dynamics
-from calibrate.ensemble.schemes.moments import runge_kutta
-from calibrate.filters.base import Filter, Keep, Pass
-from calibrate.filters.gaussian import add_weights, copy
+from calibrate.compiler import Symbols, Value
+from calibrate.compiler.loop import Loop, Order, Sizes, built_once, scan
+from calibrate.filters.base import Estimates, Filter, Request
 from calibrate.model import Equations
+from calibrate.process import Process, Timeline
+from calibrate.process.solver import solve
 
 
 class Ode(Filter):
     title = "ODE solve"
     requires = "a model with no diffusion, no observed variable, and an initial without Normal"
+    exact = True
 
     @staticmethod
-    def applies(dynamics: Dynamics) -> bool:
-        equations, initial = dynamics.equations, dynamics.equations.initial
-        exact = initial is not None and all(map(initial.is_zero, initial.outputs[1::2]))
-        return exact and equations.deterministic and not equations.observed
+    def applies(process: Process, timeline: Timeline) -> bool:
+        return process.equations.has_one_path
 
     @staticmethod
-    def suits(dynamics: Dynamics, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
         return True
 
     @property
-    def substeps(self) -> int:
-        """Twice the usual, since nothing draws a path back from its errors."""
-        return self.settings.substeps or 2 * super().substeps
+    def _stepped(self) -> Process:
+        return self.process.by("rosenbrock")
 
-    def run(self, task: Pass, keep: Keep) -> None:
-        _ode_kernel(self.dynamics.equations)(task, self.dynamics.equations.carried)
+    def _operations_in_substep(self, lines: int) -> float:
+        return 80 * lines
 
-    def pull(self, task: Pass, slopes: Pass, keep: Keep) -> None:
-        _slopes_kernel(self.dynamics.equations)(task, slopes, self.dynamics.equations.carried)
-
-
-def flow_of(equations: Equations) -> Callable[..., Symbols]:
-    """One substep without noise, from (x, p, now, dt)."""
-
-    def flow(x: Symbols, p: Symbols, now: Symbols, dt: Symbols) -> Symbols:
-        return equations.clipped(runge_kutta(partial(equations.rates, p=p, now=now), x, dt[0]))
-
-    return flow
-
-
-@compiled
-def _ode_kernel(equations: Equations) -> Kernel:
-    (size, count, width), columns = equations.drift.inputs, len(equations.measured)
-    flow = traced(flow_of(equations), size, count, width, 1)
-    density = traced(lambda *groups: [equations.log_density(*groups)], size, count, width, columns)
-
-    def kernel(task: Pass, carried: Floats) -> None:
-        (ends, lengths, moments), p, state = task.schedule, load(task.parameters, count), task.state
-        for row in range(*task.rows):
-            if row:
-                copy(state, state[size : task.size])
-                for i in range(size):
-                    state[i] *= carried[i]
-                for substep in range(ends[row - 1], ends[row]):
-                    now = load(moments[substep], width)
-                    store(state, evaluate(flow, (load(state, size), p, now, (lengths[substep],))))
-            now, values = load(task.now[row], width), load(task.values[row], columns)
-            (task.log_densities[row],) = evaluate(density, (load(state, size), p, now, values))
-            copy(state, task.states[row])
-
-    return kernel
+    def _run(self, parameters: Floats, request: Request) -> Estimates:
+        rows, (initial, _) = self.rows, self.initial_state(parameters)
+        path = solve(self.process, parameters, initial, rows.firsts, self.schedule(parameters))
+        loop, order = _densities(self.process.equations), Order.of(len(rows.steps))
+        (densities,) = scan(loop, order, parameters, [[path, rows.now, rows.values]])
+        predicted = None
+        if request.keep == "pairs":
+            given = path.T, parameters.T[:, None], rows.now.T[..., None]
+            laws = (each.given(*given) for each in self.process.equations.measured)
+            moments = [
+                [np.broadcast_to(e, path.T.shape[1:]) for e in law.moments()] for law in laws
+            ]
+            predicted = np.transpose(moments, (3, 2, 0, 1))
+            path = np.concatenate([path, np.roll(path, 1, axis=1)], axis=2)
+        size = 0 if request.keep == "likelihood" else path.shape[2]
+        scored = np.broadcast_to(self._present, (len(path), *rows.values.shape))
+        covariance = np.zeros((*path.shape[:2], size, size))
+        return Estimates(densities[..., 0], scored, path[..., :size], covariance, predicted)
 
 
-@compiled
-def _slopes_kernel(equations: Equations) -> Kernel:
-    (size, count, width), columns = equations.drift.inputs, len(equations.measured)
+@built_once
+def _densities(equations: Equations) -> Loop:
+    size, count, width = equations.drift.inputs
 
-    def flow_back(weights: Symbols, so_far: Symbols, *groups: Symbols) -> Symbols:
-        by_state, by_parameters, *_ = backwards(flow_of(equations), weights, *groups)
-        return np.append(by_state, so_far + by_parameters)
+    def density(_: Symbols, p: Symbols, __: Symbols, x: Symbols, *row: Symbols) -> list[Value]:
+        return [equations.log_density(x, p, *row)]
 
-    def density_back(
-        weights: Symbols, so_far: Symbols, weight: Symbols, *groups: Symbols
-    ) -> Symbols:
-        by_state, by_parameters, *_ = backwards(
-            lambda *e: [equations.log_density(*e)], weight, *groups
-        )
-        return np.append(weights + by_state, so_far + by_parameters)
-
-    flow = traced(flow_of(equations), size, count, width, 1)
-    retreat = traced(flow_back, size, count, size, count, width, 1)
-    weigh = traced(density_back, size, count, 1, size, count, width, columns)
-
-    def kernel(task: Pass, slopes: Pass, carried: Floats) -> None:
-        (ends, lengths, moments), p = task.schedule, load(task.parameters, count)
-        for row in range(len(task.values) - 1, -1, -1):
-            add_weights(slopes.state, slopes.states[row], slopes.size)
-            so_far = load(slopes.state, size), load(slopes.parameters, count)
-            state, values = load(task.states[row], size), load(task.values[row], columns)
-            groups = (slopes.log_densities[row],), state, p, load(task.now[row], width), values
-            found, first = evaluate(weigh, so_far + groups), ends[max(row - 1, 0)]
-            path = np.empty((ends[row] - first + 1, size))
-            for i in range(size):
-                path[0, i] = task.states[row - 1, i] * carried[i]
-            for k in range(len(path) - 1):
-                at = load(path[k], size), p, load(moments[first + k], width), (lengths[first + k],)
-                store(path[k + 1], evaluate(flow, at))
-            for k in range(len(path) - 2, -1, -1):
-                at = load(path[k], size), p, load(moments[first + k], width), (lengths[first + k],)
-                found = evaluate(retreat, (found[:size], found[size:], *at))
-            store(slopes.state, found[:size])
-            store(slopes.parameters, found[size:])
-            for i in range(size if row else 0):
-                slopes.state[i] *= carried[i]
-
-    return kernel
+    return Loop(Sizes(0, count).stage(density, size, width, len(equations.columns)))

@@ -1,4 +1,4 @@
-"""The particle filter, for any model. Its particles step in the ensemble's vector registers.
+"""The particle filter, for any model. Its particles step in vector registers.
 
 They are steered to the observed variables, weighted by the measured columns, and resampled after
 each row. Where one variable is hidden they are resampled in its order, and their next noise comes
@@ -7,28 +7,24 @@ in the parameters.
 """
 
 import math
+import zlib
+from collections.abc import Callable
 from functools import cache, partial
-from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtri
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, for_kernel
 from calibrate.compiler import Symbols, Value, apply
-from calibrate.compiler.emit import LANES
 from calibrate.compiler.linalg import cholesky, square
-from calibrate.compiler.native import Kernel, compiled, evaluate, load, store, traced
-from calibrate.ensemble import SCHEMES, Dynamics, derived_seed
-from calibrate.ensemble.noise import aligned, pick, stream
-from calibrate.ensemble.scheme import Step
-from calibrate.ensemble.timing import Schedule
-from calibrate.filters.base import Filter, Keep, Pass
+from calibrate.compiler.loop import Loop, Order, Sizes, built_once
+from calibrate.compiler.machine_code import Lanes
+from calibrate.compiler.tape import NoDerivative, Taped
+from calibrate.filters.base import Estimates, Filter, Request, as_rows
 from calibrate.filters.bridge import landed, steered
-from calibrate.filters.gaussian import copy
-from calibrate.filters.resampling import put_in_bins, resample
-from calibrate.filters.timetables import schedule_of
 from calibrate.model import Equations
+from calibrate.process import Process, Timeline, derived_seed
+from calibrate.process.noise import LANES, aligned
 
 _POOL_BITS = 17  # its noise reaches 4.5 deviations
 _PRIMES = [n for n in range(2, 90) if all(n % k for k in range(2, n))]
@@ -36,61 +32,85 @@ _PRIMES = [n for n in range(2, 90) if all(n % k for k in range(2, n))]
 
 class Particle(Filter):
     title = "particle filter"
+    sampled = True
 
     @staticmethod
-    def applies(dynamics: Dynamics) -> bool:
+    def applies(process: Process, timeline: Timeline) -> bool:
         return True
 
     @staticmethod
-    def suits(dynamics: Dynamics, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
         return True
 
-    def schedule(self, period: range) -> Schedule:
-        reads_at = SCHEMES[self.settings.scheme].reads_at
-        return schedule_of(self.dynamics, period, self.substeps, reads_at)
+    @property
+    def _stepped(self) -> Process:
+        return self.process if self.process.moves_members else self.process.by("heun")
 
-    def run(self, task: Pass, keep: Keep) -> None:
-        equations, blocks = self.dynamics.equations, -(-self.settings.particles // LANES)
-        step = SCHEMES[self.settings.scheme].step
-        assert step
-        kernel = _particle_kernel(equations, step)
-        first_step, seed = (
-            self.record.span.stop - len(task.values),
-            derived_seed(self.seed, "filter"),
+    def _operations_in_substep(self, lines: int) -> float:
+        return (lines + 20) * self.settings.particles / LANES
+
+    def _run(self, parameters: Floats, request: Request) -> Estimates:
+        from calibrate.filters import particle_kernel  # numba is slow to import
+
+        if isinstance(parameters, Taped):
+            raise NoDerivative("the particle filter")
+        equations, rows, members = self.process.equations, self.rows, len(parameters)
+        size, found = equations.size, self.schedule(parameters)
+        blocks = -(-self.settings.particles // LANES)
+        memory = particle_kernel.Memory(
+            particles=aligned((size + 2, blocks * LANES)),
+            noise=aligned((max(equations.noises, size), blocks * LANES)),
+            before=np.zeros((size, blocks * LANES)),
+            bins=np.arange(blocks * LANES),
+            work=np.empty((4, blocks * LANES + 2), np.int64),
+            tallies=aligned((3, LANES)),
+            constants=np.zeros(
+                max(equations.now_size + len(equations.columns) + 2, size + size**2)
+            ),
         )
-        pool = _pool(max(equations.noises, equations.size))
-        kernel(task, _Swarm.empty(equations, blocks), seed, first_step, pool)
+        cloud, draws = (e.reshape(-1, blocks, LANES).swapaxes(0, 1) for e in memory[:2])
+        vectors = np.asarray(parameters, float)[:, None]
+        loops = _loops(self._stepped.arithmetic, len(memory.constants))
+        written = cloud, cloud, cloud, cloud, cloud[:, size:], cloud[:, size:]
+        bound = [
+            loop.bind(
+                Order.of(blocks), memory.tallies, vectors, memory.constants, [[cloud, draws, e]]
+            )
+            for loop, e in zip(loops, written, strict=True)
+        ]
 
-
-class _Swarm(NamedTuple):
-    """A kernel's memory. The particles have a row for each variable and then one of weights.
-
-    `cloud`, `weights` and `draws` are views of these and of the noise as (blocks, rows, lanes).
-    The `factors` of the weights are those of the last landing.
-    """
-
-    particles: Floats
-    noise: Floats
-    cloud: Floats
-    weights: Floats
-    draws: Floats
-    factors: Floats
-    before: Floats
-    bins: Integers
-    work: Integers
-    lanes: Floats
-
-    @classmethod
-    def empty(cls, equations: Equations, blocks: int) -> Self:
-        size, total = equations.size, blocks * LANES
-        particles, noise = aligned((size + 1, total)), aligned((max(equations.noises, size), total))
-        cloud, weights, draws = (
-            rows.reshape(-1, blocks, LANES).swapaxes(0, 1)
-            for rows in (particles, particles[size:], noise)
+        names = [zlib.crc32(each.name.encode()) for each in self.series]
+        data = particle_kernel.Data(
+            values=rows.values,
+            now=rows.now,
+            steps=for_kernel(rows.steps, np.int64),
+            bounds=for_kernel(rows.bounds, np.int64),
+            names=for_kernel(names, np.int64),
+            counts=for_kernel(found.counts, np.int64),
+            substeps=found.rows,
+            observed=self.first_rows.values[:, : len(equations.observed)].copy(),
+            pool=_pool(len(memory.noise)),
+            noises=equations.noises,
+            ordered_by=_ordering_variable(equations),
         )
-        factors, before, bins = np.ones(weights.shape), np.zeros((size, total)), np.arange(total)
-        work, lanes = np.empty((4, total + 2), np.int64), np.empty((3, LANES))
-        return cls(particles, noise, cloud, weights, draws, factors, before, bins, work, lanes)
+        kept = 0 if request.keep == "likelihood" else request.copies * size
+        outputs = particle_kernel.Outputs(
+            np.zeros((members, len(rows.steps))),
+            np.zeros((members, len(rows.steps), kept + kept**2)),
+            for_kernel(request.rows, np.int64),
+            np.full((members, len(request.rows), size, request.particles), np.nan),
+        )
+        seeds = np.resize([derived_seed(e, "filter") for e in request.seeds.tolist()], members)
+        laws = for_kernel(as_rows(*self.initial_state(parameters)))
+        directories = np.array([each.directory for each in bound])
+        particle_kernel.run(directories, data, laws, seeds.astype(np.int64), memory, outputs)
+        return self._estimates(outputs.log_densities, outputs.states, particles=outputs.particles)
+
+
+def _ordering_variable(equations: Equations) -> int:
+    """The one hidden variable that lasts from row to row, or -1 if there are more or none."""
+    lasting = [k for k in range(len(equations.observed), equations.size) if equations.carried[k]]
+    return lasting[0] if len(lasting) == 1 else -1
 
 
 @cache
@@ -106,158 +126,68 @@ def _pool(lattices: int) -> Floats:
         *(np.outer(strides, np.arange(count)) % count),
         np.random.default_rng(0).permutation(count),
     ]
-    return np.tile(ndtri((np.array(orders) + 0.5) / count).astype(np.float32), 2)
+    return np.tile(ndtri((np.arange(count) + 0.5) / count).astype(np.float32)[orders], 2)
 
 
-@compiled
-def _particle_kernel(equations: Equations, step: Step) -> Kernel:
-    (size, count, width), noises = equations.drift.inputs, equations.noises
-    d, columns, entries, length = len(equations.observed), len(equations.columns), size**2, size + 1
-    moving = length if d else size  # only steering changes a weight between rows
-    lasting = [k for k in range(d, size) if equations.carried[k]]
-    ordered_by = lasting[0] if len(lasting) == 1 else -1
+@built_once
+def _loops(process: Process, constants: int) -> list[Loop]:
+    """Loops over the blocks of particles, in the order that the kernel names them.
 
-    def drawn(mean: Symbols, covariance: Symbols, draws: Symbols) -> Symbols:
-        return np.append(equations.clipped(mean + cholesky(square(covariance)) @ draws), 0.0)
+    A particle is a state, its log weight, and a factor of that weight. The loops' state holds
+    tallies over the particles. Their constants are `now`, two numbers and the row's values, but
+    for the first loop, whose are a mean and a covariance.
+    """
+    equations = process.equations
+    (size, count, width), d, noises = (
+        equations.drift.inputs,
+        len(equations.observed),
+        equations.noises,
+    )
+    key = _ordering_variable(equations)
 
-    def weighed(
-        particle: Symbols, p: Symbols, now: Symbols, values: Symbols, largest: Symbols
+    def draw(tallies: Symbols, p: Symbols, law: Symbols, _: Symbols, noise: Symbols) -> Symbols:
+        offset = cholesky(square(law[size : size + size**2])) @ noise[:size]
+        return np.concatenate([tallies, equations.clipped(law[:size] + offset), [0.0, 1.0]])
+
+    def reset(tallies: Symbols, p: Symbols, _: Symbols, particle: Symbols, __: Symbols) -> Symbols:
+        return np.concatenate([tallies, particle[:size] * equations.carried, [0.0]])
+
+    def move(
+        way: Callable[..., Symbols],
+        tallies: Symbols,
+        p: Symbols,
+        row: Symbols,
+        particle: Symbols,
+        noise: Symbols,
+    ) -> Symbols:
+        now, times, target, _ = np.split(row, [width, width + 2, width + 2 + d])
+        after = way(process, particle[:-1], p, now, times, target, noise[:noises])
+        return np.append(tallies, after if d else after[:size])  # Only steering changes a weight.
+
+    def weigh(
+        tallies: Symbols, p: Symbols, row: Symbols, particle: Symbols, _: Symbols
     ) -> list[Value]:
         """The log weight, and the largest so far."""
-        weight = particle[-1] + equations.log_density(particle[:-1], p, now, values[d:])
-        weight = apply("where", abs(particle[:-1].sum() + weight) < math.inf, weight, -math.inf)
-        return [weight, _larger(weight, largest[0])]
+        x, values = particle[:size], row[width + 2 :][d : len(equations.columns)]
+        weight = particle[size] + equations.log_density(x, p, row[:width], values)
+        weight = apply("where", abs(x.sum() + weight) < math.inf, weight, -math.inf)
+        return [_larger(weight, tallies[0]), *tallies[1:], weight]
 
-    def tallied(
-        particle: Symbols, factor: Symbols, largest: Symbols, tally: Symbols
+    def tally(
+        tallies: Symbols, p: Symbols, row: Symbols, particle: Symbols, _: Symbols
     ) -> list[Value]:
         """The weight, their sum so far, and how far down and up those with any weight reach."""
-        weight, key = factor[0] * apply("exp", particle[-1] - largest[0]), particle[ordered_by]
-        reach = (apply("where", weight, each, -math.inf) for each in (-key, key))
-        return [weight, tally[0] + weight, *map(_larger, reach, tally[1:])]
+        weight = particle[-1] * apply("exp", particle[size] - row[width])
+        reach = (
+            apply("where", weight, each, -math.inf) for each in (-particle[key], particle[key])
+        )
+        return [tallies[0] + weight, *map(_larger, reach, tallies[1:]), weight]
 
-    draw, tally = traced(drawn, size, entries, size), traced(tallied, length, 1, 1, 3)
-    weigh = traced(weighed, length, count, width, columns, 1)
-    reset = traced(lambda particle: particle * np.append(equations.carried, 0.0), length)
-    steer, land = (
-        traced(partial(each, equations, step), length, count, width, 2, d, noises)
-        for each in (steered, landed)
-    )
-
-    def kernel(task: Pass, swarm: _Swarm, seed: int, first_step: int, pool: Floats) -> None:
-        particles, noise, cloud, weights, draws, factors, before, bins, work, lanes = swarm
-        (ends, lengths, moments), p = task.schedule, load(task.parameters, count)
-        blocks, total = len(cloud), len(bins)
-        mean, covariance = load(task.state, size), np.empty(entries)
-        for i, j in np.ndindex(size, size):
-            covariance[i * size + j] = task.state[task.size * (1 + i) + j]
-        lost = True
-        for row in range(*task.rows):
-            generator, target = stream(seed, first_step + row, 0), load(task.values[row], d)
-            if lost:  # at first, and again after a value that no particle could have given
-                factors.fill(1)
-                generator = _fill(noise, size, pool, True, generator)
-                for block in range(blocks):
-                    law = mean, load(covariance, entries), load(draws[block], size)
-                    store(cloud[block], evaluate(draw, law))
-                for i, k in np.ndindex(d, total):
-                    if math.isfinite(task.values[row, i]):
-                        particles[i, k] = task.values[row, i]
-            else:
-                for i in range(task.size - size):
-                    copy(particles[i], before[i])
-                for block in range(blocks):
-                    store(cloud[block], evaluate(reset, (load(cloud[block], length),)))
-                left = lengths[ends[row - 1] : ends[row]].sum()
-                for substep in range(ends[row - 1], ends[row]):
-                    generator = _fill(noise, noises, pool, substep == ends[row - 1], generator)
-                    now, times = load(moments[substep], width), (lengths[substep], left)
-                    # With the choice outside the loop, all that the particles share is lifted out.
-                    if d and substep == ends[row] - 1:
-                        for block in range(blocks):
-                            one, z = load(cloud[block], length), load(draws[block], noises)
-                            arrived = evaluate(land, (one, p, now, times, target, z))
-                            store(cloud[block], arrived[:length])
-                            store(factors[block], arrived[length:])
-                    else:
-                        for block in range(blocks):
-                            one, z = load(cloud[block], length), load(draws[block], noises)
-                            moved = evaluate(steer, (one, p, now, times, target, z))
-                            store(cloud[block], moved[:moving])
-                    left -= lengths[substep]
-            now, values = load(task.now[row], width), load(task.values[row], columns)
-            # Each lane keeps its own largest weight and sums, and `lanes` brings them together.
-            lanes.fill(-math.inf)
-            largest = load(lanes, 1)
-            for block in range(blocks):
-                found = evaluate(weigh, (load(cloud[block], length), p, now, values, largest))
-                store(weights[block], found[:1])
-                largest = found[1:]
-            lanes[0].fill(0)
-            sums = load(lanes, 3)
-            store(lanes, largest)
-            top = _largest(lanes[0])
-            for block in range(blocks):
-                one, factor = load(cloud[block], length), load(factors[block], 1)
-                tallies = evaluate(tally, (one, factor, (top,), sums))
-                store(weights[block], tallies[:1])
-                sums = tallies[1:]
-            store(lanes, sums)
-            mass = lanes[0].sum()
-            task.log_densities[row] = top + math.log(mass / total)
-            lost = not math.isfinite(task.log_densities[row])
-            if lost:
-                if not task.states.size:
-                    return
-                copy(task.state, task.states[row])
-                continue
-            for k in range(total):
-                particles[size, k] *= 1 / mass
-            if task.states.size:
-                _weighted_moments(particles, before, task.size, task.states[row])
-            if ordered_by >= 0:
-                put_in_bins(particles[ordered_by], -_largest(lanes[1]), _largest(lanes[2]), bins)
-            alike = d if math.isfinite(task.values[row, :d].sum()) else 0  # in every particle
-            offset = (pick(generator)[0] >> np.uint64(11)) / 2.0**53
-            resample(particles[alike:], bins, offset, work)
-
-    return kernel
-
-
-@njit
-def _fill(draws: Floats, rows: int, pool: Floats, lattice: bool, generator: np.uint64) -> np.uint64:
-    """Fill some rows with runs from the pool, and return the generator's next state."""
-    for row in range(rows):
-        generator, _ = pick(generator)
-        source, first = row if lattice else len(pool) - 1, generator >> np.uint64(64 - _POOL_BITS)
-        for k in range(draws.shape[1]):
-            draws[row, k] = pool[source, first + np.uint64(k)]
-    return generator
+    tables = (size + 2, "lanes"), (max(noises, size), "lanes")
+    stages = draw, reset, partial(move, steered), partial(move, landed), weigh, tally
+    sizes, lanes = Sizes(3, count, constants), Lanes(LANES, "float64")
+    return [Loop(sizes.stage(each, *tables), lanes=lanes) for each in stages]  # type: ignore[arg-type]
 
 
 def _larger(a: Value, b: Value) -> Value:
-    return apply("where", a > b, a, b)
-
-
-@njit
-def _largest(values: Floats) -> float:
-    largest = -math.inf
-    for value in values:
-        largest = max(largest, value)
-    return largest
-
-
-@njit(fastmath={"reassoc", "contract"})
-def _weighted_moments(particles: Floats, before: Floats, size: int, state: Floats) -> None:
-    weights, n = particles[-1], len(before)
-    for i in range(size):
-        values, total = particles[i] if i < n else before[i - n], 0.0
-        for k in range(len(weights)):
-            total += weights[k] * values[k] if weights[k] else 0.0
-        state[i] = mean = total
-        for j in range(i + 1):
-            others, other_mean, total = particles[j] if j < n else before[j - n], state[j], 0.0
-            for k in range(len(weights)):
-                product = (values[k] - mean) * (others[k] - other_mean)
-                total += weights[k] * product if weights[k] else 0.0
-            state[size * (1 + i) + j] = state[size * (1 + j) + i] = total
+    return apply("where", apply("less", b, a), a, b)

@@ -5,15 +5,15 @@ Indices are unsigned, since numba would test each signed one for counting from t
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
 from calibrate.arrays import Floats, Integers
-from calibrate.filters.gaussian import copy
+from calibrate.compiler.kernel import helper
 
 _BITS = 32  # Weights are counted in whole parts of a pick, so that their sums are exact.
 
 
-@njit(error_model="numpy")
+@helper
 def put_in_bins(values: Floats, low: float, high: float, bins: Integers) -> None:
     """As many bins as there are values. Those out of range, or NaN, go to either end."""
     last = len(values) - 1.0
@@ -23,7 +23,7 @@ def put_in_bins(values: Floats, low: float, high: float, bins: Integers) -> None
         bins[k] = np.int32(min(place, last) if place > 0 else 0.0)
 
 
-@njit
+@helper
 def resample(particles: Floats, bins: Integers, offset: float, work: Integers) -> None:
     """Replace the particles, a column each. Their last row is weights of sum 1, and is used up.
 
@@ -54,4 +54,5 @@ def resample(particles: Floats, bins: Integers, offset: float, work: Integers) -
         row = particles[i]
         for k in range(count):
             weights[k] = row[uint64(parents[k])]
-        copy(weights, row)
+        for k in range(count):
+            row[k] = weights[k]

@@ -6,8 +6,8 @@ from typing import Literal, Self
 import numpy as np
 
 from calibrate.arrays import Floats
-from calibrate.data import Record
 from calibrate.filters.ssa import Spectrum, smooth_causally
+from calibrate.record import Record
 
 
 @dataclass(frozen=True)

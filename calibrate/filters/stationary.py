@@ -4,36 +4,42 @@ A variable whose equation and whose causes are all linear has a closed form. Oth
 """
 
 from dataclasses import replace
-from functools import cache
+from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_continuous_lyapunov
 
-from calibrate.arrays import Floats, Mask
+from calibrate.arrays import Floats, Mask, complete
+from calibrate.compiler import Program, Symbols
+from calibrate.compiler.loop import built_once, tabulate
 from calibrate.compiler.tape import plain, recorded
-from calibrate.ensemble import Dynamics, Resolution, States, advance, default_substeps
 from calibrate.model import Equations, ParameterSpace
+from calibrate.process import Process, States, Timeline, advance
 
 _STEPS = 2_000
 _POINTS = 50
+_MOST_AT_ONCE = 6  # variables
 _UNDAMPED = 1e-10  # of the fastest rate
 _STILL_SPREADING = 1.5  # from a quarter of the run to its end, over which a random walk's is 2
 
 
-def diffuse_variables(dynamics: Dynamics, space: ParameterSpace) -> tuple[str, ...]:
+def diffuse_variables(
+    process: Process, timeline: Timeline, space: ParameterSpace
+) -> tuple[str, ...]:
     """The variables that have no stationary law in some part of the parameters' ranges.
 
     This is settled once, or a search could gain by changing which values are conditioned on.
     """
-    equations = dynamics.equations
+    equations = process.equations
     if equations.initial:
         return ()
-    positions = np.random.default_rng(0).random((_POINTS, len(space.ranges)))
-    vectors = [space.vector(space.at(each)) for each in positions]
-    settles = np.all([_linear_part(dynamics, p, dynamics.usual_now)[0] for p in vectors], axis=0)
+    settles: Any = np.zeros(equations.size, bool)
+    if _linear(equations).any():
+        vectors = space.vectors(np.random.default_rng(0).random((_POINTS, len(space.ranges))))
+        matrices, *_ = _linear_part(process, vectors, timeline.usual_now)
+        settles = _damped(process, matrices).all(axis=0)
     hidden = (np.arange(equations.size) >= len(equations.observed)) & (equations.carried > 0)
     if (tried := hidden & ~_linear(equations)).any():
-        paths = _free_runs(dynamics, space.middle, dynamics.origin, 512)
+        paths = _free_runs(process, timeline, space.middle, timeline.origin, 512)
         with np.errstate(all="ignore"):
             (early, late), (before, after) = paths.mean(axis=1), paths.std(axis=1)
             settles |= tried & (after < _STILL_SPREADING * before) & (abs(late - early) < after)
@@ -46,38 +52,75 @@ def diffuse_variables(dynamics: Dynamics, space: ParameterSpace) -> tuple[str, .
 
 
 def stationary_law(
-    dynamics: Dynamics, parameters: Floats, step: int, wanted: Mask
+    process: Process, timeline: Timeline, parameters: Floats, step: int, wanted: Mask
 ) -> tuple[Floats, Floats]:
-    """The mean and covariance of at least the `wanted` variables, as time stands at a step."""
-    size = dynamics.equations.size
-    mean, covariance = np.zeros(size), np.zeros((size, size))
-    if not wanted.any():
-        return mean, covariance
-    damped, matrix, forcing, noise = _linear_part(
-        dynamics, parameters, dynamics.now(np.array(step))
-    )
-    if damped[wanted].all():
-        block, spread = np.ix_(damped, damped), np.eye(size)[:, damped]
-        mean = spread @ np.linalg.solve(matrix[block], -forcing[damped])
-        return mean, spread @ _settled_covariance(matrix[block], noise[block]) @ spread.T
-    members = _free_runs(dynamics, parameters, step, 128)[-1]
+    """For each member the mean and covariance of at least the `wanted` variables.
+
+    Time stands still at the step.
+    """
+    solved, laws = np.zeros(len(parameters), bool), None
+    if _linear(process.equations)[wanted].all():
+        matrix, forcing, noise = _linear_part(process, parameters, timeline.now(np.array(step)))
+        damped = _damped(process, matrix)
+        both = damped[:, None] & damped[..., None]
+        # Any other variable is cut off from these, and left to rest at zero.
+        matrix = np.where(both, matrix, -np.eye(damped.shape[1]) / process.dt)
+        mean = np.linalg.solve(matrix, np.where(damped, -forcing, 0)[..., None])[..., 0]
+        laws = mean, _settled_covariance(process, matrix, np.where(both, noise, 0))
+        if (solved := complete(damped | ~wanted)).all():
+            return laws
+    if timeline.steady and not process.equations.changes_with_time:
+        step = 0  # so that the law is the same wherever a filter begins
+    found = [
+        (laws[0][k], laws[1][k]) if laws and solved[k] else _sampled(process, timeline, each, step)
+        for k, each in enumerate(parameters)
+    ]
+    mean, covariance = map(np.stack, zip(*found, strict=True))
+    return mean, covariance
+
+
+def _sampled(
+    process: Process, timeline: Timeline, parameters: Floats, step: int
+) -> tuple[Floats, Floats]:
+    members, size = _free_runs(process, timeline, parameters, step, 128)[-1], process.equations.size
     if len(members := members[np.isfinite(members).all(axis=1)]) < 2:
-        return mean + np.nan, covariance
+        return np.full(size, np.nan), np.zeros((size, size))
     return members.mean(axis=0), np.atleast_2d(np.cov(members.T))
 
 
-def _settled_covariance(matrix: Floats, noise: Floats) -> Floats:
-    """The C for which A C + C A' + noise = 0."""
-    found = solve_continuous_lyapunov(plain(matrix), -plain(noise))
+def _settled_covariance(process: Process, matrix: Floats, noise: Floats) -> Floats:
+    """Each C for which A C + C A' + noise = 0, or which Euler's steps leave as it is."""
+    if process.discrete:  # Cayley's transform turns the one equation into the other.
+        half = process.dt / process.substeps / 2
+        inverse = np.linalg.inv(np.eye(matrix.shape[-1]) + matrix * half)
+        matrix, noise = inverse @ matrix, inverse @ noise @ inverse.mT
+    found = _lyapunov(plain(matrix), plain(noise))
 
     def pull(weight: Floats) -> tuple[Floats, Floats]:
-        by_noise = solve_continuous_lyapunov(plain(matrix).T, -weight)
-        return (by_noise + by_noise.T) @ found, by_noise
+        by_noise = _lyapunov(plain(matrix).mT, weight)
+        return (by_noise + by_noise.mT) @ found, by_noise
 
     return recorded([found], (matrix, noise), pull)[0]
 
 
-@cache
+def _lyapunov(matrices: Floats, rates: Floats) -> Floats:
+    """Small equations are all solved at once, with an unknown for each entry."""
+    count, size, _ = matrices.shape
+    if size > _MOST_AT_ONCE:
+        from scipy.linalg import solve_continuous_lyapunov  # which is slow to import
+
+        return np.array(
+            [
+                solve_continuous_lyapunov(a, -q) if np.isfinite(q).all() else q * np.nan
+                for a, q in zip(matrices, rates, strict=True)
+            ]
+        )
+    left = np.einsum("mik,jl->mijkl", matrices, np.eye(size))
+    system = (left + left.transpose(0, 2, 1, 4, 3)).reshape(count, size**2, size**2)
+    return np.linalg.solve(system, -rates.reshape(count, -1, 1)).reshape(matrices.shape)
+
+
+@built_once
 def _causes(equations: Equations) -> Mask:
     """For each variable, those on which its path depends, itself among them."""
     size = equations.size
@@ -88,43 +131,66 @@ def _causes(equations: Equations) -> Mask:
     return np.linalg.matrix_power(causes, size)
 
 
-@cache
+@built_once
 def _linear(equations: Equations) -> Mask:
-    everything = range(equations.size)
+    if equations.linear:
+        return np.ones(equations.size, bool)
     rows = (np.flatnonzero(causes).tolist() for causes in _causes(equations))
-    return np.array([equations.linear_in(everything, each) for each in rows])
+    return np.array([equations.linear_in(range(equations.size), each) for each in rows])
 
 
-@np.errstate(all="ignore")
 def _linear_part(
-    dynamics: Dynamics, parameters: Floats, now: Floats
-) -> tuple[Mask, Floats, Floats, Floats]:
-    """The variables that are linear and damped, and their matrix, forcing and noise."""
-    equations = dynamics.equations
-    x = np.eye(equations.size, equations.size + 1)
-    rates = (equations.drift.table(x, parameters, now) + np.zeros((len(x) + 1, 1))).T
-    matrix, forcing = rates[:, :-1] - rates[:, -1:], rates[:, -1]
-    noise = np.nan_to_num(equations.diffusion.table(x[:, -1], parameters, now)).reshape(len(x), -1)
-
-    @cache
-    def damped(causes: tuple[bool, ...]) -> bool:
-        if not np.isfinite(block := plain(matrix)[np.ix_(causes, causes)]).all():
-            return False
-        return np.linalg.eigvals(block).real.max() < -_UNDAMPED * np.abs(block).max()
-
-    pairs = zip(_linear(equations), map(tuple, _causes(equations)), strict=True)
-    settling = np.array([linear and damped(causes) for linear, causes in pairs], dtype=bool)
-    return settling, matrix, forcing, noise @ noise.T
+    process: Process, parameters: Floats, now: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """For each member the matrix, forcing and noise, which hold for the linear variables."""
+    size = process.equations.size
+    table = tabulate(_linearized(process.equations), parameters, now[None])
+    table = table.reshape(len(parameters), size, -1)
+    noise = table[..., size + 1 :]
+    return table[..., :size], table[..., size], noise @ noise.mT
 
 
-def _free_runs(dynamics: Dynamics, parameters: Floats, step: int, members: int) -> Floats:
+@built_once
+def _linearized(equations: Equations) -> Program:
+    def rows(p: Symbols, now: Symbols) -> Symbols:
+        zero = np.zeros(equations.size)
+        forcing = equations.drift(zero, p, now)
+        columns = [equations.drift(unit, p, now) - forcing for unit in np.eye(equations.size)]
+        noise = equations.diffusion(zero, p, now).reshape(equations.size, -1)
+        table = np.column_stack([*columns, forcing, noise])
+        return np.where(_linear(equations)[:, None], table, 0.0).ravel()
+
+    return Program.trace(rows, *equations.drift.inputs[1:])
+
+
+def _damped(process: Process, matrices: Floats) -> Mask:
+    """For each matrix, the variables that are linear and that it damps."""
+    equations, matrices = process.equations, plain(matrices)
+    damped = np.zeros(matrices.shape[:2], bool)
+    for causes in np.unique(_causes(equations)[_linear(equations)], axis=0):
+        blocks = matrices[:, causes][:, :, causes]
+        finite = complete(blocks.reshape(len(blocks), -1))
+        rates = np.linalg.eigvals(np.where(finite[:, None, None], blocks, 0))
+        growth = rates.real
+        if process.discrete:
+            growth = growth + abs(rates) ** 2 * (process.dt / process.substeps / 2)
+        least = _UNDAMPED * np.abs(blocks).max(axis=(1, 2))
+        alike = (_causes(equations) == causes).all(axis=1)
+        damped[:, alike] = (growth.max(axis=1) < -least)[:, None]
+    return damped
+
+
+def _free_runs(
+    process: Process, timeline: Timeline, parameters: Floats, step: int, members: int
+) -> Floats:
     """States (2, members, variables) a quarter of the way through a long run, and at its end."""
     found = advance(
-        replace(dynamics, origin=step),
+        process.by("heun").following(timeline, parameters),
+        replace(timeline, origin=step),
         parameters,
-        States.exactly(dynamics.equations, np.array([step - _STEPS]), dynamics.usual_state[None]),
+        States.exactly(process.equations, np.array([step - _STEPS]), process.usual_state[None]),
         np.array([_STEPS // 4, _STEPS]),
-        resolution=Resolution("heun", default_substeps(dynamics, parameters), members),
+        members=members,
         seed=0,
     )
     assert found.members is not None

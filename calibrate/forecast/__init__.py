@@ -1,25 +1,20 @@
 """A calibration and a record give forecasts."""
 
-from calibrate.data.forecasts import Forecasts
 from calibrate.forecast.calibration import Calibration, Ending, ModelFile, Provenance, ScoreResult
 from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.free_run import free_run, simulate
-from calibrate.forecast.hindcast import (
-    diverged,
-    hindcast,
-    with_members,
-    with_past_errors,
-    with_tested_spread,
-)
+from calibrate.forecast.hindcast import diverged, hindcast, with_members
 from calibrate.forecast.intervals import Interval, Uncertainty
 from calibrate.forecast.outlook import (
     Outlook,
     default_leads,
     lead_range,
 )
+from calibrate.forecast.past_errors import with_past_errors, with_tested_spread
 from calibrate.forecast.posterior import Posterior
-from calibrate.forecast.records import one_series, record_for
+from calibrate.forecast.requirements import one_series
 from calibrate.forecast.tracking import track
+from calibrate.record.forecasts import Forecasts
 
 __all__ = [
     "Calibration",
@@ -40,7 +35,6 @@ __all__ = [
     "in_months",
     "lead_range",
     "one_series",
-    "record_for",
     "simulate",
     "track",
     "with_members",

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+from html import escape
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import pandas as pd
 from pydantic import (
     Field,
     SerializationInfo,
@@ -16,26 +18,27 @@ from pydantic import (
 
 from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.data import Clock, ReadOptions, Record, Scaling
-from calibrate.ensemble import Dynamics, Magnitudes, Resolution
 from calibrate.errors import InputError
 from calibrate.files import write_text
 from calibrate.filters import FILTERS, FilterSettings, StartMethod
 from calibrate.forecast.forecaster import Forecaster
-from calibrate.forecast.guidance import check_guidance
 from calibrate.forecast.guidance_used import GuidanceUsed
 from calibrate.forecast.intervals import Interval
-from calibrate.forecast.migration import before_upgrade, from_format_1
+from calibrate.forecast.migration import before_upgrade, upgraded
+from calibrate.forecast.requirements import check_guidance
 from calibrate.forecast.spread import PastErrors
 from calibrate.model import Equations, Range
+from calibrate.process import Magnitudes, Process, Resolution, Timeline
+from calibrate.record import Clock, ReadOptions, Record, Scaling
 from calibrate.schema import Schema, checked, read_json
 from calibrate.score import Direction
 
-# How a search ended: well; with its trials spent; against parameters whose forecasts diverge; or
-# with a score that the confirmation did not bear out.
-Ending: TypeAlias = Literal["converged", "trials", "divergence", "confirmation"]
+# How a search ended: well; with its trials spent; against parameters whose forecasts diverge; where
+# the dynamics have no effect; or with a score that the confirmation did not bear out.
+Ending: TypeAlias = Literal["converged", "trials", "divergence", "plateau", "confirmation"]
 
 _BOUND_MARGIN = 0.02
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_FOR_ONE_VALUE = 16, 256, 4_096
 
 
 def _digest(text: bytes) -> str:
@@ -73,7 +76,8 @@ class ScoreResult(Schema):
     """`search` is what the search saw. `confirmed` is the number to quote, null if it diverged.
 
     `error` is its Monte Carlo error, for a likelihood that particles confirmed. A likelihood has
-    no `leads`, and its `starts` are the values that it scores.
+    no `leads`, and its `starts` are the values that it scores. Of so many `descents`, those that
+    ended at the best score are `descents_at_best`.
     """
 
     name: str
@@ -88,6 +92,8 @@ class ScoreResult(Schema):
     error: float | None = None
     trials: int
     starts: int
+    descents: int = 0
+    descents_at_best: int = 0
 
 
 class Provenance(Schema):
@@ -131,6 +137,8 @@ class Calibration(Schema):
         For each searched parameter, its `standard_error` and the `low` and `high` ends of its 95%
         interval. An end is None where the data sets no limit, and the standard error is None on a
         bound. The dict is empty unless the search finished.
+    table : DataFrame
+        Both of those, with a row for each parameter.
     uncertainty_method : str or None
         How those intervals were found.
     correlation : dict
@@ -138,6 +146,11 @@ class Calibration(Schema):
     unidentified : list of lists of str
         Each entry is one parameter that the data does not limit, or several of which the data fixes
         only a combination.
+    other_optima : list of dict
+        Distinct parameters that fit about as well. The intervals cover them.
+    overdispersion : float or None
+        By how many times the data's variance clearly exceeds the model's. The intervals have then
+        been widened.
     on_bound : list of str
         The parameters that ended within 2% of an end of their range, and whose interval reaches it.
     ranges : dict
@@ -152,6 +165,12 @@ class Calibration(Schema):
     spread : {"model", "errors"}
         Where a forecast's spread comes from. It is the model's own if tuning tested that in real
         time. Otherwise it is that of the real-time errors over the training period.
+    shaped : bool
+        Whether members that have the spread of those errors keep the shape of the model's own.
+        Otherwise they are Gaussian.
+    draws : list of dict
+        Sets of parameters that are about as plausible as the estimates, over which a forecast is
+        averaged. There are none if the record was so long that they would change nothing.
     columns, targets : tuple of str
         The data's columns that the model reads, and those of them that it forecasts.
     events : dict
@@ -159,6 +178,8 @@ class Calibration(Schema):
         probabilities.
     strong : float
         The amplitude above which an event counts as strong.
+    process : object
+        The model as the fit stepped it, and as every use of the calibration does.
     time_unit : str
         The unit of time in which the rates are given.
     cautions : list of str
@@ -173,13 +194,15 @@ class Calibration(Schema):
     (True, [])
     """
 
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     strategy: str
     model: str
     parameters: dict[str, float]
     uncertainty: dict[str, Interval] = {}
     uncertainty_method: str | None = None
     unidentified: list[list[str]] = []
+    other_optima: list[dict[str, float]] = []
+    overdispersion: float | None = None
     score: ScoreResult
     log_likelihood: float | None = None
     aic: float | None = None
@@ -200,14 +223,15 @@ class Calibration(Schema):
     start: StartMethod
     equations: Equations
     errors: PastErrors = PastErrors()
+    shaped: bool = False
     events: dict[str, str] = {}
     strong: float = 1.0
+    scatter: dict[str, list[float]] = {}
 
     @model_validator(mode="before")
     @classmethod
     def _migrated(cls, content: Any) -> Any:
-        old = isinstance(content, dict) and content.get("format") == 1
-        return from_format_1(content) if old else content
+        return upgraded(content) if isinstance(content, dict) else content
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -224,8 +248,14 @@ class Calibration(Schema):
             self.magnitudes.centre
         ) not in (len(equations.observed), equations.size):
             raise ValueError("the columns do not match the model's observed variables")
-        if not FILTERS[self.filter.name].applies(self.dynamics(self.data.clock)):
+        if not FILTERS[self.filter.name].applies(
+            self.process, self.process.timeline(self.data.clock)
+        ):
             raise ValueError("the filter does not fit the model")
+        if self.scatter and (
+            self.scatter.keys() != self.ranges.keys() or len({*map(len, self.scatter.values())}) > 1
+        ):
+            raise ValueError("the scatter does not match the ranges")
         if bool(equations.runs) != bool(self.data.guidance):
             raise ValueError("the guidance does not fit the model")
         if min(self.scaling.deviation) <= 0 or self.data.clock.length <= 0:
@@ -235,9 +265,29 @@ class Calibration(Schema):
         return self
 
     def _repr_html_(self) -> str:
-        from calibrate.report.notebook import calibration_html
+        score = self.score
+        noun = f"{score.name} at leads {', '.join(map(str, score.leads))}"
+        value = "diverges" if score.confirmed is None else f"{score.confirmed:.6g}"
+        sentences = [
+            f"Trained on {', '.join(self.columns)} from {' to '.join(self.data.training)}.",
+            f"Confirmed {'log-likelihood' if self.by_likelihood else noun}: {value}.",
+            f"Rates are per {self.time_unit}, and the intervals are of 95%.",
+            *self.cautions,
+        ]
+        title, text = (
+            escape(f"Strategy {self.strategy} ({self.model})"),
+            escape(" ".join(sentences)),
+        )
+        table = self.table.to_html(na_rep="", float_format="{:.4g}".format)
+        return f"<div><p><b>{title}</b></p><p>{text}</p>{table}</div>"
 
-        return calibration_html(self)
+    @property
+    def table(self) -> pd.DataFrame:
+        rows = {name: {"estimate": value} for name, value in self.parameters.items()}
+        for name, interval in self.uncertainty.items():
+            rows[name].update(interval.checked(self.parameters[name], self.ranges[name]))
+        columns = ["estimate", *Interval.model_fields]
+        return pd.DataFrame(rows.values(), list(rows), columns, float)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -277,8 +327,43 @@ class Calibration(Schema):
         return self.lookahead
 
     @property
+    def by_likelihood(self) -> bool:
+        return not self.score.leads
+
+    @property
     def vector(self) -> Floats:
         return self.equations.vector(self.parameters)
+
+    @property
+    def draws(self) -> list[dict[str, float]]:
+        """The `scatter` is each draw's offset along each range, so it follows an edited value."""
+        columns = {}
+        for name, offsets in self.scatter.items():
+            bounds, value = self.ranges[name], self.parameters[name]
+            if bounds.low <= value <= bounds.high:
+                columns[name] = [bounds.value(bounds.position(value) + each) for each in offsets]
+        rows = zip(*columns.values(), strict=True)
+        return [self.parameters | dict(zip(columns, row, strict=True)) for row in rows]
+
+    @property
+    def draws_needed(self) -> int:
+        """How many draws of the parameters a forecast should be averaged over.
+
+        The fewer values there were for each parameter, the more of its spread they make. A model
+        without noise in its dynamics owes all the spread of its state to them.
+        """
+        if not self.uncertainty or (self.spread == "errors" and not self.by_likelihood):
+            return 0
+        wanted = _DRAWS_FOR_ONE_VALUE * len(self.ranges) // self.score.starts
+        if self.equations.has_one_path:
+            wanted = max(wanted, 4 * _FEWEST_DRAWS)
+        return min(2 ** (wanted.bit_length() - 1), _MOST_DRAWS) if wanted >= _FEWEST_DRAWS else 0
+
+    @property
+    def floors(self) -> list[float | None]:
+        """For each target, the least value that it can have."""
+        supports, zeros = self.equations.supports, self.scaling.mean
+        return [None if supports[k] == "real" else zeros[k] for k in self.target_places]
 
     @property
     def on_bound(self) -> list[str]:
@@ -320,15 +405,16 @@ class Calibration(Schema):
     def cautions_for_model(self) -> list[str]:
         """What to say beside the model's own behaviour, as opposed to its forecasts."""
         untested = "The size of the model's noise has not passed a test in real time."
-        return self.cautions + [untested] * (self.spread == "errors")
+        return [*self.cautions, untested] if self.spread == "errors" else self.cautions
 
-    def dynamics(self, clock: Clock) -> Dynamics:
-        return Dynamics(self.equations, clock, self.dt, self.magnitudes)
+    @property
+    def process(self) -> Process:
+        return Process(self.equations, self.dt, magnitudes=self.magnitudes).at(self.ensemble)
 
-    def along(self, record: Record) -> Dynamics:
-        """The dynamics with the inputs and the guidance of a series in the data's units."""
+    def along(self, record: Record) -> Timeline:
+        """The model's time, inputs and guidance along a series in the data's units."""
         check_guidance(self.equations, scaled := self.scaling.applied_to(record))
-        return self.dynamics(record.clock).along(scaled)
+        return self.process.along(scaled)
 
     def training(self, clock: Clock) -> range:
         first, last = map(clock.step, self.data.training)
@@ -339,6 +425,7 @@ class Calibration(Schema):
         scaled = self.scaling.applied_to(record)
         series = self.start.with_future(scaled) if future_starts else self.start.real_time(scaled)
         return Forecaster(
+            self.process,
             self.along(record),
             series,
             self.filter,

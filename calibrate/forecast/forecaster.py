@@ -1,21 +1,22 @@
 """A model set up on a series, ready to forecast with any parameters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask
-from calibrate.data import Clock, Record, Scaling
-from calibrate.data.forecasts import Forecasts
-from calibrate.ensemble import Dynamics, Resolution, States, integrate, is_exact
-from calibrate.filters import FilterSettings, run_filter
+from calibrate.filters import FilterSettings, Series, Starts
 from calibrate.model import Equations
+from calibrate.process import Process, Resolution, States, Timeline, integrate
+from calibrate.record import Clock, Record, Scaling
+from calibrate.record.forecasts import Forecasts
 from calibrate.score import Needs
 
 # A chunk of starts stays small in memory, and short enough in time for a stop to be prompt.
 _VALUES_AT_ONCE = 2_000_000
 _MEMBER_STEPS_AT_ONCE = 200_000_000
+_MOST_KEPT = 64  # sets of starts, each with its filter set up
 
 
 def in_months(steps: Integers, clock: Clock, months: Sequence[int] | None) -> Integers:
@@ -35,10 +36,11 @@ class Forecaster:
 
     `scaling` takes the units in which forecasts are wanted to those of the model. A value becomes
     known `delay` steps after its date, so a forecast runs from that far back. For a search,
-    `earliest` and `one_pass` shorten the filter's work, as `Filter.states` says.
+    `earliest` and `one_pass` shorten the filter's work, as `Starts` says.
     """
 
-    dynamics: Dynamics
+    process: Process
+    timeline: Timeline
     series: Record
     filter: FilterSettings
     scaling: Scaling | None = None
@@ -46,22 +48,27 @@ class Forecaster:
     earliest: int | None = None
     one_pass: bool = False
     targets: tuple[int, ...] | None = None  # the places of the columns to give, by default all
+    _starts: dict[bytes, Starts] = field(default_factory=dict, init=False, repr=False)
 
     def can_start(self, steps: Integers) -> Mask:
         """Where the last known row can start a forecast and, with guidance, a run starts too."""
         series, known = self.series, steps - self.delay
-        usable = startable(self.dynamics.equations, series.at(known))
+        usable = startable(self.process.equations, series.at(known))
         if (diffuse := len(self.filter.diffuse)) > 1:  # each of which takes a value to pin down
             seen = np.isfinite(series.values).sum(axis=1).cumsum()
             usable &= known >= series.first + np.searchsorted(seen, diffuse)
-        if guidance := self.dynamics.guidance:
+        if guidance := self.timeline.guidance:
             usable &= np.isin(steps, guidance.starts)
         return usable
 
-    def states(self, parameters: Floats, steps: Integers, seed: int) -> States:
+    def states(self, parameters: Floats, steps: Integers, seed: int, particles: int = 0) -> States:
         """The state at each step, given the series up to it."""
-        found = run_filter(self.dynamics, parameters, self.series, self.filter, seed)
-        return found.states(steps, self.earliest, self.one_pass)
+        if (starts := self._starts.get(key := steps.tobytes())) is None:
+            series = Series(self.timeline, self.series)
+            starts = Starts(self.process, self.filter, series, steps, self.earliest, self.one_pass)
+            if len(self._starts) < _MOST_KEPT:
+                self._starts[key] = starts
+        return starts.states(parameters, seed, particles)
 
     def run(
         self,
@@ -78,31 +85,19 @@ class Forecaster:
 
         With `hidden`, the hidden variables follow the data's columns, in the model's units.
         """
-        starts, ahead = self.states(parameters, steps - self.delay, seed), leads + self.delay
-        measured = len(self.dynamics.equations.measured)
-        size, exact = self.dynamics.equations.size + measured, is_exact(self.dynamics, resolution)
-        kept = needs == "members" or (measured and not exact)
-        values, substeps = (
-            len(leads) * size * (resolution.members if kept else size),
-            max(int(ahead[-1]), 1) * resolution.substeps,
-        )
-        values = max(values, substeps * self.dynamics.equations.layout.guided)
-        if exact and not kept:  # with inputs or guidance, each start may have matrices of its own
-            own = self.dynamics.inputs or self.dynamics.guidance
-            chunk = _VALUES_AT_ONCE // max(values, substeps * (size**2 if own else 1))
-        else:
-            chunk = min(
-                _VALUES_AT_ONCE // values, _MEMBER_STEPS_AT_ONCE // (substeps * resolution.members)
-            )
-        chunk = max(chunk, 1)
+        process, timeline = self.process.at(resolution), replace(self.timeline, delay=self.delay)
+        members, ahead = resolution.members, leads + self.delay
+        starts = self.states(parameters, steps - self.delay, seed, members // 2)
+        chunk = _starts_at_once(process, timeline, ahead, members, needs)
         for first in range(0, len(steps), chunk):
             rows = slice(first, first + chunk)
             found = integrate(
-                replace(self.dynamics, delay=self.delay),
+                process,
+                timeline,
                 parameters,
                 starts.part(rows),
                 ahead,
-                resolution=resolution,
+                members=members,
                 seed=seed,
                 needs=needs,
                 hidden=hidden,
@@ -117,6 +112,21 @@ class Forecaster:
             if self.targets and len(self.targets) < (d := len(self.series.columns)):
                 found = found.take(column=[*self.targets, *range(d, len(found.columns))])
             yield found
+
+
+def _starts_at_once(
+    process: Process, timeline: Timeline, leads: Integers, members: int, needs: Needs
+) -> int:
+    equations = process.equations
+    size, substeps = equations.size + len(equations.measured), max(leads[-1], 1) * process.substeps
+    kept = needs == "members" or bool(equations.measured and process.sample_size(members))
+    values = len(leads) * size * (members if kept else size)
+    if equations.changes_with_time:
+        values = max(values, substeps * equations.now_size)
+    if process.exact and not kept:  # With inputs or guidance, each start may have its own matrices.
+        own = size**2 if timeline.inputs or timeline.guidance else 1
+        return max(_VALUES_AT_ONCE // max(values, substeps * own), 1)
+    return max(min(_VALUES_AT_ONCE // values, _MEMBER_STEPS_AT_ONCE // (substeps * members)), 1)
 
 
 @np.errstate(over="ignore", invalid="ignore")

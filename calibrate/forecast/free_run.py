@@ -7,53 +7,50 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.data import Record
-from calibrate.ensemble import (
-    Dynamics,
-    Resolution,
-    States,
-    default_substeps,
-    derived_seed,
-    integrate,
-    precision_for,
-)
 from calibrate.errors import InputError
-from calibrate.filters.beginning import initial_law
+from calibrate.filters.initial_state import declared_law
 from calibrate.forecast.calibration import Calibration
+from calibrate.process import Process, States, Timeline, derived_seed, integrate, precision_for
+from calibrate.record import Record
 
 _BURN_IN = 2000
 _REFINEMENT = 4
 
 
 def free_run(
-    dynamics: Dynamics, parameters: Floats, period: range, seed: int, *, settle: bool = True
+    process: Process,
+    timeline: Timeline,
+    parameters: Floats,
+    period: range,
+    seed: int,
+    *,
+    settle: bool = True,
 ) -> Floats:
     """One path (steps, columns and then hidden variables), whose origin is the period's first step.
 
     It begins at the model's `initial`, and otherwise at the data's mean or near zero: if it is to
-    `settle`, long before the period.
+    `settle`, long before the period. One path costs little, so substeps that only approximate the
+    equations are made short.
     """
     if not 1 <= period.stop - period.start <= limits.RECORD_STEPS:
         raise InputError(f"Simulate from 1 to {limits.RECORD_STEPS:,} steps.")
-    dynamics = replace(dynamics, origin=period.start)
-    equations, magnitudes, d = (
-        dynamics.equations,
-        dynamics.magnitudes,
-        len(dynamics.equations.observed),
-    )
-    burn_in = _BURN_IN * (settle and not equations.initial)
-    start = States.exactly(
-        equations, np.array([period.start - burn_in]), dynamics.usual_state[None]
-    )
+    timeline, equations = replace(timeline, origin=period.start), process.equations
+    burn_in, d = _BURN_IN if settle and not equations.initial else 0, len(equations.observed)
+    start = States.exactly(equations, np.array([period.start - burn_in]), process.usual_state[None])
     if equations.initial:
-        mean, covariance = initial_law(dynamics, parameters, period.start)
-        start.mean[0, d:], start.covariance[0] = mean[d:], covariance[d:, d:]
+        mean, covariance = declared_law(equations, parameters[None], timeline.now(start.steps))
+        start.mean[0, d:], start.covariance[0] = mean[0, 0, d:], covariance[0, 0, d:, d:]
+    fine = process.by("rosenbrock")
+    if not equations.has_one_path:
+        fine = process.by("heun")
+        fine = fine.with_substeps(_REFINEMENT * fine.needed(timeline, parameters))
     members = integrate(
-        replace(dynamics, guidance=None).with_hindsight(),
+        fine,
+        replace(timeline, guidance=None).with_hindsight(),
         parameters,
         start,
         burn_in + np.arange(len(period)),
-        resolution=Resolution("heun", _REFINEMENT * default_substeps(dynamics, parameters), 2),
+        members=2,
         seed=derived_seed(seed, "free run"),
         needs="members",
         hidden=True,
@@ -63,9 +60,9 @@ def free_run(
         raise InputError(
             "A free run of the model diverges with these parameters. Check that it is damped."
         )
-    if magnitudes.precision == "float32" and precision_for(path) == "float64":
-        finer = replace(dynamics, magnitudes=replace(magnitudes, precision="float64"))
-        return free_run(finer, parameters, period, seed, settle=settle)
+    if process.magnitudes.precision == "float32" and precision_for(path) == "float64":
+        wide = replace(process, magnitudes=replace(process.magnitudes, precision="float64"))
+        return free_run(wide, timeline, parameters, period, seed, settle=settle)
     if not burn_in:
         path[0, : len(equations.columns)][equations.totals] = np.nan
     return path
@@ -91,11 +88,13 @@ def simulate(
     record = record and record.parts[0]
     clock = record.clock if record else calibration.data.clock
     first = calibration.training(clock).start if origin is None else clock.step(origin)
-    dynamics = calibration.dynamics(clock)
+    process = calibration.process
+    timeline = process.timeline(clock)
     if record and (equations.inputs or clock.listed):
-        first, dynamics = first if first in record.span else record.first, dynamics.along(record)
-        dynamics.require_inputs(range(first, first + min(steps, limits.RECORD_STEPS)))
+        first, timeline = first if first in record.span else record.first, process.along(record)
+        timeline.require_inputs(range(first, first + min(steps, limits.RECORD_STEPS)))
     seed, settle = calibration.seed if seed is None else seed, not calibration.filter.diffuse
-    path = free_run(dynamics, calibration.vector, range(first, first + steps), seed, settle=settle)
+    period = range(first, first + steps)
+    path = free_run(process, timeline, calibration.vector, period, seed, settle=settle)
     values = calibration.scaling.undo(path[:, : len(calibration.columns)])
     return Record(values, calibration.columns, first, clock, "a free run", synthetic=True)

@@ -8,9 +8,9 @@ import pandas as pd
 from pydantic import Field
 
 from calibrate.arrays import Integers
-from calibrate.data import Record
 from calibrate.errors import InputError
 from calibrate.model import Equations
+from calibrate.record import Record
 from calibrate.schema import Schema
 
 _RUNS_TO_LEARN_FROM = 0.5  # of those that the filter had in as many steps of training

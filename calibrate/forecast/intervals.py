@@ -12,8 +12,7 @@ _NEAREST_LIMIT, _FURTHEST_LIMIT, _FURTHEST_OPEN_END = 1, 4, 3
 class Interval(Schema):
     """A parameter's standard error and 95% interval. A limit is null where the data sets none.
 
-    The standard error is null for a parameter that is on a bound or is barely determined, and
-    where the interval contradicts it.
+    The standard error is null for a parameter that is on a bound or is barely determined.
     """
 
     standard_error: float | None

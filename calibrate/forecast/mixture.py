@@ -1,36 +1,24 @@
-"""Forecasts that allow for the uncertainty of the parameters: a mixture over posterior draws."""
+"""Forecasts that allow for the uncertainty of the parameters: a mixture over draws of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from calibrate.arrays import Integers
-from calibrate.data.forecasts import Forecasts
-from calibrate.ensemble.noise import derived_seed
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster
-from calibrate.forecast.hindcast import hindcast, with_members
-from calibrate.forecast.posterior import Posterior
+from calibrate.forecast.hindcast import hindcast, with_members, within_support
+from calibrate.forecast.shape import in_shape_of
+from calibrate.process import derived_seed
+from calibrate.record.forecasts import Forecasts
 
-_MOST_DRAWS = 512
 _VALUES_AT_ONCE = 8_000_000
 
 
-def components(calibration: Calibration, posterior: Posterior) -> list[Calibration]:
-    """A calibration for each of some draws, with its own noise and its share of the members."""
-    pairs = calibration.ensemble.members // 2
-    count = min(pairs, _MOST_DRAWS)
-    return [
-        with_members(calibration, 2 * ((pairs + k) // count)).model_copy(
-            update={"parameters": drawn, "seed": derived_seed(calibration.seed, f"draw {k}")}
-        )
-        for k, drawn in enumerate(posterior.spaced(count))
-    ]
-
-
 def mixed_hindcast(
-    parts: list[Calibration],
+    calibration: Calibration,
+    draws: Sequence[dict[str, float]],
     forecaster: Forecaster,
     steps: Integers,
     leads: Integers,
@@ -38,16 +26,32 @@ def mixed_hindcast(
     lookahead: bool,
     members: bool,
 ) -> Iterator[Forecasts]:
-    """As `hindcast`, where each part filters its own start, and weighs as much as its members."""
-    sizes, columns = [part.ensemble.members for part in parts], len(parts[0].columns)
-    at_once = max(_VALUES_AT_ONCE // (len(leads) * columns * (columns + sum(sizes) * members)), 1)
-    for first in range(0, len(steps), at_once):
-        starts = steps[first : first + at_once]
+    """As `hindcast`, where each draw filters its own start, and has a share of the members."""
+    pairs, columns = calibration.ensemble.members // 2, len(calibration.columns)
+    sizes = [2 * ((pairs + k) // len(draws)) for k in range(len(draws))]
+    seeds = [derived_seed(calibration.seed, f"draw {k}") for k in range(len(draws))]
+
+    def mixture(starts: Integers, **changes: object) -> Forecasts:
+        parts = (
+            with_members(calibration, size).model_copy(
+                update={"parameters": drawn, "seed": seed, **changes}
+            )
+            for drawn, size, seed in zip(draws, sizes, seeds, strict=True)
+        )
         chunks = (
             hindcast(part, forecaster, starts, leads, lookahead=lookahead, members=members)
             for part in parts
         )
-        yield _mixed((next(each).joined(*each) for each in chunks), sizes)
+        return _mixed((next(each).joined(*each) for each in chunks), sizes)
+
+    at_once = max(_VALUES_AT_ONCE // (len(leads) * columns * (columns + sum(sizes) * members)), 1)
+    for first in range(0, len(steps), at_once):
+        found = mixture(starts := steps[first : first + at_once], shaped=False)
+        if calibration.shaped and found.members is not None:  # One draw has too few for a shape.
+            own = mixture(starts, spread="model").members
+            assert own is not None
+            found = within_support(in_shape_of(found, own, calibration.floors), calibration)
+        yield found
 
 
 @np.errstate(over="ignore", invalid="ignore")

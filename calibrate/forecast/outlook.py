@@ -6,24 +6,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Integers
-from calibrate.data import Clock, Guidance, Moment, Record, smoothings
-from calibrate.data.coverage import lacking_at, on_sources
-from calibrate.data.forecasts import Forecasts
 from calibrate.errors import InputError
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months, startable
-from calibrate.forecast.hindcast import diverged, hindcast, with_members, with_past_errors
-from calibrate.forecast.mixture import components, mixed_hindcast
+from calibrate.forecast.hindcast import diverged, hindcast, with_members
+from calibrate.forecast.mixture import mixed_hindcast
+from calibrate.forecast.past_errors import with_past_errors
 from calibrate.forecast.posterior import Posterior, fit_digest
-from calibrate.forecast.records import one_series, record_for
+from calibrate.record import Clock, Guidance, Moment, Record, smoothings
+from calibrate.record.coverage import lacking_at, on_sources
+from calibrate.record.forecasts import Forecasts
 
 _STALE_DAYS = 7
+_POSTERIOR_DRAWS = 512
 
 
 def default_leads(clock: Clock) -> int:
@@ -41,7 +42,7 @@ def lead_range(clock: Clock, last: int | None) -> Integers:
 class Outlook:
     """Real-time forecasts waiting to be drawn. `known` is what the last start knows.
 
-    With a `posterior`, they are a mixture over its draws.
+    They are a mixture over any `draws` of the parameters, as many as have a pair of members each.
     """
 
     calibration: Calibration
@@ -51,7 +52,7 @@ class Outlook:
     leads: Integers
     lookahead: bool
     notes: tuple[str, ...]
-    posterior: Posterior | None = None
+    draws: tuple[dict[str, float], ...] = ()
 
     @property
     def record(self) -> Record:
@@ -86,7 +87,7 @@ class Outlook:
         if data.guidance:
             notes += data.guidance.remarks(record, starts, calibration.equations, data.delay)
         needed = record.first if calibration.equations.initial else starts[0] - data.delay
-        forecaster.dynamics.require_inputs(range(needed, starts[-1] + ahead[-1] + 1))
+        forecaster.timeline.require_inputs(range(needed, starts[-1] + ahead[-1] + 1))
 
         if differs:
             notes.append(
@@ -101,22 +102,15 @@ class Outlook:
         lookahead = calibration.index_holds_future or bool(leaks)
         return cls(calibration, record, forecaster, starts, ahead, lookahead, tuple(notes))
 
-    @classmethod
-    def read(
-        cls,
-        calibration: Calibration,
-        data: Any,
-        options: Any,
-        members: int | None,
-        replicate: str | None,
-        draws: Posterior | str | Path | None = None,
-        **when: Any,
-    ) -> Self:
-        """The same from a user's data and its options, for `predict` and the command alike."""
-        calibration = with_members(calibration, members)
-        record = one_series(record_for(calibration, data, **options), replicate)
-        outlook = cls.of(calibration, record, **when)
-        return outlook if draws is None else outlook.with_draws(draws)
+    def with_own_draws(self) -> Self:
+        """With the draws that the calibration holds, or a note if it needs some and has none."""
+        calibration = self.calibration
+        if calibration.scatter or not (calibration.draws_needed or _is_too_rough(calibration)):
+            return replace(self, draws=tuple(calibration.draws))
+        note = "The parameters are taken as known, so the bands may be too narrow."
+        if calibration.draws_needed:
+            note += " This fit is from an earlier release: tune its study again, and export that."
+        return replace(self, notes=(*self.notes, note))
 
     def with_draws(self, draws: Posterior | str | Path) -> Self:
         """Draws of the same fit have seen the same data, so they add no look-ahead of their own."""
@@ -124,17 +118,19 @@ class Outlook:
             raise InputError("As draws, give what `sample` returned, or the path of its file.")
         posterior = draws if isinstance(draws, Posterior) else Posterior.load(draws)
         if posterior.sampling.fit != fit_digest(self.calibration):
+            where = "" if draws is posterior else f" in {draws}"
             raise InputError(
-                f"The draws{f' in {draws}' * (draws is not posterior)} are of another fit than "
+                f"The draws{where} are of another fit than "
                 f"this export of strategy {self.calibration.strategy}. Export and sample the same "
                 f"strategy of the same run. These are of one named {posterior.sampling.strategy}."
             )
-        count = len(components(self.calibration, posterior))
-        note = f"The forecast mixes {count} posterior draws of the parameters."
+        count = min(self.calibration.ensemble.members // 2, _POSTERIOR_DRAWS)
+        notes = [f"The forecast mixes {count} posterior draws of the parameters."]
         if self.calibration.spread == "errors" and self.calibration.errors:
-            note += " The scatter of their means is added to the spread of the errors."
-        doubt = ["The sampling of these draws did not converge."] * (not posterior.converged)
-        return replace(self, posterior=posterior, notes=(*self.notes, note, *doubt))
+            notes[0] += " The scatter of their means is added to the spread of the errors."
+        if not posterior.converged:
+            notes.append("The sampling of these draws did not converge.")
+        return replace(self, draws=tuple(posterior.spaced(count)), notes=(*self.notes, *notes))
 
     def forecasts(self, *, members: bool = False) -> Iterator[Forecasts]:
         return self._draw(self.starts, members)
@@ -152,9 +148,12 @@ class Outlook:
 
     def _draw(self, starts: Integers, members: bool) -> Iterator[Forecasts]:
         run, cure = partial(hindcast, self.calibration), ""
-        if self.posterior:
-            run = partial(mixed_hindcast, components(self.calibration, self.posterior))
-            cure = " If it is, some draws diverge: narrow the study's ranges, or add substeps."
+        if draws := self.draws[: self.calibration.ensemble.members // 2]:
+            run = partial(mixed_hindcast, self.calibration, draws)
+            cure = (
+                " If it is, some plausible parameters diverge. Narrow the study's ranges, add "
+                "substeps, or take the parameters as known."
+            )
         for chunk in run(
             self.forecaster, starts, self.leads, lookahead=self.lookahead, members=members
         ):
@@ -176,7 +175,7 @@ def _usable_starts(
     if forecaster.delay:
         gap = f"lacks a value that it needs from {forecaster.delay} or more steps before"
     steps = np.array(period)
-    if guidance := forecaster.dynamics.guidance:
+    if guidance := forecaster.timeline.guidance:
         steps = _runs_within(guidance, period, series.clock)
     in_season = in_months(steps, series.clock, months)
     # With nothing observed exactly, the filter has a state also where the record has no value.
@@ -261,11 +260,16 @@ def _origin_of_spread(calibration: Calibration, last_lead: int) -> list[str]:
             "This is the mean alone. The model's spread is unproven, and the record has too little "
             f"of the training period, {period}, to measure the forecasts' errors there."
         ]
-    beyond = f" Past lead {known} there are too few of them, so the mean stands alone."
-    return [
-        f"The spread is that of this calibration's real-time errors from {period}."
-        + beyond * (known < last_lead)
-    ]
+    note = f"The spread is that of this calibration's real-time errors from {period}."
+    if known < last_lead:
+        note += f" Past lead {known} there are too few of them, so the mean stands alone."
+    return [note]
+
+
+def _is_too_rough(calibration: Calibration) -> bool:
+    """Whether its search converged on a score that gave no intervals."""
+    tested = calibration.spread == "model"
+    return tested and bool(calibration.uncertainty_method) and not calibration.uncertainty
 
 
 def _period(

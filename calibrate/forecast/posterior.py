@@ -194,10 +194,7 @@ class Posterior:
         """
         check_output(Path(path), [], [".nc"])
         with replacing(Path(path)) as draft:
-            try:
-                self.to_datatree().to_netcdf(draft, engine="netcdf4")
-            except RuntimeError as error:  # all that the library says of a full disk
-                raise OSError(0, f"{error}. The disk may be full", str(draft)) from None
+            self.to_datatree().to_netcdf(draft, engine="netcdf4")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

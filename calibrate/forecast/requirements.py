@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from calibrate.data import Record
 from calibrate.errors import InputError, suggestion
 from calibrate.model import Equations
+from calibrate.record import Moment, Record
 
 
 def one_series(record: Record, name: str | None) -> Record:
@@ -47,6 +47,16 @@ def check_support(equations: Equations, record: Record) -> None:
                     f"{part.source}: {part.columns[k]} is {values[row]:g} at {where}, but the "
                     f"model takes it as {kind}. Correct the value, or list it in missing."
                 )
+
+
+def check_origin(equations: Equations, record: Record, origin: Moment | None) -> None:
+    """Refuse to guess when the model's time begins, if its series begin at different times."""
+    if origin is None and equations.has_origin and len(times := sorted(record.first_times)) > 1:
+        raise InputError(
+            f"the series in {record.source} begin at different times, such as {times[0]} and "
+            f"{times[-1]}, and it matters when the model's time begins. Give that time, as in "
+            f'origin = 0. If each series begins anew at its first row, give origin = "first".'
+        )
 
 
 def check_guidance(equations: Equations, scaled: Record) -> None:

@@ -60,7 +60,7 @@ class PastErrors:
         for k in leads:
             present = np.where(known[:, k, None], errors[:, k], 0)
             covariance.append(present.T @ present / counts[k])
-            whitened.append(present @ np.linalg.pinv(_root(covariance[-1])).T / counts[k] ** 0.5)
+            whitened.append(present @ np.linalg.pinv(root(covariance[-1])).T / counts[k] ** 0.5)
         persistence = [later.T @ earlier for earlier, later in pairwise(whitened)]
         return cls(_nested(covariance), _nested(persistence))
 
@@ -82,15 +82,18 @@ class PastErrors:
         relative = errors / np.where(deviations > 0, deviations, np.nan)
         return replace(cls.of(relative, stride), scaled=True)
 
-    def refute(self, errors: Floats, own: Floats, stride: int = 1) -> bool:
-        """Whether they beat the model's `own` covariances at some lead, by more than chance."""
+    def misfit(self, errors: Floats, own: Floats, stride: int = 1) -> float:
+        """By how much they beat the model's `own` covariances, at the lead where that is clearest.
+
+        Above 1 the gain is noticeable, and beyond what chance gives if the errors are Gaussian.
+        """
         if not self:
-            return False
+            return 0.0
         leads, d = np.arange(len(self)) + 1, errors.shape[2]
         errors, own = errors[:, : len(self)], own[:, : len(self)]
         independent = complete(errors).sum(axis=0) * np.minimum(stride / leads, 1)
         chance = chdtri(d * (d + 1) / 2, _BY_CHANCE) / 2 / independent
-        return bool((_gain(errors, own, self.around(own, leads)) > _NOTICEABLE * d + chance).any())
+        return float(max(_gain(errors, own, self.around(own, leads)) / (_NOTICEABLE * d + chance)))
 
     def extended(self, errors: Floats, own: Floats, stride: int = 1) -> Self:
         """These errors, followed at the leads beyond them by new ones of the same kind."""
@@ -128,25 +131,11 @@ class PastErrors:
         errors = np.full((len(starts), len(leads), 2, *shocks.shape[2:]), np.nan)
         for k in range(last):
             kept, new = np.array(self.persistence[k]), shocks[:, k].reshape(white.shape)
-            white = white @ kept.T + new @ _root(np.eye(columns) - kept @ kept.T).T
+            white = white @ kept.T + new @ root(np.eye(columns) - kept @ kept.T).T
             for place in np.flatnonzero(leads == k + 1):
-                half = (white @ _root(np.array(self.covariance[k])).T).reshape(shocks[:, k].shape)
+                half = (white @ root(np.array(self.covariance[k])).T).reshape(shocks[:, k].shape)
                 errors[:, place, 0], errors[:, place, 1] = half, -half
         return errors.reshape(len(starts), len(leads), -1, columns)
-
-    def imposed_on(self, joint: Floats, leads: Integers) -> Floats:
-        """One forecast's covariances with hidden variables, with these errors in its columns.
-
-        The columns are mapped linearly, which keeps what they tell of the hidden variables.
-        """
-        maps, d = np.tile(np.eye(joint.shape[-1]), (len(leads), 1, 1)), len(self.covariance[0])
-        issued = self.around(joint[:, :d, :d], leads)
-        for each, own, wanted in zip(maps, joint[:, :d, :d], issued, strict=True):
-            usable = np.isfinite(own + wanted).all()
-            each[:d, :d] = _root(wanted) @ np.linalg.pinv(_root(own)) if usable else np.nan
-        imposed = maps @ joint @ maps.mT
-        imposed[:, :d, :d] = issued
-        return imposed
 
 
 def _gain(errors: Floats, before: Floats, after: Floats) -> Floats:
@@ -164,13 +153,13 @@ def _deviations(covariance: Floats) -> Floats:
     return np.sqrt(covariance.diagonal(0, -2, -1).clip(0))
 
 
-def _root(covariance: Floats) -> Floats:
+def root(covariance: Floats) -> Floats:
     """R with R R' = covariance, which may be singular, whatever the columns' units."""
     deviations = _deviations(covariance)
     units = np.where(deviations > 0, deviations, 1)
-    variances, axes = np.linalg.eigh(covariance / units / units[:, None])
+    variances, axes = np.linalg.eigh(covariance / units[..., None, :] / units[..., None])
     lengths = np.sqrt(np.where(variances > _NEGLIGIBLE, variances, 0))
-    return deviations[:, None] * (axes * lengths @ axes.T)
+    return deviations[..., None] * (axes * lengths[..., None, :] @ axes.mT)
 
 
 def _nested(matrices: Sequence[Floats]) -> Matrices:

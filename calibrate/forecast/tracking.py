@@ -9,13 +9,13 @@ from scipy.special import ndtri
 
 from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.data import Record
 from calibrate.errors import InputError
-from calibrate.filters import FILTERS, FilterSettings, choose_filter, run_filter
-from calibrate.filters.innovations import BAND, expectations
+from calibrate.filters import FILTERS, FilterSettings, Series, choose_filter, filter_along
+from calibrate.filters.innovations import BAND, expectations, pairs_of
 from calibrate.filters.smoothing import smoothed
 from calibrate.forecast.calibration import Calibration
 from calibrate.model import ParameterSpace
+from calibrate.record import Record
 
 FILTERED, SMOOTHED, EXPECTED = "filtered", "smoothed_lookahead", "expected"
 _PARTICLES = 4096
@@ -46,7 +46,9 @@ class Track:
     def to_record(self) -> Record:
         """The data's own columns, followed by those of the filter."""
         names = (*self.record.columns, *self.columns)
-        headings = Counter([*names, self.record.time_name, *["series"] * bool(self.record.series)])
+        headings = Counter([*names, self.record.time_name])
+        if self.record.series:
+            headings["series"] += 1
         for name in (name for name, count in headings.items() if count > 1):
             raise InputError(
                 f"{self.record.source}: the filter's table needs the name {name!r} for a column "
@@ -84,8 +86,8 @@ def _settings(calibration: Calibration, record: Record) -> FilterSettings:
         )
     if settings.name == "none":  # enough for its forecasts, but not to fill a gap
         space = ParameterSpace(equations.parameters, {}, calibration.parameters)
-        dynamics = calibration.along(record)
-        settings = choose_filter(dynamics, space, likelihood=True)
+        timeline = calibration.along(record)
+        settings = choose_filter(calibration.process, timeline, space, likelihood=True)
     return replace(settings, particles=min(max(settings.particles, _PARTICLES), limits.MEMBERS))
 
 
@@ -93,21 +95,22 @@ def _one_series(
     calibration: Calibration, settings: FilterSettings, record: Record
 ) -> dict[str, Floats]:
     equations, scaling = calibration.equations, calibration.scaling
-    dynamics, d = calibration.along(record), len(equations.observed)
+    timeline, d, size = calibration.along(record), len(equations.observed), equations.size
     seen = calibration.start.real_time(scaling.applied_to(record))
-    source = run_filter(dynamics, calibration.vector, seen, settings, calibration.seed)
+    source = filter_along(calibration.process, settings, [Series(timeline, seen)])
     if equations.initial:
-        dynamics.require_inputs(record.span[:1])
-    pairs, size = source.estimates("pairs"), equations.size
-    dynamics.require_inputs(range(pairs.steps[0], record.span.stop))
-    for step in pairs.steps[~np.isfinite(pairs.log_densities)][:1]:
+        timeline.require_inputs(record.span[:1])
+    pairs, steps = pairs_of(source, calibration.vector, calibration.seed), source.rows.steps
+    timeline.require_inputs(range(steps[0], record.span.stop))
+    if len(lost := steps[~np.isfinite(pairs.log_densities)]):
         raise InputError(
-            f"{record.source}: the row at {record.clock.label(step)} is impossible under these "
+            f"{record.source}: the row at {record.clock.label(lost[0])} is impossible under these "
             "parameters, or the model diverges before it. Check its values and their units."
         )
 
     table: dict[str, Floats] = {}
-    values, expected = scaling.undo(seen.at(pairs.steps)), expectations(source, pairs)
+    values = scaling.undo(seen.at(steps))
+    expected = expectations(source, calibration.vector, pairs, calibration.seed)
     mean, low, high = map(scaling.undo, (expected.mean, expected.low, expected.high))
     for k, name in enumerate(record.columns):
         deviation = expected.deviation[:, k] * scaling.deviation[k]
@@ -127,7 +130,7 @@ def _one_series(
             deviation = np.sqrt(covariances[:, k, k].clip(0)) * factor[k]
             ends = ((centre + ndtri(share) * deviation).clip(least) for share in BAND)
             table |= _with_band(f"{name}_{kind}", centre, deviation, *ends)
-    before = np.full(pairs.steps[0] - record.first, np.nan)
+    before = np.full(steps[0] - record.first, np.nan)
     return {name: np.append(before, values) for name, values in table.items()}
 
 

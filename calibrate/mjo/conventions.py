@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibrate.arrays import Floats, Mask, complete
-from calibrate.data import Clock, Record
 from calibrate.measures.pathwise import amplitude, mjo_phase, phase_errors
 from calibrate.mjo.phases import components
+from calibrate.record import Clock, Record
 from calibrate.verification import Cases, Conventions
 
 

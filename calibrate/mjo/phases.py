@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Clock
 from calibrate.measures.pathwise import ratio
+from calibrate.record import Clock
 
 PHASES = (*"12345678", "weak")
 BY_WEEK = {

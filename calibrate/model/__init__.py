@@ -10,7 +10,7 @@ from calibrate.model.distributions import (
     StudentT,
 )
 from calibrate.model.equations import Equations, TimeUnit
-from calibrate.model.now import CALENDAR, Now, Run, Season
+from calibrate.model.now import CALENDAR, Now, Run
 from calibrate.model.parameters import Parameter, ParameterSpace, Range, flattened, grouped
 from calibrate.model.tracing import Parameters, State, locate_error
 
@@ -29,7 +29,6 @@ __all__ = [
     "Poisson",
     "Range",
     "Run",
-    "Season",
     "State",
     "StudentT",
     "TimeUnit",

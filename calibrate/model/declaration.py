@@ -122,7 +122,7 @@ class Model:
             )
         if self.guidance not in range(limits.RUNS + 1):
             raise InputError(f"Give guidance as the number of runs to read, at most {limits.RUNS}.")
-        moment = (*CALENDAR, *self.inputs, *["guidance"] * bool(self.guidance))
+        moment = (*CALENDAR, *self.inputs, *(["guidance"] if self.guidance else []))
         for names in variables, columns, tuple(self.parameters), moment:
             for name in names:
                 if not (isinstance(name, str) and name.isidentifier()) or names.count(name) > 1:
@@ -183,7 +183,7 @@ class Model:
         names, columns = tuple(self.ranges), len(self.observed) + len(self.measured)
         now = Layout(tuple(self.inputs), int(self.guidance), columns)
         programs = [
-            trace(part.function, part.arrange, size * part.takes_state, names, now)
+            trace(part.function, part.arrange, size if part.takes_state else 0, names, now)
             for part in self.parts(kinds)
         ]
         if not (now.inputs or now.runs or any(program.reads(2)[2] for program in programs)):
@@ -259,7 +259,7 @@ class Model:
 
     @cached_property
     def _stepper(self) -> Callable[..., Floats]:
-        from calibrate.model.step import stepper  # numba is slow to import
+        from calibrate.model.step import stepper  # LLVM is slow to import
 
         return stepper(self.equations())
 

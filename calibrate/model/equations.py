@@ -65,7 +65,7 @@ class Equations:
     runs: int = 0
 
     def __post_init__(self) -> None:
-        widths = {self.layout.size, *[2] * (not (self.inputs or self.runs))}
+        widths = {self.layout.size} if self.inputs or self.runs else {self.layout.size, 2}
         groups = self.size, len(self.parameters), self.now_size
         if not (
             min(self.size, len(self.columns)) >= 1
@@ -73,7 +73,8 @@ class Equations:
             and 0 <= self.runs <= limits.RUNS
             and self.now_size in widths
             and all(
-                each.inputs == (self.size * (each is not self.initial), *groups[1:])
+                each.inputs == (0 if each is self.initial else self.size, *groups[1:])
+                and not each.has_lanes
                 for each in self.programs
             )
             and len(self.drift.outputs) == self.size
@@ -97,6 +98,11 @@ class Equations:
         """For each column, whether its values are "real", "positive" or a "count"."""
         exact = ["positive" if name in self.positive else "real" for name in self.observed]
         return exact + [each.support for each in self.measured]
+
+    @property
+    def has_origin(self) -> bool:
+        """Whether it matters when the model's time begins."""
+        return bool(self.initial) or self.reads_time
 
     @property
     def size(self) -> int:
@@ -123,7 +129,7 @@ class Equations:
     def seasonal(self) -> bool:
         return any(any(program.reads(2)[:2]) for program in self.programs)
 
-    @property
+    @cached_property
     def reads_time(self) -> bool:
         return any(any(program.reads(2)[2:3]) for program in self.programs)
 
@@ -136,6 +142,13 @@ class Equations:
     def additive(self) -> bool:
         """Whether the noise is free of the state."""
         return not any(self.diffusion.reads(0))
+
+    @cached_property
+    def has_one_path(self) -> bool:
+        """Whether all variables are hidden, begin at exact values, and meet no noise."""
+        initial = self.initial
+        exact = initial is not None and all(map(initial.is_zero, initial.outputs[1::2]))
+        return exact and self.deterministic and not self.observed
 
     @property
     def self_scaling_noise(self) -> bool:

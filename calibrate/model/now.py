@@ -59,10 +59,6 @@ class Now(Named):
     _NOUN = "input"
 
 
-Season = Now
-"""Another name for `Now`, which suits a function that reads only `cos` and `sin`."""
-
-
 class Run(NamedTuple):
     """What one run of another model says of this moment, in the units of the model that reads it.
 

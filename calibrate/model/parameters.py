@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrate import limits
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, Mask
 from calibrate.errors import InputError
 
-_NEAR_ZERO, _LEAST = 1 / 300, 1e-6  # shares of a range's upper end
+_NEAR_ZERO = 1 / 300  # of a range's upper end
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Parameter(Range):
 def flattened(parameters: Mapping[str, ArrayLike]) -> dict[str, float]:
     """Each number of some parameters under its own name, such as A[0,1]."""
     return {
-        name + f"[{','.join(map(str, index))}]" * bool(index): float(value)
+        f"{name}[{','.join(map(str, index))}]" if index else name: float(value)
         for name, values in parameters.items()
         for index, value in np.ndenumerate(values)
     }
@@ -144,16 +144,31 @@ class ParameterSpace:
     fixed: Mapping[str, float] = field(default_factory=dict)
     guesses: Mapping[str, float] = field(default_factory=dict)
 
-    def at(self, positions: Iterable[float]) -> dict[str, float]:
+    def at(self, position: Floats) -> dict[str, float]:
         """The searched parameters at a point of the unit cube."""
-        pairs = zip(self.ranges.items(), positions, strict=True)
-        return {name: bounds.value(position) for (name, bounds), position in pairs}
+        return dict(zip(self.ranges, self.searched_values(position).tolist(), strict=True))
 
-    def positions(self, searched: Mapping[str, float]) -> Floats:
+    def searched_values(self, positions: Floats) -> Floats:
+        """The same for points along a last axis, as an array."""
+        low, high, log = self._bounds
+        with np.errstate(all="ignore"):
+            values = np.where(log, low * (high / low) ** positions, low + (high - low) * positions)
+        return values.clip(low, high)
+
+    def vectors(self, positions: Floats) -> Floats:
+        """All parameters at each point of the unit cube."""
+        vectors = np.tile(self._fixed_vector, (len(positions), 1))
+        vectors[:, self.searched] = self.searched_values(positions)
+        return vectors
+
+    def position(self, searched: Mapping[str, float]) -> Floats:
         return np.array([each.position(searched[name]) for name, each in self.ranges.items()])
 
-    def stretch(self, searched: Mapping[str, float]) -> Floats:
-        return np.array([each.stretch(searched[name]) for name, each in self.ranges.items()])
+    def stretch(self, values: Floats) -> Floats:
+        """How fast the searched values, along a last axis, grow with their positions."""
+        low, high, log = self._bounds
+        with np.errstate(all="ignore"):
+            return np.where(log, values * np.log(high / low), high - low)
 
     @cached_property
     def searched(self) -> list[int]:
@@ -169,21 +184,27 @@ class ParameterSpace:
     def vector(self, searched: Mapping[str, float]) -> Floats:
         return np.array(list(self.values(searched).values()), dtype=float)
 
-    @property
+    @cached_property
     def middle(self) -> Floats:
         """The vector at the guesses, and otherwise at the centre of the ranges."""
-        return self.vector({**self.at([0.5] * len(self.ranges)), **self.guesses})
+        return self.vector({**self.at(np.full(len(self.ranges), 0.5)), **self.guesses})
 
-    def widely_logarithmic(self) -> Self | None:
-        """With a log scale for each linear range that runs from about zero, if there is any."""
-        wide = {
-            name: Range(max(each.low, each.high * _LEAST), each.high, log=True)
-            for name, each in self.ranges.items()
-            if not each.log and 0 <= each.low < each.high * _NEAR_ZERO and name not in self.guesses
-        }
-        return replace(self, ranges={**self.ranges, **wide}) if wide else None
+    @cached_property
+    def from_zero(self) -> Mask:
+        """The linear ranges that run from about zero, in which a value may have any magnitude."""
+        low, high, log = self._bounds
+        return ~log & (low >= 0) & (low < high * _NEAR_ZERO)
+
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats, Mask]:
+        table = np.array([(e.low, e.high, e.log) for e in self.ranges.values()]).reshape(-1, 3)
+        return table[:, 0], table[:, 1], table[:, 2] > 0
+
+    @cached_property
+    def _fixed_vector(self) -> Floats:
+        return np.array([self.fixed.get(name, np.nan) for name in self.names])
 
     def sample(self, count: int) -> Floats:
         """Vectors from across the ranges, many of them on a bound."""
         positions = np.random.default_rng(0).uniform(-0.1, 1.1, (count, len(self.ranges)))
-        return np.array([self.vector(self.at(row)) for row in positions])
+        return self.vectors(positions)

@@ -1,17 +1,13 @@
-"""Spreading work over threads, processes or a cluster, which never changes the answer."""
+"""Spreading work over this machine's cores or a cluster, which never changes the answer."""
 
 from calibrate.errors import InputError
-from calibrate.parallel.processes import Processes
 from calibrate.parallel.workers import Workers, lean
 
 
-def start_workers(jobs: int | None, scheduler: str | None, processes_for: str | None) -> Workers:
-    """So many threads on this machine, or else the workers of a Dask scheduler.
-
-    The threads hand their tasks on if there is a module to start `processes_for`.
-    """
+def start_workers(jobs: int | None, scheduler: str | None) -> Workers:
+    """So many cores of this machine, or else the workers of a Dask scheduler."""
     if scheduler is None:
-        return Processes(jobs, processes_for) if processes_for else Workers(jobs)
+        return Workers(jobs)
     try:
         from calibrate.parallel.cluster import Cluster
     except ImportError:

@@ -6,6 +6,7 @@ can be stopped at any moment.
 
 import asyncio
 import logging
+import math
 import operator
 import uuid
 from collections.abc import Callable, Coroutine, Sequence
@@ -21,8 +22,10 @@ from threadpoolctl import threadpool_limits
 
 from calibrate import limits
 from calibrate.errors import InputError
-from calibrate.parallel.workers import POLL_SECONDS, Result, Workers
+from calibrate.parallel.workers import WORTH_SPREADING, Result, Workers, even_parts
 
+_POLL_SECONDS = 0.2  # the longest that a wait goes without noticing an interrupt
+_MOST_WAITING = 64  # threads
 _CONNECT_SECONDS = 10
 _DELIVERY_ATTEMPTS = 3
 _RESUME = "Finished trials are saved: run the same command to resume."
@@ -77,18 +80,26 @@ class Cluster(Workers):
             raise InputError(
                 f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
             ) from error
-        super().__init__()
+        super().__init__(_MOST_WAITING)  # Local tasks only wait for those on the cluster.
         self._deliveries: dict[int, tuple[_Delivery, asyncio.Task[None]]] = {}
         self._wait_for(self._count_threads())
 
     def map(
-        self, function: Callable[..., Result], subject: Any, calls: Sequence[tuple[Any, ...]]
+        self,
+        function: Callable[..., Result],
+        subject: Any,
+        calls: Sequence[tuple[Any, ...]],
+        seconds: float = math.inf,
     ) -> list[Result]:
         self._check()
         return self._wait_for(self._map(function, subject, calls))
 
+    def parts(self, count: int, seconds: float, least: int = 1) -> list[slice]:
+        wanted = min(self.size, count // least, int(min(seconds / WORTH_SPREADING, count)))
+        return even_parts(count, max(wanted, 1))
+
     def close(self) -> None:
-        super().close()
+        self._stopping = True
         if self._client.status == "running":
             with suppress(OSError, CancelledError):
                 self._client.sync(self._withdraw, callback_timeout=_CONNECT_SECONDS)
@@ -101,7 +112,7 @@ class Cluster(Workers):
             work.close()
             raise InputError(_LOST)
         answer = asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
-        while not wait([answer], POLL_SECONDS).done and self._client.status == "running":
+        while not wait([answer], _POLL_SECONDS).done and self._client.status == "running":
             self._check()  # closing the client ends the work
         if self._client.status != "running":
             raise InputError(_LOST)

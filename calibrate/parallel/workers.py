@@ -1,19 +1,18 @@
-"""Workers on this machine."""
+"""Workers on this machine, which are joblib's threads."""
 
-import ctypes
 import gc
 import math
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from calibrate import limits
 from calibrate.errors import InputError
@@ -21,80 +20,88 @@ from calibrate.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-POLL_SECONDS = 0.2  # the longest that a wait goes without noticing an interrupt
-_MOST_STREAMS = 64
-_LEAST_BLOCK = 32  # starts
+# joblib looks at its tasks every 10 ms, so shorter work stays on the thread that has it.
+WORTH_SPREADING = 0.04  # seconds
 
 
 class Workers:
-    """Threads on this machine. The kernels release the GIL, so one compilation serves them all.
+    """Compiled loops release the GIL, so one compilation serves all threads.
 
-    Each strategy is a stream with a coordinating thread of its own, so that its bookkeeping
-    overlaps the others' evaluations. Those share a few threads, since every thread keeps the
-    memory that it has once used.
+    Work may be spread from within a task. It then takes only the cores that are idle.
     """
 
     def __init__(self, jobs: int | None = None) -> None:
         if jobs not in (None, -1) and not (isinstance(jobs, Integral) and 1 <= jobs <= limits.JOBS):
             raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs!r}.")
-        self.size: int = joblib.cpu_count() if jobs in (None, -1) else jobs
-        # Given the whole machine, one task more fills the time that others wait for the GIL.
-        self._cores = ThreadPoolExecutor(self.size + (self.size >= joblib.cpu_count() > 1))
-        self._stopping = threading.Event()
-        self._streams: set[int] = set()
+        self.size: int = _cores() if jobs in (None, -1) else jobs
+        self._idle, self._stopping = self.size - 1, False
+        self._changed = threading.Condition()
 
-    def side_by_side(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Run a stream for each item. A failure or an interrupt stops them all."""
+    def each(
+        self, work: Callable[[Item], Result], items: Sequence[Item], seconds: float = math.inf
+    ) -> list[Result]:
+        """Do a task for each item, which should take so many `seconds` in all.
 
-        def stream(item: Item) -> Result:
-            self._streams.add(threading.get_ident())
+        A failure or an interrupt stops every task of these workers.
+        """
+        with self._changed:
+            extra = min(self._idle, len(items) - 1) if seconds > WORTH_SPREADING else 0
+            self._idle -= max(extra, 0)
+        if extra <= 0:
+            return [self._checked(work, item) for item in items]
+        unfinished, running = len(items), 0
+
+        def task(item: Item) -> Result:
+            nonlocal unfinished, running
+            with self._changed:
+                running += 1
             try:
-                return work(item)
+                return self._checked(work, item)
             finally:
-                self._streams.remove(threading.get_ident())
+                with self._changed:
+                    unfinished, running = unfinished - 1, running - 1
+                    if 0 < unfinished <= extra:  # No task is left for this core.
+                        self._idle += 1
+                    self._changed.notify_all()
 
-        with ThreadPoolExecutor(1 if self.size == 1 else _MOST_STREAMS) as threads:
-            try:
-                futures = [threads.submit(stream, item) for item in items]
-                # With a timeout, since Windows does not interrupt a bare wait.
-                while (state := wait(futures, POLL_SECONDS, FIRST_EXCEPTION)).not_done:
-                    for future in state.done:
-                        future.result()
-                return [future.result() for future in futures]
-            except BaseException:
-                self._stopping.set()
-                threads.shutdown(cancel_futures=True)
-                raise
-            finally:
-                _return_freed_memory()
-
-    def blocks(self, starts: int, tasks: int = 1) -> list[slice]:
-        """Runs of starts, enough for `tasks` of them in each stream to fill the workers."""
-        wanted = math.ceil(self.size / (tasks * max(len(self._streams), 1)))
-        count = max(min(wanted, starts // _LEAST_BLOCK), 1)
-        return [slice(*ends) for ends in pairwise(starts * k // count for k in range(count + 1))]
+        try:
+            parallel = joblib.Parallel(1 + extra, backend="threading", batch_size=1)
+            return parallel(map(joblib.delayed(task), items))
+        except BaseException:
+            self._stopping = True
+            with self._changed:  # so that nothing is written after the caller has cleaned up
+                self._changed.wait_for(lambda: not running)
+            raise
 
     def map(
-        self, function: Callable[..., Result], subject: Any, calls: Sequence[tuple[Any, ...]]
+        self,
+        function: Callable[..., Result],
+        subject: Any,
+        calls: Sequence[tuple[Any, ...]],
+        seconds: float = math.inf,
     ) -> list[Result]:
-        """`function(subject, *call)` for each call, in order."""
+        """`function(subject, *call)` for each call. On a cluster, these run on its workers."""
+        return self.each(lambda call: function(subject, *call), calls, seconds)
 
-        def task(call: tuple[Any, ...]) -> Result:
-            self._check()
-            return self._run(function, subject, call)
-
-        # A failure cancels the calls not yet begun.
-        return list((map if self.size == 1 else self._cores.map)(task, calls))
+    def parts(self, count: int, seconds: float, least: int = 1) -> list[slice]:
+        """Runs of at `least` so many items, one for each core that could share their work."""
+        wanted = 1 + self._idle if seconds > WORTH_SPREADING else 1
+        return even_parts(count, max(min(wanted, count // least), 1))
 
     def close(self) -> None:
-        self._cores.shutdown(wait=False, cancel_futures=True)
+        """Let go of whatever is held."""
 
-    def _run(self, function: Callable[..., Result], subject: Any, call: tuple[Any, ...]) -> Result:
-        return function(subject, *call)
+    def _checked(self, work: Callable[[Item], Result], item: Item) -> Result:
+        self._check()
+        return work(item)
 
     def _check(self) -> None:
-        if self._stopping.is_set():
+        if self._stopping:
             raise CancelledError
+
+
+def even_parts(count: int, parts: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(count * k // parts for k in range(parts + 1))]
 
 
 @contextmanager
@@ -103,13 +110,18 @@ def lean(collect_after: int = 50_000) -> Iterator[None]:
     thresholds = gc.get_threshold()
     gc.set_threshold(collect_after)
     try:
-        with threadpool_limits(1):
+        with _libraries().limit(limits=1):
             yield
     finally:
         gc.set_threshold(*thresholds)
 
 
-def _return_freed_memory() -> None:
-    """Linux's C library keeps what a thread has freed for that thread, even after it has ended."""
-    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
-        library.malloc_trim(0)
+_cores = cache(joblib.cpu_count)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Looking for them takes longer than a small fit."""
+    import scipy.linalg  # noqa: F401 - which brings a BLAS of its own
+
+    return ThreadpoolController()

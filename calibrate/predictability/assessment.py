@@ -1,14 +1,9 @@
 """The predictability of a calibration's observed variables, by lead."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Clock, Record
-from calibrate.ensemble import States, integrate
-from calibrate.ensemble.noise import derived_seed
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Forecaster, free_run, lead_range
 from calibrate.forecast.forecaster import startable
@@ -20,6 +15,8 @@ from calibrate.predictability.gaussian import (
     signal,
 )
 from calibrate.predictability.linear import LinearSystem
+from calibrate.process import States, derived_seed, integrate
+from calibrate.record import Clock, Record
 
 _STARTS = 400
 _MEMBERS = 1024
@@ -37,7 +34,8 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     equations, parameters, d = calibration.equations, calibration.vector, len(calibration.columns)
     require_climate(calibration, record)
     forecaster, ahead = calibration.forecaster(record), lead_range(record.clock, leads)
-    dynamics, seed = forecaster.dynamics, derived_seed(calibration.seed, "predictability")
+    process, timeline = forecaster.process, forecaster.timeline
+    seed = derived_seed(calibration.seed, "predictability")
     steps = record.steps[startable(equations, forecaster.series.values)]
     if not steps.size:
         raise InputError(f"{record.source} has no start without a missing value.")
@@ -46,23 +44,27 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
     exact = (
         LinearSystem.of(equations, parameters)
         if equations.linear
-        and not (equations.seasonal or equations.measured or equations.accumulated)
+        and not (
+            equations.seasonal or equations.measured or equations.accumulated or process.discrete
+        )
         else None
     )
     own_steps = _SPIN_UP + _OWN_START_SPACING * np.arange(_STARTS)
     period = range(own_steps[-1] + 1 if exact else _CLIMATE_STEPS)
-    path = free_run(dynamics, parameters, period, seed)[:, :d]
+    path = free_run(process, timeline, parameters, period, seed)[:, :d]
     own = Forecaster(
-        dynamics, Record(path, calibration.columns, clock=dynamics.clock), calibration.filter
+        process,
+        timeline,
+        Record(path, calibration.columns, clock=timeline.clock),
+        calibration.filter,
     )
 
     def against_climate(starts: States) -> tuple[Gaussian, Gaussian]:
         if exact:
-            return _closed_form(exact, starts, ahead * dynamics.dt, d), _observed(exact.climate, d)
-        resolution = replace(calibration.ensemble, members=_MEMBERS)
-        found = integrate(dynamics, parameters, starts, ahead, resolution=resolution, seed=seed)
+            return _closed_form(exact, starts, ahead * process.dt, d), _observed(exact.climate, d)
+        found = integrate(process, timeline, parameters, starts, ahead, members=_MEMBERS, seed=seed)
         assert found.covariance is not None
-        climate = _sampled_climate(path, dynamics.clock, found.valid, equations.seasonal)
+        climate = _sampled_climate(path, timeline.clock, found.valid, equations.seasonal)
         return Gaussian(found.mean, found.covariance), climate
 
     places = list(calibration.target_places)

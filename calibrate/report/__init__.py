@@ -38,7 +38,7 @@ _HOMES = {
     "figures.starts": ("hidden_figure", "record_figure"),
     "figures.table": ("figure_table",),
     "figures.uncertainty": ("covariance_figure", "ellipse_figure"),
-    "methods": ("methods_paragraph",),
+    "text.methods": ("methods_paragraph",),
     "page.writing": ("write_report",),
 }
 __all__, __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrate.data import Moment
-from calibrate.data.guidance import Guidance
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration
 from calibrate.measures import amplitude
+from calibrate.record import Moment
+from calibrate.record.guidance import Guidance
 from calibrate.report.selection import Selection, known_name
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, Cases

@@ -12,6 +12,7 @@ import pandas as pd
 from calibrate.errors import InputError, suggestion
 from calibrate.mjo import CONVENTIONS
 from calibrate.study.results import Results
+from calibrate.study.results_file import open_results
 from calibrate.verification import Cases, Comparison
 from calibrate.verification.skill import subset_masks
 
@@ -75,7 +76,7 @@ def _names(forecasts: Names, strategy: str | None) -> list[str]:
 
 def opened(results: Any) -> Results:
     if isinstance(results, str | Path):
-        return Results.open(results)
+        return open_results(Path(results))
     if not isinstance(results, Results):
         raise InputError(
             "Give what tune, verify or compare returned, or the path of a run folder, not a "

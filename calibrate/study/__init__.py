@@ -3,14 +3,10 @@
 from calibrate.study.catalogue import bundled, load_model, load_score
 from calibrate.study.plan import Plan, make_plans
 from calibrate.study.settings import Settings, Study, load_study
-from calibrate.study.split import Split
-from calibrate.study.strategy import Strategy
 
 __all__ = [
     "Plan",
     "Settings",
-    "Split",
-    "Strategy",
     "Study",
     "bundled",
     "load_model",

@@ -6,16 +6,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from types import FunctionType
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
-from calibrate.arrays import Floats
 from calibrate.errors import InputError, suggestion
+from calibrate.fitting.problem import LIKELIHOOD, LoadedScore
+from calibrate.fitting.vetting import LoadedModel
 from calibrate.forecast import ModelFile
-from calibrate.model import Equations, Model, locate_error
-from calibrate.score import Prediction, Score
-from calibrate.study.fingerprint import inputs_digest, sha256
+from calibrate.model import Model, locate_error
+from calibrate.score import Score
+from calibrate.study.hashing import inputs_digest, sha256
 from calibrate.study.loading import running
 
 Kind: TypeAlias = Literal["models", "scoring", "studies"]
@@ -24,22 +23,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the catalogue inside the package, a checkout beside it.
 _ROOT = _PACKAGE / "catalogue" if (_PACKAGE / "catalogue").is_dir() else _PACKAGE.parent
 EXAMPLES = _ROOT / "studies"  # where the bundled studies that run offline keep their data
-LIKELIHOOD = "likelihood"  # the one score that is no plug-in
 _NOUNS = {"models": "model", "scoring": "score", "studies": "study"}
-
-
-class LoadedModel(NamedTuple):
-    name: str
-    equations: Equations
-    declared: Model
-    file: ModelFile | None
-
-
-class LoadedScore(NamedTuple):
-    name: str
-    score: Score
-    source_sha256: str
-    inputs_sha256: str = ""
 
 
 def bundled(kind: Kind) -> dict[str, Path]:
@@ -58,7 +42,7 @@ def locate(kind: Kind, name: str, folder: Path) -> Path:
     if name in (known := bundled(kind)):
         return known[name]
     if Path(name).suffix.lower() != _suffix(kind):
-        names = [*known, *[LIKELIHOOD] * (kind == "scoring")]
+        names = [*known, LIKELIHOOD] if kind == "scoring" else list(known)
         raise InputError(
             f"Unknown {_NOUNS[kind]} {name!r}. {suggestion(name, names)} "
             f"The path of your own file ends in {_suffix(kind)}."
@@ -100,36 +84,9 @@ def load_score(score: str | Score, folder: Path = Path()) -> LoadedScore:
     with running(path) as (namespace, files):
         declared = _declared(namespace, "score", Score, path)
     if score in bundled("scoring"):
-        return LoadedScore(score, declared, "")
+        return LoadedScore(score, declared)
     code = [ast.unparse(ast.parse(file.read_bytes())) for file in files]
     return LoadedScore(path.name, declared, sha256("".join(code)), inputs_digest(declared.function))
-
-
-def probe(score: Score, observed: Floats, spread: float = 1.0) -> float:
-    """The score of synthetic forecasts of real outcomes, whose errors are `spread` too wide.
-
-    It tells whether a score runs, whether it has changed, and whether it sees the spread.
-    """
-    (starts, columns), deviation, random = (
-        observed.shape,
-        observed.std(axis=0),
-        np.random.default_rng(0),
-    )
-    mean = observed + deviation * random.standard_normal(observed.shape)
-    half = spread * deviation * random.standard_normal((starts, 8, columns))
-    forecast = Prediction(
-        mean,
-        None
-        if score.needs == "mean"
-        else np.tile(np.diag((spread * deviation) ** 2), (starts, 1, 1)),
-        mean[:, None] + np.hstack([half, -half]) if score.needs == "members" else None,
-        antithetic=True,
-    )
-    try:
-        with np.errstate(all="ignore"):
-            return score(forecast, observed)
-    except Exception as error:
-        raise InputError(locate_error(error, score.function)) from error
 
 
 def _declared(namespace: dict[str, Any], name: str, kind: type, path: Path) -> Any:

@@ -8,21 +8,21 @@ import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats
-from calibrate.data import Clock, Input, Record
-from calibrate.ensemble import Dynamics, Magnitudes, Resolution, States, advance, default_substeps
 from calibrate.errors import InputError
-from calibrate.filters import FILTERS, choose_filter, run_filter
-from calibrate.filters.beginning import initial_law
-from calibrate.forecast import default_leads, free_run
-from calibrate.model import locate_error
-from calibrate.study.catalogue import LoadedModel
-from calibrate.study.space import space_of
-from calibrate.study.vetting import (
+from calibrate.filters import FILTERS, Series, Starts, choose_filter
+from calibrate.filters.initial_state import declared_law
+from calibrate.fitting.space import space_of
+from calibrate.fitting.vetting import (
     POINTS,
+    LoadedModel,
     Setup,
     data_outside_domain,
     difference_from_python,
 )
+from calibrate.forecast import default_leads, free_run
+from calibrate.model import locate_error
+from calibrate.process import Magnitudes, Process, States, advance
+from calibrate.record import Clock, Input, Record
 
 Judgement: TypeAlias = tuple[Literal["ok", "warning", "failed"], str]
 
@@ -45,21 +45,26 @@ def on_its_own(model: LoadedModel) -> Setup:
     equations = model.equations
     clocks = {"year": Clock("month"), "hour": Clock("second", 3600)}
     ones = tuple(Input(name, np.zeros(1), np.ones(1)) for name in equations.inputs)
-    dynamics = replace(
-        Dynamics.of(equations, clocks.get(equations.time_unit, Clock())), inputs=ones
-    )
-    space = space_of(model.declared, {})
+    clock, space = clocks.get(equations.time_unit, Clock()), space_of(model.declared, {})
+    process = Process.on(equations, clock)
+    timeline = replace(process.timeline(clock), inputs=ones)
     if equations.initial:
-        centre = np.nan_to_num(initial_law(dynamics, space.middle, 0)[0])
+        law = declared_law(equations, space.middle[None], timeline.now(np.zeros(1, int)))
+        centre = np.nan_to_num(law[0][0, 0])
         sizes = tuple(centre.tolist()), tuple(np.where(centre, abs(centre) / 10, 1).tolist())
-        dynamics = replace(dynamics, magnitudes=Magnitudes(*sizes, "float64"))
-    chosen = choose_filter(dynamics, space, likelihood=bool(equations.measured))
-    return Setup(model, dynamics, space, filter=chosen)
+        process = replace(process, magnitudes=Magnitudes(*sizes, "float64"))
+    chosen = choose_filter(process, timeline, space, likelihood=bool(equations.measured))
+    if chosen.name == "ode":
+        process = process.by("rosenbrock")
+    return Setup(model, process.following(timeline, space.middle), timeline, space, filter=chosen)
 
 
-def check_model(setup: Setup, substeps: int | None = None) -> list[Finding]:
-    """Try a model, at the `substeps` that a study pins or else at the default."""
-    bench = _Bench(setup, substeps or default_substeps(setup.dynamics, setup.space.middle))
+def check_model(setup: Setup) -> list[Finding]:
+    """Try a model as it would be stepped. A closed form is tried by members."""
+    process = setup.process
+    if process.scheme == "moments":
+        process = process.by("heun").following(setup.timeline, setup.space.middle)
+    bench = _Bench(setup, process)
     tests = {
         "shapes": bench.shapes,
         "compiles": bench.compiles,
@@ -75,7 +80,7 @@ def check_model(setup: Setup, substeps: int | None = None) -> list[Finding]:
 @dataclass(frozen=True)
 class _Bench:
     setup: Setup
-    substeps: int
+    process: Process
 
     def shapes(self) -> Judgement:
         equations = self.setup.equations
@@ -84,12 +89,11 @@ class _Bench:
             name for name, read in zip(equations.parameters, used, strict=True) if not read
         ]:
             return "warning", f"nothing uses {', '.join(unused)}. Delete it from the parameters"
-        return "ok", (
-            f"{len(equations.observed)} observed, {len(equations.hidden)} hidden, "
-            + f"{len(equations.measured)} measured, " * bool(equations.measured)
-            + f"{equations.noises * (not equations.deterministic)} noises, "
-            + f"{len(self.setup.space.ranges)} parameters to search"
-        )
+        counts = [f"{len(equations.observed)} observed", f"{len(equations.hidden)} hidden"]
+        if equations.measured:
+            counts.append(f"{len(equations.measured)} measured")
+        counts.append(f"{0 if equations.deterministic else equations.noises} noises")
+        return "ok", f"{', '.join(counts)}, {len(self.setup.space.ranges)} parameters to search"
 
     def compiles(self) -> Judgement:
         setup, declared = self.setup, self.setup.model.declared
@@ -129,10 +133,10 @@ class _Bench:
         return "ok", f"at {POINTS} points across the ranges"
 
     def stability(self) -> Judgement:
-        clock = self.setup.dynamics.clock
+        clock = self.setup.timeline.clock
         leads, samples = default_leads(clock), self.setup.space.sample(POINTS)
         outcomes = [
-            self._forecast(each, leads, self.substeps, 32)
+            self._forecast(each, leads, self.process.substeps, 32)
             for each in (self.setup.space.middle, *samples)
         ]
         middle, *others = [not np.all(np.abs(outcome) < 1e6) for outcome in outcomes]
@@ -143,12 +147,20 @@ class _Bench:
         return ("warning", f"{detail}; such trials rank last") if share else ("ok", detail)
 
     def step_size(self) -> Judgement:
-        leads, middle = default_leads(self.setup.dynamics.clock) // 4, self.setup.space.middle
-        finest = self._forecast(middle, leads, min(32 * self.substeps, limits.SUBSTEPS), 8192)
-        for substeps in (min(factor * self.substeps, limits.SUBSTEPS) for factor in (1, 4, 16)):
+        if self.process.discrete:
+            return "ok", "the steps are the model"
+        if self.process.scheme == "rosenbrock":
+            return "ok", "the solver chooses its own steps"
+        leads, middle = default_leads(self.setup.timeline.clock) // 4, self.setup.space.middle
+        finest = self._forecast(
+            middle, leads, min(32 * self.process.substeps, limits.SUBSTEPS), 8192
+        )
+        for substeps in (
+            min(factor * self.process.substeps, limits.SUBSTEPS) for factor in (1, 4, 16)
+        ):
             difference = self._forecast(middle, leads, substeps, 8192) - finest
             error = np.linalg.norm(difference) / (np.linalg.norm(finest) + 1e-12)
-            if error < _CLOSE and substeps == self.substeps:
+            if error < _CLOSE and substeps == self.process.substeps:
                 return "ok", f"mid-range, the step errs by {error:.1%} of the forecast's size"
             if error < _CLOSE:
                 return "warning", f"mid-range it needs {substeps} substeps. Set [ensemble] substeps"
@@ -159,22 +171,23 @@ class _Bench:
 
     def filter(self) -> Judgement:
         """The filter on a synthetic run at the middle of the ranges."""
-        dynamics, middle, chosen = self.setup.dynamics, self.setup.space.middle, self.setup.filter
-        equations, name = dynamics.equations, FILTERS[chosen.name].title
+        process, timeline = self.setup.process, self.setup.timeline
+        middle, chosen = self.setup.space.middle, self.setup.filter
+        equations, name = process.equations, FILTERS[chosen.name].title
         if not equations.hidden:
             return "ok", "none is needed" if chosen.name == "none" else name
-        lasting = not (equations.initial or chosen.diffuse) and dynamics.steady
+        lasting = not (equations.initial or chosen.diffuse) and timeline.steady
         period = range(
-            dynamics.origin, dynamics.origin + (_TWIN_STEPS if lasting else _STEPS_FROM_ORIGIN)
+            timeline.origin, timeline.origin + (_TWIN_STEPS if lasting else _STEPS_FROM_ORIGIN)
         )
         try:
-            path = free_run(dynamics, middle, period, seed=0, settle=not chosen.diffuse)
+            path = free_run(process, timeline, middle, period, seed=0, settle=not chosen.diffuse)
         except InputError:
             return "warning", f"{name}; untried, since a free run diverges mid-range"
         values, truth = np.split(path, [len(equations.columns)], axis=1)
-        twin = Record(values, equations.columns, period.start, dynamics.clock, "a synthetic run")
+        twin = Record(values, equations.columns, period.start, timeline.clock, "a synthetic run")
         try:
-            starts = run_filter(dynamics, middle, twin, chosen).states(twin.steps)
+            starts = Starts(process, chosen, Series(timeline, twin), twin.steps).states(middle, 0)
         except InputError as error:
             return "failed", str(error).rstrip(".")
         if equations.deterministic and equations.initial and not starts.covariance.any():
@@ -192,19 +205,22 @@ class _Bench:
 
     def _forecast(self, parameters: Floats, lead: int, substeps: int, members: int) -> Floats:
         """Means and deviations from a few states, as if the variables were standardized."""
-        dynamics, equations, count = self.setup.dynamics, self.setup.equations, 8
-        steps = 47 * np.arange(count) if dynamics.steady else dynamics.origin + np.arange(count)
+        timeline, equations, count = self.setup.timeline, self.setup.equations, 8
+        steps = 47 * np.arange(count) if timeline.steady else timeline.origin + np.arange(count)
         found = advance(
-            dynamics,
+            self.process.with_substeps(substeps),
+            timeline,
             parameters,
             States.exactly(equations, steps, self.setup.states(count)),
             np.array([lead]),
-            resolution=Resolution("heun", substeps, members),
+            members=members,
             seed=0,
             needs="covariance",
             hidden=bool(equations.measured),
         )
         mean, covariance, d = found.mean, found.covariance, len(found.columns)
         assert covariance is not None
-        centre, above = dynamics.magnitudes.states(np.outer([0, 1], np.ones(equations.size)))[:, :d]
+        centre, above = self.process.magnitudes.states(np.outer([0, 1], np.ones(equations.size)))[
+            :, :d
+        ]
         return np.array([mean - centre, np.sqrt(covariance.diagonal(0, 2, 3))]) / (above - centre)

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.data import Clock, Guidance, Moment, Record, as_record, read_record
-from calibrate.ensemble import Dynamics
 from calibrate.errors import InputError
+from calibrate.fitting.vetting import Setup, difference_from_python
 from calibrate.forecast import free_run
+from calibrate.io.records import as_record, read_record
 from calibrate.model import ParameterSpace, flattened
+from calibrate.process import Process
+from calibrate.record import Clock, Guidance, Moment, Record
 from calibrate.study.catalogue import EXAMPLES, load_model
 from calibrate.study.settings import CrossValidationSettings, DataSettings, Study, SyntheticSettings
-from calibrate.study.vetting import Setup, difference_from_python
 
 _CLOCKS = {
     "day": Clock(),
@@ -157,10 +158,11 @@ def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) ->
         raise InputError(
             "[data.synthetic] has no inputs to give the model. Use `calibrate simulate`."
         )
-    dynamics = Dynamics.of(equations, clock, data.dt)
-    path = free_run(dynamics, equations.vector(settings.parameters), steps, settings.seed)
+    process = Process.on(equations, clock, data.dt)
+    timeline = process.timeline(clock)
+    path = free_run(process, timeline, equations.vector(settings.parameters), steps, settings.seed)
     space = ParameterSpace(equations.parameters, {}, flattened(settings.parameters))
     values = path[:, : len(columns)]
-    if problem := difference_from_python(Setup(model, dynamics, space, values)):
+    if problem := difference_from_python(Setup(model, process, timeline, space, values)):
         raise InputError(f"{model.name}: {problem}.")
     return Record(values, columns, steps.start, clock, "a synthetic record", synthetic=True)

@@ -1,37 +1,36 @@
 """The events that a study verifies."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 from calibrate.arrays import Mask
+from calibrate.fitting.split import Split
 from calibrate.mjo import CONVENTIONS
 from calibrate.study.settings import VerificationSettings
-from calibrate.study.split import Split
 from calibrate.verification import Cases
 from calibrate.verification.events.choice import chosen_events, require_leads, verifiable_events
+from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.wording import named
 
 _MANY_CASES = 100_000
 
 
-def with_events(split: Split, settings: VerificationSettings) -> Split:
+def events_of(split: Split, settings: VerificationSettings) -> tuple[FittedEvent, ...]:
     """Without validation none is fitted, but those that are named must still make sense."""
     record, own = split.scored, named(settings.events)
     events = chosen_events(record, record.columns, own, CONVENTIONS, settings.strong)
     if not split.validation:
-        return split
+        return ()
     require_leads(events, own, last := int(split.leads[-1]))
     span = range(split.validation.start, split.validation.stop + last)
-    return replace(
-        split, events=verifiable_events(events, own, record.within(split.training), span)
-    )
+    return verifiable_events(events, own, record.within(split.training), span)
 
 
-def paths_needed(split: Split) -> int | None:
+def paths_needed(split: Split, events: Sequence[FittedEvent]) -> int | None:
     """How many to draw for a forecast that is otherwise verified as a Gaussian, if any.
 
     Fair scores need few, and over many cases their noise averages out.
     """
-    if not any(e.rule.span > 1 and e.rule.applies(split.leads).any() for e in split.events):
+    if not any(e.rule.span > 1 and e.rule.applies(split.leads).any() for e in events):
         return None
     return 32 if len(split.starts(split.validation)) * len(split.leads) > _MANY_CASES else 128
 

@@ -2,47 +2,31 @@
 
 import numpy as np
 
-from calibrate.errors import InputError
-from calibrate.filters import FilterSettings
+from calibrate.filters import Series
+from calibrate.fitting.likelihood import Likelihood
+from calibrate.forecast import Calibration
 from calibrate.model import ParameterSpace
-from calibrate.objectives.likelihood import Likelihood, Series
-from calibrate.parallel import Workers
-from calibrate.study.results import Results
+from calibrate.record import Record
 
 
-def tuned_likelihood(results: Results, strategy: str) -> Likelihood:
-    """It is refused unless it gives the value that the search saw at the estimates."""
-    fit = results.calibration(strategy)
-    if not isinstance(fit.score.confirmed_with, FilterSettings):
-        raise InputError(
-            f"Strategy {strategy} was tuned by the forecast score {fit.score.name}, which gives no "
-            'posterior. Add a strategy with score = "likelihood" to the study, tune again, and '
-            "sample that one."
-        )
-    record, series = fit.scaling.applied_to(results.fitted(strategy)), []
-    for (name, part), whole, scored in zip(
-        (record.series or {"": record}).items(),
-        results.record_of(strategy).parts,  # from whose first row the model's time counts
-        results.scored(strategy).parts,
-        strict=True,
-    ):
-        if (counted := np.isfinite(scored.values).sum(axis=1) > 0).any():
-            series.append(Series(name, fit.along(whole), part, counted))
+def likelihood_of(fit: Calibration, whole: Record, fitted: Record, scored: Record) -> Likelihood:
+    """The filter runs along `fitted`, and counts the rows that are not emptied in `scored`.
+
+    The model's time counts from the first row of the `whole` record.
+    """
+    record, series, counted = fit.scaling.applied_to(fitted), [], []
+    parts = zip((record.series or {"": record}).items(), whole.parts, scored.parts, strict=True)
+    for (name, part), from_origin, kept in parts:
+        if (rows := np.isfinite(kept.values).any(axis=1)).any():
+            series.append(Series(fit.along(from_origin), part, name))
+            counted.append(rows)
     fixed = {name: value for name, value in fit.parameters.items() if name not in fit.ranges}
-    space = ParameterSpace(tuple(fit.parameters), fit.ranges, fixed)
-    likelihood = Likelihood(
-        space=space,
-        series=tuple(series),
+    return Likelihood.of(
+        fit.filter,
+        tuple(series),
+        process=fit.process,
+        space=ParameterSpace(tuple(fit.parameters), fit.ranges, fixed),
+        counted=tuple(counted),
         units=fit.scaling.deviation,
-        resolution=fit.filter,
         seed=fit.seed,
     )
-
-    (loss,) = likelihood.losses([fit.parameters], Workers(1))
-    if not likelihood.noisy and abs(loss + fit.score.search) > likelihood.tolerance(loss):
-        raise InputError(
-            f"{results.folder or results.name}: the stored record gives {strategy} a "
-            f"log-likelihood of {likelihood.value(loss):.2f}, but its search saw "
-            f"{fit.score.search:.2f}. Tune the study again, in a new folder."
-        )
-    return likelihood

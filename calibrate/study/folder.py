@@ -1,7 +1,6 @@
 """The run folder while it is being filled: one writer, and never a mix of two studies."""
 
 import errno
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,8 +12,10 @@ from pydantic import Field
 
 from calibrate.errors import InputError
 from calibrate.files import CHECKPOINTS, MANIFEST, RUN_FILES, remove_drafts, write_text
-from calibrate.inference.search import Stage
+from calibrate.fitting.stages import Stage
 from calibrate.schema import Schema, checked, read_json
+from calibrate.study.hashing import storage_key
+from calibrate.study.migration import upgraded_checkpoint, upgraded_manifest
 
 JOURNAL, RESULTS = "trials.journal", "results.nc"
 BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
@@ -25,20 +26,20 @@ OUTPUTS = (*RUN_FILES, REPORT)
 
 
 class _Manifest(Schema):
-    """For each strategy, what its trials depend on, and the key under which they are stored."""
+    """For each strategy, what its trials depend on, and the key under which they are stored.
 
-    format: Literal[1, 2] = 2
+    A folder that is `inherited` from an earlier release keeps its months of 30 days.
+    """
+
+    format: Literal[3] = 3
+    inherited: bool = False
     fingerprints: dict[str, dict[str, Any]] = {}
     keys: dict[str, Annotated[str, Field(pattern="^[0-9a-f]{16}$")]] = {}
 
-    def key(self, label: str) -> str:
-        """A name for files and storage, so that a user's own name never becomes a path."""
-        text = json.dumps([label, self.fingerprints[label]])
-        return self.keys.get(label) or hashlib.sha256(text.encode()).hexdigest()[:16]
-
 
 class _Checkpoint(Schema):
-    format: Literal[1, 2] = 2
+    format: Literal[3] = 3
+    inherited: bool = False
     stages: list[Stage]
 
 
@@ -85,11 +86,8 @@ class RunFolder:
     def admit(self, fingerprints: Mapping[str, dict[str, Any]]) -> dict[str, str]:
         """Take in strategies that agree with those already here, and return the key of each."""
         stored = self._manifest()
-        wanted = _Manifest(fingerprints=json.loads(json.dumps(fingerprints)))
+        wanted = stored.model_copy(update={"fingerprints": json.loads(json.dumps(fingerprints))})
         for label, before in stored.fingerprints.items():
-            if stored.format == 1:  # which lacked some keys, and scored in the model's units
-                units = {"units of the score": before.get("standardization")}
-                before = {"delay": 0, "inputs": [], "filter": None} | units | before
             cure, before = "Name", {"targets": None} | before  # absent if all columns are
             if (now := wanted.fingerprints.get(label)) is None:
                 change = "is no longer in the study"
@@ -104,8 +102,8 @@ class RunFolder:
                 "folder with --out, or delete this one to start afresh."
             )
         keys = {
-            label: (stored if label in stored.fingerprints else wanted).key(label)
-            for label in fingerprints
+            label: stored.keys.get(label) or storage_key(label, each)
+            for label, each in wanted.fingerprints.items()
         }
         write_text(self.path / MANIFEST, wanted.model_copy(update={"keys": keys}).to_json())
         return keys
@@ -117,9 +115,8 @@ class RunFolder:
         """
         stored = self._manifest()
         keys = {label: key for label, key in stored.keys.items() if self.largest_budget(key)}
-        kept = _Manifest(
-            fingerprints={label: stored.fingerprints[label] for label in keys}, keys=keys
-        )
+        fingerprints = {label: stored.fingerprints[label] for label in keys}
+        kept = stored.model_copy(update={"fingerprints": fingerprints, "keys": keys})
         write_text(self.path / MANIFEST, kept.to_json())
 
     def keep_study(self, text: str) -> None:
@@ -132,10 +129,17 @@ class RunFolder:
         )
         return max(map(int, filter(str.isdecimal, budgets)), default=0)
 
-    def stages(self, key: str, budget: int) -> list[Stage] | None:
+    @property
+    def inherited(self) -> bool:
+        """Whether an earlier release began it."""
+        return self._manifest().inherited
+
+    def stages(self, key: str, budget: int, *, inherited: bool = True) -> list[Stage] | None:
+        """Those of a finished search, and unless `inherited` only if this release made them."""
         if not (path := self._checkpoint(key, budget)).exists():
             return None
-        return checked(_Checkpoint, read_json(path), str(path)).stages
+        stored = checked(_Checkpoint, upgraded_checkpoint(read_json(path), path), str(path))
+        return stored.stages if inherited or not stored.inherited else None
 
     def save_stages(self, key: str, budget: int, stages: list[Stage]) -> None:
         write_text(self._checkpoint(key, budget), _Checkpoint(stages=stages).to_json())
@@ -145,4 +149,6 @@ class RunFolder:
 
     def _manifest(self) -> _Manifest:
         path = self.path / MANIFEST
-        return checked(_Manifest, read_json(path), str(path)) if path.exists() else _Manifest()
+        if not path.exists():
+            return _Manifest()
+        return checked(_Manifest, upgraded_manifest(read_json(path), path), str(path))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from calibrate.arrays import Integers
-from calibrate.data import Record
-from calibrate.data.targets import choose_targets
 from calibrate.errors import InputError
+from calibrate.record import Record
+from calibrate.record.targets import choose_targets
 from calibrate.study.settings import DataSettings, Study
 
 

@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 
 from calibrate.arrays import Integers
-from calibrate.data import Moment, Record, Scaling, holds_future
-from calibrate.data.coverage import check_coverage
-from calibrate.data.overview import collinear
-from calibrate.data.targets import note_on_targets, standardization
 from calibrate.errors import InputError
+from calibrate.fitting.problem import Problem, make_problem
+from calibrate.fitting.split import Split
+from calibrate.fitting.vetting import vet
 from calibrate.forecast import default_leads
-from calibrate.forecast.guidance import with_guidance
+from calibrate.forecast.requirements import check_origin
+from calibrate.io.forecasts.guidance import with_guidance
+from calibrate.io.records import holds_future
+from calibrate.record import Moment, Record, Scaling
+from calibrate.record.coverage import check_coverage
+from calibrate.record.overview import collinear
+from calibrate.record.targets import note_on_targets, standardization
 from calibrate.study.catalogue import LIKELIHOOD, load_model, load_score
 from calibrate.study.data import cut_to, folds, periods, study_record
-from calibrate.study.events import with_events
+from calibrate.study.events import events_of
 from calibrate.study.guidance import (
     check_runs,
     delay_of,
@@ -26,31 +31,37 @@ from calibrate.study.guidance import (
     study_guidance,
     targets_of,
 )
+from calibrate.study.migration import step_in_30_day_months
 from calibrate.study.settings import Settings, Study
-from calibrate.study.split import Split
-from calibrate.study.strategy import Strategy, make_strategy
-from calibrate.study.vetting import vet
+from calibrate.verification.events.climatology import FittedEvent
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Strategies on one split of the record. Those of a cross-validation fold have its number.
+    """The strategies' problems on one split of the record.
 
-    `guidance` is where the record's guidance was read from.
+    A cross-validation fold has its number. `guidance` is where the record's guidance was read from.
     """
 
     split: Split
-    strategies: tuple[Strategy, ...]
+    problems: tuple[Problem, ...]
+    events: tuple[FittedEvent, ...] = ()
     fold: int | None = None
     guidance: Any = None
 
 
 def make_plans(
-    study: Study, data: Any = None, guidance: Any = None, *, vetted: bool = True
+    study: Study,
+    data: Any = None,
+    guidance: Any = None,
+    *,
+    vetted: bool = True,
+    inherited: bool = False,
 ) -> list[Plan]:
     """The study's own plan, then one for each fold of its cross-validation.
 
-    If `vetted`, a model that would not be fitted as it was written is refused.
+    If `vetted`, a model that would not be fitted as it was written is refused. A run that is
+    `inherited` from an earlier release keeps its months of 30 days.
     """
     settings = study.settings
     with _naming(study.source):
@@ -65,10 +76,8 @@ def make_plans(
         if settings.data.months and not record.parts[0].clock.dated:
             raise InputError("data.months needs a record with dates.")
         index_holds_future = holds_future(record, settings.data.lookahead, settings.data.delay)
-        record, named = (
-            replace(record, guidance=None),
-            {"training": training, "validation": validation},
-        )
+        record = replace(record, guidance=None)
+        named = {"training": training, "validation": validation}
         if (guidance := study_guidance(study, guidance)) is not None:
             record = with_guidance(record, guidance, lookahead=index_holds_future)
         check_runs(record, settings.data, named)
@@ -87,12 +96,21 @@ def make_plans(
                 None if strategy.score == LIKELIHOOD else load_score(strategy.score, study.folder),
             )
 
+    steps = dict.fromkeys(plug_ins, settings.data.dt)
+    if inherited and settings.data.dt is None:
+        clock = record.parts[0].clock
+        steps = {k: step_in_30_day_months(e.equations, clock) for k, (e, _) in plug_ins.items()}
+        if any(steps.values()):
+            note = (
+                "An earlier release began this folder, so it keeps its months of 30 days. For "
+                "twelve months in a year, tune into a new folder."
+            )
+            record = replace(record, notes=(*record.notes, note))
+
     def plan(record: Record, training: range, validation: range, fold: int | None = None) -> Plan:
         source = study.source + (f", fold {fold}" if fold else "")
         months, delay = settings.data.months, delay_of(record, settings.data.delay)
-        if (
-            validation and validation.start > training.start
-        ):  # only what is known by the first start
+        if validation and validation.start > training.start:  # known by the first start
             training = range(training.start, min(training.stop, validation.start - delay + 1))
         with _naming(source):
             if fold:
@@ -112,16 +130,23 @@ def make_plans(
             leads,
             lead,
         )
-        if not fold:
-            with _naming(source):
-                split = with_events(split, settings.verification)
-        strategies = []
+        with _naming(source):
+            events = () if fold else events_of(split, settings.verification)
+        problems = []
         for name, (model, score) in plug_ins.items():
+            asked, dt = settings.strategies[name], steps[name]
+            asked = asked.model_copy(update={"ensemble": asked.ensemble or settings.ensemble})
+            shared: dict[str, Any] = {
+                "seed": settings.seed,
+                "standardize": settings.data.standardize,
+                "dt": dt,
+            }
             with _naming(f"{source}, strategy {name}"):
-                strategies.append(make_strategy(name, settings, split, model, score))
+                check_origin(model.equations, record, settings.data.origin)
+                problems.append(make_problem(name, model, score, asked, split, **shared))
                 if vetted and not fold:
-                    vet(strategies[-1].ground.setup)
-        return Plan(split, tuple(strategies), fold, guidance)
+                    vet(problems[-1].setup)
+        return Plan(split, tuple(problems), events, fold, guidance)
 
     plans = [plan(record, training, validation)]
     if settings.cross_validation:

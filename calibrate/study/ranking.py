@@ -1,23 +1,25 @@
 """Likelihood fits of the same data, in the order of Akaike's criterion (AIC)."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.data import Record
+from calibrate.arrays import Floats, Mask
+from calibrate.fitting.likelihood import Likelihood
 from calibrate.forecast import Calibration
-from calibrate.objectives.likelihood import Opening
+from calibrate.record import Record
 from calibrate.schema import Schema
 
 
 class Fit(NamedTuple):
-    """`scored` holds the values that the likelihood is of, and those that it opens with."""
+    """`scored` holds the values that the likelihood is of, and those that it takes as given."""
 
     name: str
     calibration: Calibration
-    opening: Opening
     scored: Record
+    likelihood: Callable[[], Likelihood]
 
 
 class Place(Schema):
@@ -32,7 +34,7 @@ class Place(Schema):
 class Ranking(Schema):
     """Fits of the same values, the best first.
 
-    The first `left_out` rows of each series do not count, since some fit only conditions on them.
+    Up to `left_out` rows of each series do not count, since some fit takes them as given.
     """
 
     columns: tuple[str, ...]
@@ -43,16 +45,10 @@ class Ranking(Schema):
 
 def rank_fits(fits: Iterable[Fit]) -> list[Ranking]:
     """A ranking for each set of values. A fit that compares with no other is alone in its own."""
-    groups: dict[Hashable, list[list[Fit]]] = {}
+    groups: dict[Hashable, list[Fit]] = {}
     for fit in fits:
-        groups.setdefault(_values_of(fit.scored), [[]])[0].append(fit)
-    for batches in groups.values():
-        for fit in sorted(batches.pop(), key=lambda each: each.opening.conditioned):
-            # Only so many of a fit's first terms are stored, so no more can be left out.
-            if not batches or fit.opening.conditioned > len(batches[-1][0].opening.terms):
-                batches.append([])
-            batches[-1].append(fit)
-    return [_ranking(batch) for batches in groups.values() for batch in batches]
+        groups.setdefault(_values_of(fit.scored), []).append(fit)
+    return list(map(_ranking, groups.values()))
 
 
 def _values_of(record: Record) -> Hashable:
@@ -65,14 +61,33 @@ def _values_of(record: Record) -> Hashable:
     return frozenset(record.columns), frozenset(found)
 
 
+def _terms(fit: Fit) -> dict[str, tuple[Floats, Mask]]:
+    """For each series' rows with values, their log densities, and whether any is taken as given."""
+    likelihood, found = fit.likelihood(), {}
+    (densities,), (scored,) = likelihood.terms(fit.calibration.vector[None])
+    bounds, series = likelihood.filter.rows.bounds, likelihood.filter.series
+    for (_, record, name), counted, (first, stop) in zip(
+        series, likelihood.counted, pairwise(bounds), strict=True
+    ):
+        before, present = len(counted) - (stop - first), np.isfinite(record.values)
+        given = (present & ~np.pad(scored[first:stop], ((before, 0), (0, 0)))).any(axis=1)
+        rows = counted & present.any(axis=1)
+        found[name] = np.pad(densities[first:stop], (before, 0))[rows], given[rows]
+    return found
+
+
 def _ranking(fits: list[Fit]) -> Ranking:
-    left_out = fits[-1].opening.conditioned if len(fits) > 1 else 0
+    terms = list(map(_terms, fits)) if len(fits) > 1 else [{}]
+    left = {name: np.any([each[name][1] for each in terms], axis=0) for name in terms[0]}
+    left_out = max((int(rows.sum()) for rows in left.values()), default=0)
     scores, diverged = [], []
-    for name, calibration, opening, _ in fits:
+    for (name, calibration, *_), own in zip(fits, terms, strict=True):
         if calibration.log_likelihood is None:
             diverged.append(Place(name=name, log_likelihood=None, aic=None, behind=None))
             continue
-        common = calibration.log_likelihood - sum(opening.terms[:left_out])
+        common = calibration.log_likelihood - sum(
+            own[key][0][rows].sum() for key, rows in left.items()
+        )
         scores.append((2 * (len(calibration.ranges) - common), name, common))
     places = [
         Place(name=name, log_likelihood=common, aic=aic, behind=aic - min(scores)[0])

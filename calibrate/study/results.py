@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from calibrate.data import Record
 from calibrate.errors import InputError, suggestion
-from calibrate.forecast import Calibration, Uncertainty, in_months
+from calibrate.fitting.likelihood import Likelihood
+from calibrate.fitting.stages import Profile, Stage
+from calibrate.forecast import Calibration, in_months
 from calibrate.forecast.tracking import Track, track
-from calibrate.inference.profiles import Profile
-from calibrate.inference.search import Stage
 from calibrate.measures import horizon
 from calibrate.mjo import CONVENTIONS
-from calibrate.objectives.likelihood import Opening
+from calibrate.record import Record
 from calibrate.schema import Schema
+from calibrate.study.fitted import likelihood_of
 from calibrate.study.ranking import Fit, Ranking, rank_fits
 from calibrate.verification import Cases, Comparison, compare_forecasts, event_table, skill_table
 
@@ -28,68 +28,18 @@ class NotApplicable(InputError):
 
 
 class Tuned(Schema):
-    """One strategy's outcome, and how many starts it lost to gaps.
-
-    `opening` is set for a likelihood, and tells which first rows it takes as given.
-    """
+    """One strategy's outcome, and how many starts it lost to gaps."""
 
     calibration: Calibration
     stages: list[Stage]
     profiles: list[Profile] = []
-    opening: Opening | None = None
     training_left_out: int
     validation_left_out: int
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """What `tune`, `verify` and `compare` return. In a notebook it shows as tables.
-
-    Without a validation period no forecast is verified, and so `skill`, `events` and `comparison`
-    raise `InputError`.
-
-    Attributes
-    ----------
-    comparison : Comparison
-        The horizons, the differences between the forecasts, and which one is recommended.
-    skill : DataFrame
-        The scores, with a row for each forecast, subset of the cases and lead, as in skill.csv.
-    events : DataFrame
-        The scores of the probabilities of events, as in events.csv.
-    rankings : list
-        The likelihood fits in the order of AIC, with one ranking for each set of data. Each entry
-        of a ranking's `fits` has a `name`, an `aic` and how far it is `behind` the best.
-    remarks : list of str
-        What a reader should also know, such as that a parameter is on a bound.
-    strategies : dict
-        For each strategy, its `calibration`, and the `stages` and the `profiles` of its search.
-    fold_table : DataFrame
-        A row for each fold of the cross-validation and each strategy, as in cross_validation.csv.
-    fold_comparison : Comparison or None
-        The comparison over all folds, if the study has a cross-validation.
-    cases : tuple of Cases
-        The verified forecasts of the strategies, and then those of the baselines. A strategy with
-        look-ahead is there twice, with and without it.
-    record : Record
-        The data.
-    name : str
-        The name of the study, or the names of what was verified or compared.
-    lead : int
-        The lead at which forecasts are compared.
-    notes : tuple of str
-        How the data was read, and how the baselines were fitted.
-    synthetic : bool
-        Whether any of the data was generated.
-    folder : Path or None
-        The run folder, if there is one.
-
-    Examples
-    --------
-    >>> results.comparison.recommended
-    'real-time'
-    >>> scores = results.skill.query("subset == 'all' and lead == 10")
-    >>> print(scores[["forecast", "lookahead", "correlation", "rmse"]])
-    """
+    """The numbers of a run. `calibrate.Results` adds the words, and describes each attribute."""
 
     name: str
     record: Record
@@ -108,11 +58,6 @@ class Results:
     def __repr__(self) -> str:
         names = dict.fromkeys([*self.strategies, *(each.name for each in self.cases)])
         return f"<Results of {self.name}: {', '.join(names)}>"
-
-    def _repr_html_(self) -> str:
-        from calibrate.report.notebook import results_html
-
-        return results_html(self)
 
     def calibration(self, strategy: str | None = None) -> Calibration:
         """One strategy's tuned parameters, ready to forecast with.
@@ -192,76 +137,24 @@ class Results:
         first, last = map(record.clock.step, calibration.data.validation)
         return record.without(range(first, last + 1))
 
+    def likelihood(self, strategy: str) -> Likelihood:
+        """The objective of a strategy that was tuned by its likelihood."""
+        records = self.record_of(strategy), self.fitted(strategy), self.scored(strategy)
+        return likelihood_of(self.calibration(strategy), *records)
+
     @cached_property
     def rankings(self) -> list[Ranking]:
         """The likelihood fits by AIC, in one ranking for each set of data."""
         return rank_fits(
-            Fit(name, tuned.calibration, tuned.opening, self.scored(name))
+            Fit(name, tuned.calibration, self.scored(name), partial(self.likelihood, name))
             for name, tuned in self.strategies.items()
-            if tuned.opening
+            if tuned.calibration.by_likelihood
         )
 
     @property
     def synthetic(self) -> bool:
         records = self.record, *self.records.values()
         return any(e.synthetic for e in self.cases) or any(e.synthetic for e in records)
-
-    def summary(self) -> list[str]:
-        r"""The answer of the run, in words.
-
-        Returns
-        -------
-        list of str
-            A few plain sentences, which say which forecast or fit is best, and by how much.
-
-        Examples
-        --------
-        >>> print(*nile.summary(), sep="\n")
-        level is fitted to volume from 1871 to 1970, with a log-likelihood of -632.55.
-        The residuals of level pass their checks.
-        There is no validation period, so no forecast skill is claimed. ...
-        """
-        from calibrate.report.verdict import verdict
-
-        return verdict(self)
-
-    @property
-    def remarks(self) -> list[str]:
-        """What a reader of the tables should also know."""
-        from calibrate.report.remarks import remarks
-
-        return remarks(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The comparison and each strategy's outcome, as the option `--json` prints them.
-
-        Returns
-        -------
-        dict
-            Only values that strict JSON can hold. What is unknown is None.
-
-        Examples
-        --------
-        >>> results.to_dict()["recommended"]
-        'real-time'
-        """
-        shown = {"model", "parameters", "score", "lookahead", "log_likelihood", "aic", "filter"}
-        shown |= set(Uncertainty._fields)
-        strategies = {
-            name: tuned.calibration.model_dump(mode="json", include=shown)
-            | {"on_bound": tuned.calibration.on_bound}
-            for name, tuned in self.strategies.items()
-        }
-        unverified = {"synthetic": self.synthetic, "forecasts": [], "recommended": None}
-        folds = {"cross_validation": self.fold_comparison.to_dict()} if self.fold_comparison else {}
-        return {
-            "strategies": strategies,
-            "rankings": [each.model_dump(mode="json") for each in self.rankings],
-            **(self.comparison.to_dict() if self.cases else unverified),
-            "summary": self.summary(),
-            "remarks": self.remarks,
-            **folds,
-        }
 
     @cached_property
     def skill(self) -> pd.DataFrame:
@@ -296,29 +189,6 @@ class Results:
             for cases in self.fold_cases
             if cases.name in fold
         )
-
-    @staticmethod
-    def open(folder: str | Path) -> "Results":
-        """Read a finished run. Nothing in its folder is executed.
-
-        Parameters
-        ----------
-        folder : str or Path
-            The folder that `tune` wrote.
-
-        Returns
-        -------
-        Results
-            The same as `tune` returned.
-
-        Examples
-        --------
-        >>> list(Results.open("runs/demo").strategies)
-        ['1a', '1b', '2', 'real-time']
-        """
-        from calibrate.study.results_file import open_results
-
-        return open_results(Path(folder))
 
 
 def _fold_row(number: int, calibration: Calibration, pooled: Cases, lead: int) -> dict[str, Any]:

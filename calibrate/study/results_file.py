@@ -11,16 +11,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from calibrate.data import Clock, Guidance, Record, Scaling
-from calibrate.data.write import encoded_times
 from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing
 from calibrate.forecast import Calibration
+from calibrate.io.records.write import encoded_times
 from calibrate.mjo import CONVENTIONS
 from calibrate.parallel import Workers
+from calibrate.record import Clock, Guidance, Record, Scaling
 from calibrate.schema import Schema, checked, parse_json, read_json
 from calibrate.study.folder import BEST, EVENTS, FOLD_SKILL, FOLDS, MANIFEST, REPORT, RESULTS, SKILL
 from calibrate.study.groups import Group, read_groups, write_groups
+from calibrate.study.migration import upgraded_results
 from calibrate.study.results import Results, Tuned, chosen
 from calibrate.verification import Cases, skill_table
 from calibrate.verification.baselines import GUIDED
@@ -34,12 +35,12 @@ _LABELS = ("name", "lookahead", "synthetic", "antithetic", "ranked_among", "dive
 
 
 class _Best(Schema):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     strategies: dict[str, Calibration]
 
 
 class _Contents(Schema):
-    format: Literal[1, 2] = 2
+    format: Literal[3] = 3
     name: str
     lead: int
     strong: float
@@ -73,7 +74,7 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
             FOLD_SKILL: partial(skill_table, folds, **options),
         }
     workers = workers or Workers(1)
-    texts = workers.side_by_side(lambda name: csv_text(tables[name]()), list(tables))
+    texts = workers.each(lambda name: csv_text(tables[name]()), list(tables))
     copies = dict(zip(tables, texts, strict=True)) | {BEST: best.to_json(folder)}
     with ExitStack() as drafts:  # which take their places in the reverse order
         for name, text in copies.items():
@@ -94,7 +95,7 @@ def open_results(folder: Path) -> Results:
     try:
         arrays = _read_netcdf(path) if path.name == RESULTS else _read_npz(path)
         content = parse_json(arrays[""]["contents"].tobytes(), path)
-        contents = checked(_Contents, content, str(path), folder=folder)
+        contents = checked(_Contents, upgraded_results(content, path), str(path), folder=folder)
         fields = {key: getattr(contents, key) for key in _SHARED}
         for key, heading in contents.records.items():
             fields[key] = Record.from_stored(arrays[""][key], heading)

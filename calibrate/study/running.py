@@ -3,7 +3,7 @@
 import operator
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,38 +11,28 @@ from typing import Any, NamedTuple
 import optuna
 
 from calibrate import limits
-from calibrate.data import Record
 from calibrate.errors import InputError
-from calibrate.inference import OnProgress, Profile, Progress, Search, Stage
-from calibrate.inference.storage import TrialStore
+from calibrate.fitting.fit import calibration_of, with_uncertainty
+from calibrate.fitting.problem import Problem
+from calibrate.fitting.search import Search
+from calibrate.fitting.stages import OnProgress, Profile, Progress, Stage
 from calibrate.mjo import CONVENTIONS
-from calibrate.objectives import Likelihood
-from calibrate.parallel import Workers, lean, start_workers
-from calibrate.study import Plan, Settings, Strategy, Study
-from calibrate.study.estimates import with_uncertainty
+from calibrate.parallel import Workers, lean
+from calibrate.record import Record
+from calibrate.study import Plan, Settings, Study
+from calibrate.study.fingerprint import fingerprint
 from calibrate.study.folder import JOURNAL, RunFolder
+from calibrate.study.recording import Recorder
 from calibrate.study.results import Results, Tuned
 from calibrate.study.results_file import save_results
+from calibrate.study.storage import TrialStore
 from calibrate.study.validation import baseline_cases, validate
-from calibrate.study.winner import calibration_of
 from calibrate.verification import Cases, centred, join
-
-_MANY_SEARCHES = 8
 
 
 class _Finished(NamedTuple):
     tuned: Tuned
     cases: list[Cases]
-
-
-def workers_for(plans: list[Plan], jobs: int | None, scheduler: str | None) -> Workers:
-    """Many searches repay the seconds that other processes take to start.
-
-    A user's own score stays here, since it may depend on what their program has set up.
-    """
-    aims = [strategy.aim for plan in plans for strategy in plan.strategies]
-    apart = len(aims) >= _MANY_SEARCHES and all(aim.bundled for aim in aims)
-    return start_workers(jobs, scheduler, "calibrate.objectives" if apart else None)
 
 
 @lean()
@@ -58,50 +48,41 @@ def run_study(
     """Tune what the folder lacks, validate everything, and save. The caller holds the folder."""
     settings = study.settings
     tasks = {
-        strategy.name + (f" (fold {plan.fold})" if plan.fold else ""): (plan, strategy)
+        problem.name + (f" (fold {plan.fold})" if plan.fold else ""): (plan, problem)
         for plan in plans
-        for strategy in plan.strategies
+        for problem in plan.problems
     }
     with _quiet_optuna():
-        fingerprints = {label: strategy.fingerprint for label, (_, strategy) in tasks.items()}
-        keys, asked = folder.admit(fingerprints), settings.search.trials or limits.TRIALS
+        keys = folder.admit(
+            {label: fingerprint(each, settings) for label, (_, each) in tasks.items()}
+        )
+        asked = settings.search.trials or limits.TRIALS
         budgets = {label: max(asked, folder.largest_budget(key)) for label, key in keys.items()}
         folder.keep_study(study.as_toml())
         store = TrialStore(folder.path / JOURNAL, settings.search.storage)
 
         def finish(label: str) -> _Finished:
-            plan, strategy = tasks[label]
-            key, budget = keys[label], budgets[label]
-            search = Search(
-                label=label,
-                key=key,
-                sampler=settings.search.sampler,
-                limited=budget < limits.TRIALS,
-                seed=settings.seed,
-                store=store,
-                workers=workers,
-                on_progress=on_progress,
-            )
-            if not (stages := folder.stages(key, budget)):
-                stages = search.run(strategy.aim.objective, budget)
-                folder.save_stages(key, budget, stages)
-            return _finish(strategy, plan, stages, search, settings)
+            plan, problem = tasks[label]
+            search = Search.of(settings.search, label, settings.seed, workers)
+            search = replace(search, budget=budgets[label], on_progress=on_progress)
+            stages = _stages(problem, search, keys[label], folder, store)
+            return _finish(problem, plan, stages, search, settings)
 
         def all_baselines() -> list[list[Cases]]:
             """One plan after another, since each needs much memory."""
-            return [baseline_cases(e.split, e.guidance) for e in plans if e.split.validation]
+            return [baseline_cases(plan) for plan in plans if plan.split.validation]
 
         for label in tasks:
             on_progress(Progress(label, "waiting"))
         work: list[Callable[[], Any]] = [partial(finish, label) for label in tasks]
         try:
-            outcomes: list[Any] = workers.side_by_side(operator.call, [*work, all_baselines])
+            outcomes: list[Any] = workers.each(operator.call, [*work, all_baselines])
         except InputError:
             folder.withdraw_unfinished()
             raise
         tuned, cases, baselines = [], [], outcomes.pop()
         for plan in plans:
-            finished = {strategy.name: outcomes.pop(0) for strategy in plan.strategies}
+            finished = {problem.name: outcomes.pop(0) for problem in plan.problems}
             tuned.append({name: each.tuned for name, each in finished.items()})
             found = [one for each in finished.values() for one in each.cases]
             split, centring = plan.split, settings.verification.centring
@@ -139,32 +120,44 @@ def run_study(
     return save_results(results, folder.path, workers)
 
 
+def _stages(
+    problem: Problem, search: Search, key: str, folder: RunFolder, store: TrialStore
+) -> list[Stage]:
+    """Those in the folder, or else those of the search, with every evaluation recorded."""
+    # Earlier releases did not fit a discrete process as it is stepped.
+    if stages := folder.stages(key, search.budget, inherited=not problem.setup.process.discrete):
+        return stages
+    space = problem.setup.space
+    if folder.inherited and (best := store.best_of_earlier_release(key)):
+        search = replace(search, also_try=(space.position(best).clip(0, 1),))
+    with closing(Recorder(store, search.label, key, space)) as recorder:
+        stages = replace(search, wrap=recorder.wrap).run(problem.objective)
+    folder.save_stages(key, search.budget, stages)
+    return stages
+
+
 def _finish(
-    strategy: Strategy, plan: Plan, stages: list[Stage], search: Search, settings: Settings
+    problem: Problem, plan: Plan, stages: list[Stage], search: Search, settings: Settings
 ) -> _Finished:
     """Turn a search's winner into a calibration, and validate it."""
-    split, workers = plan.split, search.workers
-    calibration = calibration_of(strategy, stages, split, settings)
-    score = calibration.score
+    split, workers, asked = plan.split, search.workers, settings.verification
+    calibration = calibration_of(problem, stages, settings.data.options)
+    calibration = calibration.model_copy(update={"events": asked.events, "strong": asked.strong})
+    score, profiles = calibration.score, list[Profile]()
     activity = "validating" if split.validation else "finishing"
     progress = Progress(search.label, activity, score.trials, 0, score.confirmed or score.search)
     search.on_progress(progress)
-    cases = validate(calibration, split, workers) if split.validation else []
-    aim, best, opening, found = strategy.aim, stages[-1].parameters, None, list[Profile]()
-    if isinstance(aim.objective, Likelihood):
-        opening = replace(aim.objective, resolution=calibration.filter).opening(best)
+    cases = validate(calibration, plan, workers) if split.validation else []
     if not plan.fold:
         search.on_progress(progress._replace(activity="finding intervals"))
-        calibration, found = with_uncertainty(calibration, aim, stages[-1], workers)
+        calibration, profiles = with_uncertainty(calibration, problem, stages[-1], workers)
+    verified = len(cases[-1].starts) if cases else 0
     tuned = Tuned(
         calibration=calibration,
         stages=stages,
-        profiles=found,
-        opening=opening,
-        training_left_out=aim.left_out,
-        validation_left_out=len(split.starts(split.validation)) - len(cases[-1].starts)
-        if cases
-        else 0,
+        profiles=profiles,
+        training_left_out=problem.left_out,
+        validation_left_out=len(split.starts(split.validation)) - verified,
     )
     search.on_progress(progress._replace(activity="done"))
     return _Finished(tuned, cases)

@@ -4,17 +4,13 @@ import datetime
 import re
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-import numpy as np
 import tomli_w
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     PlainSerializer,
     PlainValidator,
@@ -23,11 +19,17 @@ from pydantic import (
 )
 
 from calibrate import limits
-from calibrate.data import Moment, ReadOptions
-from calibrate.ensemble import SchemeName
 from calibrate.errors import InputError
-from calibrate.inference.trials import Sampler
+from calibrate.fitting.settings import (
+    EnsembleSettings,
+    FitSettings,
+    Lead,
+    Numbers,
+    SearchSettings,
+    Whole,
+)
 from calibrate.model import Model
+from calibrate.record import Moment, ReadOptions
 from calibrate.schema import Schema, checked
 from calibrate.score import Score
 from calibrate.study.catalogue import LIKELIHOOD, bundled, locate
@@ -70,25 +72,9 @@ def _whole(low: int, high: int, **more: Any) -> Any:
     return Field(ge=low, le=high, **more)
 
 
-def _not_a_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("give a whole number")
-    return int(value) if isinstance(value, Integral) else value
-
-
-def _numbers(given: Any) -> Any:
-    with suppress(TypeError, ValueError):
-        if np.asarray(given).dtype.kind in "iuf" and np.isfinite(given).all():
-            return np.asarray(given, dtype=float).tolist()
-    raise ValueError("give a finite number, or a list of them")
-
-
 _AS_NAME = PlainSerializer(lambda given: given if isinstance(given, str) else "(a Python object)")
-Whole: TypeAlias = Annotated[int, BeforeValidator(_not_a_flag)]
 Period: TypeAlias = Annotated[tuple[Moment, Moment], PlainValidator(_period), PlainSerializer(list)]
-Lead: TypeAlias = Annotated[Whole, _whole(1, limits.LEAD)]
 Seed: TypeAlias = Annotated[Whole, _whole(0, 2**63 - 1)]
-Numbers: TypeAlias = Annotated[Any, PlainValidator(_numbers)]
 ModelName: TypeAlias = Annotated[str | Model, _name_or(Model), _AS_NAME]
 
 
@@ -141,17 +127,7 @@ class DataSettings(FileSettings):
     dt: Annotated[float, Field(ge=1e-9, le=1e9)] | None = None
 
 
-class EnsembleSettings(Schema):
-    """What is given here is pinned: it is never refined."""
-
-    scheme: SchemeName | None = None
-    members: Annotated[Whole, _whole(2, limits.MEMBERS, multiple_of=2)] | None = None
-    substeps: Annotated[Whole, _whole(1, limits.SUBSTEPS)] | None = None
-
-
-class SearchSettings(Schema):
-    sampler: Sampler = "cma-es"
-    trials: Annotated[Whole, _whole(1, limits.TRIALS)] | None = None
+class StudySearchSettings(SearchSettings):
     storage: SecretStr | None = None
 
 
@@ -173,56 +149,9 @@ class ReportSettings(Schema):
     outside: FileSettings | None = None
 
 
-class StartSettings(Schema):
-    method: Literal["raw", "ssa"] = "raw"
-    window: Annotated[Whole, _whole(2, limits.SSA_WINDOW)] = 50
-    modes: Annotated[Whole, _whole(1, limits.SSA_WINDOW)] = 2
-    lookahead: bool = False
-
-    @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
-        if self.method == "raw" and (self.lookahead or self.model_fields_set & {"window", "modes"}):
-            raise ValueError('window, modes and lookahead belong to method = "ssa"')
-        if self.modes > self.window:
-            raise ValueError("give no more modes than the window is long")
-        return self
-
-
-class ParameterSettings(Schema):
-    """A plain number stands for {fixed = number}. What a range leaves out stays the model's."""
-
-    fixed: Numbers | None = None
-    guess: Numbers | None = None
-    low: float | None = None
-    high: float | None = None
-    log: bool | None = None
-
-    @model_validator(mode="after")
-    def _is_one_or_the_other(self) -> Self:
-        if self.fixed is not None and len(self.model_fields_set) > 1:
-            raise ValueError("give either a fixed value or a range")
-        return self
-
-
-class StrategySettings(Schema):
+class StrategySettings(FitSettings):
     model: ModelName
     score: Annotated[str | Score, _name_or(Score), _AS_NAME]
-    leads: Annotated[
-        tuple[Lead, ...],
-        AfterValidator(lambda leads: tuple(sorted(set(leads)))),
-    ] = ()
-    filter: Literal["kalman", "conditional_gaussian", "ode", "cubature", "particle"] | None = None
-    start: StartSettings = StartSettings()
-    ensemble: EnsembleSettings | None = None
-    parameters: dict[
-        str,
-        Annotated[
-            ParameterSettings,
-            BeforeValidator(
-                lambda given: given if isinstance(given, Mapping) else {"fixed": given}
-            ),
-        ],
-    ] = {}
 
     @model_validator(mode="after")
     def _fits_the_score(self) -> Self:
@@ -239,7 +168,7 @@ class Settings(Schema):
     seed: Seed = 0
     data: DataSettings = DataSettings()
     ensemble: EnsembleSettings = EnsembleSettings()
-    search: SearchSettings = SearchSettings()
+    search: StudySearchSettings = StudySearchSettings()
     verification: VerificationSettings = VerificationSettings()
     cross_validation: CrossValidationSettings | None = None
     report: ReportSettings = ReportSettings()

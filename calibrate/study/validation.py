@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibrate.arrays import Integers
-from calibrate.ensemble import is_exact
 from calibrate.errors import InputError
+from calibrate.fitting.split import Split
 from calibrate.forecast import (
     Calibration,
     Forecaster,
@@ -18,27 +18,32 @@ from calibrate.forecast import (
     hindcast,
     with_past_errors,
 )
-from calibrate.forecast.guidance import runs_in
 from calibrate.forecast.hindcast import with_members
+from calibrate.io.forecasts.guidance import runs_in
 from calibrate.mjo import components
 from calibrate.parallel import Workers
-from calibrate.study import Split
+from calibrate.study import Plan
 from calibrate.study.events import forget_members, paths_needed
 from calibrate.verification import Cases, baselines, join, match
 from calibrate.verification.attributes import predictors
 from calibrate.verification.blend import blend
+from calibrate.verification.events.climatology import FittedEvent
+
+_SECONDS_IN_CASE = 5e-6
 
 
 class _Hindcast(NamedTuple):
     calibration: Calibration
     forecaster: Forecaster
     split: Split
+    events: tuple[FittedEvent, ...]
     lookahead: bool
 
     def cases(self, steps: Integers) -> Cases:
-        exact = is_exact(self.forecaster.dynamics, self.calibration.ensemble)  # and so Gaussian
-        gaussian, events = exact or self.calibration.spread == "errors", self.split.events
-        paths = paths_needed(self.split)
+        exact = self.forecaster.process.exact  # and so Gaussian
+        gaussian = exact or (self.calibration.spread == "errors" and not self.calibration.shaped)
+        events = self.events
+        paths = paths_needed(self.split, events)
         chunks = hindcast(
             with_members(self.calibration, paths if exact else None),
             self.forecaster,
@@ -71,8 +76,9 @@ def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Spli
     return replace(cases, diverged=int(lost.any(axis=1).sum()))
 
 
-def validate(calibration: Calibration, split: Split, workers: Workers) -> list[Cases]:
+def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cases]:
     """The forecasts as they were tuned, and after those that look ahead, the same in real time."""
+    split = plan.split
     found, candidates = [], split.starts(split.validation)
     for ahead in [True, False] if calibration.future_starts else [False]:
         forecaster = calibration.forecaster(split.record, future_starts=ahead)
@@ -85,16 +91,18 @@ def validate(calibration: Calibration, split: Split, workers: Workers) -> list[C
             issuing = with_past_errors(
                 calibration, split.record, split.leads[-1], future_starts=True
             )
-        job = _Hindcast(issuing, forecaster, split, ahead or split.hindsight)
-        calls = [(steps[block],) for block in workers.blocks(len(steps))]
+        job = _Hindcast(issuing, forecaster, split, plan.events, ahead or split.hindsight)
+        seconds = len(steps) * len(split.leads) * _SECONDS_IN_CASE
+        calls = [(steps[part],) for part in workers.parts(len(steps), seconds, least=32)]
         found.append(join(workers.map(_Hindcast.cases, job, calls)))
         if split.hindsight:
             break  # there is no real-time form
     return found
 
 
-def baseline_cases(split: Split, guidance: Any = None) -> list[Cases]:
-    """The plain baselines and, given the source of the record's `guidance`, the two of that."""
+def baseline_cases(plan: Plan) -> list[Cases]:
+    """The plain baselines and, if the record has guidance, the two of that."""
+    split, guidance = plan.split, plan.guidance
     starts = split.starts(split.validation)
     forecasts = baselines(
         split.record,
@@ -109,7 +117,7 @@ def baseline_cases(split: Split, guidance: Any = None) -> list[Cases]:
     if guidance is not None:
         sources += _guided_baselines(split, starts, guidance)
     return [
-        match(each, split.outcomes, split.scaling, delay=split.delay, events=split.events)
+        match(each, split.outcomes, split.scaling, delay=split.delay, events=plan.events)
         for each in sources
     ]
 

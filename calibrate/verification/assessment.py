@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from calibrate.arrays import complete
-from calibrate.data import Record
 from calibrate.measures.pathwise import ratio
+from calibrate.record import Record
 from calibrate.verification.cases import Cases
 from calibrate.verification.climate import in_season, spread_harmonics
 from calibrate.verification.contrasts import Contrast, ProperScore, Resampled, shared_score

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, complete
-from calibrate.data import Record
 from calibrate.measures.information import NEGLIGIBLE
+from calibrate.record import Record
 from calibrate.verification.climate import Climate
 
 

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, complete
-from calibrate.data import Record, Scaling
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
+from calibrate.record import Record, Scaling
 from calibrate.verification.attributes import Attributes, Whitening, known_by, predictors
 from calibrate.verification.climate import Climate, in_season, spread_harmonics
 from calibrate.verification.relevance import partial_sample_forecasts

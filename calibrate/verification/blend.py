@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Floats, Integers, complete
-from calibrate.data import Record
-from calibrate.data.forecasts import Forecasts
+from calibrate.record import Record
+from calibrate.record.forecasts import Forecasts
 from calibrate.verification.attributes import Attributes, known_by
 from calibrate.verification.climate import Climate, in_season, spread_harmonics
 

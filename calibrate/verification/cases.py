@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask, complete
-from calibrate.data import Record, Scaling
-from calibrate.data.forecasts import ALL, Forecasts, ascending
 from calibrate.errors import InputError
 from calibrate.measures import Sampling
+from calibrate.record import Record, Scaling
+from calibrate.record.forecasts import ALL, Forecasts, ascending
 from calibrate.verification.events.climatology import FittedEvent
 
 NO_RANK = -1

@@ -6,9 +6,9 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from calibrate.data import Record, Scaling
 from calibrate.errors import InputError, suggestion
 from calibrate.measures.information import NEGLIGIBLE
+from calibrate.record import Record, Scaling
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import Cases, Centre, scaling_of
 from calibrate.verification.climate import Climate

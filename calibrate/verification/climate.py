@@ -9,8 +9,8 @@ from scipy.linalg import solve_toeplitz
 from scipy.special import fdtrc
 
 from calibrate.arrays import Floats, Integers, complete
-from calibrate.data import Clock, Record
 from calibrate.measures.information import NEGLIGIBLE
+from calibrate.record import Clock, Record
 
 _CHANCE = 1e-4  # that noise alone gives a term as large as one that is kept
 _MOST_HARMONICS = 12

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from calibrate.arrays import Floats, Mask
-from calibrate.data import Clock, Record
 from calibrate.measures import amplitude
+from calibrate.record import Clock, Record
 from calibrate.verification.cases import Cases
 
 

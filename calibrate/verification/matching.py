@@ -7,10 +7,10 @@ from functools import partial, reduce
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, complete
-from calibrate.data import Record, Scaling
-from calibrate.data.forecasts import Forecasts, ascending
 from calibrate.errors import InputError, suggestion
 from calibrate.measures import ensemble_crps
+from calibrate.record import Record, Scaling
+from calibrate.record.forecasts import Forecasts, ascending
 from calibrate.verification.cases import NO_RANK, Cases, Centre, events_of, scaling_of
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.counting import tallies

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask, complete
-from calibrate.data import Record
 from calibrate.errors import InputError
 from calibrate.measures.pathwise import ratio
+from calibrate.record import Record
 from calibrate.verification.attributes import Attributes, Whitening, known_by, predictors
 from calibrate.verification.climate import Climate
 

@@ -1,6 +1,6 @@
 """Posteriors and their forecasts against closed forms. All data is synthetic."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,15 @@ from scipy import stats
 
 import calibrate
 from calibrate import InputError, Model, Normal, Parameter, Posterior, Results
-from calibrate.ensemble import derived_seed
+from calibrate.fitting import posterior as sampler
+from calibrate.fitting.likelihood import Likelihood
 from calibrate.forecast.posterior import fit_digest
 from calibrate.forecast.spread import PastErrors
-from calibrate.inference import posterior as sampler
-from calibrate.objectives import Likelihood
 from calibrate.parallel import Workers
+from calibrate.process import derived_seed
 from calibrate.report import pair_figure
-from calibrate.report.posterior import posterior_remarks
+from calibrate.report.text.posterior import posterior_remarks
 from calibrate.study import load_study, make_plans
-from calibrate.study.fitted import tuned_likelihood
 
 N, LEVELS = 12, np.array([0.025, 0.25, 0.5, 0.75, 0.975])
 CHANGES = np.random.default_rng(3).normal(0.5, 1, N)
@@ -78,7 +77,7 @@ def test_the_posterior_of_a_random_walk(posterior):
 
 
 def test_the_seed_alone_decides_the_draws(walk, monkeypatch):
-    monkeypatch.setattr(sampler, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(Likelihood, "_work", 1.0)  # so that the work is shared
     one, many, other = (
         calibrate.sample(walk, steps=12, **options).draws["draw"]
         for options in ({"jobs": 1}, {"jobs": 3}, {"jobs": 1, "seed": 5})
@@ -91,15 +90,19 @@ def with_stand_in(results, log_likelihood, steps=5000):
     """Samples a function of the point, the particles and a generator of their noise."""
 
     class StandIn(Likelihood):
-        def losses_at(self, point, blocks=0):
-            random = np.random.default_rng(derived_seed(self.seed, self.purpose))
-            return [-log_likelihood(*point.values(), self.resolution.particles, random)]
+        def losses(self, vectors, workers, draws):
+            seeds = [derived_seed(self.seed, f"{self.purpose} {each}") for each in draws]
+            particles, points = self.resolution.particles, vectors[:, self.space.searched]
+            return -np.array(
+                [
+                    [log_likelihood(*point, particles, np.random.default_rng(seed))]
+                    for point, seed in zip(points, seeds, strict=True)
+                ]
+            )
 
-    real = tuned_likelihood(results, "ml")
-    settings = replace(real.resolution, name="particle", particles=100)
-    stand_in = StandIn(
-        space=real.space, series=real.series, units=real.units, resolution=settings, seed=0
-    )
+    real = results.likelihood("ml")
+    sampled = real.at(replace(real.resolution, name="particle", particles=100))
+    stand_in = StandIn(**{each.name: getattr(sampled, each.name) for each in fields(sampled)})
     options = {"seed": 0, "steps": steps, "on_progress": lambda _: None}
     return sampler.sample_posterior(stand_in, results.calibration(), Workers(1), **options)
 
@@ -126,11 +129,11 @@ def test_a_hopelessly_noisy_likelihood_is_refused(walk):
 
 
 def test_ensembles_that_disagree_have_not_converged(walk, monkeypatch):
-    def shifted(likelihood, place, draw):
-        drift, noise = likelihood.space.at(place).values()
-        return exact(drift - likelihood.purpose.endswith("3"), noise)
+    def shifted(likelihood, places, *_):
+        shift = likelihood.purpose.endswith("3")
+        return np.array([exact(a - shift, b) for a, b in likelihood.space.searched_values(places)])
 
-    monkeypatch.setattr(sampler, "_log_likelihood", shifted)
+    monkeypatch.setattr(sampler, "_log_likelihoods", shifted)
     monkeypatch.setattr(sampler, "_MOST_STORED", 60)
     found = calibrate.sample(walk, steps=200)
     assert not found.converged and found.table.loc["A[0,1]", "r_hat"] > 1.2
@@ -184,7 +187,10 @@ BEGUN = {"initial": lambda p, now: (Normal(p.b, 1),)}
         (LATER | {"months": [1, 2, 3, 7], "standardize": True}, {}),
         (LATER | {"validation": ["2006-01-01", "2006-12-31"], "delay": 2}, BEGUN),
         (LATER | {"validation": ["2000-06-01", "2001-03-31"]}, BEGUN),
-        (LATER | {"series": "site", "months": [4, 5, 6], "standardize": True}, BEGUN),
+        (
+            LATER | {"series": "site", "months": [4, 5, 6], "standardize": True, "origin": "first"},
+            BEGUN,
+        ),
     ],
 )
 def test_the_likelihood_is_the_one_that_was_tuned(tune, data, model):
@@ -195,11 +201,11 @@ def test_the_likelihood_is_the_one_that_was_tuned(tune, data, model):
         table = pd.concat([table.assign(site="a"), (table[29:] / 2).assign(site="b")])
     tables = study(forced(**model), data | {"columns": ["y"], "inputs": ["u"]}, trials=12)
     results = Results.open(tune(tables, table).folder)
-    fit, searched = results.calibration(), make_plans(load_study(tables), table)[0].strategies[0]
-    points = [fit.parameters, {"k": 0.9, "b": -0.7}]
-    found = tuned_likelihood(results, "ml").losses(points, Workers(1))
+    fit, (problem,) = results.calibration(), make_plans(load_study(tables), table)[0].problems
+    points = np.array([fit.vector, [0.9, -0.7]])
+    found = results.likelihood("ml").losses(points, Workers(1))
     assert found[0] == pytest.approx(-fit.score.search, abs=1e-9)
-    original = replace(searched.aim.objective, resolution=fit.filter)
+    original = problem.objective.at(fit.filter)
     assert found == pytest.approx(original.losses(points, Workers(1)), abs=1e-9)
 
 

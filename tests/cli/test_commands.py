@@ -10,8 +10,8 @@ import pytest
 import xarray as xr
 
 import calibrate
-from calibrate.data import read_record
 from calibrate.forecast import hindcast
+from calibrate.io.records import read_record
 
 
 def strict(text):
@@ -41,7 +41,7 @@ def test_a_new_project_checks_tunes_and_reports(command, tmp_path):
     assert code == 0
     assert "my-score" in out
     assert "synthetic" in out
-    assert "searching" in err
+    assert "exploring" in err
     assert {"best.json", "skill.csv", "report.html"} <= {
         path.name for path in (tmp_path / "runs/study").iterdir()
     }
@@ -85,7 +85,7 @@ def test_two_runs_are_compared_on_common_starts(command, project, tune, small_st
 
 def test_export_prints_strict_json(command, project):
     content = strict(command("export", project / "run", "--strategy", "[ahead]")[1])
-    assert (content["format"], content["model"], content["lookahead"]) == (2, "linear4d", True)
+    assert (content["format"], content["model"], content["lookahead"]) == (3, "linear4d", True)
     assert {"name", "leads", "search", "confirmed"} <= set(content["score"])
     assert len(content["start"]["basis"][0][0]) == 50
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import special
 
-from calibrate.compiler import Program, apply, backwards
-from calibrate.compiler.derivative import RULES
+from calibrate.compiler import Program, apply
+from calibrate.compiler.derivative import RULES, backwards
 from calibrate.compiler.expression import OPERATIONS
 from calibrate.compiler.tape import pullback
-from calibrate.ensemble.linear import gathered, product
 from calibrate.measures import log_score
+from calibrate.process.linear import gathered, product
 
 RANDOM = np.random.default_rng(0)
 
@@ -24,9 +24,8 @@ def differences(function, values):
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_each_operation_of_a_program(operation):
     values = np.array([0.3, 0.8, -0.4][: len(RULES[operation])]) + (operation == "arccosh")
-    gradient = Program.trace(
-        lambda x: backwards(lambda y: [apply(operation, *y)], [2.0], x)[0], len(values)
-    )
+    program = Program.trace(lambda x: [apply(operation, *x)], len(values))
+    gradient = Program.trace(lambda x: backwards(program, [2.0], [x], [0])[0], len(values))
     exact = 2 * differences(lambda x: apply(operation, *x), values)
     np.testing.assert_allclose(gradient(values).astype(float), exact, rtol=1e-7, atol=1e-9)
 
@@ -35,7 +34,7 @@ def test_a_branch_that_is_not_taken_spoils_no_gradient():
     def guarded(x):
         return [apply("where", x[0] > 0, x[1] * np.log(x[0]), x[0] * x[1])]
 
-    gradient = Program.trace(lambda x: backwards(guarded, [1.0], x)[0], 2)
+    gradient = Program.trace(lambda x: backwards(Program.trace(guarded, 2), [1.0], [x], [0])[0], 2)
     assert gradient([-2.0, 3.0]).tolist() == [3, -2]
     _, pull = pullback(lambda x: [np.where(x > 0, x * np.log(x), 2 * x)], np.array([1.0]))
     assert pull(np.ones(1))[0] == 1

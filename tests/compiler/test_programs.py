@@ -3,7 +3,7 @@ import pytest
 
 from calibrate.compiler import Program, apply, linalg
 from calibrate.compiler.expression import OPERATIONS
-from calibrate.compiler.native import compiled, evaluate, load, store, traced
+from calibrate.compiler.loop import NOTHING, tabulate
 
 A = np.array([0.3, -0.7, 0.0, 0.9, 2.0, -3.0, np.nan, 0.5])
 B = np.array([0.3, 0.4, 1.0, -0.2, 0.5, 2.0, 1.0, 0.0])
@@ -14,24 +14,13 @@ def every_operation(x):
     return [apply(name, *(x[0], x[1], 7.0)[:arity]) for name, arity in arities.items()]
 
 
-@compiled
-def kernel_of_every_operation():
-    program = traced(every_operation, 2)
-
-    def kernel(inputs, outputs):
-        store(outputs, evaluate(program, (load(inputs, 2),)))
-
-    return kernel
-
-
-def test_machine_code_agrees_with_numpy_on_scalars_and_lanes():
-    expected, kernel = np.array(every_operation((A, B))), kernel_of_every_operation()
-    lanes = np.empty(expected.shape, np.float32)
-    kernel(np.array([A, B], np.float32), lanes)
+def test_machine_code_agrees_with_numpy_on_scalars_and_lanes(on_lanes):
+    expected = np.array(every_operation((A, B)))
+    (lanes,) = on_lanes(every_operation, np.array([[A, B]], np.float32))
     np.testing.assert_allclose(lanes, expected, rtol=1e-5)
-    for inputs, wanted in zip(np.column_stack([A, B]), expected.T, strict=True):
-        kernel(inputs, scalars := np.empty(len(wanted)))
-        np.testing.assert_allclose(scalars, wanted, rtol=1e-13)
+    program = Program.trace(lambda _, row: every_operation(row), 0, 2)
+    (scalars,) = tabulate(program, NOTHING, np.column_stack([A, B]))
+    np.testing.assert_allclose(scalars, expected.T, rtol=1e-13)
 
 
 @pytest.mark.parametrize(

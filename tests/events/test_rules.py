@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import norm
 
 from calibrate import InputError
-from calibrate.data import Clock, Record
-from calibrate.data.forecasts import Forecasts
+from calibrate.record import Clock, Record
+from calibrate.record.forecasts import Forecasts
 from calibrate.verification.events.climatology import fit_events
 from calibrate.verification.events.counting import tallies
 from calibrate.verification.events.wording import named, parse_events

@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 import calibrate
 from calibrate import InputError, report
-from calibrate.report.event_tables import all_event_skills_table, event_skill_table
+from calibrate.report.text.event_tables import all_event_skills_table, event_skill_table
 from calibrate.verification import rank_histogram, reliability
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -3,30 +3,36 @@ import pytest
 from scipy.linalg import expm
 
 from calibrate import Model
-from calibrate.data import Clock, Record
-from calibrate.ensemble import Dynamics
-from calibrate.filters import choose_filter, run_filter
-from calibrate.filters.innovations import expectations
+from calibrate.filters import Series, Starts, choose_filter
 from calibrate.forecast import free_run as run_freely
 from calibrate.model import ParameterSpace
+from calibrate.process import Process
+from calibrate.record import Clock, Record
 from calibrate.study import load_model
 
 DT = 1 / 30
 
 
+def stepped(equations, parameters):
+    process = Process(equations, DT)
+    timeline = process.timeline(Clock())
+    return process.following(timeline, equations.vector(parameters)), timeline
+
+
 def free_run(equations, parameters, period, seed):
-    return run_freely(Dynamics(equations, Clock(), DT), equations.vector(parameters), period, seed)
+    return run_freely(*stepped(equations, parameters), equations.vector(parameters), period, seed)
 
 
-def filter_on(equations, parameters, observed):
-    dynamics, series = Dynamics(equations, Clock(), DT), Record(observed, equations.observed)
+def chosen(equations, parameters):
     space = ParameterSpace(equations.parameters, {}, parameters)
-    settings = choose_filter(dynamics, space, likelihood=False)
-    return run_filter(dynamics, space.middle, series, settings)
+    return choose_filter(*stepped(equations, parameters), space, likelihood=False)
 
 
 def states_at(equations, parameters, observed, steps):
-    return filter_on(equations, parameters, observed).states(np.asarray(steps))
+    process, timeline = stepped(equations, parameters)
+    series = Series(timeline, Record(observed, equations.observed))
+    starts = Starts(process, chosen(equations, parameters), series, np.asarray(steps))
+    return starts.states(equations.vector(parameters), 0)
 
 
 def exact_kalman(matrix, noise, observed):
@@ -86,7 +92,7 @@ def test_both_filters_handle_correlated_noise_and_feedback(bend, name, tolerance
         drift=lambda x, p, season: matrix @ x - bend * x**3,
         diffusion=lambda x, p, season: noise,
     ).equations()
-    assert filter_on(equations, {}, np.zeros((2, 1))).settings.name == name
+    assert chosen(equations, {}).name == name
     assert_is_the_kalman_filter(equations, {}, matrix, noise, tolerance)
 
 
@@ -102,12 +108,12 @@ def test_twin_experiment_has_no_bias_and_honest_intervals(truth, name):
 
 
 @pytest.mark.parametrize("name", ["nonlinear4d", "double_well"])
-def test_innovations_are_white_and_as_large_as_they_say(truth, name):
+def test_innovations_are_white_and_as_large_as_they_say(run_filter, truth, name):
     wells = {"relaxation": 5, "depth": 1.5, "sigma_u": 0.5, "sigma_regime": 1}
     equations, p = load_model(name).equations, truth.get(name, wells)
     observed = free_run(equations, p, range(8_000), 3)[:, : len(equations.observed)]
-    source = filter_on(equations, p, observed)
-    expected = expectations(source, source.estimates("pairs"))
+    record = Record(observed, equations.observed)
+    expected = run_filter(equations, p, record, chosen(equations, p), "pairs", DT).expected
     standard = ((observed - expected.mean) / expected.deviation)[1:, 0]
     assert standard.std() == pytest.approx(1, abs=0.03)
     assert abs(np.corrcoef(standard[1:], standard[:-1])[0, 1]) < 0.03

@@ -6,11 +6,9 @@ from scipy.linalg import block_diag, expm, solve_continuous_lyapunov
 from scipy.stats import multivariate_normal
 
 from calibrate import Model, Normal
-from calibrate.data import Clock, Record
-from calibrate.ensemble import Dynamics
-from calibrate.filters import FilterSettings, run_filter
-from calibrate.filters.innovations import expectations
+from calibrate.filters import FilterSettings
 from calibrate.filters.smoothing import smoothed
+from calibrate.record import Clock, Record
 
 MATRIX = np.array([[-0.2, -0.1, 0.2], [0.1, -0.1, 0], [0, -0.05, -0.15]])
 FORCING = np.array([0.1, 0, -0.2])
@@ -88,7 +86,7 @@ def case(equations, kind):
     if kind != "whole":
         joint.values[[8, 9, 10, 25]] = np.nan
         joint.values[[5, 17, 18, 26], 0] = joint.values[[6, 19, 30, 31], 1] = np.nan
-    return joint, Dynamics.of(equations, clock), Record(joint.values, ("a", "b"), 0, clock)
+    return joint, Record(joint.values, ("a", "b"), 0, clock)
 
 
 # The filter, the model, and the errors allowed in the log-likelihood and in deviations of a state.
@@ -102,19 +100,19 @@ FILTERS = {
 
 @pytest.mark.parametrize("kind", ["whole", "gaps", "uneven"])
 @pytest.mark.parametrize("name", FILTERS)
-def test_likelihood_states_and_expectations_are_exact(name, kind):
+def test_likelihood_states_and_expectations_are_exact(run_filter, name, kind):
     settings, equations, nats, deviations = FILTERS[name]
-    joint, dynamics, record = case(equations, kind)
-    source, d = run_filter(dynamics, np.empty(0), record, settings), len(equations.observed)
-    found = source.estimates("pairs")
+    joint, record = case(equations, kind)
+    found, d = run_filter(equations, {}, record, settings, "pairs"), len(equations.observed)
 
     places, values = joint.known(ROWS)
     exact = joint.log_density(places, values) - joint.log_density(places[:d], values[:d])
     assert found.log_densities.sum() == pytest.approx(exact, abs=nats)
-    assert source.estimates("likelihood").log_densities.sum() == pytest.approx(exact, abs=nats)
+    alone = run_filter(equations, {}, record, settings, "likelihood")
+    assert alone.log_densities.sum() == pytest.approx(exact, abs=nats)
 
     later_mean, later_covariance = smoothed(found)
-    expected = expectations(source, found)
+    expected = found.expected
     for row in range(1, ROWS):
         state, columns = 3 * row + np.arange(3), joint.first + 2 * row + np.arange(2)
         pairs = [
@@ -128,10 +126,12 @@ def test_likelihood_states_and_expectations_are_exact(name, kind):
 
 
 @pytest.mark.parametrize("kind", ["whole", "gaps"])
-def test_the_conditional_gaussian_filter_agrees_once_it_has_forgotten_its_beginning(kind):
-    joint, dynamics, record = case(EXACT, kind)
+def test_the_conditional_gaussian_filter_agrees_once_it_has_forgotten_its_beginning(
+    run_filter, kind
+):
+    joint, record = case(EXACT, kind)
     settings = FilterSettings("conditional_gaussian")
-    found = run_filter(dynamics, np.empty(0), record, settings).estimates("pairs")
+    found = run_filter(EXACT, {}, record, settings, "pairs")
     exact = joint.log_density(*joint.known(ROWS)) - joint.log_density(*joint.known(15))
     assert found.log_densities[15:].sum() == pytest.approx(exact, abs=0.05)
     later_mean, later_covariance = smoothed(found)
@@ -144,7 +144,7 @@ def test_the_conditional_gaussian_filter_agrees_once_it_has_forgotten_its_beginn
 
 
 @pytest.mark.peer
-def test_diffuse_variables_are_those_of_statsmodels():
+def test_diffuse_variables_are_those_of_statsmodels(run_filter):
     mlemodel = pytest.importorskip("statsmodels.tsa.statespace.mlemodel")
     equations = Model(
         hidden=("level", "slope"),
@@ -163,7 +163,7 @@ def test_diffuse_variables_are_those_of_statsmodels():
 
     clock, settings = Clock("number"), FilterSettings("kalman", diffuse=("level", "slope"))
     record = Record(values[:, None], ("y",), 0, clock)
-    found = run_filter(Dynamics.of(equations, clock), [], record, settings).estimates("pairs")
+    found = run_filter(equations, {}, record, settings, "pairs")
     assert found.scored[:4, 0].tolist() == [False, False, False, True]
     np.testing.assert_allclose(found.log_densities[3:], truth.llf_obs[3:], atol=1e-9)
     np.testing.assert_allclose(found.mean[2:, :2], truth.filtered_state.T[2:], atol=1e-9)
@@ -173,7 +173,7 @@ def test_diffuse_variables_are_those_of_statsmodels():
 
 
 @pytest.mark.parametrize("name", ["cubature", "particle"])
-def test_other_filters_begin_a_diffuse_variable_as_the_kalman_filter_does(name):
+def test_other_filters_begin_a_diffuse_variable_as_the_kalman_filter_does(run_filter, name):
     equations = Model(
         hidden=("level",),
         measured={"y": lambda x, p, now: Normal(3 + 2 * x[0], 2)},
@@ -182,11 +182,9 @@ def test_other_filters_begin_a_diffuse_variable_as_the_kalman_filter_does(name):
         diffusion=lambda x, p, now: 1,
     ).equations()
     values = 1e4 + np.random.default_rng(0).standard_normal((30, 1)).cumsum(axis=0) * 2
-    dynamics, record = Dynamics.of(equations, Clock("number")), Record(values, ("y",), 0)
+    record = Record(values, ("y",), 0, Clock("number"))
     ours, exact = (
-        run_filter(
-            dynamics, np.empty(0), record, FilterSettings(each, particles=8192, diffuse=("level",))
-        ).estimates("states")
+        run_filter(equations, {}, record, FilterSettings(each, particles=8192, diffuse=("level",)))
         for each in (name, "kalman")
     )
     assert ours.log_densities.sum() == pytest.approx(exact.log_densities.sum(), abs=0.02)

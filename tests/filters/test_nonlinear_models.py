@@ -6,21 +6,30 @@ from scipy import stats
 from scipy.integrate import solve_ivp
 
 from calibrate import Model, Normal, Poisson
-from calibrate.data import Clock, Record
-from calibrate.ensemble import Dynamics
-from calibrate.filters import FilterSettings, choose_filter, run_filter
+from calibrate.filters import FilterSettings, choose_filter
 from calibrate.forecast import free_run
 from calibrate.model import ParameterSpace
+from calibrate.process import Process
+from calibrate.record import Clock, Record
 from calibrate.study import load_model
 
 TIMES = np.array([0, 0.5, 2, 2.25, 4, 5, 7.5, 8, 9, 12])
 
 
-def estimates(equations, parameters, values, settings, times=None):
-    clock = Clock("number", times=times)
-    record = Record(np.reshape(values, (len(values), -1)), equations.columns, 0, clock)
-    dynamics = Dynamics.of(equations, clock).along(record)
-    return run_filter(dynamics, equations.vector(parameters), record, settings).estimates("states")
+@pytest.fixture
+def estimates(run_filter):
+    def run(equations, parameters, values, settings, times=None):
+        clock = Clock("number", times=times)
+        record = Record(np.reshape(values, (len(values), -1)), equations.columns, 0, clock)
+        return run_filter(equations, parameters, record, settings)
+
+    return run
+
+
+def path_of(equations, parameters, clock, steps, seed):
+    process = Process.on(equations, clock)
+    vector = equations.vector(parameters)
+    return free_run(process, process.timeline(clock), vector, range(steps), seed)
 
 
 @pytest.mark.parametrize(
@@ -39,11 +48,11 @@ def estimates(equations, parameters, values, settings, times=None):
 def test_the_filter_follows_from_the_arithmetic(model, chosen):
     loaded = load_model(model)
     space = ParameterSpace(loaded.equations.parameters, loaded.declared.parameters)
-    dynamics = Dynamics.of(loaded.equations, Clock())
-    assert choose_filter(dynamics, space, likelihood=True).name == chosen
+    process = Process.on(loaded.equations, Clock())
+    assert choose_filter(process, process.timeline(Clock()), space, likelihood=True).name == chosen
 
 
-def test_an_ode_follows_scipys_path_at_uneven_times():
+def test_an_ode_follows_scipys_path_at_uneven_times(estimates):
     counts = np.array([1, 2, 9, np.nan, 80, 170, 230, 200, 140, 40])
     path = solve_ivp(
         lambda t, x: (-1.7 * x[0] * x[1] / 763, (1.7 * x[0] / 763 - 0.5) * x[1]),
@@ -61,7 +70,7 @@ def test_an_ode_follows_scipys_path_at_uneven_times():
     np.testing.assert_allclose(found.log_densities, exact, atol=1e-4)
 
 
-def test_bridges_give_the_exact_density_of_cir_across_gaps():
+def test_bridges_give_the_exact_density_of_cir_across_gaps(estimates):
     k, theta, sigma = 0.5, 4, 0.7
     rates = np.array([3, 3.6, 1.9, 2.1, np.nan, 5.5, 4.1, 4.9, 3.2, 2.5])
     known, times = rates[np.isfinite(rates)], TIMES[np.isfinite(rates)]
@@ -76,10 +85,9 @@ def test_bridges_give_the_exact_density_of_cir_across_gaps():
     np.testing.assert_allclose(found.log_densities[np.isfinite(rates)][1:], exact, atol=0.03)
 
 
-def test_volatility_matches_a_grid_filter_also_after_a_crash(volatility_on_a_grid):
+def test_volatility_matches_a_grid_filter_also_after_a_crash(estimates, volatility_on_a_grid):
     equations, p = load_model("stochastic_volatility").equations, {"mu": 0, "k": 0.02, "eta": 0.2}
-    dynamics = Dynamics.of(equations, Clock("number"))
-    returns = np.diff(free_run(dynamics, equations.vector(p), range(300), 1)[:, 0])
+    returns = np.diff(path_of(equations, p, Clock("number"), 300, 1)[:, 0])
     returns[200] = 6 * returns[180:200].std()
     densities, means = volatility_on_a_grid(returns, **p)
     settings = FilterSettings("particle", particles=8192, substeps=1, diffuse=("y",))
@@ -88,7 +96,7 @@ def test_volatility_matches_a_grid_filter_also_after_a_crash(volatility_on_a_gri
     np.testing.assert_allclose(found.mean[1:, 1], means, atol=0.05)
 
 
-def test_accumulated_counts_of_an_input_are_poisson():
+def test_accumulated_counts_of_an_input_are_poisson(estimates):
     equations = Model(
         hidden=("cases",),
         measured={"reports": lambda x, p, now: Poisson(x[0])},
@@ -129,7 +137,7 @@ def plain_cubature(drift, noise, view, tau, mean, covariance, values, times, sub
     return total, mean
 
 
-def test_the_cubature_filter_is_the_plain_one_on_a_pendulum():
+def test_the_cubature_filter_is_the_plain_one_on_a_pendulum(estimates):
     def drift(x, *_):
         return x[1], -0.5 * np.sin(x[0]) - 0.1 * x[1]
 
@@ -151,13 +159,12 @@ def test_the_cubature_filter_is_the_plain_one_on_a_pendulum():
     np.testing.assert_allclose(found.mean[-1], mean, atol=0.005)
 
 
-def test_the_conditional_gaussian_likelihood_is_that_of_many_particles(truth):
+def test_the_conditional_gaussian_likelihood_is_that_of_many_particles(run_filter, truth):
     equations, p = load_model("nonlinear4d").equations, truth["nonlinear4d"]
-    dynamics, vector = Dynamics.of(equations, Clock()), equations.vector(p)
-    values = free_run(dynamics, vector, range(400), 4)[:, :2]
+    values = path_of(equations, p, Clock(), 400, 4)[:, :2]
     values[[200, 201, 300]], values[250, 0] = np.nan, np.nan
     ours, particles = (
-        run_filter(dynamics, vector, Record(values, ("a", "b")), settings).estimates("likelihood")
+        run_filter(equations, p, Record(values, ("a", "b")), settings, "likelihood")
         for settings in (
             FilterSettings("conditional_gaussian"),
             FilterSettings("particle", substeps=4, particles=4096),

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from calibrate import InputError
-from calibrate.data import Record, read_record
 from calibrate.filters import Spectrum, StartMethod
 from calibrate.filters.ssa import smooth_causally
+from calibrate.io.records import read_record
+from calibrate.record import Record
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from calibrate.forecast.spread import PastErrors
 # The mean is that of the process behind `frame`, and the noise is far too weak.
 OVERCONFIDENT = {"parameters": {"d_u": 1, "a": 4, "sigma_u": 0.05}, "score": "rmse"}
 PERIODS = {"training": ["2000-01-01", "2004-12-31"], "validation": ["2005-01-01", "2007-11-30"]}
-UNITS = {"standardize": False}
+UNITS = {"standardize": False, "dt": 1 / 30}
 
 
 def true_variance(leads):
@@ -128,7 +128,8 @@ def test_errors_that_grow_with_the_level_are_issued_so(tune, small_study, frame)
 
 
 def test_the_plot_shows_the_issued_spread(results, frame):
-    from calibrate.forecast import Outlook, record_for
+    from calibrate.forecast import Outlook
+    from calibrate.io.as_tuned import record_for
     from calibrate.report import forecast_figure
 
     calibration = results.calibration()

@@ -32,13 +32,20 @@ def test_the_run_folder_opens(sample, command):
     assert len(results.folds) == 1
 
 
-def test_the_run_extends_and_keeps_its_trials(sample):
-    before = calibrate.Results.open(sample / "run").strategies
+def test_an_unfinished_search_goes_on_from_its_best_trial(sample):
+    before, stored = calibrate.Results.open(sample / "run").strategies, trials_in(sample)
     after = calibrate.tune(
         sample / "study.toml", out=sample / "run", trials=24, report=False
     ).strategies
     for name, tuned in before.items():
-        assert after[name].stages[0].scores[:12] == tuned.stages[0].scores
+        best = pytest.approx(tuned.calibration.score.search, rel=1e-3)
+        assert best in after[name].stages[0].scores
+        assert after[name].calibration.dt == tuned.calibration.dt
+    assert trials_in(sample).startswith(stored)
+
+
+def trials_in(sample):
+    return (sample / "run" / "trials.journal").read_text()
 
 
 def test_the_export_forecasts_as_it_did(sample, command):
@@ -113,3 +120,30 @@ def test_format_2_keeps_its_guidance_and_events(command):
     assert command("forecast", *words, "--leads", 5, "-o", "new.csv")[0] == 0
     new, stored = pd.read_csv("new.csv"), pd.read_csv(sample / "guided-forecast.csv")
     pd.testing.assert_frame_equal(new[list(stored)], stored, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+def test_a_likelihood_fit_keeps_its_search_and_its_draws(number, tmp_path, command):
+    sample = shutil.copytree(
+        Path(__file__).with_name(str(number)) / "likelihood", tmp_path / "copy"
+    )
+    given = (
+        sample / "export.json",
+        "--data",
+        sample / "synthetic.csv",
+        "--leads",
+        5,
+        "-o",
+        "new.csv",
+    )
+    for name, words in ("forecast", ()), ("with-draws", ("--draws", sample / "draws.nc")):
+        assert command("forecast", *given, *words)[0] == 0
+        new, stored = pd.read_csv("new.csv"), pd.read_csv(sample / f"{name}.csv")
+        for column in "x", "spread_x":
+            assert new[column].to_numpy() == pytest.approx(stored[column], rel=1e-6)
+
+    stored, before = trials_in(sample), calibrate.Calibration.load(sample / "export.json")
+    after = calibrate.tune(sample / "study.toml", out=sample / "run", report=False).calibration()
+    assert (after.parameters, trials_in(sample)) == (before.parameters, stored)
+    assert after.draws
+    calibrate.predict(after, sample / "synthetic.csv", draws=sample / "draws.nc")

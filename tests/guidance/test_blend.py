@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from calibrate.data import Guidance, Record
+from calibrate.record import Guidance, Record
 from calibrate.verification.blend import blend
 
 STARTS, LEADS = np.arange(200, 9000, 4), np.arange(1, 9)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from calibrate import InputError, Model, Normal, Parameter
-from calibrate.data import Clock, Guidance, Record, Scaling
-from calibrate.ensemble import Dynamics, Resolution
 from calibrate.filters import FilterSettings
 from calibrate.forecast import Forecaster
-from calibrate.forecast.guidance import check_guidance
+from calibrate.forecast.requirements import check_guidance
+from calibrate.process import Process, Resolution
+from calibrate.record import Clock, Guidance, Record, Scaling
 
 MEAN = np.array([[[10.0], [12], [18]], [[20], [np.nan], [17]], [[30], [35], [np.nan]]])
 RUNS = Guidance("runs", ("x",), np.array([100, 103, 110]), np.array([1, 2, 4]), MEAN, MEAN / 10)
@@ -49,8 +49,9 @@ def following(**more):
 def forecast(equations, scheme, scaling=None, dt=None, filter="none"):
     scaling = scaling or Scaling.identity(1)
     scaled = scaling.applied_to(RECORD)
-    dynamics = Dynamics.of(equations, RECORD.clock, dt).along(scaled)
-    forecaster = Forecaster(dynamics, scaled, FilterSettings(filter), scaling, delay=2)
+    process = Process.on(equations, RECORD.clock, dt)
+    settings = FilterSettings(filter)
+    forecaster = Forecaster(process, process.along(scaled), scaled, settings, scaling, delay=2)
     assert np.flatnonzero(forecaster.can_start(RECORD.steps)).tolist() == [100, 103, 110]
     resolution = Resolution(scheme, 2, 4096)
     starts, leads = np.array([100, 103]), np.array([1, 3, 6])

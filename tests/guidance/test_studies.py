@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 import calibrate
 from calibrate import InputError, Results, report
-from calibrate.forecast import record_for, with_tested_spread
+from calibrate.forecast import with_tested_spread
+from calibrate.io.as_tuned import record_for
 from calibrate.parallel import Workers
 from calibrate.study import load_study, make_plans
+from calibrate.study.fingerprint import fingerprint
 from calibrate.verification.blend import blend
 
 
@@ -74,12 +76,14 @@ def test_what_is_not_known_at_a_start_changes_nothing(guided, river, run, seed):
 @pytest.mark.parametrize("ensemble", [{}, {"members": 16}])
 def test_the_gradient_agrees_with_differences(river, river_study, ensemble):
     (plan,) = make_plans(load_study(river_study(ensemble=ensemble)), river.record, river.runs)
-    objective, point = plan.strategies[0].aim.objective, {"k": 0.2, "trust": 0.7, "revise": 0.1}
-    point["sigma"], workers = 0.4, Workers(1)
-    slopes = objective.gradients([point], workers)[1].ravel()
-    for slope, (name, value) in zip(slopes, point.items(), strict=True):
-        low, high = objective.losses([point | {name: value + e} for e in (-1e-3, 1e-3)], workers)
-        assert slope == pytest.approx((high - low) / 2e-3, rel=5e-3)
+    objective, point, workers = (
+        plan.problems[0].objective,
+        np.array([0.2, 0.7, 0.1, 0.4]),
+        Workers(1),
+    )
+    low, high = (objective.losses(point + h * np.eye(4), workers)[:, 0] for h in (-1e-3, 1e-3))
+    slopes = objective.gradients(point[None], workers)[1].ravel()
+    assert slopes == pytest.approx((high - low) / 2e-3, rel=5e-3)
 
 
 def test_a_run_folder_keeps_the_runs(guided):
@@ -96,7 +100,8 @@ def test_later_runs_resume_a_study_but_other_training_runs_do_not(guided, river,
         make_plans(load_study(river_study()), river.record, runs)[0]
         for runs in (river.runs, river.runs[river.runs["start"] < "2007"])
     ]
-    assert plans[0].strategies[0].fingerprint == plans[1].strategies[0].fingerprint
+    one, other = (fingerprint(e.problems[0], load_study(river_study()).settings) for e in plans)
+    assert one == other
 
 
 def test_a_comparison_with_an_unguided_run_keeps_the_guidance(guided, river, river_study, tune):
@@ -228,10 +233,11 @@ def test_the_commands(guided, river, command):
     river.runs.to_csv("runs.csv", index=False)
     guided.calibration().save("steered.json")
     given = "steered.json", "--data", "flow.csv", "--guidance", "runs.csv"
-    code, printed, _ = command("forecast", *given, "--plot", "today.png", "-o", "today.csv")
+    code, printed, _ = command("forecast", *given, "--plot", "today.png")
     assert code == 0 and "Forecast from 2007-06-27" in printed
     (cases,) = (each for each in guided.cases if each.name == "steered")
     validated = cases.select(starts=[cases.clock.step("2007-06-27")]).mean[0, :, 0]
+    assert command("forecast", *given, "--known-parameters", "-o", "today.csv")[0] == 0
     assert pd.read_csv("today.csv")["flow"][:16].to_numpy() == pytest.approx(validated, abs=0.05)
     assert command("forecast", *given, "-o", "runs.csv")[0] == 2
     assert command("filter", *given)[0] == command("simulate", given[0], "--steps", 50)[0] == 0

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calibrate import measures
-from calibrate.data import ReadOptions, read_record
+from calibrate.io.records import read_record
 from calibrate.measures import Information, information
+from calibrate.record import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from calibrate import InputError, Model, Parameter
-from calibrate.study.settings import ParameterSettings
-from calibrate.study.space import space_of
+from calibrate.fitting.settings import ParameterSettings
+from calibrate.fitting.space import space_of
 
 MODEL = Model(
     observed=("a", "b"),

@@ -110,7 +110,7 @@ def test_ensembles_agree_with_the_closed_form(tune, small_study, frame, truth):
         for model, p in (("linear2d", linear), ("nonlinear4d", switched_off))
     )
     assert (exact.attrs["method"], sampled.attrs["method"]) == ("closed form", "ensembles")
-    formula = -np.log1p(-np.exp(-2 * linear["d_u"] * exact.index / 30))
+    formula = -np.log1p(-np.exp(-2 * linear["d_u"] * exact.index * 12 / 365.2425))
     np.testing.assert_allclose(exact["mutual_information"], formula)
     shown = [
         "predictive_information",

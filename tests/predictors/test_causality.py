@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import calibrate
-from calibrate.data import sources
 from calibrate.parallel import Workers
+from calibrate.record import sources
 from calibrate.study import load_study, make_plans
 from calibrate.study.validation import baseline_cases, validate
 
@@ -59,12 +59,12 @@ def forecasts(world, tmp_path_factory):
         main = world.save(folder, **changed)
         # The period goes on beyond the start, so that nothing is safe for being cut off.
         study["data"]["validation"] = [str((start + k * DAY).date()) for k in (0, 9)]
-        split = make_plans(load_study(study), None, runs, vetted=False)[0].split
+        (plan,) = make_plans(load_study(study), None, runs, vetted=False)
         found = {
             each.name: np.append(
                 each.mean[0], () if each.covariance is None else each.covariance[0]
             )
-            for each in [*validate(calibration, split, Workers(1)), *baseline_cases(split, runs)]
+            for each in [*validate(calibration, plan, Workers(1)), *baseline_cases(plan)]
         }
         files = [folder / each["path"] for each in SOURCES]
         issued = calibrate.predict(calibration, main, date=start.date(), leads=4, sources=files)

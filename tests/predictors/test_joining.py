@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from calibrate import InputError
-from calibrate.data import ReadOptions, Record, as_record, holds_future
+from calibrate.io.records import as_record, holds_future
+from calibrate.record import ReadOptions, Record
 from calibrate.study import load_study, make_plans
 
 DAILY = {"path": "daily.csv", "columns": ["driver"]}

@@ -7,7 +7,8 @@ from scipy.stats import norm
 
 import calibrate
 from calibrate import InputError
-from calibrate.data import ReadOptions, as_record
+from calibrate.io.records import as_record
+from calibrate.record import ReadOptions
 from calibrate.verification import baselines, explain
 
 DAILY = {"path": "daily.csv", "columns": ["driver"]}

@@ -13,7 +13,7 @@ from calibrate import InputError, predict, report
 from calibrate.forecast import Outlook, simulate
 from calibrate.measures import mjo_phase
 from calibrate.report.figures.climate import autocorrelation, spectrum
-from calibrate.report.tables import phases_table
+from calibrate.report.text.tables import phases_table
 from calibrate.verification import rank_histogram
 
 PLAIN, AHEAD = "<script>", "_$x^{$"

@@ -13,9 +13,9 @@ from scipy.stats import multivariate_normal, norm
 
 import calibrate
 from calibrate import InputError, Model, Normal, Parameter, report
-from calibrate.data import Clock
+from calibrate.filters.residuals import Residuals
+from calibrate.record import Clock
 from calibrate.report.figures.canvas import Canvas
-from calibrate.verification.residuals import Residuals
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -99,7 +99,7 @@ def test_fits_are_ranked_on_the_rows_that_all_of_them_score(diffuse, anchored, f
     text = command("compare", anchored.folder, diffuse.folder)[1]
     for part in f"{own:.2f}", f"{found['anchored']:.2f}", "Kalman filter", "Rates are per year":
         assert part in text
-    assert "leaves out the first row" in text and "no forecast skill is claimed" in text
+    assert "leaves out 1 row" in text and "no forecast skill is claimed" in text
     assert "horizon" not in text and "Confirmed scores" not in text
 
 

@@ -210,7 +210,7 @@ def test_figures_and_tables_show_in_a_fresh_jupyter_kernel(results, tmp_path, mo
             f"(r := calibrate.Results.open({str(results.folder)!r}))",
             "r.calibration('<script>')",
         ):
-            assert "<table>" in shown(cell)[0]["text/html"]
+            assert "<table" in shown(cell)[0]["text/html"]
         for cell in (
             "report.skill_figure(r, forecasts=['<script>'], subset='strong', size=(6, 3))",
             "report.forecast_figure(calibrate.predict(r.calibration('<script>'), r.record))",

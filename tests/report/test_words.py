@@ -12,11 +12,11 @@ import calibrate
 from calibrate import report
 from calibrate.forecast import Interval
 from calibrate.model import Range
-from calibrate.report.comparison import baselines_table, pairs_table
-from calibrate.report.estimates import table_of
-from calibrate.report.glossary import Glossary
-from calibrate.report.reasons import why_recommended
-from calibrate.report.trust import coverages, on_spread
+from calibrate.report.text.comparison import baselines_table, pairs_table
+from calibrate.report.text.estimates import table_of
+from calibrate.report.text.glossary import Glossary
+from calibrate.report.text.reasons import why_recommended
+from calibrate.report.text.trust import coverages, on_spread
 
 PLAIN, AHEAD = "<script>", "_$x^{$"
 
@@ -176,9 +176,10 @@ def test_no_standard_error_is_shown_where_the_interval_contradicts_it(results, l
     assert ("Standard error" in table_of(fit).shown_in("page").headings) == kept
 
 
-@pytest.mark.parametrize(("study", "passes"), [("nile", True), ("influenza", False)])
-def test_the_checks_of_a_fit_are_in_the_answer_and_the_methods(tune, study, passes):
-    results = tune(study, None, trials=None)
+@pytest.mark.parametrize("study", ["nile", "influenza", "Poisson"])
+def test_the_checks_of_a_fit_are_in_the_answer_and_the_methods(tune, poisson_influenza, study):
+    passes = study != "Poisson"
+    results = tune(study if passes else poisson_influenza, None)
     (name,), methods = results.strategies, report.methods_paragraph(results)
     assert (f"The residuals of {name} pass their checks." in results.summary()) == passes
     assert f"Those of strategy {name} {'passed' if passes else 'failed'}" in methods

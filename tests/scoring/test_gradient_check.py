@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from calibrate import Model, Parameter, Prediction, Score
-from calibrate.compiler.tape import NoDerivative, plain, recorded
+import calibrate
+from calibrate import InputError, Model, Parameter, Prediction, Score
+from calibrate.compiler.tape import plain, recorded
 from calibrate.measures import energy_score, ensemble_crps, information, log_score
-from calibrate.parallel import Workers
 from calibrate.score import has_exact_gradient
-from calibrate.study import load_study, make_plans
 
 
 def sample(seed, starts=200, offset=0.0, floor=-np.inf):
@@ -94,8 +93,6 @@ def test_a_search_gets_no_gradient_that_fails_the_check():
     )
     days = pd.date_range("2001-01-01", periods=80, name="date")
     record = pd.DataFrame({"a": np.random.default_rng(0).standard_normal(80)}, days)
-    strategy = {"model": model, "score": Score(through_another_name), "leads": [1]}
-    study = load_study({"data": {"lookahead": False}, "strategies": {"a": strategy}})
-    objective = make_plans(study, record)[0].strategies[0].aim.objective
-    with pytest.raises(NoDerivative):
-        objective.gradients([{"rate": 0.5}], Workers(1))
+    asked = {"score": Score(through_another_name), "leads": [1], "lookahead": False}
+    with pytest.raises(InputError, match="no exact gradient"):
+        calibrate.objective(model, record, **asked).gradient({"rate": 0.5})

@@ -5,7 +5,8 @@ import pytest
 
 from calibrate import InputError
 from calibrate.study import load_model, load_score
-from calibrate.study.fingerprint import inputs_digest, model_digest
+from calibrate.study.fingerprint import model_digest
+from calibrate.study.hashing import inputs_digest
 
 
 def test_a_models_digest_is_the_one_that_the_first_release_stored():

@@ -11,7 +11,7 @@ import pytest
 
 import calibrate
 from calibrate import InputError, Results, Score
-from calibrate.objectives import ForecastScore
+from calibrate.fitting.forecast_score import ForecastScore
 from calibrate.study.folder import RunFolder
 from calibrate.study.results_file import save_results
 
@@ -21,10 +21,10 @@ def batches(monkeypatch):
     """The size of each batch of trials that is evaluated."""
     sizes, losses = [], ForecastScore.losses
 
-    def counted(self, points, workers):
+    def counted(self, points, *more):
         if len(points) > 1:  # which is no confirmation
             sizes.append(len(points))
-        return losses(self, points, workers)
+        return losses(self, points, *more)
 
     monkeypatch.setattr(ForecastScore, "losses", counted)
     return sizes
@@ -91,7 +91,7 @@ def test_a_torn_journal_loses_only_the_torn_trial(tune, small_study, batches, ta
     journal.write_bytes(journal.read_bytes()[:-40] + tail)
     batches.clear()
     assert tune(small_study(), out=folder, trials=48).strategies == whole.strategies
-    assert batches == [12, 12]  # and the one torn trial
+    assert batches == [13]  # the torn trial, and the rest of the 36 that are spread
     assert sum("params" in json.loads(line) for line in journal.read_text().splitlines()) == 48
 
 

@@ -78,11 +78,11 @@ def test_a_study_saved_on_windows_reads_the_same(tmp_path):
 def test_starts_that_touch_a_gap_are_left_out_and_counted(small_study, frame):
     gappy = frame.copy()
     gappy.loc["2002-06-01":"2002-06-10", "RMM2"] = np.nan
-    (raw,) = plan_of(small_study(), gappy).strategies
+    (raw,) = plan_of(small_study(), gappy).problems
     # The ten days themselves, and the day before, which has no outcome at either lead.
-    assert (len(raw.aim.objective.steps), raw.aim.left_out) == (1095 - 5 - 11, 11)
-    (smooth,) = plan_of(small_study({"start": {"method": "ssa", "window": 20}}), gappy).strategies
-    assert smooth.aim.left_out == 11 + 19
+    assert (len(raw.objective.steps), raw.left_out) == (1095 - 5 - 11, 11)
+    (smooth,) = plan_of(small_study({"start": {"method": "ssa", "window": 20}}), gappy).problems
+    assert smooth.left_out == 11 + 19
     gappy.loc["2001":"2003"] = np.nan
     with pytest.raises(InputError, match="missing or constant"):
         plan_of(small_study(), gappy)
@@ -94,8 +94,8 @@ def test_a_month_as_a_periods_end_is_included_whole(small_study, frame):
 
 
 def test_months_choose_starts(small_study, frame):
-    (strategy,) = plan_of(small_study(data={"months": [2]}), frame).strategies
-    assert len(strategy.aim.objective.steps) == 3 * 28
+    (strategy,) = plan_of(small_study(data={"months": [2]}), frame).problems
+    assert len(strategy.objective.steps) == 3 * 28
 
 
 def test_a_band_passed_index_is_never_real_time(small_study, frame, tune):
@@ -193,5 +193,5 @@ def test_a_damaged_study_gives_a_sound_plan_or_a_message(path, value):
     except InputError as error:
         assert str(error).startswith("The study")
     else:
-        objective = plans[0].strategies[0].aim.objective
+        objective = plans[0].problems[0].objective
         assert np.isfinite(objective.forecaster.series.at(objective.steps)).all()

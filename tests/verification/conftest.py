@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from calibrate.data import Clock, Record
 from calibrate.forecast import Forecasts
+from calibrate.record import Clock, Record
 
 
 class Rotation:

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from calibrate.data import ReadOptions, Record, read_record
 from calibrate.errors import InputError
+from calibrate.io.records import read_record
 from calibrate.measures import horizon
+from calibrate.record import ReadOptions, Record
 from calibrate.verification import baselines, explain, match, skill_table
 
 TRAINING = range(20, 220)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from calibrate.data import Clock
 from calibrate.measures import horizon
+from calibrate.record import Clock
 from calibrate.verification import compare_forecasts, match, skill_bands, skill_table
 from calibrate.verification.bootstrap import Bootstrap, block_length
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from calibrate.data import Clock, Scaling
+from calibrate import Results
 from calibrate.errors import InputError
 from calibrate.mjo import CONVENTIONS
-from calibrate.study.results import Results
+from calibrate.record import Clock, Scaling
 from calibrate.study.results_file import save_results
 from calibrate.verification import centred, common, match, skill_table
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from calibrate.data import Clock, ReadOptions, Record, read_record
+from calibrate.io.records import read_record
+from calibrate.record import Clock, ReadOptions, Record
 from calibrate.verification.climate import Climate
 
 

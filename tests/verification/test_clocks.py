@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from calibrate import InputError, verify
-from calibrate.data import Clock, Record
 from calibrate.forecast import Forecasts
-from calibrate.forecast.formats import (
+from calibrate.io.forecasts import (
     from_dataset,
     from_frame,
     read_forecasts,
@@ -17,6 +16,7 @@ from calibrate.forecast.formats import (
     to_frame,
     write_forecasts,
 )
+from calibrate.record import Clock, Record
 from calibrate.verification import baselines
 
 RNG = np.random.default_rng(0)

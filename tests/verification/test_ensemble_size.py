@@ -47,7 +47,7 @@ def test_the_kernels_own_small_ensemble_scores_as_its_exact_moments_do(tune, sma
         drift=lambda x, *_: (-x[0] - 4 * x[1], 4 * x[0] - x[1]),
         diffusion=lambda *_: (1.37, 1.37),
     )
-    periods = {"validation": ["2004-01-01", "2007-12-01"], "standardize": False}
+    periods = {"validation": ["2004-01-01", "2007-12-01"], "standardize": False, "dt": 1 / 30}
     study = small_study({"model": model, "ensemble": {"members": 16}}, periods)
     study["strategies"]["exact"] = study["strategies"]["one"] | {"ensemble": {"scheme": "moments"}}
     skill = tune(study, frame).skill.query("subset == 'all'").groupby("forecast")

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from calibrate.data import Clock, Scaling
 from calibrate.errors import InputError
+from calibrate.record import Clock, Scaling
 from calibrate.verification import match, rank_histogram
 
 

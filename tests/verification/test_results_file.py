@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from calibrate.data import Clock, Scaling
-from calibrate.study.results import Results
+from calibrate import Results
+from calibrate.record import Clock, Scaling
 from calibrate.study.results_file import save_results
 from calibrate.verification import baselines, centred, match
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from calibrate import measures
-from calibrate.data import Clock, Scaling
 from calibrate.mjo import CONVENTIONS
+from calibrate.record import Clock, Scaling
 from calibrate.verification import baselines, match, skill
 
 skill_table = partial(skill.skill_table, conventions=CONVENTIONS)

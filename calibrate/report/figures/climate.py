@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
 from calibrate.arrays import Floats
-from calibrate.data import Record
 from calibrate.errors import InputError
-from calibrate.forecast import Calibration, default_leads, record_for, simulate
+from calibrate.forecast import Calibration, default_leads, simulate
+from calibrate.io.as_tuned import record_for
 from calibrate.predictability import assess
 from calibrate.predictability.assessment import require_climate
+from calibrate.record import Record
 from calibrate.report.choices import MOST_COLUMNS, calibration_of, featured, recommended
 from calibrate.report.figures.canvas import Ax, Canvas, Size
 from calibrate.report.figures.returned import record_of_frame

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from calibrate.data import Record
 from calibrate.measures.pathwise import USEFUL_CORRELATION
 from calibrate.mjo import CONVENTIONS
+from calibrate.record import Record
 from calibrate.report.choices import chosen_lead, main_forecasts
 from calibrate.report.figures import styles
 from calibrate.report.figures.canvas import Ax, Canvas, Size

@@ -9,11 +9,11 @@ from matplotlib.patches import Patch, Polygon
 from scipy.special import ndtri
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Record
 from calibrate.forecast import Forecasts
 from calibrate.measures.ellipses import Ellipse, standardized
 from calibrate.mjo import CONVENTIONS
 from calibrate.mjo.diagram import draw_phases
+from calibrate.record import Record
 from calibrate.report.figures.panel import Panel
 from calibrate.report.figures.styles import FAINT, INK, MUTED, OBSERVED, OBSERVED_PATH, SMALL, Style
 

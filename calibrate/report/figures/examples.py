@@ -6,9 +6,9 @@ from itertools import chain
 import numpy as np
 from matplotlib.figure import Figure
 
-from calibrate.data import Moment
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts, diverged, hindcast, with_past_errors
+from calibrate.record import Moment
 from calibrate.report import choices
 from calibrate.report.figures import styles
 from calibrate.report.figures.canvas import WIDTH, Ax, Canvas, Size

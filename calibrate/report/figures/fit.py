@@ -28,8 +28,8 @@ from calibrate.report.figures.styles import (
     Style,
     colours,
 )
-from calibrate.report.residuals import residuals_of
 from calibrate.report.selection import Names, Run, one_forecast, select
+from calibrate.report.text.residuals import residuals_of
 from calibrate.study.results import NotApplicable, Results
 
 _MOST_PANELS, _ACROSS = 12, 4

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from calibrate.arrays import Floats
-from calibrate.data import Record
 from calibrate.forecast import Forecasts, Outlook
-from calibrate.forecast.guidance import with_guidance
+from calibrate.io.forecasts.guidance import with_guidance
+from calibrate.record import Record
 from calibrate.report.choices import MOST_COLUMNS
 from calibrate.report.figures import styles
 from calibrate.report.figures.canvas import Ax, Canvas, Size

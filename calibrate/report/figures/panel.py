@@ -12,7 +12,7 @@ from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
-from calibrate.data import Clock
+from calibrate.record import Clock
 from calibrate.report.figures.styles import CAUTION, FAINT, INK, MUTED, PLAIN, SMALL, shorten
 from calibrate.report.figures.ticks import (
     Spaced,

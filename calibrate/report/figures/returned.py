@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from calibrate.arrays import Floats
-from calibrate.data import Clock, ReadOptions, Record, as_record
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
-from calibrate.forecast.formats import from_dataset
 from calibrate.forecast.tracking import EXPECTED, FILTERED, Track
+from calibrate.io.forecasts import from_dataset
+from calibrate.io.records import as_record
+from calibrate.record import Clock, ReadOptions, Record
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator, NullLocator
 
-from calibrate.report.cells import number
 from calibrate.report.choices import recommended
 from calibrate.report.figures.canvas import Ax, Canvas, Key, Size
 from calibrate.report.figures.panel import Panel
@@ -23,6 +22,7 @@ from calibrate.report.figures.styles import (
 )
 from calibrate.report.figures.ticks import Spaced, plain_number
 from calibrate.report.selection import Names, Run, one_forecast, select
+from calibrate.report.text.cells import number
 from calibrate.study.results import NotApplicable
 
 _MOST_DOTS = 400
@@ -142,7 +142,7 @@ def profile_figure(
     if not calibration.data.validation:
         del periods["validation"]
     band: Style = {"color": colour, "alpha": 0.13, "linewidth": 0}
-    noun = "log-likelihood" if results.strategies[name].opening else score.name
+    noun = "log-likelihood" if results.strategies[name].calibration.by_likelihood else score.name
     better = "lower" if score.direction == "minimize" else "higher"
     heading = f"Strategy {name}: change in {noun} from the tuned value, {better} is better"
     shaded = "95% interval" if calibration.uncertainty else "about as good in training"

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from calibrate.errors import InputError, suggestion
 from calibrate.mjo import CONVENTIONS
-from calibrate.report.cells import listed
 from calibrate.report.choices import (
     MOST_COLUMNS,
     featured,
@@ -29,6 +28,7 @@ from calibrate.report.figures.styles import (
     shorten,
 )
 from calibrate.report.selection import Names, Run, Selection, select
+from calibrate.report.text.cells import listed
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, Cases, skill_bands
 from calibrate.verification.baselines import REFERENCE

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any, TypeAlias
 
-from calibrate.data import Clock
-from calibrate.report.cells import counted
+from calibrate.record import Clock
 from calibrate.report.choices import contenders, spread_from_errors
 from calibrate.report.selection import Selection
+from calibrate.report.text.cells import counted
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Cases
 

@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.ticker import Locator, MaxNLocator
 
 from calibrate.arrays import Floats
-from calibrate.data import Clock
-from calibrate.data.calendars import DAY
-from calibrate.report.cells import significant
+from calibrate.record import Clock
+from calibrate.record.calendars import DAY
 from calibrate.report.figures.styles import SMALL
+from calibrate.report.text.cells import significant
 
 _DIGIT = 0.64 * SMALL  # its width in points
 _MONTHS = (1, 2, 3, 6, *(12 * m * 10**k for k in range(6) for m in (1, 2, 5)))

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Moment
 from calibrate.forecast import Forecasts
 from calibrate.measures.ellipses import pair_ellipses, standardized
+from calibrate.record import Moment
 from calibrate.report import choices
 from calibrate.report.figures import styles
 from calibrate.report.figures.canvas import Ax, Canvas, Size, add_key

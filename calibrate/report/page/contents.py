@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from calibrate.report import comparison, estimates, event_tables, tables, trust
-from calibrate.report.cells import Table
 from calibrate.report.choices import featured, fitted, recommended
 from calibrate.report.figures import (
     climate,
@@ -21,6 +19,8 @@ from calibrate.report.figures import (
     uncertainty,
 )
 from calibrate.report.page.parts import Part
+from calibrate.report.text import comparison, estimates, event_tables, tables, trust
+from calibrate.report.text.cells import Table
 from calibrate.study.results import Results
 
 

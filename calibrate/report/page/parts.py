@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 
 from calibrate.errors import InputError
 from calibrate.files import csv_text
-from calibrate.report.cells import Table
 from calibrate.report.figures.table import figure_table
 from calibrate.report.page.svg import Drawing, drawings
+from calibrate.report.text.cells import Table
 from calibrate.study.results import NotApplicable, Results
 
 _STYLE = {

@@ -9,15 +9,16 @@ from calibrate.files import write_text
 from calibrate.forecast import Calibration
 from calibrate.parallel import lean
 from calibrate.report.figures.styles import colours
-from calibrate.report.glossary import Glossary
-from calibrate.report.methods import methods_paragraph
 from calibrate.report.page import contents
 from calibrate.report.page.parts import Rendered, render_part, slug
-from calibrate.report.reasons import why_recommended
-from calibrate.report.remarks import needs_attention
 from calibrate.report.selection import opened
 from calibrate.report.templates import render
-from calibrate.report.trust import on_spread
+from calibrate.report.text.glossary import Glossary
+from calibrate.report.text.methods import methods_paragraph
+from calibrate.report.text.reasons import why_recommended
+from calibrate.report.text.remarks import needs_attention, remarks
+from calibrate.report.text.trust import on_spread
+from calibrate.report.text.verdict import verdict
 from calibrate.study.results import Results
 from calibrate.verification.summary import SYNTHETIC, answers
 
@@ -49,7 +50,7 @@ def write_report(results: Results | str | Path, path: str | Path) -> None:
     >>> report.write_report("runs/nile", "nile.html")
     """
     results = opened(results)
-    sentences = [each for each in results.summary() if each != SYNTHETIC]
+    sentences = [each for each in verdict(results) if each != SYNTHETIC]
     count = len(answers(results.comparison)) if results.cases else 1
     headlines, details = sentences[:count], sentences[count:]
     cautions = [each for each in needs_attention(results) if each not in results.notes]
@@ -94,7 +95,7 @@ def _sections(results: Results, glossary: Glossary) -> list[_Shown]:
 def _notes(results: Results) -> list[str]:
     origins = [_origin(each.calibration) for each in results.strategies.values()]
     notes = [
-        *results.remarks,
+        *remarks(results),
         *dict.fromkeys(origins or [f"Data: {Path(results.record.source).name}."]),
     ]
     if comparison := results.comparison if results.cases else results.fold_comparison:

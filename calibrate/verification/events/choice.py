@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from calibrate.data import Record
 from calibrate.errors import InputError
+from calibrate.record import Record
 from calibrate.verification.conventions import Conventions
 from calibrate.verification.events.climatology import FEWEST_VALUES, FittedEvent, fit_events
 from calibrate.verification.events.event import TERCILES, Event

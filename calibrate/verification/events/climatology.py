@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data import Record
+from calibrate.record import Record
 from calibrate.verification.climate import Climate, Terms, in_season, spread_harmonics
 from calibrate.verification.events.event import Event, rolling
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibrate.arrays import Floats, Integers
-from calibrate.data.forecasts import Forecasts
 from calibrate.measures.categories import PAIR_COUNTS, tally
+from calibrate.record.forecasts import Forecasts
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.event import rolling
 

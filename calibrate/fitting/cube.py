@@ -1,0 +1,79 @@
+"""An objective as a function on the unit cube, which has an axis for each searched range."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrate.arrays import Floats, complete
+from calibrate.fitting.objective import DIVERGED, Objective
+from calibrate.parallel import Workers
+
+
+class Point(NamedTuple):
+    """A position in the unit cube, with its loss and perhaps its gradient."""
+
+    loss: float
+    position: Floats
+    gradient: Floats = np.empty(0)
+
+
+def lowest(*points: Point) -> Point:
+    """The first of those with the least loss."""
+    return min(points, key=lambda each: each.loss)
+
+
+@dataclass(frozen=True)
+class Cube:
+    """Losses come over (positions, 1 + blocks): for all cases, and then without each block."""
+
+    objective: Objective
+    workers: Workers
+
+    def losses(self, positions: Floats, blocks: int = 0) -> Floats:
+        return self.objective.losses(self.objective.space.vectors(positions), self.workers, blocks)
+
+    def gradients(self, positions: Floats, blocks: int = 0) -> tuple[Floats, Floats]:
+        """The losses and their exact gradients. A position without a finite one has diverged."""
+        space = self.objective.space
+        vectors = space.vectors(positions)
+        losses, gradients = self.objective.gradients(vectors, self.workers, blocks)
+        with np.errstate(over="ignore"):
+            stretch = space.stretch(vectors[:, None, space.searched])
+            gradients = gradients[..., space.searched] * stretch
+        if np.isfinite(gradients).all():
+            return losses, gradients
+        finite = complete(gradients)
+        losses = np.where(finite, losses, losses.clip(DIVERGED))
+        return losses, np.where(finite[..., None], gradients, 0)
+
+    def point(self, position: Floats) -> Point:
+        losses, gradients = self.gradients(position[None])
+        return Point(float(losses[0, 0]), position, gradients[0, 0])
+
+    def differences(
+        self, positions: Floats, blocks: int = 0, *, widths: Floats
+    ) -> tuple[Floats, Floats]:
+        """What `gradients` gives, from differences of the losses."""
+        losses, gradients = self.losses(positions, blocks), []
+        for position, loss in zip(positions, losses, strict=True):
+            moves, around = neighbours(position, widths)
+            found = self.losses(around.reshape(-1, len(position)), blocks)
+            rises = found.reshape(2, len(position), -1) - loss
+            rises = np.where(rises < DIVERGED / 2, rises, np.nan)
+            gradients.append(parabola(moves[..., None], rises)[0].T)
+        return np.where(np.isfinite(gradients).all(axis=-1), losses, DIVERGED), np.array(gradients)
+
+
+def neighbours(position: Floats, widths: Floats) -> tuple[Floats, Floats]:
+    """Two moves along each axis within the cube, and the positions (2, axes, axes) they reach."""
+    inward = np.where(position < 0.5, widths, -widths)
+    moves = np.array([inward, np.where(abs(position - inward - 0.5) <= 0.5, -inward, 2 * inward)])
+    return moves, position + moves[..., None] * np.eye(len(position))
+
+
+def parabola(moves: Floats, rises: Floats) -> tuple[Floats, Floats]:
+    """The slope and the curvature at zero, from the rises at two moves."""
+    (one, other), (first, second) = moves, rises / moves
+    bend = (first - second) / (one - other)
+    return first - bend * one, 2 * bend

@@ -1,0 +1,157 @@
+"""The curvature of the loss at its minimum, and the covariance of the estimates that follows.
+
+For a likelihood that is the Hessian's inverse. The cases of a forecast score overlap, so there the
+Hessian is combined with a jackknife over blocks of starts, which is the sandwich estimate.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from calibrate.arrays import Floats, Mask
+from calibrate.fitting.axes import curvatures_over, parabolas
+from calibrate.fitting.cube import Cube, Point, neighbours, parabola
+from calibrate.fitting.objective import DIVERGED
+
+Gradients: TypeAlias = Callable[..., tuple[Floats, Floats]]
+
+MANY = 32  # parameters, beyond which work that grows as their square is cut short
+_FLATTEST, _SUSPECT = 1e-6, 0.02  # curvatures, as shares of the parameters' own
+_WIDEST_STEP, _ROUGH = 0.03, 2.5  # of the range; a ratio of curvatures
+_IN_TIE, _SPARE_BLOCKS = 0.05, 4
+_SMOOTH_STEP = 1e-5  # of the range, for a likelihood with too many parameters to try each
+
+
+class Differentiator(NamedTuple):
+    """The `gradients` on a cube, a good step for each axis, and their relative `rounding`."""
+
+    gradients: Gradients
+    steps: Floats
+    rounding: float
+    exact: bool
+
+    @classmethod
+    def near(cls, cube: Cube, optimum: Point) -> "Differentiator":
+        """Exact gradients if the losses bear them out, which they need not where a loss jumps.
+
+        A forecast score may have kinks, so its steps are wide.
+        """
+        objective, position = cube.objective, optimum.position
+        nat, scored = objective.nat, bool(objective.blocks)
+        exact = objective.has_gradients(objective.space.vectors(position[None])[0])
+        if exact and not scored and len(position) > MANY:
+            return cls(cube.gradients, np.full(len(position), _SMOOTH_STEP), 1e-6, True)
+        axes = parabolas(lambda positions: cube.losses(positions)[:, 0], optimum, nat)
+        wide = np.minimum(2 * axes.widths, _WIDEST_STEP)
+        if exact:
+            found = cube.point(position)
+            missed = np.abs(found.gradient - axes.slopes) * axes.widths > nat
+            unseen = (found.gradient == 0) & (axes.widths < _WIDEST_STEP)
+            if found.loss < DIVERGED and not (missed | unseen).any():
+                steps, rounding = (wide, 2e-5) if scored else (axes.widths / 10, 1e-6)
+                return cls(cube.gradients, steps, rounding, True)
+        steps = wide if scored else axes.widths * 0.3
+        return cls(partial(cube.differences, widths=steps), steps, 2e-3, False)
+
+
+class Curvature(NamedTuple):
+    """In the unit cube. The `hessian` has been made positive.
+
+    A parameter is `free` unless it is held on a bound or has no effect. Each of the `ties` is a
+    group that can move together, or one parameter that can move alone, and change nothing.
+    """
+
+    hessian: Floats
+    covariance: Floats
+    free: Mask
+    ties: list[list[int]]
+
+    @classmethod
+    def given(cls, hessian: Floats, position: Floats) -> "Curvature":
+        """Of a likelihood whose Hessian is known."""
+        positive = _positive(hessian, 1)
+        return cls(positive, np.linalg.inv(positive), (position > 0) & (position < 1), [])
+
+    @classmethod
+    def measured(
+        cls, source: Differentiator, position: Floats, nat: float, blocks: int
+    ) -> "Curvature":
+        @cache
+        def block_gradients(blocks: int) -> Floats:
+            found = np.nan_to_num(source.gradients(position[None], blocks)[1][0, 1:])
+            return found - found.mean(axis=0)
+
+        hessian, gradient = _hessian(source, position)
+        room, bends = np.where(gradient > 0, position, 1 - position), hessian.diagonal()
+        free = (bends > 0) & (np.abs(gradient) <= room * bends) & (room > 0)
+        ties = np.argwhere(~hessian.any(axis=0) & (gradient == 0)).tolist()
+        if len(position) > 1 and not (free.all() and _scaled_axes(hessian)[0].min() > _SUSPECT):
+            ties += _ties(
+                block_gradients(max(blocks, len(position) + _SPARE_BLOCKS)), source.rounding
+            )
+
+        # A parameter that is held on a bound counts as known to within what costs two nats.
+        positive, inner = np.diag(np.abs(bends) + nat + gradient**2 / nat / 4), np.ix_(free, free)
+        positive[inner] = _positive(hessian[inner], nat)
+        # The directions of the ties are left out, or rounding would leak from them into the rest.
+        strengths, axes, scales = _scaled_axes(positive)
+        idle = sum(max(free[tie].sum() - 1, 0) for tie in ties)
+        kept = (strengths > _SUSPECT) | (np.arange(len(position)) >= idle)
+        axes = axes[:, kept] / scales[:, None]
+        covariance = axes / strengths[kept] @ axes.T
+        if blocks:
+            moves = block_gradients(blocks) @ covariance
+            covariance = moves.T @ moves * (blocks - 1) / blocks
+        return cls(positive, covariance, free, ties)
+
+
+def is_rough(cube: Cube, optimum: Point, steps: Floats, curvature: Curvature) -> bool:
+    """Whether the Hessian tells only of a crevice, or of gradients that the losses belie."""
+    claimed = curvature.hessian.diagonal()
+    tried = curvature.free & (claimed * steps**2 > cube.objective.nat / 2)
+    widths = steps, 3 * steps, np.maximum(3 * steps, np.minimum(10 * steps, 3 * _WIDEST_STEP))
+    same, *wider = (
+        curvatures_over(lambda positions: cube.losses(positions)[:, 0], optimum, each) / claimed
+        for each in widths
+    )
+    return bool((tried & ((same > _ROUGH) | (np.fmin.reduce([same, *wider]) < 1 / _ROUGH))).any())
+
+
+def _hessian(source: Differentiator, position: Floats) -> tuple[Floats, Floats]:
+    """The Hessian and the gradient. Its differences are one-sided if they are many."""
+    moves, around = neighbours(position, source.steps)
+    sides = 1 if len(position) > MANY else 2
+    losses, gradient = source.gradients(np.vstack([position, *around[:sides]]))
+    gradient = np.where(losses < DIVERGED, gradient[:, 0], np.nan)
+    rises, moves = (gradient[1:] - gradient[0]).reshape(sides, len(position), -1), moves[..., None]
+    rows = parabola(moves, rises)[0] if sides == 2 else rises[0] / moves[0]
+    for side in range(sides):  # beside a divergence, the other side must do
+        rows = np.where(np.isnan(rows), rises[side] / moves[side], rows)
+    return np.nan_to_num(rows + rows.T) / 2, np.nan_to_num(gradient[0])
+
+
+def _scaled_axes(hessian: Floats, least: float = 0) -> tuple[Floats, Floats, Floats]:
+    """Eigenvalues and eigenvectors once each parameter's own curvature is 1, and those scales."""
+    scales = np.sqrt(np.abs(hessian.diagonal()) + least)
+    strengths, axes = np.linalg.eigh(hessian / np.outer(scales, scales))
+    return strengths, axes, scales
+
+
+def _positive(hessian: Floats, nat: float) -> Floats:
+    """A nearby matrix that bends upward in every direction, if only by a little."""
+    strengths, axes, scales = _scaled_axes(hessian, least := nat / 100)
+    axes = axes * scales[:, None]
+    return axes * np.abs(strengths).clip(_FLATTEST) @ axes.T + least * np.eye(len(scales))
+
+
+def _ties(block_gradients: Floats, rounding: float) -> list[list[int]]:
+    """Groups of parameters that can move together and change the loss of no block at all."""
+    sizes = np.linalg.norm(block_gradients, axis=0)
+    unit = block_gradients[:, (felt := np.flatnonzero(sizes))] / sizes[felt]
+    strengths, directions = np.linalg.eigh(unit.T @ unit)
+    idle = directions[:, strengths < rounding**2]
+    count, labels = connected_components(np.abs(idle @ idle.T) > _IN_TIE**2)
+    return [group for label in range(count) if len(group := felt[labels == label].tolist()) > 1]

@@ -1,0 +1,276 @@
+"""Finding one objective's minimum: explore the ranges, and descend from several of the best points.
+
+Without gradients, CMA-ES does the descending. A noisy objective ends with a response surface.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrate.arrays import Floats
+from calibrate.fitting.axes import WIDEST, Parabolas, lowest_on_lines, parabolas
+from calibrate.fitting.cube import Cube, Point, lowest
+from calibrate.fitting.descent import Descent
+from calibrate.fitting.exploration import Evolution, Exploration
+from calibrate.fitting.objective import DIVERGED, Objective, Tell
+from calibrate.fitting.response_surface import ResponseSurface
+from calibrate.fitting.settings import Sampler
+from calibrate.fitting.trials import BudgetSpent, Trials
+from calibrate.forecast import Ending
+
+
+@dataclass(frozen=True)
+class Multistart:
+    """How hard to look. `descents` fixes their number, which otherwise follows from the rest.
+
+    There are at least the `fewest` descents, and more if they fit in `easy_seconds`. That is enough
+    if all end at the same loss and the residuals pass. Otherwise their number grows until a
+    `majority` has reached the best, or until they have filled `hard_seconds` and two have.
+    Seconds are reckoned from the objective's cost, and never read from a clock.
+    """
+
+    sampler: Sampler = "cma-es"
+    descents: int | None = None
+    spread: int = 36  # trials, and then `spread_each` for each further descent
+    spread_each: int = 4
+    fewest: int = 3
+    most_if_easy: int = 8
+    most_if_hard: int = 4  # for each parameter
+    easy_seconds: float = 0.15
+    hard_seconds: float = 20
+    majority: float = 2 / 3
+    same_loss: float = 0.1  # nats
+    same_position: float = 0.02
+    most_on_lines: int = 2_000  # trials
+    polishes: int = 6
+    descent: Descent = field(default_factory=Descent)
+    evolution: Evolution = field(default_factory=Evolution)
+
+
+class Optimum(NamedTuple):
+    """Where so many descents have ended."""
+
+    loss: float
+    position: Floats
+    descents: int
+
+
+class Solution(NamedTuple):
+    """The `best` point, the `optima` from the best on, and the loss of every trial in order.
+
+    Of all `descents`, those `at_best` ended at the best loss. `widths` are those of the `Parabolas`
+    at the best point, if they were measured. A response surface gives a `hessian` instead.
+    """
+
+    best: Point
+    ending: Ending
+    losses: list[float]
+    optima: list[Optimum]
+    descents: int = 0
+    at_best: int = 0
+    widths: Floats | None = None
+    hessian: Floats | None = None
+
+
+@dataclass
+class Minimizer:
+    """`with_noise` gives the cube on other noise, and `fits` tests a position's residuals."""
+
+    trials: Trials
+    settings: Multistart
+    seed: int
+    tell: Tell
+    with_noise: Callable[[int], Cube]
+    fits: Callable[[Floats], bool]
+    also_try: Sequence[Floats] = ()
+
+    def __post_init__(self) -> None:
+        self.objective: Objective = self.trials.cube.objective
+        self.ends: list[Point] = []
+        self.axes: Parabolas | None = None
+        self.surface: ResponseSurface | None = None
+
+    def run(self, origins: Sequence[Floats] = (), widths: Floats | None = None) -> Solution:
+        """With `origins` it only descends from those, on any `widths` that are known there."""
+        try:
+            ending = self._minimize(origins, widths)
+        except BudgetSpent:
+            ending = "trials"
+        best, surface = self.trials.best, self.surface
+        if surface and surface.hessian is not None:
+            best = Point(surface.loss, surface.centre)
+        return Solution(
+            best,
+            ending,
+            self.trials.losses,
+            self._optima(),
+            len(self.ends),
+            self._at_best(),
+            self.axes.widths if self.axes else widths,
+            surface.hessian if surface else None,
+        )
+
+    def _minimize(self, origins: Sequence[Floats], widths: Floats | None) -> Ending:
+        if not self.objective.space.ranges:
+            self.trials.evaluate(np.empty((1, 0)))
+            return "converged"
+        exploration = None
+        if not origins:
+            self.tell("exploring")
+            exploration = Exploration(self.trials, self.settings.sampler, self.seed)
+            exploration.include(self.also_try)
+            exploration.spread(self.settings.spread, first=True)
+        if self._has_gradients(origins[0] if origins else self.trials.best.position):
+            if exploration:
+                self._descend_widely(exploration)
+            else:
+                self._descend(origins, widths)
+            if self.ends and (widths is not None or self._polish()):
+                return "plateau" if self._on_plateau() else "converged"
+        return self._without_gradients(exploration, origins)
+
+    def _has_gradients(self, position: Floats) -> bool:
+        return self.objective.has_gradients(self.objective.space.vectors(position[None])[0])
+
+    def _descend_widely(self, exploration: Exploration) -> None:
+        settings, space, used = self.settings, self.objective.space, set[int]()
+        seconds = 3 * self.objective.cost * (10 + 8 * len(space.ranges))  # of a descent
+        fewest = 1 if len(space.guesses) == len(space.ranges) else settings.fewest
+        easy = int(np.clip(settings.easy_seconds / seconds, fewest, settings.most_if_easy))
+        hard = min(settings.hard_seconds / seconds, settings.most_if_hard * len(space.ranges))
+        hard = max(int(hard), 2 * easy if fewest > 1 else easy)
+
+        def descend(count: int) -> None:
+            if used or count > settings.most_if_easy:
+                exploration.spread(settings.spread_each * count)
+            points = exploration.points
+            unused = [k for k, each in enumerate(points) if k not in used and each.loss < DIVERGED]
+            used.update(chosen := sorted(unused, key=lambda k: points[k].loss)[:count])
+            self._descend([points[k].position for k in chosen])
+
+        descend(made := settings.descents or easy)
+        while not settings.descents and made < 2 * hard + 2 and self.ends and self._polish():
+            repeats = 0 if self._on_plateau() else self._at_best()
+            if made == easy:
+                affordable = seconds * easy < settings.hard_seconds
+                done = repeats == made and (
+                    not affordable or self.fits(lowest(*self.ends).position)
+                )
+            else:
+                majority = repeats >= max(settings.majority * made, settings.fewest)
+                done = majority or (made >= hard and repeats >= 2)
+            if done:
+                return
+            more = max(made // 2, 2)
+            descend(more := min(more, hard - made) if made < hard else more)
+            made += more
+
+    def _descend(self, starts: Sequence[Floats], widths: Floats | None = None) -> None:
+        """Side by side, unless the budget could end one of them."""
+        self.tell("descending")
+        descent, trials = self.settings.descent, self.trials
+        if trials.left < 2 * descent.most_trials * len(starts) or len(starts) == 1:
+            ends: Iterable[Point] = (descent.run(trials, start, widths) for start in starts)
+        else:
+            branches = [(trials.branch(), start) for start in starts]
+            seconds = 30 * self.objective.cost * len(starts)
+            ends = trials.cube.workers.each(lambda e: descent.run(*e, widths), branches, seconds)
+            for branch, _ in branches:
+                trials.merge(branch)
+        for end in ends:
+            if end.loss < DIVERGED:
+                self.ends.append(end)
+
+    def _polish(self) -> bool:
+        """Go on from the best end with each axis on its own scale, while that gains anything.
+
+        Return whether the end is then a minimum that gradients can be trusted to have found.
+        """
+        settings, nat, trials = self.settings, self.objective.nat, self.trials
+        if len(self.objective.space.ranges) > settings.descent.most_probed:
+            return True
+        for _ in range(settings.polishes):
+            end = lowest(*self.ends)
+            if self.axes and self.axes.lowest is end:
+                return not self.axes.beside_divergence
+            axes = parabolas(trials.evaluate, end, nat, self.axes.widths if self.axes else None)
+            if ((end.gradient == 0) & (axes.curvatures * axes.widths**2 > nat / 10)).any():
+                return False  # The loss changes by jumps.
+            start = lowest(axes.lowest, lowest_on_lines(trials.evaluate, end, self._lines(axes)))
+            found = lowest(end, settings.descent.run(trials, start.position, axes.widths))
+            self.ends = [found if each is end else each for each in self.ends]
+            settled = found.loss > end.loss - settings.same_loss * nat / 5
+            self.axes = axes._replace(lowest=found) if settled else axes
+        return False
+
+    def _lines(self, axes: Parabolas) -> Floats:
+        """The trials to make along each axis, at about the width of the best end's valley.
+
+        They are for an axis along which descents have ended in narrow valleys far apart, as they do
+        for a frequency. It may well have more.
+        """
+        if self._at_best() >= self.settings.majority * len(self.ends):
+            return np.zeros(len(axes.widths))
+        positions = [each.position for each in self.ends]
+        apart = np.subtract(*np.quantile(positions, [0.75, 0.25], axis=0)) > 50 * axes.widths
+        wanted = np.where(apart, 0.2 / axes.widths, 0)
+        most = min(
+            self.settings.most_on_lines, self.settings.hard_seconds / self.objective.cost / 10
+        )
+        return np.floor(wanted * min(most / max(wanted.sum(), 1), 1))
+
+    def _on_plateau(self) -> bool:
+        """Whether none of the dynamics' parameters has any effect at the best end."""
+        space, equations = self.objective.space, self.objective.process.equations
+        reads = [each.reads(1) for each in (equations.drift, equations.initial) if each]
+        dynamic = np.any(reads, axis=0)[space.searched]
+        if not (self.axes and dynamic.any()):
+            return False
+        rises = abs(self.axes.slopes) * WIDEST + abs(self.axes.curvatures) * WIDEST**2 / 2
+        return bool((rises[dynamic] < self.settings.descent.negligible * self.objective.nat).all())
+
+    def _without_gradients(
+        self, exploration: Exploration | None, origins: Sequence[Floats]
+    ) -> Ending:
+        trials, evolution = self.trials, self.settings.evolution
+        self.tell("searching")
+        if exploration is None:
+            exploration = Exploration(trials, self.settings.sampler, self.seed)
+            exploration.include(origins)
+        if self.objective.noisy:  # It need only come near, where a response surface takes over.
+            evolution = replace(evolution, share=1.0)
+        local = bool(self.ends or origins)
+        self.ends, self.axes = [], None
+        clear = exploration.evolve(evolution, trials.best.position if local else None)
+        if trials.best.loss >= DIVERGED or not (clear or self.objective.noisy):
+            return "divergence"
+        if not self.objective.noisy:
+            return "converged"
+        self.tell("averaging out the noise")
+        losses, positions, _ = zip(*exploration.points, strict=True)
+        self.surface = surface = ResponseSurface(np.array(positions), np.array(losses), self.seed)
+        while not surface.finished:
+            asked = surface.ask()
+            surface.tell(asked, trials.evaluate(asked, self.with_noise(surface.batches)))
+        return "converged" if surface.converged else "trials"
+
+    def _at_best(self) -> int:
+        allowed = self.settings.same_loss * self.objective.nat
+        if self.objective.blocks:  # A score's nat is a rough measure.
+            allowed = self.objective.nat
+        return sum(each.loss <= lowest(*self.ends).loss + allowed for each in self.ends)
+
+    def _near(self, one: Point | Optimum, other: Point | Optimum) -> bool:
+        return bool(np.abs(one.position - other.position).max() < self.settings.same_position)
+
+    def _optima(self) -> list[Optimum]:
+        optima: list[Optimum] = []
+        for end in sorted(self.ends, key=lambda each: each.loss):
+            same = next((k for k, each in enumerate(optima) if self._near(each, end)), None)
+            if same is None:
+                optima.append(Optimum(end.loss, end.position, 1))
+            else:
+                optima[same] = optima[same]._replace(descents=optima[same].descents + 1)
+        return optima

@@ -1,0 +1,262 @@
+"""A model, a score and a record, checked and made into an objective."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calibrate.arrays import Integers, complete
+from calibrate.errors import InputError
+from calibrate.filters import Series, StartMethod
+from calibrate.fitting.forecast_score import ForecastScore, probe
+from calibrate.fitting.likelihood import PARTICLES, Likelihood
+from calibrate.fitting.settings import EnsembleSettings, FitSettings
+from calibrate.fitting.setup import set_up
+from calibrate.fitting.split import Split
+from calibrate.fitting.vetting import LoadedModel, Setup
+from calibrate.forecast import Forecaster, in_months
+from calibrate.forecast.requirements import check_guidance, check_support
+from calibrate.record import Record, Scaling
+from calibrate.score import Score
+
+LIKELIHOOD = "likelihood"  # the one score that is no plug-in
+_FEWEST_MEMBERS, _MOST_MEMBERS = 128, 2048
+_MEASURED_MEMBERS = 512  # a fair score takes all spread as sampled, and a measurement's is exact
+_CHEAP_TRIAL = 600_000  # member-steps, which take less time than the bookkeeping of a trial
+_STARTS_PER_COLUMN = 10
+
+
+class LoadedScore(NamedTuple):
+    """A score, and unless it is bundled the hashes of its source and of what that can read."""
+
+    name: str
+    score: Score
+    source_sha256: str = ""
+    inputs_sha256: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What one strategy fits. With no `score`, that is the likelihood.
+
+    `scaling` gives the units of the model, and `time_unit` is what its rates are truly per. For a
+    forecast score, `validation` is the objective on the validation period, for profiles alone,
+    unless that has too few starts. `left_out` counts the training starts that are lost to gaps.
+    """
+
+    name: str
+    setup: Setup
+    score: LoadedScore | None
+    settings: FitSettings
+    split: Split
+    scaling: Scaling
+    start: StartMethod
+    time_unit: str
+    objective: ForecastScore | Likelihood
+    validation: ForecastScore | None = None
+    left_out: int = 0
+
+    @property
+    def pinned(self) -> EnsembleSettings:
+        return self.settings.ensemble or EnsembleSettings()
+
+    @property
+    def sees_spread(self) -> bool:
+        """Whether tuning tests the spread of the forecasts."""
+        if not isinstance(self.objective, ForecastScore):
+            return True
+        score, outcomes = self.objective.score, self.objective.outcomes
+        widths = (probe(score, outcomes, spread) for spread in (1, 3))
+        return score.needs != "mean" and not math.isclose(*widths)
+
+
+def make_problem(
+    name: str,
+    model: LoadedModel,
+    score: LoadedScore | None,
+    settings: FitSettings,
+    split: Split,
+    *,
+    seed: int,
+    standardize: bool | None = None,
+    dt: float | None = None,
+) -> Problem:
+    """`standardize` overrules the model, and `dt` the length of a step that the record implies."""
+    equations, record = model.equations, split.record
+    if len(equations.columns) != len(record.columns):
+        raise InputError(
+            f"{model.name} observes {', '.join(equations.columns)}, but the data's columns are "
+            f"{', '.join(record.columns)}. List one column for each in data.columns."
+        )
+    standardize = model.declared.standardize if standardize is None else standardize
+    if standardize and set(equations.supports) != {"real"}:
+        raise InputError(
+            "counts and positive values cannot be standardized. Leave out standardize."
+        )
+    scaling = split.standard if standardize else Scaling.identity(len(record.columns))
+    scaled = scaling.applied_to(record)
+    check_support(equations, scaled)
+    check_guidance(equations, scaled)
+    setup = set_up(model, score.score if score else None, settings, split, scaled, dt)
+
+    start, asked = StartMethod(), settings.start
+    if asked.method == "ssa":
+        if equations.measured:
+            raise InputError("SSA is for exactly observed columns. Leave out start.")
+        centre = (Scaling.identity(len(record.columns)) if standardize else split.standard).mean
+        start = StartMethod.ssa(
+            scaled, split.training, asked.window, asked.modes, asked.lookahead, centre
+        )
+    given = name, setup, score, settings, split, scaling, start, _time_unit(model, record, dt)
+    if score is None:
+        return Problem(*given, _likelihood(setup, settings, split, scaling, seed))
+    return Problem(
+        *given, *_forecast_scores(setup, score.score, settings, split, scaling, start, seed)
+    )
+
+
+def _forecast_scores(
+    setup: Setup,
+    score: Score,
+    settings: FitSettings,
+    split: Split,
+    scaling: Scaling,
+    start: StartMethod,
+    seed: int,
+) -> tuple[ForecastScore, ForecastScore | None, int]:
+    """The score in training and in validation, and the training starts that are lost."""
+    if split.record.series:
+        raise InputError('several series are fitted by their likelihood. Set score = "likelihood".')
+    scaled, columns = scaling.applied_to(split.record), len(split.record.columns)
+    whole = start.with_future(scaled) if start.lookahead else start.real_time(scaled)
+    series = (
+        whole if start.lookahead else start.real_time(scaling.applied_to(split.before_validation))
+    )
+    leads, least = np.array(settings.leads), _STARTS_PER_COLUMN * len(split.targets)
+    to_score = Scaling.identity(columns) if scaling == split.standard else _inverse(split.standard)
+    process, guided = setup.process, bool(setup.equations.runs)
+
+    def cases(series: Record, truth: Record, starts: Integers) -> tuple[dict[str, Any], int]:
+        """The fields of a score from these starts, and the fewest cases at any of its leads."""
+        forecaster = Forecaster(
+            process,
+            setup.timeline,
+            series,
+            setup.filter,
+            to_score,
+            split.delay,
+            targets=split.places,
+        )
+        usable = forecaster.can_start(starts) & complete(truth.at(starts + leads[:, None]))
+        fields = {"forecaster": forecaster, "truth": split.scaling.applied_to(truth)}
+        return fields | {"steps": starts[usable.any(axis=0)]}, int(usable.sum(axis=1).min())
+
+    candidates = split.starts(split.training[: -leads[-1]], guided=guided)
+    later = split.starts(split.validation)
+    training, count = cases(series, split.scored.within(split.training), candidates)
+    validation, later_count = cases(whole, split.outcomes, later)
+    if split.validation and not validation["forecaster"].can_start(later).any():
+        raise InputError(
+            "gaps or data.months leave no start in data.validation. Choose another period."
+        )
+    if count < least:
+        raise InputError(_too_few_starts(count, len(candidates), least, guided))
+
+    pinned, starts = settings.ensemble or EnsembleSettings(), len(training["steps"])
+    fewest = _MEASURED_MEMBERS if setup.equations.measured else _FEWEST_MEMBERS
+    affordable = _affordable(starts * int(leads[-1]) * process.substeps)
+    objective = ForecastScore(
+        process=process,
+        space=setup.space,
+        **training,
+        leads=leads,
+        score=score,
+        members=pinned.members or max(affordable, fewest),
+        seed=seed,
+        pinned=frozenset(pinned.model_dump(exclude_none=True)),
+    )
+    probe(score, objective.outcomes)  # which refuses a score that cannot run
+    later_objective = replace(objective, **validation) if later_count >= least else None
+    return objective, later_objective, len(candidates) - starts
+
+
+def _likelihood(
+    setup: Setup, settings: FitSettings, split: Split, scaling: Scaling, seed: int
+) -> Likelihood:
+    """The likelihood of the training rows. With `initial`, the filter runs from the origin."""
+    equations, pinned = setup.equations, settings.ensemble or EnsembleSettings()
+    if equations.deterministic and equations.observed:
+        raise InputError(
+            f"with no diffusion, the exactly observed {equations.observed[0]} has no likelihood. "
+            "Make it hidden, and its column measured with noise."
+        )
+    record = scaling.applied_to(
+        split.before_validation if equations.initial else split.record.within(split.training)
+    )
+    series, counted = [], []
+    for name, part in (record.series or {"": record}).items():
+        rows = np.ones(len(part.values), bool) if name else part.steps >= split.training.start
+        if split.months:
+            rows &= np.isin(part.steps, in_months(part.steps, part.clock, split.months))
+        if np.isfinite(part.values[rows]).any():
+            series.append(Series(setup.process.along(part) if name else setup.timeline, part, name))
+            counted.append(rows)
+    if not series:
+        raise InputError("data.months leaves no value in data.training. Choose other months.")
+
+    # With nothing hidden, particles only bridge one row to the next.
+    particles = pinned.members or (PARTICLES if equations.hidden else PARTICLES // 4)
+    pins = {"substeps": pinned.substeps, "particles": pinned.members, "name": settings.filter}
+    objective = Likelihood.of(
+        replace(setup.filter, particles=particles),
+        tuple(series),
+        process=setup.process,
+        space=setup.space,
+        counted=tuple(counted),
+        units=scaling.deviation,
+        seed=seed,
+        pinned=frozenset(key for key, value in pins.items() if value),
+    )
+    if (scored := objective.scored_values) < max(len(setup.space.ranges), 1):
+        raise InputError(
+            f"the likelihood has only {scored} values to score, for {len(setup.space.ranges)} "
+            "parameters. Give more data, or fix some parameters."
+        )
+    return objective
+
+
+def _time_unit(model: LoadedModel, record: Record, dt: float | None) -> str:
+    """Numbered time counts in the model's unit, whatever its name."""
+    declared, first = model.declared.time_unit, record.parts[0]
+    if first.clock.dated or dt is not None or declared == "step":
+        return model.equations.time_unit
+    if first.clock.equal_rows:
+        return "row"
+    return first.number_unit or declared or ("step" if first.clock.length == 1 else "unit of time")
+
+
+def _inverse(scaling: Scaling) -> Scaling:
+    mean, deviation = np.array([scaling.mean, scaling.deviation])
+    return Scaling(tuple(-mean / deviation), tuple(1 / deviation))
+
+
+def _too_few_starts(count: int, candidates: int, least: int, guided: bool) -> str:
+    cure = "Lengthen the period, or shorten the leads."
+    if candidates >= least:
+        cure = (
+            "Gaps take the others. If the record skips days by nature, as trading days do, set "
+            'steps = "rows" in [data].'
+        )
+    cure += ' Or use score = "likelihood", which takes every value there is.'
+    if guided:
+        cure += " A guided model starts only with a run."
+    return (
+        f"only {count} starts have their start value and every lead within data.training, and "
+        f"{least} are needed. {cure}"
+    )
+
+
+def _affordable(steps_per_member: int) -> int:
+    """As many members as cost little. At 128, sampling moves estimates by 0.2 standard errors."""
+    return 2 ** max(min(_CHEAP_TRIAL // steps_per_member, _MOST_MEMBERS).bit_length() - 1, 0)

@@ -1,0 +1,77 @@
+"""A record divided into a period to tune on and a period to report on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from calibrate.arrays import Integers
+from calibrate.forecast import in_months
+from calibrate.record import Record, Scaling, smoothings
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """`validation` holds start dates, if any, verified at `leads` and compared at `lead`.
+
+    Only the columns in `targets` are scored, in the units that `standard` gives to all columns.
+    A value becomes known `delay` steps after its date.
+    """
+
+    record: Record
+    training: range
+    validation: range
+    targets: tuple[str, ...]
+    standard: Scaling
+    months: tuple[int, ...] | None
+    index_holds_future: bool
+    delay: int
+    leads: Integers
+    lead: int
+
+    @property
+    def places(self) -> tuple[int, ...]:
+        """Where the targets are among the columns."""
+        return tuple(map(self.record.columns.index, self.targets))
+
+    @property
+    def scaling(self) -> Scaling:
+        """The units of the scores."""
+        mean, deviation = np.array([self.standard.mean, self.standard.deviation])[:, self.places]
+        return Scaling(tuple(mean.tolist()), tuple(deviation.tolist()))
+
+    @property
+    def scored(self) -> Record:
+        """The record of the targets alone."""
+        return self.record.only(self.targets)
+
+    @cached_property
+    def smoothed(self) -> tuple[str, ...]:
+        """The columns that look smoothed."""
+        return tuple(each.column for each in smoothings(self.record))
+
+    @property
+    def hindsight(self) -> bool:
+        """Whether every validation forecast has seen later data, in the index or in training."""
+        return self.index_holds_future or self.validation.start < self.training.start
+
+    @property
+    def before_validation(self) -> Record:
+        """All that a causal strategy may see while it is tuned."""
+        return self.record.within(range(self.record.first, self.training.stop)).without(
+            self.validation
+        )
+
+    @property
+    def outcomes(self) -> Record:
+        """What validation is scored against: never the values that were tuned on."""
+        if self.validation.start > self.training.start:
+            return self.scored
+        return self.scored.without(self.training)
+
+    def starts(self, period: range, *, guided: bool = True) -> Integers:
+        """The steps of a period in the chosen months: if `guided`, those of any guidance's runs."""
+        steps = np.arange(period.start, period.stop)
+        if guided and self.record.guidance:
+            steps = np.intersect1d(steps, self.record.guidance.starts)
+        return in_months(steps, self.record.clock, self.months)

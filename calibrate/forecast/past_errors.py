@@ -1,0 +1,125 @@
+"""A calibration's errors over its training period, and whether its model's spread fits them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrate.arrays import Floats
+from calibrate.forecast.calibration import Calibration
+from calibrate.forecast.forecaster import in_months
+from calibrate.forecast.hindcast import hindcast
+from calibrate.forecast.spread import PastErrors
+from calibrate.process import derived_seed
+from calibrate.record import Record
+
+_MOST_STARTS = 4_000
+# Synthetic records: at most so many, and as many as take about a second.
+_MOST_TWINS, _MEMBER_STEPS_FOR_TWINS, _LEAST_MEMBERS = 99, 1e9, 100
+_FAR_BEYOND, _FEWEST_TWINS = 5, 8
+
+
+class _Trained(NamedTuple):
+    """The errors of forecasts from starts `stride` apart, and the model's covariances for them."""
+
+    errors: Floats
+    own: Floats
+    stride: int
+
+
+def with_past_errors(
+    calibration: Calibration, record: Record, last_lead: int, *, future_starts: bool = False
+) -> Calibration:
+    """The calibration with the errors that its spread needs, measured on the training period.
+
+    Those that it holds already are kept. With `future_starts`, all are measured anew from
+    those. A record that lacks the training period adds none.
+    """
+    known = PastErrors() if future_starts else calibration.errors
+    if calibration.spread == "model" or len(known) >= last_lead:
+        return calibration
+    trained = _on_training(calibration, record, last_lead, future_starts)
+    errors = known.extended(*trained) if trained else known
+    return calibration.model_copy(update={"errors": errors})
+
+
+def with_tested_spread(calibration: Calibration, record: Record, last_lead: int) -> Calibration:
+    """The calibration with its past errors as its spread, unless its model's own holds up."""
+    if (trained := _on_training(calibration, record, last_lead)) is None:
+        return calibration
+    errors, tuned = PastErrors.best_of(*trained), calibration.spread == "model"
+    if calibration.equations.runs:  # whose own spread knows of a run that is short or missing
+        errors = PastErrors.scaled_of(*trained) or errors
+    if tuned and not _is_refuted(calibration, record, trained, errors.misfit(*trained)):
+        return calibration
+    bounded = any(floor is not None for floor in calibration.floors)
+    shaped = not calibration.process.exact and (tuned or bounded)
+    return calibration.model_copy(update={"spread": "errors", "errors": errors, "shaped": shaped})
+
+
+def _is_refuted(calibration: Calibration, record: Record, trained: _Trained, misfit: float) -> bool:
+    """Whether the misfit is beyond chance for Gaussian errors, and on all the model's own records.
+
+    The second matters where errors are skewed or have heavy tails.
+    """
+    if misfit <= 1:
+        return False
+    process, (starts, leads, _) = calibration.process, trained.errors.shape
+    members = max(process.sample_size(calibration.ensemble.members), _LEAST_MEMBERS)
+    count = int(_MEMBER_STEPS_FOR_TWINS / (starts * leads * process.substeps * members))
+    if calibration.equations.runs:  # A synthetic record would not follow its runs.
+        count = 0
+    largest = 1.0
+    for number, twin in enumerate(_twins(calibration, record, min(count, _MOST_TWINS)), start=1):
+        if found := _on_training(calibration, twin, leads):
+            largest = max(largest, PastErrors.best_of(*found).misfit(*found))
+        if largest >= misfit or (number >= _FEWEST_TWINS and misfit > _FAR_BEYOND * largest):
+            break
+    return misfit > largest
+
+
+def _twins(calibration: Calibration, record: Record, count: int) -> Iterator[Record]:
+    """Synthetic records that branch off at the first start of training, with the same gaps."""
+    training = calibration.training(record.clock)
+    record = record.within(range(record.first, training.stop))
+    forecaster = replace(calibration.forecaster(record), delay=0, targets=None)
+    steps = record.within(training).steps
+    first = steps[forecaster.can_start(steps)][:1]
+    if not (count and len(first) and first[0] < record.span[-1]):
+        return
+    forecaster = replace(forecaster, timeline=forecaster.timeline.with_hindsight())
+    (found,) = forecaster.run(
+        calibration.vector,
+        first,
+        np.arange(1, record.span.stop - first[0]),
+        resolution=replace(calibration.ensemble, members=2 * count),
+        seed=derived_seed(calibration.seed, "twins"),
+        needs="members",
+    )
+    assert found.members is not None
+    for path in found.members[0, :, :count].swapaxes(0, 1):  # The others are their mirror images.
+        if np.isfinite(path).all():
+            values = np.vstack([record.values[: -len(path)], path])
+            yield record.with_values(np.where(np.isnan(record.values), np.nan, values))
+
+
+def _on_training(
+    calibration: Calibration, record: Record, last_lead: int, future_starts: bool = False
+) -> _Trained | None:
+    if record.series:
+        return None
+    training = calibration.targets_in(record).within(calibration.training(record.clock))
+    seen = record if future_starts else record.within(range(record.first, training.span.stop))
+    forecaster = calibration.forecaster(seen, future_starts=future_starts)
+    steps = in_months(training.steps, record.clock, calibration.data.months)
+    if not len(steps := steps[forecaster.can_start(steps)]):
+        return None
+    stride = math.ceil(len(steps) / _MOST_STARTS)
+    bare, leads = calibration.model_copy(update={"spread": "model"}), np.arange(last_lead) + 1
+    chunks = hindcast(bare, forecaster, steps[::stride], leads, lookahead=False)
+    parts = [(training.at(chunk.valid) - chunk.mean, chunk.covariance) for chunk in chunks]
+    errors, own = map(np.concatenate, zip(*parts, strict=True))
+    spacing = int(np.median(np.diff(steps))) if len(steps) > 1 else 1  # as of a guidance's runs
+    return _Trained(errors, own, stride * spacing)

@@ -1,0 +1,1 @@
+"""Sentences and tables, which the terminal, the page and a notebook share."""
