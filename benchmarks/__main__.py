@@ -13,6 +13,7 @@ BENCHMARKS = {
     "trial": True,
     "particles": True,
     "linear_fit": True,
+    "stiff": True,
     "search": False,
     "release": False,
     "commands": False,

@@ -8,9 +8,9 @@ import tomllib
 
 import numpy as np
 
-from calibrate.data import Clock
-from calibrate.ensemble import Dynamics, Resolution, States, integrate
-from calibrate.study import bundled, load_model
+from calibrate.process import Process, States, integrate
+from calibrate.record import Clock
+from calibrate.study import bundled, load_model, load_study, make_plans
 
 STARTS, DAYS, MEMBERS, DT = 1050, 45, 256, 1 / 30
 PARAMETERS = {
@@ -28,14 +28,9 @@ def start_values(count=STARTS):
 def ours(starts, scheme="euler", substeps=1, members=MEMBERS, equations=NONLINEAR):
     """A function that gives the ensemble means (starts, 2) on the last day. So do the peers."""
     known = States.exactly(equations, np.arange(len(starts)), starts)
-    problem = (
-        Dynamics(equations, Clock(), DT),
-        equations.vector(PARAMETERS),
-        known,
-        np.array([DAYS]),
-    )
-    resolution = Resolution(scheme, substeps, members)
-    return lambda: integrate(*problem, resolution=resolution, seed=0, needs="mean").mean[:, 0]
+    process = Process(equations, DT, scheme, substeps)
+    problem = process.timeline(Clock()), equations.vector(PARAMETERS), known, np.array([DAYS])
+    return lambda: integrate(process, *problem, members=members, seed=0, needs="mean").mean[:, 0]
 
 
 def seconds(work, repeats=5):
@@ -58,6 +53,11 @@ def paper_study(*names):
     return study | {"strategies": {name: study["strategies"][name] for name in names}}
 
 
+def objective_of(study, data):
+    """What the search of a study's first strategy minimizes."""
+    return make_plans(load_study(study), data)[0].problems[0].objective
+
+
 def command(*words):
     return [sys.executable, "-m", "calibrate", *map(str, words)]
 
@@ -68,4 +68,4 @@ def quietly(words, **options):
 
 def reported(what, value, unit="x", detail=""):
     number = f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
-    return what, f"{number}{unit}" + f" ({detail})" * bool(detail)
+    return what, f"{number}{unit} ({detail})" if detail else f"{number}{unit}"

@@ -13,14 +13,14 @@ from benchmarks.common import (
     PARAMETERS,
     STARTS,
     cpu_seconds,
+    objective_of,
     paper_study,
     reported,
 )
 from benchmarks.particles import DAYS, PARTICLES, our_volatility, prices
-from calibrate.ensemble import Resolution
 from calibrate.measures import information
 from calibrate.parallel import Workers
-from calibrate.study import load_study, make_plans
+from calibrate.process import Resolution
 
 
 def particle_filter():
@@ -45,11 +45,11 @@ def run(data):
         "training": ["1981-01-01", "2011-12-31"],
         "validation": ["2012-01-01", "2012-12-31"],
     }
-    long = make_plans(load_study(study), data)[0].strategies[0].aim.objective
+    long = objective_of(study, data)
 
     def evaluation(starts, members):
-        objective = replace(long, steps=long.steps[:starts], resolution=Resolution(members=members))
-        return lambda: objective.losses([PARAMETERS], Workers(1))
+        objective = replace(long, steps=long.steps[:starts]).at(Resolution(members=members))
+        return lambda: objective.losses(long.space.vector(PARAMETERS)[None], Workers(1))
 
     # A plain float has no gradient, so the sampler goes on for as long as it may.
     sampled = paper_study("2")

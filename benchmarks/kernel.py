@@ -15,32 +15,26 @@ from benchmarks.common import (
     start_values,
 )
 from calibrate import Model
-from calibrate.compiler.emit import LANES
-from calibrate.compiler.native import compiled, evaluate, load, store, traced
+from calibrate.compiler.loop import NOTHING, Loop, Order, Sizes
+from calibrate.compiler.machine_code import Lanes
 from calibrate.study import load_model
 
 # Of one member's step: 16 multiplications and 17 additions, counted from models/nonlinear4d.py.
 OPERATIONS = 33
 CHAINS = 12  # enough independent sums to hide the latency of a multiply-add
+SUMS = 16_000_000  # in each chain
 
 
-@compiled
-def multiply_add_loop():
-    step = traced(lambda x: x * 0.5 + 1, CHAINS)
-
-    def kernel(values, repeats):
-        x = load(values, CHAINS)
-        for _ in range(repeats):
-            x = evaluate(step, (x,))
-        store(values, x)
-
-    return kernel
+def multiply_add_loop(width, repeats):
+    loop = Loop(Sizes(CHAINS, 0).stage(lambda x, *_: x * 0.5 + 1), lanes=Lanes(width, "float32"))
+    state, unwritten = np.ones((CHAINS, width), np.float32), np.empty((1, 0, width), np.float32)
+    return partial(loop.bind(Order.of(repeats), state, NOTHING, NOTHING, [[unwritten]]).run, 1)
 
 
 def retyped():
     """nonlinear4d as the paper prints it, with the float literals that users write."""
 
-    def drift(x, p, season):
+    def drift(x, p, now):
         u1, u2, v, omega = x
         return (
             -1.0 * p.d_u * u1 + p.gamma * v * u1 - (p.a + omega) * u2,
@@ -55,10 +49,8 @@ def retyped():
 def run(data):
     starts, member_steps = start_values(), STARTS * DAYS * MEMBERS
     kernel, truth = ours(starts), ours(starts, members=4096)()
-    # Two blocks of lanes are the quicker only where one register holds them.
-    loop, repeats = multiply_add_loop(), 2_000_000
-    narrow, wide = (np.ones((CHAINS, *shape), np.float32) for shape in ([LANES], [2, LANES]))
-    loops = partial(loop, narrow, repeats), partial(loop, wide, repeats // 2)
+    # Sixteen lanes are the quicker only where one register holds them.
+    loops = [multiply_add_loop(width, SUMS // width) for width in (8, 16)]
     rivals = kernel, ours(starts, equations=retyped()), *loops
     # In turns, so that a busy moment does not fall on one alone.
     time, retyped_time, *loop_times = np.min(
@@ -84,7 +76,7 @@ def run(data):
     yield reported("against diffrax", against(peers.diffrax_solve(starts)))
     yield reported("against a JAX scan with pre-drawn noise", against(*scans))
 
-    limit = 2 * narrow.size * repeats / min(loop_times)
+    limit = 2 * CHAINS * SUMS / min(loop_times)
     share = 100 * OPERATIONS * member_steps / time / limit
     yield reported(
         "share of the core's multiply-add limit", share, "%", f"of {limit / 1e9:.0f} GFLOP/s"

@@ -9,9 +9,8 @@ from statsmodels.tsa.statespace.mlemodel import MLEModel
 
 import calibrate
 from benchmarks.common import DT, cpu_seconds, reported
-from calibrate.data import Clock
-from calibrate.ensemble import Dynamics
 from calibrate.forecast import free_run
+from calibrate.record import Clock
 from calibrate.study import load_model
 
 ROWS, MODEL = 10_000, load_model("linear4d")
@@ -39,12 +38,12 @@ class Peer(MLEModel):
 
 def run(data):
     equations, found = MODEL.equations, {}
-    values = free_run(Dynamics.of(equations, Clock()), equations.vector(TRUTH), range(ROWS), 0)[
-        :, :2
-    ]
+    process = Process.on(equations, Clock(), DT)
+    path = free_run(process, process.timeline(Clock()), equations.vector(TRUTH), range(ROWS), 0)
+    values = path[:, :2]
     synthetic = pd.DataFrame(values, pd.date_range("1980", periods=ROWS, name="date"), ["a", "b"])
     study = {
-        "data": {"standardize": False, "lookahead": False},
+        "data": {"standardize": False, "lookahead": False, "dt": DT},
         "strategies": {"fit": {"model": "linear4d", "score": "likelihood"}},
     }
 

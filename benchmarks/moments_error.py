@@ -3,18 +3,18 @@
 import numpy as np
 
 from benchmarks.common import DT, NONLINEAR, PARAMETERS, reported, start_values
-from calibrate.data import Clock
-from calibrate.ensemble import Dynamics, Resolution, States, integrate
+from calibrate.process import Process, States, integrate
+from calibrate.record import Clock
 
 LEADS = np.array([5, 15, 25, 45])
 
 
 def run(data):
     starts = States(np.arange(200), start_values(200), np.tile(0.25 * np.eye(2), (200, 1, 1)))
-    problem = Dynamics(NONLINEAR, Clock(), DT), NONLINEAR.vector(PARAMETERS), starts, LEADS
+    problem = NONLINEAR.vector(PARAMETERS), starts, LEADS
     moments, members = (
-        integrate(*problem, resolution=resolution, seed=0)
-        for resolution in (Resolution("moments"), Resolution("heun", 4, 16384))
+        integrate(process, process.timeline(Clock()), *problem, members=16384, seed=0)
+        for process in (Process(NONLINEAR, DT, "moments"), Process(NONLINEAR, DT, "heun", 4))
     )
     for index, lead in enumerate(LEADS):
         mean, covariance = (

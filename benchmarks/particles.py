@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from benchmarks.common import cpu_seconds, reported
+from benchmarks.common import cpu_seconds, objective_of, reported
+from calibrate.model import flattened
 from calibrate.parallel import Workers
-from calibrate.study import load_study, make_plans
 
 PARTICLES, DAYS, RUNS = 1000, 2500, 24
 BATCHES = 1, 4, 12  # pypomp gets the best of these
@@ -32,10 +32,10 @@ def prices(days=DAYS, series=1):
 
 def ours(study, data, point, particles):
     """A function from a seed to the log-likelihood, as a search computes it."""
-    objective = make_plans(load_study(study), data)[0].strategies[0].aim.objective
-    objective = replace(objective, resolution=replace(objective.resolution, particles=particles))
-    workers = Workers(1)
-    return lambda seed=0: -objective.with_noise(seed).losses([point], workers)[0]
+    objective = objective_of(study, data)
+    objective = objective.at(replace(objective.resolution, particles=particles))
+    vectors, workers = objective.space.vector(flattened(point))[None], Workers(1)
+    return lambda seed=0: -objective.losses(vectors, workers, draws=np.array([seed])).item()
 
 
 def our_volatility(table, particles=PARTICLES):

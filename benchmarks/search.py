@@ -7,7 +7,7 @@ import numpy as np
 import calibrate
 from benchmarks.common import paper_study, reported
 
-BEST_KNOWN = {"1a": 1.00, "1b": 1.08, "2": 1.59}  # from searches of some 7,000 evaluations
+BEST_KNOWN = {"1a": 0.993, "1b": 1.066, "2": 1.579}
 OFF_THE_PLATEAU = {"1a": 1.04, "1b": 1.13, "2": 1.66}
 
 
@@ -28,7 +28,7 @@ def run(data):
         stuck += np.sum(confirmed > OFF_THE_PLATEAU[name])
         detail = f"confirmed {confirmed.min():.3f} to {confirmed.max():.3f}"
         yield reported(
-            f"evaluations to within 2% of {best:.2f}, strategy {name}",
+            f"evaluations to within 2% of {best:.3f}, strategy {name}",
             np.median(needed),
             "",
             detail,

@@ -6,10 +6,9 @@ from tempfile import TemporaryDirectory
 
 import calibrate
 from benchmarks import plain_script
-from benchmarks.common import MEMBERS, paper_study, reported
-from calibrate.ensemble import Resolution
+from benchmarks.common import MEMBERS, objective_of, paper_study, reported
 from calibrate.parallel import Workers
-from calibrate.study import load_study, make_plans
+from calibrate.process import Resolution
 
 SCRIPT_TRIALS = 2  # at many seconds each, a whole search would take hours
 
@@ -19,7 +18,7 @@ def run(data):
     searching = []
 
     def note(progress):
-        if progress.activity == "searching" and progress.done:
+        if progress.activity == "descending" and progress.done:
             searching.append((progress.done, time.perf_counter()))
 
     with TemporaryDirectory() as folder:
@@ -29,10 +28,9 @@ def run(data):
     (first, begun), (last, ended) = searching[0], searching[-1]
     ours = (ended - begun) / (last - first)
 
-    (strategy,) = make_plans(load_study(study), data)[0].strategies
-    objective = strategy.aim.objective
-    exact = replace(objective, resolution=Resolution("heun", 8, 8192), seed=1)
-    converged = exact.value(*exact.losses([best.parameters], Workers(1)))
+    objective = objective_of(study, data)
+    exact = replace(objective.at(Resolution("heun", 8, 8192)), seed=1)
+    converged = exact.value(exact.losses(best.vector[None], Workers(1)).item())
     assert abs(best.score.search / converged - 1) < 0.01
 
     period = range(objective.steps[0] - 365, objective.truth.span.stop)
