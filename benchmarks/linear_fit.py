@@ -10,6 +10,7 @@ from statsmodels.tsa.statespace.mlemodel import MLEModel
 import calibrate
 from benchmarks.common import DT, cpu_seconds, reported
 from calibrate.forecast import free_run
+from calibrate.process import Process
 from calibrate.record import Clock
 from calibrate.study import load_model
 

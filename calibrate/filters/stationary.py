@@ -67,7 +67,7 @@ def stationary_law(
         matrix = np.where(both, matrix, -np.eye(damped.shape[1]) / process.dt)
         mean = np.linalg.solve(matrix, np.where(damped, -forcing, 0)[..., None])[..., 0]
         laws = mean, _settled_covariance(process, matrix, np.where(both, noise, 0))
-        if (solved := complete(damped | ~wanted)).all():
+        if (solved := np.logical_and.reduce(damped | ~wanted, axis=1)).all():
             return laws
     if timeline.steady and not process.equations.changes_with_time:
         step = 0  # so that the law is the same wherever a filter begins
