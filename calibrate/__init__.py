@@ -19,15 +19,27 @@ The other examples build on these lines. They tune two bundled studies, which ne
 >>> posterior = calibrate.sample(nile)
 """
 
+# ruff: noqa: F401
+
 from typing import TYPE_CHECKING
 
 from calibrate.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from calibrate.api import *  # noqa: F403
-    from calibrate.errors import InputError  # noqa: F401
+    from calibrate.api.exporting import export
+    from calibrate.api.fitting import ScoreFunction, fit, objective
+    from calibrate.api.forecasting import filter_states, predict, predictability_table, simulate
+    from calibrate.api.mapping import fit_each
+    from calibrate.api.projects import catalogue, check, init
+    from calibrate.api.reading import read_forecasts, read_record
+    from calibrate.api.results import Results
+    from calibrate.api.sampling import sample
+    from calibrate.api.tuning import compare, tune
+    from calibrate.api.verifying import verify
+    from calibrate.errors import InputError
+    from calibrate.forecast import Calibration, Posterior
     from calibrate.model import *  # noqa: F403
-    from calibrate.score import Prediction, Score  # noqa: F401
+    from calibrate.score import Prediction, Score
 
 __version__ = "0.3.0"
 
@@ -39,27 +51,16 @@ _HOMES = {
         *("Binomial", "LogNormal", "NegativeBinomial", "Normal", "Poisson", "StudentT"),
     ),
     "score": ("Prediction", "Score"),
-    "api": (
-        "Calibration",
-        "Posterior",
-        "Results",
-        "ScoreFunction",
-        "catalogue",
-        "check",
-        "compare",
-        "export",
-        "filter_states",
-        "fit",
-        "init",
-        "objective",
-        "predict",
-        "predictability_table",
-        "read_forecasts",
-        "read_record",
-        "sample",
-        "simulate",
-        "tune",
-        "verify",
-    ),
+    "api.exporting": ("export",),
+    "api.fitting": ("ScoreFunction", "fit", "objective"),
+    "api.forecasting": ("filter_states", "predict", "predictability_table", "simulate"),
+    "api.mapping": ("fit_each",),
+    "api.projects": ("catalogue", "check", "init"),
+    "api.reading": ("read_forecasts", "read_record"),
+    "api.results": ("Results",),
+    "api.sampling": ("sample",),
+    "api.tuning": ("compare", "tune"),
+    "api.verifying": ("verify",),
+    "forecast": ("Calibration", "Posterior"),
 }
 __all__, __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -10,9 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from calibrate.errors import InputError, naming
+from calibrate.lazy import pd
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -101,7 +100,7 @@ def strict_json(content: Any) -> str:
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
 
 
-def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
+def csv_text(table: "pd.DataFrame", *, header: bool = True) -> str:
     """A table as CSV, in which no name or text cell can act as a spreadsheet formula.
 
     Each number has the fewest digits that read back exactly, at the precision of its column.
@@ -118,7 +117,7 @@ def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
     return cells.to_csv(index=False, header=header, lineterminator="\n")
 
 
-def _shortest(numbers: pd.Series) -> pd.Series:
+def _shortest(numbers: "pd.Series") -> "pd.Series":
     # Python's floats print faster than NumPy's, but have no single precision.
     values = numbers.to_numpy() if numbers.dtype == "float32" else numbers.tolist()
     texts = [str(value).removesuffix(".0") for value in values]

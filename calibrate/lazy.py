@@ -1,8 +1,21 @@
-"""A package's public names, imported on first use (PEP 562)."""
+"""Names that are imported on first use, so that a command waits only for what it needs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+
+class _Pandas:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module("pandas"), name)
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+else:
+    pd = _Pandas()
+
+__all__ = ["lazy_names", "pd"]
 
 
 def lazy_names(

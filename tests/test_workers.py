@@ -1,8 +1,12 @@
+import multiprocessing
+import os
+import sys
 import threading
 
 import pytest
 
-from calibrate.parallel import Workers
+from calibrate import InputError
+from calibrate.parallel import Workers, workers
 
 
 def test_tasks_run_at_the_same_time_and_come_back_in_order():
@@ -11,17 +15,60 @@ def test_tasks_run_at_the_same_time_and_come_back_in_order():
 
 
 def test_work_within_a_task_takes_only_idle_cores():
-    workers, meeting = Workers(2), threading.Barrier(2)
+    pool, meeting = Workers(2), threading.Barrier(2)
 
     def task(_):
         meeting.wait(30)
-        threads = workers.each(lambda _: threading.get_ident(), range(4))
+        threads = pool.each(lambda _: threading.get_ident(), range(4))
         meeting.wait(30)
         return set(threads) == {threading.get_ident()}
 
-    assert workers.each(task, range(2)) == [True, True]
+    assert pool.each(task, range(2)) == [True, True]
 
 
 def test_a_tasks_own_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         Workers(2).each(lambda k: 1 / k, [1, 0, 2])
+
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+
+
+@pytest.fixture
+def forking(monkeypatch):
+    """pytest-xdist may run a test outside the main thread."""
+    monkeypatch.setattr(Workers, "can_fork", True)
+
+
+@on_linux
+def test_long_tasks_run_in_other_processes_and_can_send(forking):
+    def task(item, own, send):
+        send(item)
+        return item, own.size, os.getpid()
+
+    received = []
+    items, sizes, ids = zip(*Workers(4).apart(task, "ab", 9, received.append), strict=True)
+    assert (items, sizes, sorted(received)) == (("a", "b"), (2, 2), ["a", "b"])
+    assert os.getpid() not in ids
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("fail", "error"),
+    [(lambda: 1 / 0, ZeroDivisionError), (lambda: os._exit(1), InputError)],
+    ids=["error", "death"],
+)
+def test_a_failure_in_one_process_stops_the_others(forking, fail, error):
+    with pytest.raises(error):
+        Workers(2).apart(lambda item, *_: item(), [threading.Event().wait, fail], 9)
+    assert not multiprocessing.active_children()
+
+
+@on_linux
+def test_a_study_in_processes_gives_the_same_answer(tune, small_study, forking, monkeypatch):
+    study = small_study(cross_validation={"folds": 2})
+    alone, seen = tune(study, jobs=1), set()
+    monkeypatch.setattr(workers, "_WORTH_FORKING", 0)
+    apart = tune(study, jobs=2, on_progress=lambda each: seen.add((each.label, each.activity)))
+    assert (apart.strategies, apart.folds) == (alone.strategies, alone.folds)
+    assert apart.skill.equals(alone.skill) and ("one (fold 2)", "done") in seen

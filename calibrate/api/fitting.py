@@ -11,14 +11,15 @@ from calibrate.arrays import Floats
 from calibrate.errors import InputError, suggestion
 from calibrate.fitting.fit import calibration_of, with_uncertainty
 from calibrate.fitting.objective import DIVERGED, Objective
-from calibrate.fitting.problem import LIKELIHOOD, Problem
+from calibrate.fitting.problem import LIKELIHOOD
 from calibrate.fitting.search import Search
 from calibrate.fitting.settings import SearchSettings
+from calibrate.fitting.vetting import vet
 from calibrate.forecast import Calibration
 from calibrate.model import Model, ParameterSpace, Range, flattened
 from calibrate.parallel import Workers, lean
 from calibrate.schema import checked
-from calibrate.study import Settings, Study, make_plans
+from calibrate.study import Plan, Settings, Study, make_plans
 from calibrate.study.settings import DataSettings, StrategySettings
 
 _NAME = "fit"
@@ -70,7 +71,10 @@ def fit(
     {'sigma': 38, 'tau': 123}
     >>> later = calibrate.fit("local_level", flow.loc[1900:], near=level)
     """
-    problem, settings = _problem(model, data, seed, keywords)
+    guidance, settings = keywords.pop("guidance", None), settings_of(model, seed, keywords)
+    (problem,) = plan_of(settings, data, guidance, vetted=False).problems
+    if not (isinstance(near, Calibration) and near.equations == problem.setup.equations):
+        vet(problem.setup)
     workers, space = Workers(jobs), problem.setup.space
     search = Search.of(settings.search, _NAME, settings.seed, workers)
     stages = search.run(problem.objective, *([] if near is None else _start(space, near)))
@@ -108,7 +112,8 @@ def objective(
     >>> round(score({"sigma": 38.33, "tau": 122.88}), 2)
     -632.55
     """
-    return ScoreFunction(_problem(model, data, seed, keywords)[0].objective, Workers(jobs))
+    guidance, settings = keywords.pop("guidance", None), settings_of(model, seed, keywords)
+    return ScoreFunction(plan_of(settings, data, guidance).problems[0].objective, Workers(jobs))
 
 
 class ScoreFunction:
@@ -206,11 +211,9 @@ class ScoreFunction:
         return vectors
 
 
-def _problem(
-    model: Any, data: Any, seed: int, keywords: dict[str, Any]
-) -> tuple[Problem, Settings]:
-    """The problem of a study with one strategy, among whose tables the keywords are shared out."""
-    strategy, guidance = {"model": model, "score": LIKELIHOOD}, keywords.pop("guidance", None)
+def settings_of(model: Any, seed: int, keywords: dict[str, Any]) -> Settings:
+    """A study of one strategy, among whose tables the keywords are shared out."""
+    strategy = {"model": model, "score": LIKELIHOOD}
     tables: dict[str, dict[str, Any]] = {"data": {}, "search": {}}
     homes = dict.fromkeys(DataSettings.model_fields, tables["data"])
     homes |= dict.fromkeys(SearchSettings.model_fields, tables["search"])
@@ -221,11 +224,11 @@ def _problem(
         if key not in homes:
             raise InputError(f"Unknown keyword {key!r}. {suggestion(key, homes)}")
         homes[key][key] = value
-    settings = checked(
-        Settings, {"seed": seed, "strategies": {_NAME: strategy}, **tables}, "The fit"
-    )
-    (plan,) = make_plans(Study(_NAME, "The fit", Path(), settings), data, guidance)
-    return plan.problems[0], settings
+    return checked(Settings, {"seed": seed, "strategies": {_NAME: strategy}, **tables}, "The fit")
+
+
+def plan_of(settings: Settings, data: Any, guidance: Any = None, *, vetted: bool = True) -> Plan:
+    return make_plans(Study(_NAME, "The fit", Path(), settings), data, guidance, vetted=vetted)[0]
 
 
 def _start(space: ParameterSpace, near: Calibration | Mapping[str, ArrayLike]) -> list[Floats]:

@@ -1,4 +1,4 @@
-"""Tuning a study, comparing runs and exporting a strategy."""
+"""Tuning a study, and comparing runs."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -10,15 +10,12 @@ from typing import Any, NamedTuple
 
 from calibrate.api.results import Results, with_words
 from calibrate.errors import InputError
-from calibrate.files import check_output
 from calibrate.fitting.stages import OnProgress
-from calibrate.forecast import Calibration
 from calibrate.parallel import lean, start_workers
 from calibrate.study import load_study, make_plans
 from calibrate.study.data import outside_index
-from calibrate.study.folder import BEST, REPORT, RunFolder
+from calibrate.study.folder import REPORT, RunFolder
 from calibrate.study.results import Tuned
-from calibrate.study.results_file import best_calibration
 from calibrate.verification import BASELINES, Cases, common
 from calibrate.verification.baselines import GUIDED, PLAIN, REFERENCE
 
@@ -97,7 +94,7 @@ def tune(
         if report:
             from calibrate.report import write_report
 
-            write_report(results, folder.path / REPORT)
+            write_report(results, folder.path / REPORT, jobs)
         else:
             (folder.path / REPORT).unlink(missing_ok=True)  # it would tell of earlier results
     return results
@@ -229,38 +226,3 @@ def _side_by_side(
 
 def _first_guided(parts: list[_Part]) -> _Part | None:
     return next((part for part in parts if part.run.record.guidance), None)
-
-
-def export(
-    run: str | Path | Results, strategy: str | None = None, path: str | Path | None = None
-) -> Calibration:
-    """Take one strategy out of a run, with all that is needed to forecast with it.
-
-    Parameters
-    ----------
-    run : Results or path
-        What `tune` returned, or its run folder.
-    strategy : str, optional
-        The strategy's name, which may be left out if there is only one.
-    path : str or Path, optional
-        A JSON file to write it to.
-
-    Returns
-    -------
-    Calibration
-        The tuned parameters with the model's equations.
-
-    Examples
-    --------
-    >>> calibrate.export("runs/demo", "real-time", "fit.json").model
-    'linear4d'
-    """
-    calibration = (
-        run.calibration(strategy) if isinstance(run, Results) else best_calibration(run, strategy)
-    )
-    if path is not None:
-        inputs = [] if isinstance(run, Results) else [Path(run, BEST)]
-        inputs += [Path(calibration.model_file.path)] if calibration.model_file else []
-        check_output(Path(path), inputs, [".json"])
-        calibration.save(path)
-    return calibration

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
+import atexit
 import errno
 import gc
 import sys
@@ -42,6 +43,7 @@ def main() -> None:
             app(prog_name="calibrate")
         finally:
             _flush_output()
+            atexit.register(gc.freeze)  # Collecting all that was imported would delay the exit.
     except InputError as error:
         _refuse(str(error))
     except OSError as error:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from calibrate.arrays import Floats
 from calibrate.filters.base import Estimates, Filter, Request
@@ -52,8 +52,10 @@ def expectations(source: Filter, parameters: Floats, pairs: Estimates, seed: int
     normal = all(each.distribution == "Normal" for each in equations.measured)
     if normal and pairs.predicted is not None:
         mean, deviation = pairs.predicted[..., 0], np.sqrt(pairs.predicted[..., 1])
-        low, high = (mean + ndtri(share) * deviation for share in BAND)
-        found = np.array([mean, deviation, low, high, ndtr((values - mean) / deviation)])
+        low, high = (mean + scipy.special.ndtri(share) * deviation for share in BAND)
+        found = np.array(
+            [mean, deviation, low, high, scipy.special.ndtr((values - mean) / deviation)]
+        )
     else:
         found = _from_members(source, parameters, pairs, values, derived_seed(seed, "innovations"))
     found[:, (np.isfinite(values) & ~pairs.scored) | np.isinf(found[1])] = np.nan

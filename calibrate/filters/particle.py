@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from calibrate.arrays import Floats, for_kernel
 from calibrate.compiler import Symbols, Value, apply
@@ -126,7 +126,9 @@ def _pool(lattices: int) -> Floats:
         *(np.outer(strides, np.arange(count)) % count),
         np.random.default_rng(0).permutation(count),
     ]
-    return np.tile(ndtri((np.arange(count) + 0.5) / count).astype(np.float32)[orders], 2)
+    return np.tile(
+        scipy.special.ndtri((np.arange(count) + 0.5) / count).astype(np.float32)[orders], 2
+    )
 
 
 @built_once

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
-from scipy.special import bdtr, bdtrc, chdtrc, ndtr, ndtri, smirnov
+import scipy
 
 from calibrate.arrays import Floats, Integers
 from calibrate.filters.innovations import BAND
@@ -24,7 +24,7 @@ _LEAST_RANK = 1e-15
 
 def normal_scores(ranks: Floats) -> Floats:
     """The standard normal values of the same ranks."""
-    return ndtri(ranks.clip(_LEAST_RANK, 1 - _LEAST_RANK))
+    return scipy.special.ndtri(ranks.clip(_LEAST_RANK, 1 - _LEAST_RANK))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Residuals:
     @property
     def inside(self) -> int:
         """How many values lay within the band that should hold 95% of them."""
-        return int((np.abs(self.values) <= ndtri(BAND[1])).sum())
+        return int((np.abs(self.values) <= scipy.special.ndtri(BAND[1])).sum())
 
     @property
     def chances(self) -> dict[Check, float]:
@@ -65,14 +65,23 @@ class Residuals:
         """
         if not (count := len(self.values)):
             return {}
-        ranks, share, lags = np.sort(ndtr(self.values)), BAND[1] - BAND[0], len(self.pairs)
+        ranks, share, lags = (
+            np.sort(scipy.special.ndtr(self.values)),
+            BAND[1] - BAND[0],
+            len(self.pairs),
+        )
         distance = np.abs(ranks - (np.arange(count) + 0.5) / count).max() + 0.5 / count
-        tails = bdtr(self.inside, count, share), bdtrc(self.inside - 1, count, share)
+        tails = (
+            scipy.special.bdtr(self.inside, count, share),
+            scipy.special.bdtrc(self.inside - 1, count, share),
+        )
         return {
-            "memory": chdtrc(lags, self.pairs @ self.autocorrelation**2) if lags else 1,
+            "memory": scipy.special.chdtrc(lags, self.pairs @ self.autocorrelation**2)
+            if lags
+            else 1,
             "coverage": min(2 * min(tails), 1),
-            "shape": min(2 * smirnov(count, distance), 1),
-            "outlier": min(2 * count * ndtr(-np.abs(self.values).max()), 1),
+            "shape": min(2 * scipy.special.smirnov(count, distance), 1),
+            "outlier": min(2 * count * scipy.special.ndtr(-np.abs(self.values).max()), 1),
         }
 
     def failures(self, columns: int = 1) -> list[Check]:

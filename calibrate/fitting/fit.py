@@ -17,7 +17,7 @@ from calibrate.fitting.likelihood import Likelihood
 from calibrate.fitting.objective import DIVERGED
 from calibrate.fitting.problem import LIKELIHOOD, Problem
 from calibrate.fitting.stages import Profile, Stage, ending_of, finite
-from calibrate.fitting.uncertainty import estimate
+from calibrate.fitting.uncertainty import estimate_of
 from calibrate.forecast import (
     Calibration,
     Provenance,
@@ -82,9 +82,8 @@ def with_uncertainty(
     if not (calibration.ranges and calibration.score.converged):
         return calibration, []
     objective = problem.objective.at(last.resolution)
-    space, hessian = objective.space, np.array(last.hessian) if last.hessian else None
-    position, *rivals = (space.position(e).clip(0, 1) for e in (last.parameters, *last.rivals))
-    found = estimate(Cube(objective, workers), position, rivals, hessian, profiles=profiles)
+    space, found = objective.space, estimate_of(Cube(objective, workers), last, profiles=profiles)
+    position = space.position(last.parameters).clip(0, 1)
     later = Cube(problem.validation.at(last.resolution), workers) if problem.validation else None
 
     drawn = []

@@ -7,7 +7,6 @@ would run code from a colleague's run folder.
 from typing import Any
 
 import numpy as np
-from cmaes import CMA
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
@@ -64,6 +63,8 @@ class CmaSampler(_BatchSampler):
     """The evolution strategy CMA-ES, from a `centre`. Each batch must be told before the next."""
 
     def __init__(self, space: ParameterSpace, seed: int, centre: Floats, width: float) -> None:
+        from cmaes import CMA  # which imports scipy.stats, and so is slow
+
         super().__init__(space)
         size = max(len(centre), 2)  # the least that CMA-ES takes; a spare axis is ignored
         mean, bounds = np.resize(centre, size).clip(0, 1), np.tile([0.0, 1.0], (size, 1))

@@ -17,6 +17,7 @@ from calibrate.fitting.cube import Cube, Point
 from calibrate.fitting.curvature import MANY, Curvature, Differentiator, is_rough
 from calibrate.fitting.profiles import Profiler
 from calibrate.fitting.residuals import overdispersion
+from calibrate.fitting.stages import Stage
 from calibrate.forecast import Interval, Uncertainty
 from calibrate.model import ParameterSpace
 
@@ -38,26 +39,18 @@ class Estimate(NamedTuple):
     overdispersion: float | None = None
 
 
-def estimate(
-    cube: Cube,
-    position: Floats,
-    rivals: Sequence[Floats] = (),
-    hessian: Floats | None = None,
-    *,
-    profiles: bool = True,
-) -> Estimate:
-    """The uncertainty of the best position, whose intervals cover any `rivals` that fit as well.
-
-    A noisy objective brings the `hessian` that its search has measured.
-    """
+def estimate_of(cube: Cube, last: Stage, *, profiles: bool = True) -> Estimate:
+    """The uncertainty of a search's winner, whose intervals cover any rivals that fit as well."""
+    space = cube.objective.space
+    position, *rivals = (space.position(e).clip(0, 1) for e in (last.parameters, *last.rivals))
     objective, blocks = cube.objective, cube.objective.blocks
     no_profiles: list[list[Point]] = [[] for _ in position]
     method, excess = "sandwich" if blocks else "Hessian", overdispersion(objective, position)
     freedom = blocks - 1 if blocks else excess.freedom if excess else None
     multiple = stdtrit(freedom, _UPPER) if freedom else ndtri(_UPPER)
     source, optimum = None, Point(cube.losses(position[None]).item(), position)
-    if hessian is not None:
-        curvature = Curvature.given(hessian, position)
+    if last.hessian:  # which a noisy search has measured
+        curvature = Curvature.given(np.array(last.hessian), position)
     else:
         source = Differentiator.near(cube, optimum)
         curvature = Curvature.measured(source, position, objective.nat, blocks)

@@ -6,7 +6,6 @@ from html import escape
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-import pandas as pd
 from pydantic import (
     Field,
     SerializationInfo,
@@ -27,6 +26,7 @@ from calibrate.forecast.intervals import Interval
 from calibrate.forecast.migration import before_upgrade, upgraded
 from calibrate.forecast.requirements import check_guidance
 from calibrate.forecast.spread import PastErrors
+from calibrate.lazy import pd
 from calibrate.model import Equations, Range
 from calibrate.process import Magnitudes, Process, Resolution, Timeline
 from calibrate.record import Clock, ReadOptions, Record, Scaling
@@ -282,7 +282,7 @@ class Calibration(Schema):
         return f"<div><p><b>{title}</b></p><p>{text}</p>{table}</div>"
 
     @property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         rows = {name: {"estimate": value} for name, value in self.parameters.items()}
         for name, interval in self.uncertainty.items():
             rows[name].update(interval.checked(self.parameters[name], self.ranges[name]))

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Annotated, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from calibrate.arrays import Integers
 from calibrate.errors import InputError
+from calibrate.lazy import pd
 from calibrate.model import Equations
 from calibrate.record import Record
 from calibrate.schema import Schema
@@ -117,7 +117,7 @@ class GuidanceUsed(Schema):
             )
 
 
-def _departures(record: Record, starts: Integers, delay: int) -> pd.DataFrame:
+def _departures(record: Record, starts: Integers, delay: int) -> "pd.DataFrame":
     """How far each run begins above the last value that was known at its start."""
     assert record.guidance
     guidance = record.guidance

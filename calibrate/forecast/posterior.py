@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-import pandas as pd
 
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
 from calibrate.files import check_output, replacing
 from calibrate.forecast.calibration import Calibration
+from calibrate.lazy import pd
 from calibrate.measures import chains
 from calibrate.model import Range
 from calibrate.model.parameters import grouped
@@ -102,7 +102,7 @@ class Posterior:
         return self.sampling.converged
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """For each parameter: the median, the central 95% interval, and the diagnostics."""
         measures = chains.r_hat, chains.bulk_ess, chains.tail_ess
         rows = [

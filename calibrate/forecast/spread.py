@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from typing import Self, TypeAlias
 
 import numpy as np
-from scipy.special import chdtri
+import scipy
 
 from calibrate.arrays import Floats, Integers, complete
 from calibrate.measures import log_score
@@ -92,7 +92,7 @@ class PastErrors:
         leads, d = np.arange(len(self)) + 1, errors.shape[2]
         errors, own = errors[:, : len(self)], own[:, : len(self)]
         independent = complete(errors).sum(axis=0) * np.minimum(stride / leads, 1)
-        chance = chdtri(d * (d + 1) / 2, _BY_CHANCE) / 2 / independent
+        chance = scipy.special.chdtri(d * (d + 1) / 2, _BY_CHANCE) / 2 / independent
         return float(max(_gain(errors, own, self.around(own, leads)) / (_NOTICEABLE * d + chance)))
 
     def extended(self, errors: Floats, own: Floats, stride: int = 1) -> Self:

@@ -4,8 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
+import scipy
 
 from calibrate import limits
 from calibrate.arrays import Floats
@@ -14,6 +13,7 @@ from calibrate.filters import FILTERS, FilterSettings, Series, choose_filter, fi
 from calibrate.filters.innovations import BAND, expectations, pairs_of
 from calibrate.filters.smoothing import smoothed
 from calibrate.forecast.calibration import Calibration
+from calibrate.lazy import pd
 from calibrate.model import ParameterSpace
 from calibrate.record import Record
 
@@ -57,7 +57,7 @@ class Track:
         values = np.column_stack([self.record.values, *self.columns.values()])
         return self.record.with_values(values).each_series(lambda e: replace(e, columns=names))
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         frame = self.to_record().to_frame()
         frame.attrs = {"filter": self.filter} | self.marks
         return frame
@@ -128,7 +128,7 @@ def _one_series(
         for kind, (means, covariances) in kinds.items():
             centre = (means[:, k] * factor[k] + shift[k]).clip(least)
             deviation = np.sqrt(covariances[:, k, k].clip(0)) * factor[k]
-            ends = ((centre + ndtri(share) * deviation).clip(least) for share in BAND)
+            ends = ((centre + scipy.special.ndtri(share) * deviation).clip(least) for share in BAND)
             table |= _with_band(f"{name}_{kind}", centre, deviation, *ends)
     before = np.full(steps[0] - record.first, np.nan)
     return {name: np.append(before, values) for name, values in table.items()}

@@ -5,7 +5,7 @@ Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), which ArviZ and Stan us
 """
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from calibrate.arrays import Floats
 
@@ -40,7 +40,7 @@ def _normal_scores(draws: Floats) -> Floats:
     """Equal draws share their mean rank."""
     _, places, counts = np.unique(draws, return_inverse=True, return_counts=True)
     ranks = counts.cumsum() - (counts - 1) / 2
-    return ndtri((ranks - 3 / 8) / (draws.size + 1 / 4))[places].reshape(draws.shape)
+    return scipy.special.ndtri((ranks - 3 / 8) / (draws.size + 1 / 4))[places].reshape(draws.shape)
 
 
 def _variances(chains: Floats) -> tuple[float, float]:

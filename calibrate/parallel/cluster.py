@@ -73,6 +73,8 @@ def _not_installed(node: str, error: ImportError) -> InputError:
 
 
 class Cluster(Workers):
+    can_fork = False
+
     def __init__(self, address: str) -> None:
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

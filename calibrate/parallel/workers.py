@@ -1,7 +1,9 @@
-"""Workers on this machine, which are joblib's threads."""
+"""Workers on this machine, which are joblib's threads, or its processes for long tasks."""
 
 import gc
 import math
+import multiprocessing
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -22,6 +24,7 @@ Result = TypeVar("Result")
 
 # joblib looks at its tasks every 10 ms, so shorter work stays on the thread that has it.
 WORTH_SPREADING = 0.04  # seconds
+_WORTH_FORKING = 1
 
 
 class Workers:
@@ -72,6 +75,35 @@ class Workers:
             with self._changed:  # so that nothing is written after the caller has cleaned up
                 self._changed.wait_for(lambda: not running)
             raise
+
+    def apart(
+        self,
+        work: Callable[[Item, "Workers", Callable[[Any], None]], Result],
+        items: Sequence[Item],
+        seconds: float,
+        receive: Callable[[Any], None] = lambda _: None,
+    ) -> list[Result]:
+        """As `each`, for long tasks that spend much of their time in Python.
+
+        A task may run in another process. So it is given its own workers, and a function by which
+        to send what this process will `receive`.
+        """
+        count = min(1 + self._idle, len(items))
+        if not (self.can_fork and count > 1 and seconds > _WORTH_FORKING):
+            return self.each(lambda item: work(item, self, receive), items, seconds)
+        from calibrate.parallel.forks import in_forks
+
+        def task(number: int, send: Callable[[Any], None]) -> Result:
+            with lean():
+                return work(items[number], Workers(math.ceil(self.size / count)), send)
+
+        return in_forks(task, len(items), count, receive)
+
+    @property
+    def can_fork(self) -> bool:
+        """Not from a thread or a daemon, as within someone else's pool."""
+        main = threading.current_thread() is threading.main_thread()
+        return sys.platform == "linux" and main and not multiprocessing.current_process().daemon
 
     def map(
         self,

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import expm, solve_continuous_lyapunov
+import scipy
 
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
@@ -36,11 +36,11 @@ class LinearSystem:
             raise InputError("The model is not damped, so it has no climatology to compare with.")
         return Gaussian(
             np.linalg.solve(self.matrix, -self.forcing),
-            solve_continuous_lyapunov(self.matrix, -self.noise_rate),
+            scipy.linalg.solve_continuous_lyapunov(self.matrix, -self.noise_rate),
         )
 
     def forecast(self, start: Gaussian, time: float) -> Gaussian:
-        propagator, (mean, covariance) = expm(self.matrix * time), self.climate
+        propagator, (mean, covariance) = scipy.linalg.expm(self.matrix * time), self.climate
         return Gaussian(
             mean + (start.mean - mean) @ propagator.T,
             covariance + propagator @ (start.covariance - covariance) @ propagator.T,

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler import Program, Symbols, symbols
@@ -13,6 +12,7 @@ from calibrate.compiler.affine import coefficients
 from calibrate.compiler.linalg import square
 from calibrate.compiler.loop import built_once, tabulate
 from calibrate.compiler.tape import Taped, plain, result_of, summed_to
+from calibrate.lazy import pd
 from calibrate.model import Equations
 from calibrate.process.process import Process
 

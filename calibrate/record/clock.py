@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import model_serializer
 
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.errors import InputError
+from calibrate.lazy import pd
 from calibrate.record import calendars
 from calibrate.record.calendars import DAY, Calendar, Dates, Moment
 from calibrate.record.listing import Listing, continued

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers, complete
 from calibrate.errors import InputError
+from calibrate.lazy import pd
 from calibrate.record.calendars import Moment, Zone
 from calibrate.record.clock import Clock
 from calibrate.record.guidance import Guidance
@@ -208,7 +208,7 @@ class Record:
                 digest.update(f"{name} {part.clock.describe(steps)} {part.digest(steps)}".encode())
         return digest.hexdigest()
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """The record as a table.
 
         Returns

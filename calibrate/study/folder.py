@@ -18,7 +18,7 @@ from calibrate.study.hashing import storage_key
 from calibrate.study.migration import upgraded_checkpoint, upgraded_manifest
 
 JOURNAL, RESULTS = "trials.journal", "results.nc"
-BEST, SKILL, REPORT = "best.json", "skill.csv", "report.html"
+SKILL, REPORT = "skill.csv", "report.html"
 EVENTS = "events.csv"
 STUDY = "study-as-run.toml"  # not study.toml, which may be the user's own
 FOLDS, FOLD_SKILL = "cross_validation.csv", "cross_validation_skill.csv"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from calibrate.errors import InputError, suggestion
+from calibrate.errors import InputError
 from calibrate.fitting.likelihood import Likelihood
 from calibrate.fitting.stages import Profile, Stage
 from calibrate.forecast import Calibration, in_months
@@ -18,6 +18,7 @@ from calibrate.measures import horizon
 from calibrate.mjo import CONVENTIONS
 from calibrate.record import Record
 from calibrate.schema import Schema
+from calibrate.study.best import chosen
 from calibrate.study.fitted import likelihood_of
 from calibrate.study.ranking import Fit, Ranking, rank_fits
 from calibrate.verification import Cases, Comparison, compare_forecasts, event_table, skill_table
@@ -211,17 +212,3 @@ def _fold_row(number: int, calibration: Calibration, pooled: Cases, lead: int) -
         **skill.reindex([lead])[["correlation", "rmse", "log_score"]].iloc[0],
         **{f"parameter_{name}": value for name, value in calibration.parameters.items()},
     }
-
-
-def chosen(calibrations: dict[str, Calibration], strategy: str | None, folder: str) -> Calibration:
-    if strategy is None and len(calibrations) == 1:
-        (strategy,) = calibrations
-    if strategy is None:
-        raise InputError(
-            f"Name one of the strategies in {folder} with --strategy: {', '.join(calibrations)}."
-        )
-    if strategy not in calibrations:
-        raise InputError(
-            f"{folder} has no strategy {strategy!r}. {suggestion(strategy, calibrations)}"
-        )
-    return calibrations[strategy]

@@ -13,16 +13,16 @@ import numpy as np
 
 from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing
-from calibrate.forecast import Calibration
 from calibrate.io.records.write import encoded_times
 from calibrate.mjo import CONVENTIONS
 from calibrate.parallel import Workers
 from calibrate.record import Clock, Guidance, Record, Scaling
-from calibrate.schema import Schema, checked, parse_json, read_json
-from calibrate.study.folder import BEST, EVENTS, FOLD_SKILL, FOLDS, MANIFEST, REPORT, RESULTS, SKILL
+from calibrate.schema import Schema, checked, parse_json
+from calibrate.study.best import BEST, Best
+from calibrate.study.folder import EVENTS, FOLD_SKILL, FOLDS, MANIFEST, REPORT, RESULTS, SKILL
 from calibrate.study.groups import Group, read_groups, write_groups
 from calibrate.study.migration import upgraded_results
-from calibrate.study.results import Results, Tuned, chosen
+from calibrate.study.results import Results, Tuned
 from calibrate.verification import Cases, skill_table
 from calibrate.verification.baselines import GUIDED
 from calibrate.verification.cases import Centre
@@ -32,11 +32,6 @@ from calibrate.verification.rounding import rounded
 _FORMAT_1 = "results.npz"
 _SHARED = ("name", "lead", "strong", "notes", "strategies", "folds")
 _LABELS = ("name", "lookahead", "synthetic", "antithetic", "ranked_among", "diverged", "delay")
-
-
-class _Best(Schema):
-    format: Literal[1, 2, 3] = 3
-    strategies: dict[str, Calibration]
 
 
 class _Contents(Schema):
@@ -57,7 +52,7 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
     Wherever this is stopped, the files in the folder tell of the same results. The others are
     made from results.nc, so the old ones go before it is replaced and the new ones after.
     """
-    best = _Best(strategies={name: each.calibration for name, each in results.strategies.items()})
+    best = Best(strategies={name: each.calibration for name, each in results.strategies.items()})
     folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
     results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
     tables: dict[str, Callable[[], Any]] = {}
@@ -130,15 +125,6 @@ def _apart_from_baselines(results: Results) -> Results:
         cases=cases(results.cases),
         fold_cases=cases(results.fold_cases),
     )
-
-
-def best_calibration(folder: str | Path, strategy: str | None = None) -> Calibration:
-    """One strategy from a run folder's best.json, or its results if a kill left it without."""
-    path = _finished(Path(folder), BEST, RESULTS, _FORMAT_1)
-    if path.name != BEST:
-        return open_results(Path(folder)).calibration(strategy)
-    best = checked(_Best, read_json(path), str(path), folder=path.parent)
-    return chosen(best.strategies, strategy, str(folder))
 
 
 def _finished(folder: Path, *names: str) -> Path:

@@ -1,11 +1,11 @@
 """A whole study, from its plans to saved results."""
 
-import operator
+import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import optuna
@@ -29,6 +29,8 @@ from calibrate.study.storage import TrialStore
 from calibrate.study.validation import baseline_cases, validate
 from calibrate.verification import Cases, centred, join
 
+_USUAL_TRIALS = 300
+
 
 class _Finished(NamedTuple):
     tuned: Tuned
@@ -47,11 +49,7 @@ def run_study(
 ) -> Results:
     """Tune what the folder lacks, validate everything, and save. The caller holds the folder."""
     settings = study.settings
-    tasks = {
-        problem.name + (f" (fold {plan.fold})" if plan.fold else ""): (plan, problem)
-        for plan in plans
-        for problem in plan.problems
-    }
+    tasks = {_label(plan, each): (plan, each) for plan in plans for each in plan.problems}
     with _quiet_optuna():
         keys = folder.admit(
             {label: fingerprint(each, settings) for label, (_, each) in tasks.items()}
@@ -59,30 +57,42 @@ def run_study(
         asked = settings.search.trials or limits.TRIALS
         budgets = {label: max(asked, folder.largest_budget(key)) for label, key in keys.items()}
         folder.keep_study(study.as_toml())
-        store = TrialStore(folder.path / JOURNAL, settings.search.storage)
 
-        def finish(label: str) -> _Finished:
+        @cache
+        def store_of(process: int) -> TrialStore:
+            return TrialStore(folder.path / JOURNAL, settings.search.storage)
+
+        def finish(label: str | None, workers: Workers, tell: OnProgress) -> Any:
+            """A strategy, or else the baselines: one plan after another, to save memory."""
+            if label is None:
+                return [baseline_cases(plan) for plan in plans if plan.split.validation]
             plan, problem = tasks[label]
             search = Search.of(settings.search, label, settings.seed, workers)
-            search = replace(search, budget=budgets[label], on_progress=on_progress)
-            stages = _stages(problem, search, keys[label], folder, store)
+            search = replace(search, budget=budgets[label], on_progress=tell)
+            stages = _stages(problem, search, keys[label], folder, store_of(os.getpid()))
             return _finish(problem, plan, stages, search, settings)
 
-        def all_baselines() -> list[list[Cases]]:
-            """One plan after another, since each needs much memory."""
-            return [baseline_cases(plan) for plan in plans if plan.split.validation]
-
+        store_of(os.getpid())
         for label in tasks:
             on_progress(Progress(label, "waiting"))
-        work: list[Callable[[], Any]] = [partial(finish, label) for label in tasks]
+        seconds = {
+            label: problem.objective.cost * min(budgets[label], _USUAL_TRIALS)
+            for label, (_, problem) in tasks.items()
+        }
+        order = [*sorted(tasks, key=lambda label: -seconds[label]), None]
         try:
-            outcomes: list[Any] = workers.each(operator.call, [*work, all_baselines])
+            if len(tasks) > 1:
+                done = workers.apart(finish, order, sum(seconds.values()), on_progress)
+            else:  # which can have all the cores
+                done = workers.each(lambda label: finish(label, workers, on_progress), order)
         except InputError:
             folder.withdraw_unfinished()
             raise
-        tuned, cases, baselines = [], [], outcomes.pop()
+        outcomes = dict(zip(order, done, strict=True))
+        del done
+        tuned, cases, baselines = [], [], outcomes.pop(None)
         for plan in plans:
-            finished = {problem.name: outcomes.pop(0) for problem in plan.problems}
+            finished = {each.name: outcomes.pop(_label(plan, each)) for each in plan.problems}
             tuned.append({name: each.tuned for name, each in finished.items()})
             found = [one for each in finished.values() for one in each.cases]
             split, centring = plan.split, settings.verification.centring
@@ -118,6 +128,10 @@ def run_study(
     )
     del cases, finished, found  # the folds' forecasts have been copied, and are large
     return save_results(results, folder.path, workers)
+
+
+def _label(plan: Plan, problem: Problem) -> str:
+    return f"{problem.name} (fold {plan.fold})" if plan.fold else problem.name
 
 
 def _stages(

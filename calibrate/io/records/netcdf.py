@@ -33,9 +33,15 @@ _ORIGIN = re.compile(
 
 
 def read_netcdf_table(path: Path, options: TableOptions) -> Table:
+    with opened_with_dates(path, options) as data:
+        return dataset_table(data, str(path), options)
+
+
+@contextmanager
+def opened_with_dates(path: Path, options: TableOptions) -> Iterator[xr.Dataset]:
     with reading(path), open_checked(path) as data:
         timed, time = along_time(data, str(path), options.time_name)
-        return dataset_table(_dated(timed, time, str(path)), str(path), options)
+        yield _dated(timed, time, str(path))
 
 
 def _dated(data: xr.Dataset, time: str, source: str) -> xr.Dataset:

@@ -1,5 +1,6 @@
 """One self-contained page: no script, and nothing to fetch."""
 
+import math
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import calibrate
 from calibrate.files import write_text
 from calibrate.forecast import Calibration
-from calibrate.parallel import lean
+from calibrate.parallel import Workers, lean
 from calibrate.report.figures.styles import colours
 from calibrate.report.page import contents
 from calibrate.report.page.parts import Rendered, render_part, slug
@@ -33,7 +34,7 @@ class _Shown(NamedTuple):
     parts: list[tuple[Rendered, dict[str, str]]]
 
 
-def write_report(results: Results | str | Path, path: str | Path) -> None:
+def write_report(results: Results | str | Path, path: str | Path, jobs: int | None = None) -> None:
     """Write the report as one HTML file, which opens offline.
 
     A part that cannot be drawn is replaced by a sentence that says why.
@@ -44,6 +45,8 @@ def write_report(results: Results | str | Path, path: str | Path) -> None:
         What `tune`, `verify` or `compare` returned, or a run folder.
     path : str or Path
         The file to write. An existing one is replaced whole.
+    jobs : int, optional
+        How many cores to draw on. By default it is all of them.
 
     Examples
     --------
@@ -59,7 +62,7 @@ def write_report(results: Results | str | Path, path: str | Path) -> None:
         paragraphs += map(" ".join, [why_recommended(results.comparison), on_spread(results)])
     glossary = Glossary(results)
     terms = glossary.new_in(*headlines, *cautions, *paragraphs)
-    opening, *sections = _sections(results, glossary)
+    opening, *sections = _sections(results, glossary, jobs)
     page = render(
         "page/page.html",
         name=results.name,
@@ -78,11 +81,18 @@ def write_report(results: Results | str | Path, path: str | Path) -> None:
     write_text(Path(path), page)
 
 
-def _sections(results: Results, glossary: Glossary) -> list[_Shown]:
+def _sections(results: Results, glossary: Glossary, jobs: int | None) -> list[_Shown]:
     sections = contents.sections(results)
     parts = [part for section in sections for part in section.parts]
-    with lean(collect_after=200_000):  # so that no collection falls within a figure
-        rendered = iter([render_part(results, e, f"f{k}") for k, e in enumerate(parts)])
+    workers = Workers(jobs)
+    if not (workers.can_fork and results.cases):
+        workers = Workers(1)  # A fit has few figures, and threads would share their style.
+
+    def draw(number: int, *_: object) -> Rendered | None:
+        with lean(collect_after=200_000):  # so that no collection falls within a figure
+            return render_part(results, parts[number], f"f{number}")
+
+    rendered = iter(workers.apart(draw, range(len(parts)), math.inf))
     shown = []
     for title, own, introduction in sections:
         made = [each for each in islice(rendered, len(own)) if each is not None]

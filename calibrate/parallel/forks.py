@@ -1,0 +1,66 @@
+"""Long tasks in copies of this process, for work that holds the GIL too much for threads.
+
+A fork begins with all that has been imported, compiled and read, so only its results are pickled.
+Only Linux can fork safely. The executor is joblib's, which notices a process that has died.
+"""
+
+import ctypes
+import multiprocessing
+import signal
+import warnings
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, wait
+from typing import Any
+
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+from calibrate.errors import InputError
+
+_PR_SET_PDEATHSIG = 1
+_POLL_SECONDS = 0.02
+_task: Callable[[int], Any]  # in a fork
+
+
+def in_forks(
+    task: Callable[[int, Callable[[Any], None]], Any],
+    count: int,
+    processes: int,
+    receive: Callable[[Any], None],
+) -> list[Any]:
+    """`task(number, send)` for each number. Whatever one sends is received in this process."""
+    context = multiprocessing.get_context("fork")
+    messages = context.SimpleQueue()
+    begin = [lambda number: task(number, messages.put)]
+    executor = ProcessPoolExecutor(processes, context=context, initializer=_begin, initargs=begin)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            # It warns of other threads. Ours are idle, but for that of a progress bar.
+            futures = [executor.submit(_run, number) for number in range(count)]
+        pending = set(futures)
+        while pending:
+            done, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
+            while not messages.empty():
+                receive(messages.get())
+            for each in done:
+                each.result()
+        return [each.result() for each in futures]
+    except BrokenProcessPool:
+        raise InputError(
+            "A worker process died, perhaps for lack of memory. Try again with fewer jobs."
+        ) from None
+    finally:
+        for process in list(executor._processes.values()):  # Its own way needs psutil or pgrep.
+            process.kill()
+        executor.shutdown()
+
+
+def _begin(task: Callable[[int], Any]) -> None:
+    """A fork leaves an interrupt to its parent, and dies with it."""
+    global _task
+    _task = task
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _run(number: int) -> Any:
+    return _task(number)
