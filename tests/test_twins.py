@@ -111,8 +111,8 @@ def test_every_bundled_model_has_a_twin():
     assert set(TWINS) == set(bundled("models"))
 
 
-def tuned_twin(tune, name, seed=0):
-    twin = TWINS[name]
+def tuned_twin(tune, name, seed=0, **changes):
+    twin = TWINS[name] | changes
     synthetic = {"model": name, "parameters": twin["truth"], "step": twin["step"], "seed": seed}
     record = ["1900-01-01", f"{1899 + twin['years']}-12-31"]
     score = {
@@ -124,7 +124,7 @@ def tuned_twin(tune, name, seed=0):
         "strategies": {"twin": {"model": name} | score},
     }
     found = tune(study, None).calibration()
-    assert not found.unidentified
+    assert changes or not found.unidentified
     return found
 
 
@@ -152,6 +152,14 @@ def test_all_eight_intervals_of_nonlinear4d_hold_in_most_twins(tune):
     held = np.array([misses(each, TWINS["nonlinear4d"]["truth"]) < 1 for each in twins])
     assert held.mean() >= 0.9
     assert held.sum(axis=0).min() >= 4
+
+
+@pytest.mark.study
+def test_the_intervals_of_nonlinear4d_hold_with_three_years(tune):
+    twins = (tuned_twin(tune, "nonlinear4d", seed, years=3) for seed in range(100, 140))
+    held = np.array([misses(each, TWINS["nonlinear4d"]["truth"]) < 1 for each in twins])
+    print(held.mean(), held.mean(axis=0))
+    assert held.mean() >= 0.92
 
 
 @pytest.mark.study

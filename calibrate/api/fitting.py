@@ -1,10 +1,12 @@
 """Fitting one model in memory, with no study file and no run folder."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from calibrate.arrays import Floats
@@ -13,11 +15,12 @@ from calibrate.fitting.fit import calibration_of, with_uncertainty
 from calibrate.fitting.objective import DIVERGED, Objective
 from calibrate.fitting.problem import LIKELIHOOD
 from calibrate.fitting.search import Search
-from calibrate.fitting.settings import SearchSettings
+from calibrate.fitting.settings import EnsembleSettings, SearchSettings
 from calibrate.fitting.vetting import vet
 from calibrate.forecast import Calibration
 from calibrate.model import Model, ParameterSpace, Range, flattened
 from calibrate.parallel import Workers, lean
+from calibrate.report.text.remarks import shortfall
 from calibrate.schema import checked
 from calibrate.study import Plan, Settings, Study, make_plans
 from calibrate.study.settings import DataSettings, StrategySettings
@@ -79,6 +82,8 @@ def fit(
     search = Search.of(settings.search, _NAME, settings.seed, workers)
     stages = search.run(problem.objective, *([] if near is None else _start(space, near)))
     found = calibration_of(problem, stages, settings.data.options)
+    if not found.score.converged:
+        warnings.warn(f"The fit has not converged: {shortfall(found)}", stacklevel=3)
     return with_uncertainty(found, problem, stages[-1], workers, profiles=near is None)[0]
 
 
@@ -195,15 +200,20 @@ class ScoreFunction:
         return self._shaped(gradients, parameters, vectors)
 
     def _shaped(self, gradients: Floats, parameters: Any, vectors: Floats) -> Any:
-        if isinstance(parameters, Mapping):
+        if isinstance(parameters, Mapping | pd.Series):
             return dict(zip(self.ranges, gradients[0].tolist(), strict=True))
         return gradients if vectors.ndim > 1 else gradients[0]
 
     def _vectors(self, parameters: Mapping[str, ArrayLike] | ArrayLike) -> Floats:
         space, equations = self._objective.space, self._objective.process.equations
-        if isinstance(parameters, Mapping):
-            return equations.vector({**space.fixed, **flattened(parameters)})
-        values = np.asarray(parameters, float)
+        if isinstance(parameters, Mapping | pd.Series):
+            return equations.vector({**space.fixed, **_named(parameters)})
+        if isinstance(parameters, pd.DataFrame) and set(parameters) == set(self.ranges):
+            parameters = parameters[list(self.ranges)]
+        try:
+            values = np.asarray(parameters, float)
+        except (TypeError, ValueError):
+            values = np.empty(0)
         if values.ndim not in (1, 2) or values.shape[-1] != len(self.ranges) or not len(values):
             raise InputError(f"Give a value for each of {', '.join(self.ranges)}, in that order.")
         vectors = np.tile(space.middle, (*values.shape[:-1], 1))
@@ -221,6 +231,8 @@ def settings_of(model: Any, seed: int, keywords: dict[str, Any]) -> Settings:
     if "storage" in keywords:
         raise InputError("A fit in memory stores nothing. To keep its trials, use tune.")
     for key, value in keywords.items():
+        if key in EnsembleSettings.model_fields:
+            raise InputError(f"Give {key} within ensemble, as in ensemble={{{key!r}: {value!r}}}.")
         if key not in homes:
             raise InputError(f"Unknown keyword {key!r}. {suggestion(key, homes)}")
         homes[key][key] = value
@@ -231,11 +243,18 @@ def plan_of(settings: Settings, data: Any, guidance: Any = None, *, vetted: bool
     return make_plans(Study(_NAME, "The fit", Path(), settings), data, guidance, vetted=vetted)[0]
 
 
+def _named(parameters: Mapping[str, ArrayLike] | pd.Series) -> dict[str, float]:
+    try:
+        return flattened({str(name): value for name, value in parameters.items()})
+    except (TypeError, ValueError):
+        raise InputError("Give each parameter as a number, or as an array of numbers.") from None
+
+
 def _start(space: ParameterSpace, near: Calibration | Mapping[str, ArrayLike]) -> list[Floats]:
     """The position to descend from, and the widths over which the loss is expected to bend."""
-    if not isinstance(near, Calibration | Mapping):
+    if not isinstance(near, Calibration | Mapping | pd.Series):
         raise InputError("As near, give a calibration or a dict of parameters.")
-    values = near.parameters if isinstance(near, Calibration) else flattened(near)
+    values = near.parameters if isinstance(near, Calibration) else _named(near)
     for name in values:
         if name not in space.names:
             raise InputError(

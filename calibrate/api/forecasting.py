@@ -109,7 +109,9 @@ def predict(
     dataset = xr.concat(
         chunks, "init", data_vars="minimal", coords="minimal", compat="override", join="exact"
     )
-    return dataset.assign_attrs(notes="\n".join(outlook.notes + chances.notes))
+    return dataset.assign_attrs(
+        notes="\n".join(outlook.notes + chances.notes + outlook.later_notes)
+    )
 
 
 def filter_states(

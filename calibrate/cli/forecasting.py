@@ -123,6 +123,7 @@ def forecast(
         note(f"Wrote {output}")
     elif not single:
         sys.stdout.writelines(csv_parts(chunks))
+    note(*outlook.later_notes)
     if single:
         marks = ", with look-ahead" if latest.lookahead else ""
         if latest.synthetic:

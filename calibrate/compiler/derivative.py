@@ -21,8 +21,8 @@ RULES: dict[str, Sequence[Callable[..., Value] | None]] = {
     "multiply": (lambda w, y, a, b: w * b, lambda w, y, a, b: w * a),
     "divide": (lambda w, y, a, b: w * _over(b), lambda w, y, a, b: -w * _over(b) * y),
     "power": (
-        lambda w, y, a, b: w * (b * apply("power", a, b - 1)),
-        lambda w, y, a, b: w * apply("where", y, y * np.log(a), 0.0),
+        lambda w, y, a, b: w * _power_slope(a, b),
+        lambda w, y, a, b: apply("where", a, w * apply("where", y, y * np.log(a), 0.0), 0.0),
     ),
     "where": (
         None,
@@ -123,6 +123,12 @@ def jacobian(program: Program, groups: Sequence[Symbols], wanted: Collection[int
     """For each output, its derivatives along the inputs of the `wanted` groups."""
     units = np.eye(len(program.outputs))
     return np.array([np.concatenate(backwards(program, e, groups, wanted)) for e in units], object)
+
+
+def _power_slope(base: Value, exponent: Value) -> Value:
+    """As for a root, a power that has stopped at zero does not rise infinitely fast."""
+    slope = exponent * apply("power", base, exponent - 1)
+    return apply("where", exponent < 1, apply("where", base, slope, 0.0), slope)
 
 
 def _over(value: Value) -> Value:

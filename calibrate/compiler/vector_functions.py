@@ -193,7 +193,7 @@ def _polynomial(x: Vector, coefficients: list[Any]) -> Vector:
     """By Estrin's scheme, whose terms need not wait for each other as Horner's do."""
     while len(coefficients) > 1:
         pairs = zip(coefficients[::2], coefficients[1::2], strict=False)
-        odd_one = coefficients[-1:] * (len(coefficients) % 2)
+        odd_one = coefficients[-1:] if len(coefficients) % 2 else []
         coefficients, x = [a + b * x for a, b in pairs] + odd_one, x * x
     return coefficients[0]
 

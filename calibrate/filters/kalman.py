@@ -15,7 +15,7 @@ from calibrate.filters.base import Estimates, Filter, Request
 from calibrate.process import Process, Timeline
 from calibrate.process.linear import Substeps, coefficients_of, linear_steps
 from calibrate.process.schedule import Schedule
-from calibrate.process.switches import switches_move
+from calibrate.process.switches import switches_move, varies_smoothly
 
 
 class Kalman(Filter):
@@ -29,7 +29,10 @@ class Kalman(Filter):
 
     @staticmethod
     def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
-        return True
+        """Its steps hold the time still, so the solver follows a smooth change better."""
+        linear = any(each.between == "linear" for each in timeline.inputs)
+        smooth = (linear or varies_smoothly(process.equations)) and not process.discrete
+        return not (smooth and process.equations.has_one_path)
 
     @property
     def _stepped(self) -> Process:

@@ -1,14 +1,20 @@
 """A model with no noise and an exact `initial` has one path, which the solver follows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from calibrate.arrays import Floats
 from calibrate.compiler import Symbols, Value
 from calibrate.compiler.loop import Loop, Order, Sizes, built_once, scan
+from calibrate.compiler.tape import Taped, differenced, plain
 from calibrate.filters.base import Estimates, Filter, Request
 from calibrate.model import Equations
 from calibrate.process import Process, Timeline
 from calibrate.process.solver import solve
+from calibrate.process.switches import jumps_with_state
+
+_FOR_DIFFERENCES = 10  # substeps, which make the solver's error a thousand times smaller
 
 
 class Ode(Filter):
@@ -30,6 +36,20 @@ class Ode(Filter):
 
     def _operations_in_substep(self, lines: int) -> float:
         return 80 * lines
+
+    def run(self, parameters: Floats, request: Request) -> Estimates:
+        """The time of a jump with the state is not on the tape, so differences are taken there."""
+        jumps = jumps_with_state(self.process.equations) and not self.process.discrete
+        if not (jumps and isinstance(parameters, Taped) and request.keep == "likelihood"):
+            return super().run(parameters, request)
+        fine = replace(self, process=self.process.with_substeps(_FOR_DIFFERENCES))
+
+        def densities(vector: Floats) -> list[Floats]:
+            return [fine.run(vector[None], request).log_densities[0]]
+
+        found = super().run(plain(parameters), request)
+        taped = np.stack([differenced(densities, each)[0] for each in parameters])
+        return found._replace(log_densities=found.log_densities + (taped - plain(taped)))
 
     def _run(self, parameters: Floats, request: Request) -> Estimates:
         rows, (initial, _) = self.rows, self.initial_state(parameters)

@@ -9,6 +9,8 @@ from calibrate.arrays import Floats, complete
 from calibrate.fitting.objective import DIVERGED, Objective
 from calibrate.parallel import Workers
 
+_STEP = 1e-5  # of a range
+
 
 class Point(NamedTuple):
     """A position in the unit cube, with its loss and perhaps its gradient."""
@@ -34,7 +36,7 @@ class Cube:
         return self.objective.losses(self.objective.space.vectors(positions), self.workers, blocks)
 
     def gradients(self, positions: Floats, blocks: int = 0) -> tuple[Floats, Floats]:
-        """The losses and their exact gradients. A position without a finite one has diverged."""
+        """The losses and their gradients, which are exact wherever those are finite."""
         space = self.objective.space
         vectors = space.vectors(positions)
         losses, gradients = self.objective.gradients(vectors, self.workers, blocks)
@@ -43,6 +45,10 @@ class Cube:
             gradients = gradients[..., space.searched] * stretch
         if np.isfinite(gradients).all():
             return losses, gradients
+        # Otherwise a corner of a function, or an overflow, would be a wall to a descent.
+        if (lacking := ~complete(gradients)[:, 0] & (losses[:, 0] < DIVERGED)).any():
+            widths = np.full(positions.shape[1], _STEP)
+            gradients[lacking] = self.differences(positions[lacking], blocks, widths=widths)[1]
         finite = complete(gradients)
         losses = np.where(finite, losses, losses.clip(DIVERGED))
         return losses, np.where(finite[..., None], gradients, 0)

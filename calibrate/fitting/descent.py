@@ -37,7 +37,7 @@ class Descent:
     most_trials: int = 3_000
 
     def run(self, trials: Trials, start: Floats, widths: Floats | None = None) -> Point:
-        """Any `widths` are those over which the loss bends equally. With them it stays local."""
+        """With `widths`, over which the loss bends equally, it stays local. A 0 holds its axis."""
         nat, space = trials.cube.objective.nat, trials.cube.objective.space
         best, limit = trials.with_gradient(start), len(trials.losses) + self.most_trials
         while best.loss < DIVERGED and len(trials.losses) < limit:
@@ -95,7 +95,8 @@ class Descent:
             if gained < self.negligible * nat or len(trials.losses) >= limit:
                 raise StopIteration
 
-        bounds = np.column_stack([-first.position, 1 - first.position]) / scales[:, None]
+        rooms = np.column_stack([-first.position, 1 - first.position])
+        bounds = rooms / np.where(scales > 0, scales, np.inf)[:, None]
         level = self.negligible * nat / unit / 3
         with np.errstate(all="ignore"):
             minimize(

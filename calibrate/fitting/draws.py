@@ -1,8 +1,7 @@
 """Parameters that are about as plausible as the estimates, for a forecast to be averaged over.
 
 They begin as draws from a Gaussian about each optimum. Where the likelihood is cheap, Metropolis
-steps then take them to the posterior under a prior that is uniform on the unit cube, so that they
-follow a curved ridge and a skew.
+steps then take them to the posterior, so that they follow a curved ridge and a skew.
 """
 
 from collections.abc import Callable
@@ -12,9 +11,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, Mask
 from calibrate.fitting.cube import Cube
 from calibrate.fitting.uncertainty import Estimate
+from calibrate.model import ParameterSpace
 
 LogDensity: TypeAlias = Callable[[Floats], Floats]  # of a batch of positions
 
@@ -52,13 +52,15 @@ class Sampler:
         if not (walk and affordable):
             return reflected(centres + moves)
 
+        tilt = _tilt(objective.space, best, found)
+
         def log_density(positions: Floats) -> Floats:
             values = np.full(len(positions), -np.inf)
             if (inside := ((positions >= 0) & (positions <= 1)).all(axis=1)).any():
                 values[inside] = -cube.losses(positions[inside])[:, 0] / nat
-            return values
+            return values + (positions - best) @ tilt
 
-        highest = log_density(optima).max()
+        highest = log_density(best[None]).item()
         positions, values = scattered(log_density, centres, moves, highest)
         quadratic = np.std(values + (normal**2).sum(axis=1) / 2) < self.misfit
         ridges = [e.position for e in chain(*found.profiles) if -e.loss / nat > highest - _RIDGE]
@@ -79,6 +81,33 @@ class Sampler:
             positions[moving[accepted]] = proposed[accepted]
             values[moving[accepted]] = new[accepted]
         return positions
+
+
+def _tilt(space: ParameterSpace, best: Floats, found: Estimate) -> Floats:
+    """The slope of the prior's logarithm along each axis.
+
+    A log range says how to search, and as a prior it can favour values that the data does not.
+    So the prior is flat in that power of the parameter, from 0 for the logarithm to 1, in which its
+    interval is nearest to symmetric. That is close to Jeffreys' prior (Box and Tiao 1973).
+    A side of the interval that the ranges have cut short is taken to be the longer one.
+    """
+    powers, slopes = np.linspace(1e-6, 1, 21), np.zeros(len(best))
+    for axis, (name, bounds) in enumerate(space.ranges.items()):
+        interval, value = found.uncertainty.uncertainty[name], bounds.value(best[axis])
+        if not (bounds.log and interval.high):
+            continue
+        path = [each.position for each in found.profiles[axis]]
+        lowest = min(path, key=lambda position: position[axis], default=best)
+        power = 1.0
+        if interval.low and not (_on_bound(lowest) & ~_on_bound(best)).any():
+            low, high = (interval.low / value) ** powers, (interval.high / value) ** powers
+            power = powers[np.abs((high + low - 2) / (high - low)).argmin()]
+        slopes[axis] = power * np.log(bounds.high / bounds.low)
+    return slopes
+
+
+def _on_bound(position: Floats) -> Mask:
+    return np.abs(position - 0.5) > 0.5 - 1e-6
 
 
 def _differences(

@@ -348,11 +348,8 @@ def probe(score: Score, observed: Floats, spread: float = 1.0) -> float:
 
     It tells whether a score runs, whether it has changed, and whether it sees the spread.
     """
-    (starts, columns), deviation, random = (
-        observed.shape,
-        observed.std(axis=0),
-        np.random.default_rng(0),
-    )
+    starts, columns = observed.shape
+    deviation, random = observed.std(axis=0), np.random.default_rng(0)
     mean = observed + deviation * random.standard_normal(observed.shape)
     half = spread * deviation * random.standard_normal((starts, 8, columns))
     forecast = Prediction(

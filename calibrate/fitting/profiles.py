@@ -9,12 +9,13 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from calibrate.arrays import Floats
-from calibrate.fitting.cube import Point
+from calibrate.fitting.cube import Point, lowest
 from calibrate.fitting.objective import DIVERGED
 
 _MOST_POINTS = _MOST_STEPS = 12
 _NARROW = 0.15  # of a distance: no profile leaps within so little
 _LONGEST_STEP = 0.25
+_EARLY = 1.25  # of the distance at which a quadratic loss has its limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,8 @@ class Profiler:
     """The loss around its minimum, the `optimum`, where it has this positive `hessian`.
 
     A limit is interpolated once a point misses it by less than the share `slack`. If
-    `divergence_limits` is false, a loss that cannot be computed says nothing against a point.
+    `divergence_limits` is false, a loss that cannot be computed says nothing against a point. A
+    limit that comes early is checked by a whole descent, in which one axis is held.
     """
 
     optimum: Point
@@ -30,6 +32,7 @@ class Profiler:
     evaluate: Callable[[Floats], Point]
     slack: float
     divergence_limits: bool
+    descend: Callable[[Floats, int], Point] | None = None
 
     def limit(self, axis: int, move: Floats, rise: float) -> tuple[float | None, list[Point]]:
         """Where along an axis the loss has risen by so much, and the points on the way.
@@ -52,13 +55,24 @@ class Profiler:
             start = (points[near].position + direction * (distance - near)).clip(0, 1)
             trusted |= {distance} & set(heights)
             tried, points[distance] = distance, self._lowest(start, axis, rise)
-            heights[tried] = math.sqrt(max(points[tried].loss - self.optimum.loss, 0) / rise)
+            heights[tried] = self._height(points[tried], rise)
+            if (
+                heights[tried] > 1 - self.slack
+                and tried < _EARLY * abs(move[axis])
+                and self.descend
+            ):
+                # Along a bend, Newton's steps stall well above the profile.
+                points[tried] = lowest(points[tried], self.descend(points[tried].position, axis))
+                heights[tried] = self._height(points[tried], rise)
             distance = _crossing(heights, room, trusted)
             if tried == distance == room or abs(heights[tried] - 1) < self.slack:
                 break
         known = (k for k, e in points.items() if e.loss < DIVERGED or self.divergence_limits)
         reached = max(heights[k] for k in known) > 1 - self.slack and distance < room
         return origin + sign * distance if reached else None, [*points.values()][1:]
+
+    def _height(self, point: Point, rise: float) -> float:
+        return math.sqrt(max(point.loss - self.optimum.loss, 0) / rise)
 
     def _lowest(self, start: Floats, axis: int, rise: float) -> Point:
         """The best position with the start's position on one axis, by Newton's steps."""

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from calibrate import limits
+from calibrate.model import Range
 from calibrate.schema import Schema
 
 Sampler: TypeAlias = Literal["cma-es", "tpe", "random"]
@@ -28,6 +29,8 @@ def _numbers(given: Any) -> Any:
 
 
 def _as_table(given: Any) -> Any:
+    if isinstance(given, Range):
+        return {"low": given.low, "high": given.high, "log": given.log}
     return given if isinstance(given, Mapping) else {"fixed": given}
 
 

@@ -13,19 +13,24 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from calibrate.arrays import Floats
+from calibrate.fitting.axes import WIDEST
 from calibrate.fitting.cube import Cube, Point
 from calibrate.fitting.curvature import MANY, Curvature, Differentiator, is_rough
+from calibrate.fitting.descent import Descent
 from calibrate.fitting.profiles import Profiler
 from calibrate.fitting.residuals import overdispersion
 from calibrate.fitting.stages import Stage
+from calibrate.fitting.trials import Trials
 from calibrate.forecast import Interval, Uncertainty
+from calibrate.limits import TRIALS
 from calibrate.model import ParameterSpace
 
 _LEAST_SHARE = 0.7
 _UPPER = 0.975
 _WELL_KNOWN, _UNKNOWN = 0.1, 0.5  # standard errors, as shares of the range
 _MOST_BLOCKS = 24
-_MOST_OTHER_OPTIMA = 5
+_MOST_OTHER_OPTIMA, _MOST_IN_DESCENT = 5, 150
+_BENT = 2  # times the rise of a quadratic loss
 _BEYOND = 0.25  # of the distance to a limit
 
 
@@ -48,6 +53,7 @@ def estimate_of(cube: Cube, last: Stage, *, profiles: bool = True) -> Estimate:
     method, excess = "sandwich" if blocks else "Hessian", overdispersion(objective, position)
     freedom = blocks - 1 if blocks else excess.freedom if excess else None
     multiple = stdtrit(freedom, _UPPER) if freedom else ndtri(_UPPER)
+    widening = ", widened for overdispersion" if excess else ""
     source, optimum = None, Point(cube.losses(position[None]).item(), position)
     if last.hessian:  # which a noisy search has measured
         curvature = Curvature.given(np.array(last.hessian), position)
@@ -68,16 +74,19 @@ def estimate_of(cube: Cube, last: Stage, *, profiles: bool = True) -> Estimate:
         curvature = curvature._replace(covariance=covariance)
 
     if profiles and source and len(position) <= MANY and (source.exact or not blocks):
-        finder = _LimitFinder(cube, source, nats, multiple)
+        bent = source.exact and _is_bent(cube, optimum, curvature, nats)
+        if bent and blocks and not objective.process.equations.linear:
+            # A few bursts then decide the score, and the blocks show too little of their scatter.
+            multiple = stdtrit(freedom, 1 - (1 - _UPPER) / len(position))
+            widening = ", widened by Bonferroni's rule"
+        finder = _LimitFinder(cube, source, nats, multiple, bent)
         method, (limits, paths) = f"{method} and profiles", finder.around(optimum, curvature)
-        limits, others = finder.with_rivals(limits, optimum, curvature, rivals)
+        limits, others = finder.with_rivals(limits, optimum, rivals)
     else:
         errors = np.sqrt(curvature.covariance.diagonal())
         limits = position[:, None] + np.outer(errors, [-multiple, multiple])
         paths, others = no_profiles, []
-    if excess:
-        method += ", widened for overdispersion"
-    found = _in_units(objective.space, position, curvature, limits, method)
+    found = _in_units(objective.space, position, curvature, limits, method + widening)
     return Estimate(found, paths, others, curvature.covariance, excess.ratio if excess else None)
 
 
@@ -89,6 +98,7 @@ class _LimitFinder:
     source: Differentiator
     nats: Floats
     multiple: float
+    bent: bool
 
     def around(
         self, optimum: Point, curvature: Curvature, behind: float = 0
@@ -103,9 +113,16 @@ class _LimitFinder:
         # A jackknife's own error is too large to make a precise limit worth its cost.
         slack = 0.15 if objective.blocks else 0.05
         solved = objective.process.equations.has_one_path
-        profiler = Profiler(
-            optimum, curvature.hessian, evaluate, slack, divergence_limits=not solved
-        )
+        descent = Descent(negligible=slack / 3, most_trials=_MOST_IN_DESCENT)
+        widths = np.sqrt(objective.nat / curvature.hessian.diagonal()).clip(max=WIDEST)
+
+        def descend(start: Floats, held: int) -> Point:
+            trials = Trials(self.cube, TRIALS, lambda *_: None)
+            return descent.run(trials, start, np.where(np.arange(len(start)) == held, 0, widths))
+
+        profiler = Profiler(optimum, curvature.hessian, evaluate, slack, not solved)
+        if self.bent and len(widths) > 1 and not objective.blocks:
+            profiler = replace(profiler, descend=descend)
 
         def follow(side: tuple[int, int]) -> tuple[float, list[Point]]:
             axis, sign = side
@@ -129,7 +146,7 @@ class _LimitFinder:
         return np.reshape(limits, (-1, 2)), paths
 
     def with_rivals(
-        self, limits: Floats, best: Point, curvature: Curvature, rivals: Sequence[Floats]
+        self, limits: Floats, best: Point, rivals: Sequence[Floats]
     ) -> tuple[Floats, list[Floats]]:
         """The limits that also cover those rivals which fit about as well, and those rivals.
 
@@ -145,12 +162,24 @@ class _LimitFinder:
             rival = Point(self.cube.losses(position[None]).item(), position)
             if (behind := rival.loss - best.loss) >= rises[outside].max():
                 continue
-            finder = replace(self, source=Differentiator.near(self.cube, rival))
-            own = Curvature.measured(finder.source, position, self.cube.objective.nat, 0)
-            (low, high), (old_low, old_high) = finder.around(rival, own, behind)[0].T, limits.T
-            limits = np.column_stack([np.minimum(low, old_low), np.maximum(high, old_high)])
+            # Profiles of a forecast score would cost too much, so its rival is only reached.
+            own: Floats = np.column_stack([position, position])
+            if not self.cube.objective.blocks:
+                finder = replace(self, source=Differentiator.near(self.cube, rival))
+                curvature = Curvature.measured(finder.source, position, 1, 0)
+                own = finder.around(rival, curvature, behind)[0]
+            limits = np.column_stack([np.minimum(own, limits)[:, 0], np.maximum(own, limits)[:, 1]])
             others.append(position)
         return limits, others
+
+
+def _is_bent(cube: Cube, optimum: Point, curvature: Curvature, nats: Floats) -> bool:
+    """Whether straight lines to the limits of a quadratic loss leave the valley of the real one."""
+    inverse = np.linalg.inv(curvature.hessian)
+    moves = inverse * np.sqrt(4 * nats / inverse.diagonal())[:, None]
+    ends = optimum.position + np.vstack([moves, -moves])
+    rises = cube.losses(ends.clip(0, 1))[:, 0] - optimum.loss
+    return bool((rises > _BENT * 2 * np.tile(nats, 2)).any())
 
 
 def _nats_of_score(curvature: Curvature, usual: float) -> Floats:

@@ -1,6 +1,6 @@
 """A calibration and a record give forecasts."""
 
-from calibrate.forecast.calibration import Calibration, Ending, ModelFile, Provenance, ScoreResult
+from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster, in_months
 from calibrate.forecast.free_run import free_run, simulate
 from calibrate.forecast.hindcast import diverged, hindcast, with_members
@@ -12,6 +12,7 @@ from calibrate.forecast.outlook import (
 )
 from calibrate.forecast.past_errors import with_past_errors, with_tested_spread
 from calibrate.forecast.posterior import Posterior
+from calibrate.forecast.provenance import Ending, ModelFile, Provenance, ScoreResult
 from calibrate.forecast.requirements import one_series
 from calibrate.forecast.tracking import track
 from calibrate.record.forecasts import Forecasts

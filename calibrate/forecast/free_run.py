@@ -56,11 +56,16 @@ def free_run(
         hidden=True,
     ).members
     assert members is not None
-    if not np.isfinite(path := members[0, :, 0].astype(float)).all():
+    path = members[0, :, 0].astype(float)
+    # A measurement may be undefined at a sound state, as the logarithm of none is.
+    if not np.isfinite(np.delete(path, np.s_[d : len(equations.columns)], axis=1)).all():
         raise InputError(
             "A free run of the model diverges with these parameters. Check that it is damped."
         )
-    if process.magnitudes.precision == "float32" and precision_for(path) == "float64":
+    if (
+        process.magnitudes.precision == "float32"
+        and precision_for(np.nan_to_num(path)) == "float64"
+    ):
         wide = replace(process, magnitudes=replace(process.magnitudes, precision="float64"))
         return free_run(wide, timeline, parameters, period, seed, settle=settle)
     if not burn_in:

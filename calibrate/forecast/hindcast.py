@@ -89,7 +89,13 @@ def _with_errors_as_spread(
     for first in range(0, len(chunk.starts), size):
         rows, paths = slice(first, first + size), None
         starts, mean = chunk.starts[rows], chunk.mean[rows]
-        if members:
+        if (
+            chunk.members is not None
+            and own is not None
+            and (own[rows].diagonal(0, 2, 3) > 0).all()
+        ):
+            paths = np.broadcast_to(np.nan, chunk.members[rows].shape)  # None will be needed.
+        elif members:
             drawn = errors.draw(starts, leads, members, seed)
             paths = mean[:, :, None] + units[rows, :, None] * drawn
         part = replace(chunk, starts=starts, mean=mean, covariance=covariance[rows], members=paths)

@@ -1,14 +1,14 @@
 """Forecasts that allow for the uncertainty of the parameters: a mixture over draws of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from calibrate.arrays import Integers
+from calibrate.arrays import Integers, Mask
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster
-from calibrate.forecast.hindcast import hindcast, with_members, within_support
+from calibrate.forecast.hindcast import diverged, hindcast, with_members, within_support
 from calibrate.forecast.shape import in_shape_of
 from calibrate.process import derived_seed
 from calibrate.record.forecasts import Forecasts
@@ -25,24 +25,33 @@ def mixed_hindcast(
     *,
     lookahead: bool,
     members: bool,
+    on_lost: Callable[[int], None],
 ) -> Iterator[Forecasts]:
-    """As `hindcast`, where each draw filters its own start, and has a share of the members."""
+    """As `hindcast`, where each draw filters its own start, and has a share of the members.
+
+    Where a draw's forecast diverges the estimates stand in, and `on_lost` is told its number.
+    """
     pairs, columns = calibration.ensemble.members // 2, len(calibration.columns)
     sizes = [2 * ((pairs + k) // len(draws)) for k in range(len(draws))]
     seeds = [derived_seed(calibration.seed, f"draw {k}") for k in range(len(draws))]
 
     def mixture(starts: Integers, **changes: object) -> Forecasts:
-        parts = (
-            with_members(calibration, size).model_copy(
-                update={"parameters": drawn, "seed": seed, **changes}
+        def run(part: Calibration) -> Forecasts:
+            first, *rest = hindcast(
+                part, forecaster, starts, leads, lookahead=lookahead, members=members
             )
-            for drawn, size, seed in zip(draws, sizes, seeds, strict=True)
-        )
-        chunks = (
-            hindcast(part, forecaster, starts, leads, lookahead=lookahead, members=members)
-            for part in parts
-        )
-        return _mixed((next(each).joined(*each) for each in chunks), sizes)
+            return first.joined(*rest)
+
+        def component(number: int) -> Forecasts:
+            part = with_members(calibration, sizes[number])
+            part = part.model_copy(update={"seed": seeds[number], **changes})
+            found = run(part.model_copy(update={"parameters": draws[number]}))
+            if not (lost := np.asarray(diverged(part, found).any(axis=1))).any():
+                return found
+            on_lost(number)
+            return _in_place_of(found, run(part), lost)
+
+        return _mixed(map(component, range(len(draws))), sizes)
 
     at_once = max(_VALUES_AT_ONCE // (len(leads) * columns * (columns + sum(sizes) * members)), 1)
     for first in range(0, len(steps), at_once):
@@ -52,6 +61,14 @@ def mixed_hindcast(
             assert own is not None
             found = within_support(in_shape_of(found, own, calibration.floors), calibration)
         yield found
+
+
+def _in_place_of(forecasts: Forecasts, other: Forecasts, starts: Mask) -> Forecasts:
+    changes = {}
+    for name in "mean", "covariance", "members":
+        if (values := getattr(forecasts, name)) is not None:
+            changes[name] = np.where(starts, getattr(other, name).T, values.T).T
+    return replace(forecasts, **changes)
 
 
 @np.errstate(over="ignore", invalid="ignore")

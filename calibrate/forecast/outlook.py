@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
@@ -53,6 +53,7 @@ class Outlook:
     lookahead: bool
     notes: tuple[str, ...]
     draws: tuple[dict[str, float], ...] = ()
+    _lost: set[int] = field(default_factory=set)
 
     @property
     def record(self) -> Record:
@@ -135,6 +136,17 @@ class Outlook:
     def forecasts(self, *, members: bool = False) -> Iterator[Forecasts]:
         return self._draw(self.starts, members)
 
+    @property
+    def later_notes(self) -> tuple[str, ...]:
+        """What has turned out as the forecasts were drawn."""
+        if not self._lost:
+            return ()
+        return (
+            f"Under {len(self._lost)} of the {len(self.draws)} draws of the parameters, a forecast "
+            "diverges or has no finite variance. The estimates stand in for those, so its tails "
+            "are too light. Narrow the ranges if such values are impossible.",
+        )
+
     def with_members(self, members: int) -> Self:
         """The same outlook with another size of ensemble, or this very one if it has that size."""
         if members == self.calibration.ensemble.members:
@@ -147,13 +159,9 @@ class Outlook:
         return next(self._draw(self.starts[-1:], members=True))
 
     def _draw(self, starts: Integers, members: bool) -> Iterator[Forecasts]:
-        run, cure = partial(hindcast, self.calibration), ""
+        run = partial(hindcast, self.calibration)
         if draws := self.draws[: self.calibration.ensemble.members // 2]:
-            run = partial(mixed_hindcast, self.calibration, draws)
-            cure = (
-                " If it is, some plausible parameters diverge. Narrow the study's ranges, add "
-                "substeps, or take the parameters as known."
-            )
+            run = partial(mixed_hindcast, self.calibration, draws, on_lost=self._lost.add)
         for chunk in run(
             self.forecaster, starts, self.leads, lookahead=self.lookahead, members=members
         ):
@@ -161,7 +169,6 @@ class Outlook:
                 raise InputError(
                     f"The forecast from {chunk.clock.label(chunk.starts[lost.any(axis=1)][0])} "
                     f"diverges. Check that {self.record.source} is in the units used for tuning."
-                    + cure
                 )
             yield chunk
 

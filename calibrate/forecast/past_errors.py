@@ -17,8 +17,9 @@ from calibrate.record import Record
 
 _MOST_STARTS = 4_000
 # Synthetic records: at most so many, and as many as take about a second.
-_MOST_TWINS, _MEMBER_STEPS_FOR_TWINS, _LEAST_MEMBERS = 99, 1e9, 100
-_FAR_BEYOND, _FEWEST_TWINS = 5, 8
+_MOST_TWINS, _MEMBER_STEPS_FOR_TWINS = 99, 1e9
+_SCORING = 1_500  # member-steps, which take as long as scoring one case
+_FAR_BEYOND, _FEWEST_TWINS = 5, 6
 
 
 class _Trained(NamedTuple):
@@ -67,9 +68,9 @@ def _is_refuted(calibration: Calibration, record: Record, trained: _Trained, mis
     if misfit <= 1:
         return False
     process, (starts, leads, _) = calibration.process, trained.errors.shape
-    members = max(process.sample_size(calibration.ensemble.members), _LEAST_MEMBERS)
-    count = int(_MEMBER_STEPS_FOR_TWINS / (starts * leads * process.substeps * members))
-    if calibration.equations.runs:  # A synthetic record would not follow its runs.
+    work = process.sample_size(calibration.ensemble.members) * process.substeps + _SCORING
+    count = int(_MEMBER_STEPS_FOR_TWINS / (starts * leads * work))
+    if count < _FEWEST_TWINS or calibration.equations.runs:  # A twin would not follow the runs.
         count = 0
     largest = 1.0
     for number, twin in enumerate(_twins(calibration, record, min(count, _MOST_TWINS)), start=1):

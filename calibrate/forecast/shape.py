@@ -20,26 +20,28 @@ def in_shape_of(issued: Forecasts, own: Floats, floors: Sequence[float | None]) 
     Where the model's members do not differ, the issued ones stay.
     """
     assert issued.covariance is not None and issued.members is not None
-    away = own - own.mean(axis=2, keepdims=True, dtype=float)
-    sample = away.mT @ away / own.shape[2]
+    paths = own.mT  # with the members innermost, where products are quick
+    away = paths - paths.mean(axis=-1, keepdims=True)
+    sample = (away @ away.mT).astype(float) / paths.shape[-1]
     usable = np.isfinite(sample + issued.covariance).all(axis=(2, 3))
     usable &= (sample.diagonal(0, 2, 3) > 0).all(axis=2)
-    away, mean, wanted = away[usable], issued.mean[usable, None], issued.covariance[usable]
-    moved = mean + away @ (root(wanted) @ np.linalg.pinv(root(sample[usable]))).mT
+    stretch = np.full(sample.shape, np.nan, away.dtype)
+    stretch[usable] = root(issued.covariance[usable]) @ root(sample[usable], inverse=True)
+    moved = stretch @ away + issued.mean[..., None]
     for k, floor in enumerate(floors):
         if floor is not None:
-            above = (own[usable, :, k] - floor).clip(0).astype(float)
-            found = floor + _raised(above, mean[..., k] - floor, wanted[:, k, k, None])
-            moved[..., k] = np.where(np.isfinite(found), found, moved[..., k])
-    members = issued.members.astype(float)
-    members[usable] = moved
-    return replace(issued, members=members)
+            above = (paths[:, :, k] - floor).clip(0).astype(float)
+            mean, variance = issued.mean[..., k, None] - floor, issued.covariance[..., k, k, None]
+            found = floor + _raised(above, mean, variance)
+            moved[:, :, k] = np.where(np.isfinite(found), found, moved[:, :, k])
+    moved[~usable] = issued.members[~usable].mT
+    return replace(issued, members=moved.mT)
 
 
 def _raised(values: Floats, mean: Floats, variance: Floats) -> Floats:
     """A multiple of a power of each row of values, with this mean and nearly this variance."""
     for _ in range(_ROUNDS):  # One would do for lognormal values.
-        values = values / values.mean(axis=1, keepdims=True)
-        ratio = np.log1p(variance / mean**2) / np.log1p(values.var(axis=1, keepdims=True))
+        values = values / values.mean(axis=-1, keepdims=True)
+        ratio = np.log1p(variance / mean**2) / np.log1p(values.var(axis=-1, keepdims=True))
         values = values ** np.sqrt(ratio)
-    return values * (mean / values.mean(axis=1, keepdims=True))
+    return values * (mean / values.mean(axis=-1, keepdims=True))

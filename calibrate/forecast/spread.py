@@ -129,11 +129,12 @@ class PastErrors:
         # One long matrix for each lead is far quicker to multiply than a small one for each start.
         white = np.zeros((len(starts) * (members // 2), columns))
         errors = np.full((len(starts), len(leads), 2, *shocks.shape[2:]), np.nan)
+        kept = np.array(self.persistence[:last])
+        renewed, sizes = root(np.eye(columns) - kept @ kept.mT), root(np.array(self.covariance))
         for k in range(last):
-            kept, new = np.array(self.persistence[k]), shocks[:, k].reshape(white.shape)
-            white = white @ kept.T + new @ root(np.eye(columns) - kept @ kept.T).T
+            white = white @ kept[k].T + shocks[:, k].reshape(white.shape) @ renewed[k].T
             for place in np.flatnonzero(leads == k + 1):
-                half = (white @ root(np.array(self.covariance[k])).T).reshape(shocks[:, k].shape)
+                half = (white @ sizes[k].T).reshape(shocks[:, k].shape)
                 errors[:, place, 0], errors[:, place, 1] = half, -half
         return errors.reshape(len(starts), len(leads), -1, columns)
 
@@ -153,12 +154,15 @@ def _deviations(covariance: Floats) -> Floats:
     return np.sqrt(covariance.diagonal(0, -2, -1).clip(0))
 
 
-def root(covariance: Floats) -> Floats:
+def root(covariance: Floats, *, inverse: bool = False) -> Floats:
     """R with R R' = covariance, which may be singular, whatever the columns' units."""
     deviations = _deviations(covariance)
     units = np.where(deviations > 0, deviations, 1)
     variances, axes = np.linalg.eigh(covariance / units[..., None, :] / units[..., None])
     lengths = np.sqrt(np.where(variances > _NEGLIGIBLE, variances, 0))
+    if inverse:  # as far as there is one
+        lengths = np.divide(1, lengths, out=np.zeros(lengths.shape), where=lengths > 0)
+        return (axes * lengths[..., None, :] @ axes.mT) / units[..., None, :]
     return deviations[..., None] * (axes * lengths[..., None, :] @ axes.mT)
 
 

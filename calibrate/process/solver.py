@@ -24,9 +24,8 @@ _TOLERANCE, _FINEST_TOLERANCE = 1e-6, 1e-12  # relative, in one step
 _NEGLIGIBLE = 1e-6
 _ATTEMPTS, _ATTEMPTS_IN_SUBSTEP = 20_000, 200  # before the solver gives up
 _SHORTEST = 1e-14  # of the time since the substep began
-_CONTROLS = (
-    5  # entries of the state: the time left, the next step, the largest value, and two counts
-)
+# Entries of the state: the time left, the next step, the largest value, and two counts.
+_CONTROLS = 5
 
 
 def solve(

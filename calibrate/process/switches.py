@@ -19,6 +19,8 @@ from calibrate.process.timeline import Timeline
 _TESTS = ("less", "less_equal", "floor")
 _PARTS, _ROUNDS = 16, 10  # by which a step is narrowed down to a switch
 _MOST_SWITCHES = 200_000
+_MOST_TURNS = 3  # of a level, among points of a step that no cycle can keep in time with
+_UNEVEN = np.linspace(0, 1, 2 * _PARTS) ** 1.5
 
 
 class Switches(NamedTuple):
@@ -37,6 +39,15 @@ class _Tests(NamedTuple):
     program: Program
     read_parameters: bool
     read_inputs: Mask
+
+
+class _Trace(NamedTuple):
+    """What is known of a value in a program. A test has `compared` some others."""
+
+    identity: object
+    reads_state: bool = False
+    jumps: bool = False
+    compared: frozenset[object] = frozenset()
 
 
 def can_switch(timeline: Timeline, *, forecasting: bool) -> bool:
@@ -75,7 +86,17 @@ def find_switches(
     unknown = forecasting and any(each.ahead == "held" for each in timeline.inputs)
     followed = ~(tests.read_inputs & unknown)
     turn = 2 * np.pi * clock.years / timeline.dt
-    grid = np.arange(period.start, period.stop)[:, None] + np.linspace(0, 1, _PARTS + 1)
+    # A long step has more parts, so that a cycle within it cannot hide between them.
+    steps = np.arange(period.start, period.stop)
+    ends = np.column_stack([steps, steps + 1.0])
+    while len(ends) < _MOST_SWITCHES:
+        rates = evaluated(plain(parameters), ends[:, :1] + np.diff(ends) * _UNEVEN)[:, :, 2]
+        busy = (np.diff(rates > 0, axis=1).sum(axis=1) > _MOST_TURNS).any(axis=1)
+        if not busy.any():
+            break
+        cuts = np.linspace(ends[busy, 0], ends[busy, 1], _MOST_TURNS + 1, axis=1)
+        ends = np.vstack([ends[~busy], np.column_stack([cuts[:, :-1].flat, cuts[:, 1:].flat])])
+    grid = np.linspace(ends[:, 0], ends[:, 1], _PARTS + 1, axis=1)
     for _ in range(_ROUNDS):
         outcomes, _, by_time, by_season = np.moveaxis(evaluated(plain(parameters), grid), 2, 0)
         rates = by_time + by_season * turn
@@ -96,6 +117,36 @@ def find_switches(
         shifts = (plain(levels) - levels) / np.where(rate == 0, np.inf, rate)
     order = np.argsort(both := np.append(changes_at, times), kind="stable")
     return Switches(both[order], np.concatenate([np.zeros(len(changes_at)), shifts])[order])
+
+
+@built_once
+def varies_smoothly(equations: Equations) -> bool:
+    """Whether the drift reads the time or the season, other than through its tests."""
+    size, count, width = equations.drift.inputs
+    timed = [False] * (size + count) + [k < len(CALENDAR) for k in range(width)]
+
+    def operate(operation: str, *operands: bool) -> bool:
+        return operation not in _TESTS and any(operands)
+
+    return any(equations.drift.interpret(timed, operate, lambda _: False))
+
+
+@built_once
+def jumps_with_state(equations: Equations) -> bool:
+    """Whether a test of the state can make the drift jump, which a minimum or a maximum cannot."""
+
+    def operate(operation: str, *operands: _Trace) -> _Trace:
+        reads, jumps = any(e.reads_state for e in operands), any(e.jumps for e in operands)
+        if operation in _TESTS:
+            return _Trace(object(), reads, reads, frozenset(e.identity for e in operands))
+        test, *branches = operands
+        if operation == "where" and test.compared == {each.identity for each in branches}:
+            jumps = any(each.jumps for each in branches)
+        return _Trace(object(), reads, jumps)
+
+    size, count, width = equations.drift.inputs
+    inputs = [_Trace(object(), k < size) for k in range(size + count + width)]
+    return any(e.jumps for e in equations.drift.interpret(inputs, operate, _Trace))
 
 
 def without_switches(

@@ -5,7 +5,8 @@ from calibrate.record.clock import Clock
 from calibrate.record.guidance import Guidance
 from calibrate.record.inputs import Input
 from calibrate.record.options import InputOptions, ReadOptions, Source
-from calibrate.record.record import Record, Scaling
+from calibrate.record.record import Record
+from calibrate.record.scaling import Scaling
 from calibrate.record.smoothing import Smoothing, smoothings
 
 __all__ = [

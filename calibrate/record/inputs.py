@@ -1,6 +1,6 @@
 """Outside series that a model reads and does not forecast."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -47,6 +47,13 @@ class Input:
         else:
             values = self.values[rows]
         return np.where((rows >= 0) & (times - self._slack <= self._expiry), values, np.nan)
+
+    def reaching_back(self, time: float) -> "Input":
+        """A column of the record that has one value throughout, such as a dose, had it then too."""
+        if self.source or len(self.times) < 2 or self.times[0] <= time or np.ptp(self.values):
+            return self
+        times, values = np.append(time, self.times), np.append(self.values[0], self.values)
+        return replace(self, times=times, values=values)
 
     def during(self, first: float, last: float) -> tuple[Floats, Floats]:
         """The times and values that decide the input from one time to another."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from calibrate.errors import InputError
 from calibrate.record.names import find_column
-from calibrate.record.record import Record, Scaling
+from calibrate.record.record import Record
+from calibrate.record.scaling import Scaling
 
 
 def choose_targets(record: Record, asked: Sequence[str] | None) -> tuple[str, ...]:

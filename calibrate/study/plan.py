@@ -15,7 +15,7 @@ from calibrate.fitting.split import Split
 from calibrate.fitting.vetting import vet
 from calibrate.forecast import default_leads
 from calibrate.forecast.requirements import check_origin
-from calibrate.io.forecasts.guidance import with_guidance
+from calibrate.io.forecasts.guidance import runs_in, with_guidance
 from calibrate.io.records import holds_future
 from calibrate.record import Moment, Record, Scaling
 from calibrate.record.coverage import check_coverage
@@ -40,7 +40,7 @@ from calibrate.verification.events.climatology import FittedEvent
 class Plan:
     """The strategies' problems on one split of the record.
 
-    A cross-validation fold has its number. `guidance` is where the record's guidance was read from.
+    A cross-validation fold has its number. `guidance` has the runs whole, with their members.
     """
 
     split: Split
@@ -79,6 +79,7 @@ def make_plans(
         record = replace(record, guidance=None)
         named = {"training": training, "validation": validation}
         if (guidance := study_guidance(study, guidance)) is not None:
+            guidance = runs_in(guidance, record)
             record = with_guidance(record, guidance, lookahead=index_holds_future)
         check_runs(record, settings.data, named)
         targets = targets_of(record, settings.data.targets)

@@ -54,6 +54,7 @@ def test_the_objective_is_the_closed_form_with_its_gradient():
     for name, slope in score.gradient(point).items():
         low, high = (exact(table, **point | {name: point[name] + h}) for h in (-1e-6, 1e-6))
         assert slope == pytest.approx((high - low) / 2e-6, rel=1e-5)
+    assert score(pd.Series({"sigma": 1.2, "k": 0.3})) == score(point)
     assert score({"k": 0.3, "sigma": 0}) == -np.inf
 
 
@@ -63,12 +64,19 @@ def test_the_gradient_of_a_forecast_score_is_of_the_score_as_users_read_it():
     assert score.gradient({"k": 0.5})["k"] == pytest.approx((high - low) / 2e-5, rel=1e-4)
 
 
+def test_a_fit_that_has_not_converged_says_so():
+    with pytest.warns(UserWarning, match="still rising after 5 trials"):
+        calibrate.fit(RED, red(0), trials=5)
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
         ({"trails": 5}, "trials"),
         ({"near": {"k": 1}}, "a value for sigma"),
         ({"near": {"k": 1, "sigma": 1, "tau": 1}}, "unknown parameter 'tau'"),
+        ({"near": {"k": "a", "sigma": 1}}, "as a number"),
+        ({"scheme": "euler"}, "within ensemble"),
         ({"storage": "sqlite:///trials"}, "stores nothing"),
     ],
 )

@@ -75,3 +75,19 @@ def test_nine_of_ten_searches_reach_the_published_optimum(data, name):
     model, path, options, _ = PETAB["problem"](name, data / "petab")
     found = [calibrate.fit(model, path, seed=k, **options).log_likelihood for k in range(10)]
     assert sum(each > PETAB["PUBLISHED"][name] - 0.1 for each in found) >= 9
+
+
+def test_a_profile_follows_a_thin_valley_round_its_bend():
+    """The columns fix a and b - 20 a², and so the profile of b is that of a parabola."""
+    views = {
+        "u": lambda x, p, now: Normal(p.a, 0.5),
+        "v": lambda x, p, now: Normal(p.b - 20 * p.a**2, 0.01),
+    }
+    ranges = {"a": Parameter(-9, 9), "b": Parameter(-99, 199)}
+    model = Model(
+        hidden=("x",), initial=lambda *_: 0, drift=lambda *_: 0, measured=views, parameters=ranges
+    )
+    table = pd.DataFrame({"u": [1.1, 0.9, 1.3, 0.7], "v": [0.01, -0.01, 0.02, -0.02]}) * [1, 0.5]
+    found = calibrate.fit(model, table.rename_axis("step")).table
+    assert found.loc["a", ["low", "high"]].tolist() == pytest.approx([0.51, 1.49], abs=0.02)
+    assert found.loc["b", ["low", "high"]].tolist() == pytest.approx([5.2, 44.4], rel=0.06)

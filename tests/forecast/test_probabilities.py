@@ -8,7 +8,7 @@ from scipy.integrate import odeint
 from scipy.signal import lfilter
 
 import calibrate
-from calibrate import Calibration, InputError, Model, Normal, Parameter
+from calibrate import Calibration, InputError, Model, Normal, Parameter, StudentT
 
 WALK = Model(
     observed=("x",),
@@ -87,7 +87,7 @@ def test_draws_follow_a_curved_ridge():
     known = {"parameters": {"population": 10_000}}
     gamma, growth = np.meshgrid(np.geomspace(0.02, 1, 150), np.linspace(0.32, 0.38, 100))
     grid = np.column_stack([(gamma + growth).ravel(), gamma.ravel()])
-    logs = calibrate.objective("sir", table, **known)(grid) - np.log(grid[:, 0])
+    logs = calibrate.objective("sir", table, **known)(grid) + np.log(grid[:, 1])  # a flat prior
     weights, draws = np.exp(logs - logs.max()), calibrate.fit("sir", table, **known).draws
     for share in 0.1, 0.5, 0.9:
         below = grid[:, 1] <= pd.DataFrame(draws)["gamma"].quantile(share)
@@ -171,3 +171,19 @@ def test_intervals_hold_whether_or_not_counts_vary_too_much(size):
     print(shares := np.mean(held, axis=0), np.mean(widened))
     assert shares.min() >= 0.88
     assert size == 50 or np.mean(widened) < 0.05
+
+
+def test_the_estimates_stand_in_for_draws_that_diverge():
+    model = Model(
+        hidden=("level",),
+        initial=lambda p, now: (0,),
+        measured={"x": lambda x, p, now: StudentT(x[0], 1, p.df)},
+        parameters={"df": Parameter(1, 100, log=True)},
+        drift=lambda x, p, now: 0,
+    )
+    table = rows(np.random.default_rng(0).standard_normal(8))
+    fit = calibrate.fit(model, table)
+    fit = fit.model_copy(update={"parameters": {"df": 10.0}, "scatter": {"df": [-0.45, 0.5]}})
+    found = calibrate.predict(fit, table, leads=1)
+    assert found["spread_x"].item() ** 2 == pytest.approx((10 / 8 + 100 / 98) / 2)
+    assert "Under 1 of the 2 draws" in found.attrs["notes"]

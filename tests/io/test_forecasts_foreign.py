@@ -397,7 +397,7 @@ def test_quantiles_do_not_pass_for_members(name, levels):
 def test_numbered_members_are_no_quantiles():
     for labels in range(101), range(1, 100), ["p01", "p02", "p03"], [0, 1]:
         frame = pd.DataFrame({"start": "1970-01-14", "lead": 1, "member": labels, "RMM1": 0.5})
-        assert next(from_frame(frame, RECORD, "f")).ensemble_size == len(labels)
+        assert next(iter(from_frame(frame, RECORD, "f"))).ensemble_size == len(labels)
 
 
 def test_a_range_left_from_other_units_drops_no_forecast(tmp_path):

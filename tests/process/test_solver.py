@@ -8,7 +8,8 @@ from scipy.optimize import least_squares
 from scipy.stats import norm
 
 import calibrate
-from calibrate import InputError, Model, Normal, Parameter
+from calibrate import InputError, LogNormal, Model, Normal, Parameter
+from calibrate.process.switches import jumps_with_state
 
 HOURS = np.array([0, 0.45, 1.05, 2.1, 3.2, 4.4, 6.3, 8.9, 12.2, 24.1])
 
@@ -107,3 +108,75 @@ def test_a_blow_up_is_not_blamed_on_the_data():
     model = observed(lambda x, p, now: p.a * x**2, (1,), parameters={"a": Parameter(1.5, 3)})
     with pytest.raises(InputError, match="the solver could not follow the model as far as"):
         calibrate.fit(model, table(HOURS, HOURS))
+
+
+def test_a_linear_model_with_smooth_forcing():
+    def path(k):
+        return 9 * k / (k - 0.1) * (np.exp(-0.1 * HOURS) - np.exp(-k * HOURS))
+
+    def drift(x, p, now):
+        return 9 * p.k * np.exp(-p.k * now.time) - 0.1 * x
+
+    model = observed(drift, (0,), parameters={"k": Parameter(0.1, 30)})
+    assert_follows(model, table(HOURS, path(3)), {"k": 3.3}, path)
+
+
+def test_a_daily_cycle_cannot_hide_in_a_long_gap():
+    hours = np.array([0, 2.1, 7.3, 23.2, 23.2 + 16 * 24, 26.5 + 16 * 24])
+
+    def drift(x, p, now):
+        return p.a if np.sin(2 * np.pi * now.time / 24) > 0 else 0
+
+    def path(a):
+        return a * (12 * (hours // 24) + np.minimum(hours % 24, 12))
+
+    model = observed(drift, (0,), parameters={"a": Parameter(0.001, 1)})
+    assert_follows(model, table(hours, path(0.01)), {"a": 0.011}, path)
+
+
+def test_a_drift_that_jumps_with_the_state():
+    def path(level, fast):
+        reached = (10 - level) / fast
+        return np.where(
+            reached > HOURS, 10 - fast * HOURS, level * np.exp(0.05 * (reached - HOURS))
+        )
+
+    def drift(x, p, now):
+        return -p.fast if x[0] > p.level else -0.05 * x[0]
+
+    ranges = {"level": Parameter(1, 9), "fast": Parameter(0.1, 9)}
+    point = {"level": 4.2, "fast": 1.1}
+    assert_follows(observed(drift, (10,), parameters=ranges), table(HOURS, path(4, 1)), point, path)
+    floored = observed(lambda x, p, now: -max(x[0], 0) * min(p.fast, x[0]), (1,), parameters=ranges)
+    assert not jumps_with_state(floored.equations())
+
+
+@pytest.mark.parametrize("n", [0.7, 1.5])
+def test_a_power_of_a_state_that_begins_at_zero(n):
+    def path(half, n):
+        def rate(t, _):
+            return 1 - 1 / (1 + (t / half) ** n)
+
+        return solve_ivp(rate, (0, HOURS[-1]), [0], t_eval=HOURS, rtol=1e-11, atol=1e-12).y[0]
+
+    def drift(x, p, now):
+        return 1, 1 - 1 / (1 + (x[0] / p.half) ** p.n)
+
+    model = observed(drift, (0, 0), parameters={"half": Parameter(0.1, 9), "n": Parameter(0.3, 4)})
+    assert_follows(model, table(HOURS, path(2, n)), {"half": 2.2, "n": n}, path)
+
+
+def test_a_dose_holds_from_an_origin_at_which_nothing_can_be_measured():
+    model = Model(
+        hidden=("gut", "blood"),
+        inputs=("dose",),
+        initial=lambda p, now: (now.dose, 0),
+        measured={"y": lambda x, p, now: LogNormal(np.log(x[1]), 0.05)},
+        parameters={"k": Parameter(0.1, 5)},
+        drift=lambda x, p, now: (-p.k * x[0], p.k * x[0]),
+    )
+    data = pd.DataFrame({"time": HOURS[1:], "dose": 4, "y": -4 * np.expm1(-0.6 * HOURS[1:])})
+    fit = calibrate.fit(model, data, inputs=["dose"], origin=0, lookahead=False)
+    assert fit.parameters["k"] == pytest.approx(0.6, rel=1e-3)
+    run = calibrate.simulate(fit, 10, data=data)["y"]
+    assert run.iloc[1:].to_numpy() == pytest.approx(data["y"], rel=0.2)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,9 +33,9 @@ if TYPE_CHECKING:
 _AXES = ("start", "lead", "member")
 
 
-def from_dataset(dataset: xr.Dataset, record: Record, name: str) -> Iterator[Forecasts]:
+def from_dataset(dataset: xr.Dataset, record: Record, name: str) -> Iterable[Forecasts]:
     """Forecasts from a dataset with some of the record's columns. Empty starts are dropped."""
-    return iter(_grid(dataset, record.columns, name).on(record, name))
+    return _grid(dataset, record.columns, name).on(record, name)
 
 
 def netcdf_grid(path: Path, columns: Sequence[str]) -> Grid:

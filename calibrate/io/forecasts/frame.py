@@ -1,6 +1,6 @@
 """Reading forecasts from tables, with a row for each start and lead, or for each member too."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -34,9 +34,9 @@ _NUMBERS = "Write numbers like 1234.5, and NaN for a missing one."
 _MEAN_LABELS = r"em|(ens|ensemble)?[ _]?(mean|avg|average)"
 
 
-def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterator[Forecasts]:
+def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterable[Forecasts]:
     """Forecasts from a table with start, lead and some of the record's columns."""
-    return iter(table_grid(frame_table(frame, name), record.columns).on(record, name))
+    return table_grid(frame_table(frame, name), record.columns).on(record, name)
 
 
 def read_table(path: Path) -> Table:

@@ -14,12 +14,18 @@ from calibrate.record import Guidance, Record
 from calibrate.record.forecasts import Forecasts
 
 
-def runs_in(source: Any, record: Record) -> list[Iterable[Forecasts]]:
+class Runs(list[Iterable[Forecasts]]):
+    """A source that has been opened, and can be read many times."""
+
+
+def runs_in(source: Any, record: Record) -> Runs:
     """Each file or folder of runs in whatever `verify` reads, a few starts at a time."""
     if record.series or record.clock.uneven:
         raise InputError("Guidance needs a record of one series with even steps. Leave it out.")
+    if isinstance(source, Runs):
+        return source
     named = isinstance(source, str | Path | list | tuple | dict)
-    return forecast_sources(source if named else {"guidance": source}, record)
+    return Runs(forecast_sources(source if named else {"guidance": source}, record))
 
 
 def with_guidance(record: Record, source: Any, *, lookahead: bool = False) -> Record:

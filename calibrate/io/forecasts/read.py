@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -46,9 +46,18 @@ def forecast_sources(forecasts: Any, record: Record) -> list[Iterable[Forecasts]
     return [_named(clean_name(name), each, record) for name, each in named.items()]
 
 
+@dataclass(frozen=True)
+class _Renamed:
+    chunks: Iterable[Forecasts]
+    name: str
+
+    def __iter__(self) -> Iterator[Forecasts]:
+        return (replace(chunk, name=self.name) for chunk in self.chunks)
+
+
 def _named(name: str, forecast: Any, record: Record) -> Iterable[Forecasts]:
     if isinstance(forecast, str | Path):
-        return (replace(chunk, name=name) for chunk in read_forecasts([Path(forecast)], record)[0])
+        return _Renamed(read_forecasts([Path(forecast)], record)[0], name)
     if isinstance(forecast, pd.DataFrame):
         return from_frame(forecast, record, name)
     return from_dataset(forecast, record, name)

@@ -252,9 +252,12 @@ def _confirmation(fit: Calibration) -> str:
 def _intervals(fit: Calibration) -> str:
     if not fit.uncertainty:
         return "The parameters have no intervals" if fit.ranges else ""
-    text = _INTERVALS.get((fit.uncertainty_method or "").partition(",")[0], "")
+    method, _, widening = (fit.uncertainty_method or "").partition(", ")
+    text = _INTERVALS.get(method, "")
     if fit.overdispersion:
         text += f". Both were widened for an overdispersion of {fit.overdispersion:.2g}"
+    elif widening:
+        text += f". The intervals were {widening}"
     return text
 
 

@@ -7,7 +7,7 @@ from calibrate.forecast import Calibration
 from calibrate.report.choices import contenders, fitted
 from calibrate.report.text.cells import listed
 from calibrate.report.text.residuals import complaints, failures, residuals_of
-from calibrate.study.results import Results, Tuned
+from calibrate.study.results import Results
 from calibrate.verification.summary import on_ensemble_sizes
 
 _MOST_SHOWN = 3  # parameters of another optimum
@@ -42,7 +42,7 @@ def needs_attention(results: Results) -> list[str]:
     found = list(results.notes)
     for name, tuned in results.strategies.items():
         if not tuned.calibration.score.converged:
-            found.append(f"{name} has not converged: {_shortfall(tuned)}")
+            found.append(f"{name} has not converged: {shortfall(tuned.calibration)}")
         found += [
             f"{listed(tied)} are not identified in {name}: the data determines them only in "
             "combination, so their single values mean nothing. Fix one of them in the study."
@@ -132,9 +132,9 @@ def _doubt_about_units(name: str, calibration: Calibration) -> list[str]:
     return []
 
 
-def _shortfall(tuned: Tuned) -> str:
+def shortfall(calibration: Calibration) -> str:
     """Why a search has not converged, and the cure."""
-    calibration, score = tuned.calibration, tuned.calibration.score
+    score = calibration.score
     if score.ending == "trials":
         moving = "falling" if score.direction == "minimize" else "rising"
         return (
@@ -149,7 +149,7 @@ def _shortfall(tuned: Tuned) -> str:
     if score.ending == "divergence":
         cause = (
             "that make the data impossible"
-            if tuned.calibration.by_likelihood
+            if calibration.by_likelihood
             else "whose forecasts diverge"
         )
         return (
@@ -159,7 +159,7 @@ def _shortfall(tuned: Tuned) -> str:
     digits = ".2f" if calibration.by_likelihood else ".4g"  # Likelihoods are large, and close.
     confirmed = "diverges" if score.confirmed is None else f"is {score.confirmed:{digits}}"
     cure = "Give [ensemble] more substeps or members."
-    if tuned.calibration.by_likelihood:
+    if calibration.by_likelihood:
         cure = _FINER.get(calibration.filter.name, 'Give the strategy filter = "particle".')
     elif calibration.ensemble.scheme == "moments":
         cure = 'If the model is nonlinear, use scheme = "heun".'
