@@ -6,8 +6,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import MEMBERS, command, quietly, reported, seconds
-from calibrate.study import bundled
+from benchmarks.common import command, quietly, reported, seconds
 
 
 def run(data):
@@ -19,12 +18,12 @@ def run(data):
 
     with TemporaryDirectory() as cache:
 
-        def tune(*words, cores=2):
-            chosen = sorted(os.sched_getaffinity(0))[:cores]
+        def tune(*words):
+            chosen = sorted(os.sched_getaffinity(0))[:2]
             with TemporaryDirectory() as folder:
                 begun = time.perf_counter()
                 quietly(
-                    command("tune", *words, "--out", folder, "--jobs", cores),
+                    command("tune", *words, "--out", folder, "--jobs", 2),
                     env=os.environ | {"NUMBA_CACHE_DIR": cache},
                     preexec_fn=lambda: os.sched_setaffinity(0, chosen),
                 )
@@ -43,24 +42,7 @@ def run(data):
             f"the first, {len(first)}",
         )
 
-        def least(study, *words, cores=2):
-            return min(tune(study, "--data", data, *words, cores=cores) for _ in range(2))
-
-        def speed_up(what, one, two):
-            return reported(
-                f"two cores against one, {what}",
-                one / two,
-                detail=f"{one:.0f} s to {two:.0f} s",
-            )
-
-        paper, larger = "chen-majda-2015", Path(cache, "larger.toml")
-        larger.write_text(
-            bundled("studies")[paper].read_text() + f"[ensemble]\nmembers = {MEMBERS}"
-        )
-        tune(paper, "--data", data, "--trials", 12)
-        whole, bare = least(paper), least(paper, "--no-report")
-        yield reported(
-            "time that the report adds to the paper study", 100 * (whole / bare - 1), "%"
-        )
-        yield speed_up("paper study as bundled", least(paper, cores=1), whole)
-        yield speed_up(f"paper study with {MEMBERS} members", least(larger, cores=1), least(larger))
+        paper = "chen-majda-2015", "--data", data
+        whole, bare = tune(*paper), tune(*paper, "--no-report")
+        yield reported("`tune chen-majda-2015`", whole, " s")
+        yield reported("time that its report adds", 100 * (whole / bare - 1), "%")

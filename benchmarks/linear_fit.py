@@ -1,18 +1,19 @@
-"""A whole maximum likelihood fit of a four-state linear model, against statsmodels."""
+"""Maximum likelihood fits of linear models with their intervals, against statsmodels."""
 
-from tempfile import TemporaryDirectory
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import expm
 from statsmodels.tsa.statespace.mlemodel import MLEModel
+from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 import calibrate
 from benchmarks.common import DT, cpu_seconds, reported
 from calibrate.forecast import free_run
 from calibrate.process import Process
 from calibrate.record import Clock
-from calibrate.study import load_model
+from calibrate.study import bundled, load_model
 
 ROWS, MODEL = 10_000, load_model("linear4d")
 TRUTH = {"d_u": 1.5, "a": 4, "sigma_u": 0.5, "d_v": 3, "sigma_v": 6, "d_omega": 6, "sigma_omega": 8}
@@ -38,25 +39,41 @@ class Peer(MLEModel):
 
 
 def run(data):
-    equations, found = MODEL.equations, {}
+    equations = MODEL.equations
     process = Process.on(equations, Clock(), DT)
     path = free_run(process, process.timeline(Clock()), equations.vector(TRUTH), range(ROWS), 0)
     values = path[:, :2]
     synthetic = pd.DataFrame(values, pd.date_range("1980", periods=ROWS, name="date"), ["a", "b"])
-    study = {
-        "data": {"standardize": False, "lookahead": False, "dt": DT},
-        "strategies": {"fit": {"model": "linear4d", "score": "likelihood"}},
-    }
+    options = {"standardize": False, "lookahead": False, "dt": DT}
+    start = dict(zip(MODEL.declared.ranges, Peer.start_params, strict=True))
+    yield from compared(
+        "`linear4d` on 10,000 rows", "linear4d", synthetic, options, start, lambda: Peer(values)
+    )
 
-    def ours():
-        with TemporaryDirectory() as folder:
-            results = calibrate.tune(study, synthetic, out=folder, jobs=1, report=False)
-        found["ours"] = results.calibration().log_likelihood
+    nile = calibrate.read_record(bundled("studies")["nile"].with_suffix(".csv"))
+    flow, start = nile.to_numpy()[:, 0], calibrate.fit("local_level", nile[:70])
+    peer = partial(UnobservedComponents, flow, "llevel")
+    yield from compared("the Nile", "local_level", nile, {}, start, peer)
+
+    random = np.random.default_rng(0)
+    y = random.normal(size=6000).cumsum() + random.normal(0, 2, 6000)
+    one = pd.DataFrame({"time": range(6000), "y": y})
+    many = one.assign(time=one["time"] % 20, name=one["time"] // 20)
+    fit = partial(calibrate.fit, "local_level", jobs=1)
+    whole, parts = cpu_seconds(partial(fit, one), partial(fit, many, series="name"), repeats=2)
+    yield reported("time of 300 series of 20 rows, against one of 6,000", parts / whole)
+
+
+def compared(what, model, table, options, near, peer):
+    fit, found = partial(calibrate.fit, model, table, jobs=1, **options), {}
 
     def theirs():
-        found["theirs"] = Peer(values).fit(disp=False, maxiter=500).llf
+        results = peer().fit(disp=False, maxiter=500)
+        results.conf_int()
+        found["peer"] = results.llf
 
-    mine, peers = cpu_seconds(ours, theirs, repeats=3)
-    assert found["ours"] > found["theirs"] - 0.01
-    what = "a whole fit of `linear4d` to 10,000 rows, against statsmodels"
-    yield reported(what, peers / mine, detail=f"{mine:.1f} s against {peers:.1f} s")
+    whole, quick, peers = cpu_seconds(fit, partial(fit, near=near), theirs, repeats=3)
+    assert fit(near=near).log_likelihood > found["peer"] - 0.02
+    for kind, mine in ("`fit`", whole), ("`fit(near=)`", quick):
+        detail = f"{1000 * mine:,.0f} ms against {1000 * peers:,.0f} ms"
+        yield reported(f"{kind} of {what}, against statsmodels", peers / mine, detail=detail)

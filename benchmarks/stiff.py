@@ -8,6 +8,7 @@ import runpy
 import time
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,8 +21,8 @@ import calibrate
 from benchmarks.common import reported
 
 PETAB = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "classic" / "petab.py"))
-SEEDS = 3
-PATIENCE = 6  # times our own, after which SciPy is stopped
+SEEDS = 5
+PATIENCE = 10  # times our own, after which SciPy is stopped
 
 
 class Stop(Exception):
@@ -66,6 +67,23 @@ def with_restarts(model, table, goal, seed, limit):
         return time.process_time() - begun, stop.args[0]
 
 
+def with_calibrate(model, path, options, goal, seed):
+    """The seconds from the call until the search reaches the goal, compilation included."""
+
+    def watch(progress):
+        if progress.best > goal:
+            raise Stop
+
+    study = {"data": options, "strategies": {"fit": {"model": model, "score": "likelihood"}}}
+    begun = time.process_time()
+    with TemporaryDirectory() as folder:
+        try:
+            calibrate.tune(study, path, out=folder, seed=seed, jobs=1, on_progress=watch)
+        except Stop:
+            return time.process_time() - begun
+    raise AssertionError("the search ended short of the goal")
+
+
 def run(data):
     warnings.simplefilter("ignore")
     for name, best in PETAB["PUBLISHED"].items():
@@ -74,16 +92,13 @@ def run(data):
         )
         table = pd.read_csv(path)
         assert abs(log_likelihood(model, table, SimpleNamespace(**values)) - best) < 0.01
-        ours, theirs = [], []
-        for seed in range(SEEDS):
-            begun = time.process_time()
-            found = calibrate.fit(model, path, seed=seed, jobs=1, **options)
-            ours.append((time.process_time() - begun, found.log_likelihood > best - 0.1))
-            theirs.append(with_restarts(model, table, best - 0.1, seed, PATIENCE * ours[-1][0]))
-        (mine, reached), (peers, also) = np.sum(ours, axis=0), np.sum(theirs, axis=0)
+        ours = [with_calibrate(model, path, options, best - 0.1, seed) for seed in range(SEEDS)]
+        limit = PATIENCE * np.mean(ours)
+        theirs = [with_restarts(model, table, best - 0.1, seed, limit) for seed in range(SEEDS)]
+        seconds, reached = np.sum(theirs, axis=0)
         detail = (
-            f"{mine / SEEDS:.0f} s against {peers / SEEDS:.0f} s; of {SEEDS} seeds, we reached it "
-            f"in {reached:.0f}, and SciPy in {also:.0f} before it was stopped"
+            f"{np.mean(ours):.1f} s; SciPy reached it with {reached:.0f} of {SEEDS} seeds, in "
+            f"{seconds:.0f} s altogether"
         )
-        ratio = peers / max(also, 1) / (mine / reached)
+        ratio = seconds / max(reached, 1) / np.mean(ours)
         yield reported(f"the optimum of {name.title()}, against LSODA", ratio, detail=detail)
