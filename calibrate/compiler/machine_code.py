@@ -55,8 +55,7 @@ class MachineCode:
 
     def __init__(self, stages: Sequence[Stage], lanes: Lanes | None) -> None:
         machine = _target().create_target_machine(*_processor(), opt=2, jit=True)
-        self._context = binding.create_context()
-        module = binding.parse_assembly(str(_Writer(stages, lanes).module), self._context)
+        module = binding.parse_assembly(str(_Writer(stages, lanes).module), _context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         # Tracing has left no repeated or unused work, so two quick passes do what many would.
         passes = binding.create_new_function_pass_manager()
@@ -67,6 +66,12 @@ class MachineCode:
         self._engine = binding.create_mcjit_compiler(module, machine)
         self.address: int = self._engine.get_function_address("loop")
         self.function = _SIGNATURE(self.address)
+
+
+@cache
+def _context() -> Any:
+    """One that is never freed, since the garbage collector could free it before its modules."""
+    return binding.create_context()
 
 
 @cache

@@ -1,6 +1,8 @@
 """A compiled loop and its derived reverse, against the same loop in plain Python."""
 
 import errno
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from numba.core.caching import FunctionCache
 
 from calibrate.compiler.kernel import kernel
 from calibrate.compiler.loop import Loop, Order, Sizes, scan
+from calibrate.compiler.machine_code import MachineCode
 from calibrate.compiler.tape import pullback
 
 COUNTS = np.array([2, 0, 3])
@@ -69,3 +72,13 @@ def test_a_full_disk_does_not_stop_a_kernel(monkeypatch):
     calls = []
     monkeypatch.setattr(FunctionCache, "save_overload", full)
     assert (kernel(doubled)(4), calls) == (8, [1])
+
+
+def test_machine_code_can_be_collected_within_a_cycle():
+    for _ in range(3):
+        cycle = [MachineCode([Sizes(2, 2).stage(move, 2)], None)]
+        cycle.append(cycle)
+        gone = weakref.ref(cycle[0])
+        del cycle
+        gc.collect()
+        assert gone() is None
