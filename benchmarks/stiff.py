@@ -21,8 +21,8 @@ import calibrate
 from benchmarks.common import reported
 
 PETAB = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "classic" / "petab.py"))
-SEEDS = 5
-PATIENCE = 10  # times our own, after which SciPy is stopped
+SEEDS = 3
+PATIENCE = 4  # times our own, after which SciPy is stopped
 
 
 class Stop(Exception):
@@ -101,4 +101,5 @@ def run(data):
             f"{seconds:.0f} s altogether"
         )
         ratio = seconds / max(reached, 1) / np.mean(ours)
-        yield reported(f"the optimum of {name.title()}, against LSODA", ratio, detail=detail)
+        unit = "x" if reached else "x or more"
+        yield reported(f"the optimum of {name.title()}, against LSODA", ratio, unit, detail)
