@@ -10,6 +10,31 @@ from calibrate.model import Equations
 from calibrate.study.hashing import files_read_by, sha256
 from calibrate.study.settings import Settings
 
+# Parts that are worked out from others, so that they may differ whenever one of those does.
+_OF_OUTCOMES = {"data", "training period", "delay", "guidance", "targets", "leads", "start"}
+_UNITS = {"standardization", "units of the score"}
+_FOLLOWS = {
+    "training period": {"delay"},
+    "data": {"training period", "start"},
+    "guidance": {"training period"},
+    "guesses": {"data", "training period", "model", "parameter ranges", "standardization"},
+    "units of the score": {"standardization"},
+}
+
+
+def changed_parts(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """The parts of a stored fingerprint that have changed, without those that only follow."""
+    before, follows = {"targets": None} | before, _FOLLOWS  # Targets are absent if all are.
+    if _definition(before["score"]) == _definition(now["score"]):
+        follows = follows | {"score": _OF_OUTCOMES | _UNITS}
+    parts = [part for part in before if before[part] != now.get(part)]
+    return [part for part in parts if follows.get(part, set()).isdisjoint(parts)]
+
+
+def _definition(score: Any) -> Any:
+    """A score's source and settings, without its value on the training data."""
+    return score if score == LIKELIHOOD else score[::2]
+
 
 def fingerprint(problem: Problem, study: Settings) -> dict[str, Any]:
     """Each key is what a message calls that part, if it has changed."""

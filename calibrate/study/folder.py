@@ -14,6 +14,7 @@ from calibrate.errors import InputError
 from calibrate.files import CHECKPOINTS, MANIFEST, RUN_FILES, remove_drafts, write_text
 from calibrate.fitting.stages import Stage
 from calibrate.schema import Schema, checked, read_json
+from calibrate.study.fingerprint import changed_parts
 from calibrate.study.hashing import storage_key
 from calibrate.study.migration import upgraded_checkpoint, upgraded_manifest
 
@@ -88,10 +89,10 @@ class RunFolder:
         stored = self._manifest()
         wanted = stored.model_copy(update={"fingerprints": json.loads(json.dumps(fingerprints))})
         for label, before in stored.fingerprints.items():
-            cure, before = "Name", {"targets": None} | before  # absent if all columns are
+            cure = "Name"
             if (now := wanted.fingerprints.get(label)) is None:
                 change = "is no longer in the study"
-            elif parts := [part for part in before if before[part] != now.get(part)]:
+            elif parts := changed_parts(before, now):
                 change = f"was tuned with different {' and '.join(parts)}"
                 if parts == ["standardization"] and before["standardization"]:
                     cure = "To resume it, set standardize = true in [data]. Or name"

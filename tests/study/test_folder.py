@@ -63,6 +63,26 @@ def test_another_study_is_refused_and_nothing_changes(tune, small_study, change,
     assert contents(folder) == before
 
 
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [
+        ({"data": {"training": ["2001-06-01", "2003-12-31"]}}, "training period"),
+        ({"data": {"training": ["2001-01-01", "2004-06-30"]}}, "training period"),
+        ({"data": {"delay": 2}}, "delay"),
+        ({"data": {"targets": ["RMM1"]}}, "targets"),
+        ({"strategy": {"leads": [2, 3, 9]}}, "leads"),
+        ({"strategy": {"score": "crps", "leads": [2]}}, "score and leads"),
+    ],
+)
+def test_a_refusal_names_only_what_changed(tune, small_study, change, part):
+    def study(strategy=(), data=()):  # whose guesses follow the data
+        return small_study({"model": "lim"} | dict(strategy), data)
+
+    folder = tune(study()).folder
+    with pytest.raises(InputError, match=rf"was tuned with different {part}\. Nothing"):
+        tune(study(**change), out=folder)
+
+
 def test_a_notebook_score_that_changed_through_a_global_is_refused(tune, small_study):
     power = [2]
     study = small_study({"score": Score(lambda f, x: np.mean(abs(f.mean - x) ** power[0]))})
