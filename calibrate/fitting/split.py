@@ -15,7 +15,8 @@ class Split:
     """`validation` holds start dates, if any, verified at `leads` and compared at `lead`.
 
     Only the columns in `targets` are scored, in the units that `standard` gives to all columns.
-    A value becomes known `delay` steps after its date.
+    A value becomes known `delay` steps after its date. With guidance, validation starts with its
+    runs, and on the steps between them too if `between_runs`.
     """
 
     record: Record
@@ -28,6 +29,7 @@ class Split:
     delay: int
     leads: Integers
     lead: int
+    between_runs: bool = False
 
     @property
     def places(self) -> tuple[int, ...]:
@@ -68,6 +70,13 @@ class Split:
         if self.validation.start > self.training.start:
             return self.scored
         return self.scored.without(self.training)
+
+    @property
+    def validation_starts(self) -> Integers:
+        steps = self.starts(self.validation, guided=not self.between_runs)
+        if guidance := self.record.guidance:
+            return steps[steps >= guidance.starts[0]]
+        return steps
 
     def starts(self, period: range, *, guided: bool = True) -> Integers:
         """The steps of a period in the chosen months: if `guided`, those of any guidance's runs."""

@@ -51,14 +51,14 @@ class Forecaster:
     _starts: dict[bytes, Starts] = field(default_factory=dict, init=False, repr=False)
 
     def can_start(self, steps: Integers) -> Mask:
-        """Where the last known row can start a forecast and, with guidance, a run starts too."""
+        """Where the last known row can start a forecast and, with guidance, a run has begun."""
         series, known = self.series, steps - self.delay
         usable = startable(self.process.equations, series.at(known))
         if (diffuse := len(self.filter.diffuse)) > 1:  # each of which takes a value to pin down
             seen = np.isfinite(series.values).sum(axis=1).cumsum()
             usable &= known >= series.first + np.searchsorted(seen, diffuse)
         if guidance := self.timeline.guidance:
-            usable &= np.isin(steps, guidance.starts)
+            usable &= steps >= guidance.starts[0]
         return usable
 
     def states(self, parameters: Floats, steps: Integers, seed: int, particles: int = 0) -> States:

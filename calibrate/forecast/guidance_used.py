@@ -52,17 +52,44 @@ class GuidanceUsed(Schema):
             departures={name: (each.min(), each.max()) for name, each in departures.items()},
         )
 
+    @property
+    def usual_wait(self) -> int:
+        """The mean number of steps from one run to the next, rounded down."""
+        return self.span // max(self.runs - 1, 1)
+
     def remarks(
         self, record: Record, starts: Integers, equations: Equations, delay: int
     ) -> list[str]:
-        """How the runs behind these starts fall short. Runs in other units are refused."""
+        """How old the runs behind these starts are, and how they fall short.
+
+        Runs in other units are refused.
+        """
         assert record.guidance
         runs = record.guidance.issued_by(starts[-1]).starts
         return [
+            *self._on_age(record, starts),
             *self._on_values(record, runs[-_RECENT_RUNS:], delay),
             *self._on_earlier_runs(record, runs, equations),
-            *self._on_kind(record, starts),
+            *self._on_kind(record, np.unique(record.guidance.newest(starts))),
         ]
+
+    def _on_age(self, record: Record, starts: Integers) -> Iterator[str]:
+        assert record.guidance
+        clock, ages = record.clock, record.guidance.ages(starts)
+        start, age = starts[ages.argmax()], int(ages.max())
+        if len(starts) == 1:
+            steps = f"{age:,} {clock.noun}" if age == 1 else f"{age:,} {clock.noun}s"
+            when = f"{steps} before the start" if age else "the start itself"
+            yield f"The newest run is from {clock.label(start - age)}, {when}."
+        if age >= self.longest_wait:
+            stale = "The guidance is stale"
+            if len(starts) > 1:
+                stale += (
+                    f" at {(ages >= self.longest_wait).sum():,} of the starts, most of all at "
+                    f"{clock.label(start)}, whose newest run is from {clock.label(start - age)}"
+                )
+            wait = f"{self.longest_wait} {clock.noun}s"
+            yield f"{stale}. In training, a run came at least every {wait}."
 
     def _on_values(self, record: Record, runs: Integers, delay: int) -> Iterator[str]:
         for name, found in _departures(record, runs, delay).items():

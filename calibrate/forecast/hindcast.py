@@ -39,6 +39,7 @@ def hindcast(
     elif own or calibration.errors.scaled:
         needs = "covariance"
     seed, ensemble = derived_seed(calibration.seed, "forecast"), calibration.ensemble
+    runs = forecaster.timeline.guidance
     for chunk in forecaster.run(
         calibration.vector, steps, leads, resolution=ensemble, seed=seed, needs=needs, hidden=hidden
     ):
@@ -53,7 +54,9 @@ def hindcast(
             yield chunk
         else:
             size = drawn if drawn and not calibration.shaped else ensemble.members
-            for part in _with_errors_as_spread(chunk, calibration, size if members else 0, seed):
+            ages = runs.ages(chunk.starts) if runs else np.zeros_like(chunk.starts)
+            parts = _with_errors_as_spread(chunk, calibration, ages, size if members else 0, seed)
+            for part in parts:
                 yield within_support(part, calibration)
 
 
@@ -76,15 +79,16 @@ def with_members(calibration: Calibration, members: int | None) -> Calibration:
 
 
 def _with_errors_as_spread(
-    chunk: Forecasts, calibration: Calibration, members: int, seed: int
+    chunk: Forecasts, calibration: Calibration, ages: Integers, members: int, seed: int
 ) -> Iterator[Forecasts]:
     """The same means, with the errors' covariance and members. With no errors, the means alone."""
     if not (errors := calibration.errors):
         yield replace(chunk, covariance=None, members=None)
         return
-    leads, own, columns = chunk.leads, chunk.covariance, len(chunk.columns)
-    covariance = np.broadcast_to(errors.around(own, leads), (*chunk.mean.shape, columns)).copy()
-    units = np.broadcast_to(errors.units(own), chunk.mean.shape)
+    leads, own = chunk.leads, chunk.covariance
+    growth = errors.growth(ages, leads)
+    covariance = errors.around(own, leads) * (growth[..., None] * growth[..., None, :])
+    units = np.broadcast_to(errors.units(own) * growth, chunk.mean.shape)
     size = max(_MEMBER_VALUES_AT_ONCE // (chunk.mean[0].size * max(members, 1)), 1)
     for first in range(0, len(chunk.starts), size):
         rows, paths = slice(first, first + size), None

@@ -76,11 +76,12 @@ class Outlook:
         period, notes = _period(calibration, record, date, first, last), [*record.notes]
         if date is first is last is None:
             notes += _staleness(record, period[-1], data.delay)
-            if data.guidance and record.guidance:
-                period = _at_newest_run(calibration, record, period[-1], notes)
+            notes += _on_unused_run(record, period[-1], data.delay)
         training = calibration.training(clock)
         differs = record.digest(training) != data.training_sha256 and not data.options.series
         calibration = with_past_errors(calibration, record, int(ahead[-1]))
+        if data.guidance and record.guidance:
+            period = _from_first_run(record.guidance, period, clock, notes)
         record = record.within(range(record.first, period.stop - data.delay))
         forecaster = calibration.forecaster(record)
         starts = _usable_starts(calibration, forecaster, period, notes)
@@ -182,8 +183,6 @@ def _usable_starts(
     if forecaster.delay:
         gap = f"lacks a value that it needs from {forecaster.delay} or more steps before"
     steps = np.array(period)
-    if guidance := forecaster.timeline.guidance:
-        steps = _runs_within(guidance, period, series.clock)
     in_season = in_months(steps, series.clock, months)
     # With nothing observed exactly, the filter has a state also where the record has no value.
     anywhere = not calibration.equations.observed
@@ -207,41 +206,25 @@ def _usable_starts(
     return steps
 
 
-def _runs_within(guidance: Guidance, period: range, clock: Clock) -> Integers:
-    if not len(starts := np.intersect1d(guidance.starts, period)):
-        after = int(np.searchsorted(guidance.starts, period[0]))
-        nearest = " and ".join(map(clock.label, guidance.starts[max(after - 1, 0) : after + 1]))
-        when = f"in {clock.describe(period)}" if len(period) > 1 else f"on {clock.label(period[0])}"
+def _from_first_run(guidance: Guidance, period: range, clock: Clock, notes: list[str]) -> range:
+    """The part of a period at which some run has been issued."""
+    first = int(guidance.starts[0])
+    run = f"the first run of {guidance.name}, from {clock.label(first)}"
+    if first > period[-1]:
         raise InputError(
-            f"No run of {guidance.name} starts {when}, and a guided forecast starts with a run. "
-            f"Choose the date of one. Nearest: {nearest}."
+            f"A start on {clock.label(period[-1])} is too early for {run}. Give earlier runs, or "
+            "a later start and a record that reaches it."
         )
-    return starts
+    if first > period.start:
+        notes.append(f"Left out {first - period.start:,} starts, which precede {run}.")
+    return range(max(first, period.start), period.stop)
 
 
-def _at_newest_run(
-    calibration: Calibration, record: Record, latest: int, notes: list[str]
-) -> range:
-    """The start of the newest run for which the record is known. Any other that is due is noted."""
-    assert record.guidance and calibration.data.guidance
-    clock, (name, runs) = record.clock, (record.guidance.name, record.guidance.starts)
-    end, wait = clock.label(latest - calibration.data.delay), calibration.data.guidance.longest_wait
-    if runs[0] > latest:
-        raise InputError(
-            f"{record.source} ends on {end}, too early for the first run of {name}, from "
-            f"{clock.label(runs[0])}. Give a newer record."
-        )
-    start = int(runs[runs <= latest][-1])
-    if runs[-1] > start:
-        notes.append(
-            f"The run from {clock.label(runs[-1])} is not used, since the record ends on {end}."
-        )
-    elif latest - start > wait:
-        notes.append(
-            f"The guidance is stale: its newest run is from {clock.label(start)}, and the record "
-            f"goes on to {end}. In training, a run came at least every {wait} {clock.noun}s."
-        )
-    return range(start, start + 1)
+def _on_unused_run(record: Record, latest: int, delay: int) -> list[str]:
+    if not record.guidance or record.guidance.starts[-1] <= latest:
+        return []
+    run, end = map(record.clock.label, (record.guidance.starts[-1], latest - delay))
+    return [f"The run from {run} is not used, since the record ends on {end}."]
 
 
 def _smoothed_columns(calibration: Calibration, record: Record, differs: bool) -> list[str]:

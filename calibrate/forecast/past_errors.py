@@ -43,6 +43,7 @@ def with_past_errors(
         return calibration
     trained = _on_training(calibration, record, last_lead, future_starts)
     errors = known.extended(*trained) if trained else known
+    errors = _with_ageing(errors, calibration, record, future_starts)
     return calibration.model_copy(update={"errors": errors})
 
 
@@ -53,11 +54,37 @@ def with_tested_spread(calibration: Calibration, record: Record, last_lead: int)
     errors, tuned = PastErrors.best_of(*trained), calibration.spread == "model"
     if calibration.equations.runs:  # whose own spread knows of a run that is short or missing
         errors = PastErrors.scaled_of(*trained) or errors
-    if tuned and not _is_refuted(calibration, record, trained, errors.misfit(*trained)):
+    if tuned and not (
+        _is_refuted(calibration, record, trained, errors.misfit(*trained))
+        or _is_refuted_between_runs(calibration, record, last_lead)
+    ):
         return calibration
+    errors = _with_ageing(errors, calibration, record)
     bounded = any(floor is not None for floor in calibration.floors)
     shaped = not calibration.process.exact and (tuned or bounded)
     return calibration.model_copy(update={"spread": "errors", "errors": errors, "shaped": shaped})
+
+
+def _with_ageing(
+    errors: PastErrors, calibration: Calibration, record: Record, future_starts: bool = False
+) -> PastErrors:
+    """With how the errors of a guided model grow as its newest run gets older."""
+    if not (errors and (used := calibration.data.guidance)):
+        return errors
+    for age in range(len(errors.ageing) + 1, used.longest_wait):
+        trained = _on_training(calibration, record, len(errors), future_starts, age)
+        if trained is None or (older := errors.with_older(*trained)) is errors:
+            break
+        errors = older
+    return errors
+
+
+def _is_refuted_between_runs(calibration: Calibration, record: Record, last_lead: int) -> bool:
+    """Whether a guided model's spread fails on the last step before the next run is due."""
+    if not (used := calibration.data.guidance) or (age := used.usual_wait - 1) < 1:
+        return False
+    trained = _on_training(calibration, record, last_lead, age=age)
+    return trained is not None and PastErrors.scaled_of(*trained).misfit(*trained) > 1
 
 
 def _is_refuted(calibration: Calibration, record: Record, trained: _Trained, misfit: float) -> bool:
@@ -107,15 +134,23 @@ def _twins(calibration: Calibration, record: Record, count: int) -> Iterator[Rec
 
 
 def _on_training(
-    calibration: Calibration, record: Record, last_lead: int, future_starts: bool = False
+    calibration: Calibration,
+    record: Record,
+    last_lead: int,
+    future_starts: bool = False,
+    age: int = 0,
 ) -> _Trained | None:
+    """With guidance, the starts are those at which the newest run has this `age`."""
     if record.series:
         return None
     training = calibration.targets_in(record).within(calibration.training(record.clock))
     seen = record if future_starts else record.within(range(record.first, training.span.stop))
     forecaster = calibration.forecaster(seen, future_starts=future_starts)
     steps = in_months(training.steps, record.clock, calibration.data.months)
-    if not len(steps := steps[forecaster.can_start(steps)]):
+    steps = steps[forecaster.can_start(steps)]
+    if guidance := forecaster.timeline.guidance:
+        steps = steps[guidance.ages(steps) == age]
+    if not len(steps):
         return None
     stride = math.ceil(len(steps) / _MOST_STARTS)
     bare, leads = calibration.model_copy(update={"spread": "model"}), np.arange(last_lead) + 1

@@ -26,11 +26,14 @@ class PastErrors:
     `covariance` is their mean square at each lead. `persistence` is the correlation matrix of the
     whitened errors with those one lead earlier, which makes each member a plausible path.
     `scaled` errors are multiples of the model's own deviations, which follow level and season.
+    With guidance they are those from a run's start, and `ageing` holds how many times larger they
+    are when the newest run is 1, 2, ... steps old, (ages, leads, columns).
     """
 
     covariance: Matrices = ()
     persistence: Matrices = ()
     scaled: bool = False
+    ageing: Matrices = ()
 
     def __post_init__(self) -> None:
         both = np.array([self.covariance, self.persistence])
@@ -38,6 +41,8 @@ class PastErrors:
             raise ValueError("each lead needs a square covariance and persistence")
         if self and (both[0].diagonal(0, 1, 2) < 0).any():
             raise ValueError("a variance is negative")
+        if self.ageing and np.shape(self.ageing)[2:] != both.shape[3:]:
+            raise ValueError("the ageing needs a value for each column")
 
     def __len__(self) -> int:
         return len(self.covariance)
@@ -99,12 +104,31 @@ class PastErrors:
         """These errors, followed at the leads beyond them by new ones of the same kind."""
         if not self:
             return self.best_of(errors, own, stride)
-        longer = self.scaled_of(errors, own, stride) if self.scaled else self.of(errors, stride)
+        longer = self._alike(errors, own, stride)
         return replace(
             self,
             covariance=self.covariance + longer.covariance[len(self) :],
             persistence=self.persistence + longer.persistence[len(self) :],
         )
+
+    def with_older(self, errors: Floats, own: Floats, stride: int = 1) -> Self:
+        """With the errors from runs that are one step older than any so far, if they suffice."""
+        if not (older := self._alike(errors, own, stride)):
+            return self
+        leads = np.arange(1, len(self) + 1).clip(max=len(older))
+        fresh, aged = _deviations(self.at(leads)), _deviations(older.at(leads))
+        growth = np.divide(aged, fresh, out=np.ones_like(aged), where=fresh > 0)
+        return replace(self, ageing=self.ageing + _nested([growth]))
+
+    def _alike(self, errors: Floats, own: Floats, stride: int) -> Self:
+        return self.scaled_of(errors, own, stride) if self.scaled else self.of(errors, stride)
+
+    def growth(self, ages: Integers, leads: Integers) -> Floats:
+        """The `ageing` (starts, leads, columns), which keeps its last value at either end."""
+        if not self.ageing:
+            return np.ones((len(ages), 1, 1))
+        table = np.array([np.ones_like(self.ageing[0]), *self.ageing])
+        return table.take(ages, axis=0, mode="clip").take(leads - 1, axis=1, mode="clip")
 
     def at(self, leads: Integers) -> Floats:
         """The covariance at each lead, NaN beyond the last that is known."""

@@ -77,6 +77,20 @@ class Forecasts:
             _among(self.starts, starts), _among(self.leads, leads), _among(self.columns, columns)
         )
 
+    def at_leads(self, leads: Integers) -> Self:
+        """The forecasts at exactly these ascending leads, with NaN at those that it lacks."""
+        given = np.isin(leads, self.leads)
+        part = self.select(leads=leads)
+        if given.all():
+            return part
+        fields: dict[str, Any] = {"leads": leads}
+        for key, values in part.arrays.items():
+            if values.ndim > 1:
+                shape = len(values), len(leads), *values.shape[2:]
+                fields[key] = np.full(shape, np.nan, values.dtype)
+                fields[key][:, given] = values
+        return replace(part, **fields)
+
     def joined(self, *others: Self) -> Self:
         """This and other starts of the same forecast, in order. What any part lacks is dropped."""
         if any(p.columns != self.columns or list(p.leads) != list(self.leads) for p in others):

@@ -67,6 +67,14 @@ class Guidance:
             self, starts=self.starts[kept], mean=self.mean[kept], spread=self.spread[kept]
         )
 
+    def newest(self, steps: Integers) -> Integers:
+        """The start of the newest run at each step, none of which may precede the first run."""
+        return self.starts[np.searchsorted(self.starts, steps, side="right") - 1]
+
+    def ages(self, steps: Integers) -> Integers:
+        """How many steps old that run is."""
+        return steps - self.newest(steps)
+
     def reach(self, starts: Integers) -> Integers:
         """The first and the last lead of the runs from these starts, (2, starts)."""
         return self._filled[0][:, np.searchsorted(self.starts, starts)]

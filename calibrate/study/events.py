@@ -32,7 +32,7 @@ def paths_needed(split: Split, events: Sequence[FittedEvent]) -> int | None:
     """
     if not any(e.rule.span > 1 and e.rule.applies(split.leads).any() for e in events):
         return None
-    return 32 if len(split.starts(split.validation)) * len(split.leads) > _MANY_CASES else 128
+    return 32 if len(split.validation_starts) * len(split.leads) > _MANY_CASES else 128
 
 
 def forget_members(cases: Cases, lost: Mask) -> None:

@@ -130,6 +130,7 @@ def make_plans(
             delay,
             leads,
             lead,
+            settings.verification.starts == "all",
         )
         with _naming(source):
             events = () if fold else events_of(split, settings.verification)

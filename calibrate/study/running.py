@@ -171,7 +171,7 @@ def _finish(
         stages=stages,
         profiles=profiles,
         training_left_out=problem.left_out,
-        validation_left_out=len(split.starts(split.validation)) - verified,
+        validation_left_out=len(split.validation_starts) - verified,
     )
     search.on_progress(progress._replace(activity="done"))
     return _Finished(tuned, cases)

@@ -136,6 +136,7 @@ class VerificationSettings(Schema):
     lead: Lead | None = None
     strong: Annotated[float, Field(ge=0)] = 1.0
     centring: Centring | None = None
+    starts: Literal["runs", "all"] = "runs"
     events: dict[str, str] = {}
 
 

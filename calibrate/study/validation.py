@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from calibrate.forecast import (
     with_past_errors,
 )
 from calibrate.forecast.hindcast import with_members
-from calibrate.io.forecasts.guidance import runs_in
+from calibrate.io.forecasts.guidance import newest_runs
 from calibrate.mjo import components
 from calibrate.parallel import Workers
 from calibrate.study import Plan
@@ -79,7 +78,7 @@ def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Spli
 def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cases]:
     """The forecasts as they were tuned, and after those that look ahead, the same in real time."""
     split = plan.split
-    found, candidates = [], split.starts(split.validation)
+    found, candidates = [], split.validation_starts
     for ahead in [True, False] if calibration.future_starts else [False]:
         forecaster = calibration.forecaster(split.record, future_starts=ahead)
         steps, issuing = candidates[forecaster.can_start(candidates)], calibration
@@ -103,7 +102,7 @@ def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cas
 def baseline_cases(plan: Plan) -> list[Cases]:
     """The plain baselines and, if the record has guidance, the two of that."""
     split, guidance = plan.split, plan.guidance
-    starts = split.starts(split.validation)
+    starts = split.validation_starts
     forecasts = baselines(
         split.record,
         split.training,
@@ -126,12 +125,10 @@ def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Itera
     if not (runs := (record := split.scored).guidance):
         return []  # It forecasts predictors alone.
     shared = runs.columns
-    chunks = (
-        each.select(starts, split.leads, shared) for each in chain(*runs_in(source, split.record))
-    )
     marks: dict[str, Any] = {"name": "guidance", "lookahead": split.index_holds_future}
-    given = (replace(each, **marks) for each in chunks if len(each.starts))
-    leads = np.intersect1d(split.leads, runs.leads)
+    chunks = newest_runs(source, split.record, starts, split.leads)
+    given = (replace(each.select(columns=shared), **marks) for each in chunks)
+    leads = np.intersect1d(split.leads, runs.leads[:, None] - np.unique(runs.ages(starts)))
     rotating = bool(components(record.columns)) and len(shared) == len(record.columns) == 2
     others = predictors(split.record, split.targets)
     fitted = blend(

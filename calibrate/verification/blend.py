@@ -3,7 +3,7 @@
 It knows what a guided model knows: the newest two runs, and the record up to the start.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,38 +35,42 @@ def blend(
 
     Its penalty and its covariance come from cross-validation there. If the record's two columns are
     `rotating`, as an oscillation's are, the fit treats every direction in their plane alike.
-    Each of the `others` is a further predictor, taken as usual where it has no value.
+    Each of the `others` is a further predictor, taken as usual where it has no value. A start
+    between two runs has a regression of its own, fitted as many steps after each training run.
     """
     assert record.guidance
-    training = known_by(training, starts.min(), delay)
+    training, guidance = known_by(training, starts.min(), delay), record.guidance
     climate = Climate.of_training(record.within(training))
     anomalies = record.with_values(record.values - climate.at(record.steps))
-    past, earlier = anomalies.within(training), np.intersect1d(record.guidance.starts, training)
-    steps, d = np.append(earlier, starts), len(record.columns)
-    known = _known_at_start(anomalies, climate, steps, delay)
+    past, runs = anomalies.within(training), np.intersect1d(guidance.starts, training)
     helpers = Attributes.of(anomalies, training, others).anomalies
-    for values in helpers.values.T[d:]:
-        last = Record(values[:, None], ("",), helpers.first)
-        anomaly = np.nan_to_num(last.at(steps - delay) - np.nanmean(last.at(training)))
-        known = np.hstack([known, anomaly])
-        if rotating:  # Predictors then come in pairs.
-            known = np.hstack([known, np.zeros_like(anomaly)])
     harmonics = [2 * each for each in spread_harmonics(past)]
+    ages, d = guidance.ages(starts), len(record.columns)
 
     mean = np.full((len(starts), len(leads), d), np.nan)
     covariance = np.full((*mean.shape, d), np.nan)
-    for k, lead in enumerate(leads.tolist()):
-        predictors = np.hstack([*_runs_at(anomalies, climate, steps, steps + lead), known])
-        (before, now), outcomes = np.split(predictors, [len(earlier)]), past.at(earlier + lead)
-        if (used := complete(before) & complete(outcomes)).sum() < _FEWEST_CASES:
-            continue
-        forecast, errors = _ridge(before[used], outcomes[used], now, rotating)
-        mean[:, k], covariance[:, k] = forecast, errors.T @ errors / len(errors)
-        if any(harmonics):
-            values = np.full_like(past.values, np.nan)
-            values[earlier[used] + lead - past.first] = errors
-            dated = replace(past, values=values)
-            covariance[:, k] = in_season(covariance[:, k], dated, harmonics, starts + lead)
+    for age in np.unique(ages[ages + leads[0] <= guidance.leads[-1]]):
+        rows, earlier = ages == age, runs + age
+        steps = np.append(earlier, starts[rows])
+        issued, last = steps - age, steps - delay
+        known = [
+            _known_at_start(anomalies, climate, issued, last),
+            *_helping(helpers, d, training, last, rotating),
+        ]
+        for k in np.flatnonzero(leads + age <= guidance.leads[-1]):
+            valid = steps + leads[k]
+            predictors = np.hstack([*_runs_at(anomalies, climate, issued, valid), *known])
+            before, now = np.split(predictors, [len(earlier)])
+            outcomes = past.at(earlier + leads[k])
+            if (used := complete(before) & complete(outcomes)).sum() < _FEWEST_CASES:
+                continue
+            mean[rows, k], errors = _ridge(before[used], outcomes[used], now, rotating)
+            covariance[rows, k] = errors.T @ errors / len(errors)
+            if any(harmonics):
+                values = np.full_like(past.values, np.nan)
+                values[earlier[used] + leads[k] - past.first] = errors
+                dated, later = replace(past, values=values), valid[len(earlier) :]
+                covariance[rows, k] = in_season(covariance[rows, k], dated, harmonics, later)
     mean += climate.at(starts[:, None] + leads)
     return Forecasts(
         "blend", record.columns, record.clock, starts, leads, mean, covariance,
@@ -74,22 +78,35 @@ def blend(
     )  # fmt: skip
 
 
-def _known_at_start(anomalies: Record, climate: Climate, starts: Integers, delay: int) -> Floats:
-    """The last known value, what the runs said of its day, and the record's trailing means."""
-    last, table = starts - delay, pd.DataFrame(anomalies.values)
+def _known_at_start(
+    anomalies: Record, climate: Climate, issued: Integers, last: Integers
+) -> Floats:
+    """The `last` known value, what the runs said of its day, and the record's trailing means."""
+    table = pd.DataFrame(anomalies.values)
     trailing = (table.rolling(steps, min_periods=1).mean().to_numpy() for steps in _TRAILING)
     means = (anomalies.with_values(each).at(last) for each in trailing)
-    return np.hstack([anomalies.at(last), *_runs_at(anomalies, climate, starts, last), *means])
+    return np.hstack([anomalies.at(last), *_runs_at(anomalies, climate, issued, last), *means])
 
 
-def _runs_at(record: Record, climate: Climate, starts: Integers, steps: Integers) -> list[Floats]:
+def _helping(
+    helpers: Record, targets: int, training: range, last: Integers, rotating: bool
+) -> Iterator[Floats]:
+    """The `last` known anomaly of each column after the targets."""
+    for values in helpers.values.T[targets:]:
+        column = Record(values[:, None], ("",), helpers.first)
+        yield (anomaly := np.nan_to_num(column.at(last) - np.nanmean(column.at(training))))
+        if rotating:  # Predictors then come in pairs.
+            yield np.zeros_like(anomaly)
+
+
+def _runs_at(record: Record, climate: Climate, issued: Integers, steps: Integers) -> list[Floats]:
     """The anomalies of the newest run and of the one before, each at its lead nearest the step.
 
     Where the earlier run has ended, or there is none, the newest stands in for it.
     """
     assert record.guidance
     places = [record.columns.index(column) for column in record.guidance.columns]
-    newest, earlier = (record.guidance.read(steps, starts, back) for back in (0, 1))
+    newest, earlier = (record.guidance.read(steps, issued, back) for back in (0, 1))
     usable = earlier.covers | (earlier.lead < record.guidance.leads[0])
     means = newest.mean, np.where(usable[:, None], earlier.mean, newest.mean)
     return [each - climate.at(steps)[:, places] for each in means]

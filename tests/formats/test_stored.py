@@ -117,6 +117,7 @@ def test_format_2_keeps_its_guidance_and_events(command):
     assert results.events["brier"].to_numpy() == pytest.approx(stored["brier"], 1e-4, nan_ok=True)
 
     words = sample / "guided.json", "--data", sample / "synthetic.csv", "--guidance", runs
+    words += "--date", "2002-02-19"  # the newest run's, from which format 2 started
     assert command("forecast", *words, "--leads", 5, "-o", "new.csv")[0] == 0
     new, stored = pd.read_csv("new.csv"), pd.read_csv(sample / "guided-forecast.csv")
     pd.testing.assert_frame_equal(new[list(stored)], stored, rtol=1e-3, atol=1e-3)

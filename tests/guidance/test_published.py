@@ -1,6 +1,11 @@
 """The study mjo-guided on the published index and reforecasts."""
 
+import tomllib
+
 import pytest
+
+from calibrate.study import bundled
+from calibrate.verification import skill_table
 
 
 def horizons(comparison):
@@ -43,3 +48,24 @@ def test_the_same_study_runs_on_other_years_with_fewer_and_shorter_runs(tune, rm
     found = horizons(results.comparison)
     assert (results.comparison.last_start[:4], results.comparison.last_lead) == ("2016", 32)
     assert results.calibration().score.converged and found["best"] > found["guidance"] + 1
+
+
+@pytest.mark.study
+def test_the_days_between_runs(tune, rmm, ecmwf):
+    """It prints the table in docs/results.md."""
+    study = tomllib.loads(bundled("studies")["mjo-guided"].read_text())
+    del study["cross_validation"]
+    study["verification"]["starts"] = "all"
+    results, found = tune(study, rmm, guidance=ecmwf), {}
+    for cases in (each for each in results.cases if each.name in ("best", "blend", "guidance")):
+        ages = results.record.guidance.ages(cases.starts)
+        for age in range(4):
+            part = cases.take(ages == age).select(leads=[1, 5, 10])
+            skill = skill_table([part], detail=False).query("subset == 'all'")
+            found[cases.name, age] = rmse, coverage = skill[["rmse", "coverage_90"]].to_numpy().T
+            print(cases.name, age, len(part.starts), rmse.round(3), coverage.round(3))
+    assert results.comparison.starts == 3287
+    assert found["best", 0][0] == pytest.approx([0.264, 0.473, 0.713], abs=0.002)
+    rmse, coverage = found["best", 3]
+    assert (rmse <= [0.32, 0.60, 0.83]).all() and (rmse < found["guidance", 3][0] - 0.08).all()
+    assert ((coverage >= 0.85) & (coverage <= 0.95)).all()

@@ -52,7 +52,7 @@ def forecast(equations, scheme, scaling=None, dt=None, filter="none"):
     process = Process.on(equations, RECORD.clock, dt)
     settings = FilterSettings(filter)
     forecaster = Forecaster(process, process.along(scaled), scaled, settings, scaling, delay=2)
-    assert np.flatnonzero(forecaster.can_start(RECORD.steps)).tolist() == [100, 103, 110]
+    assert np.flatnonzero(forecaster.can_start(RECORD.steps)).tolist() == list(range(100, 130))
     resolution = Resolution(scheme, 2, 4096)
     starts, leads = np.array([100, 103]), np.array([1, 3, 6])
     (found,) = forecaster.run(np.array([2.0]), starts, leads, resolution=resolution, seed=0)

@@ -43,11 +43,13 @@ def test_the_guidance_is_scored_as_verify_scores_it(guided, river):
         assert ours[score] * unit == pytest.approx(theirs[score], rel=2e-3)
 
 
-@settings(max_examples=5)
+@pytest.mark.parametrize("age", [0, 1, 3])
+@settings(max_examples=3)
 @given(run=st.integers(470, 540), seed=st.integers(0, 99))
-def test_what_is_not_known_at_a_start_changes_nothing(guided, river, run, seed):
-    start, random = river.runs["start"].unique()[run], np.random.default_rng(seed)
+def test_what_is_not_known_at_a_start_changes_nothing(guided, river, age, run, seed):
+    issue, random = river.runs["start"].unique()[run], np.random.default_rng(seed)
     day = pd.Timedelta(days=1)
+    start = issue + age * day
 
     def forecasts(runs_from, values_from):
         runs, record = (
@@ -58,18 +60,18 @@ def test_what_is_not_known_at_a_start_changes_nothing(guided, river, run, seed):
         runs.loc[later, "flow"] += random.normal(0, 9, later.sum())
         runs = runs[~later | (runs["start"] <= start) | (runs["start"].dt.day % 3 > 0)]
         record[values_from:] += random.normal(0, 9, record[values_from:].shape)
-        dates = {"first": start, "last": start + 20 * day, "leads": 16, "keep_members": True}
+        dates = {"first": start, "last": start + 5 * day, "leads": 16, "keep_members": True}
         issued = calibrate.predict(guided.calibration(), record, guidance=runs, **dates)
         read = record_for(guided.calibration(), record, runs)
-        steps = np.array([step := read.clock.step(start), read.guidance.starts[-9]])
-        fitted = blend(read, range(read.first, step - 60), steps, np.arange(1, 13), delay=1)
+        steps = np.array([step := read.clock.step(start), step + 9])
+        fitted = blend(read, range(read.first, step - 60), steps, np.arange(1, 9), delay=1)
         first = issued.isel(init=0)
         return [*(first[name].to_numpy() for name in first.data_vars), fitted.mean[0]]
 
     never = start + 999 * day
     plain, unknown = forecasts(never, never), forecasts(start + day, start)
     np.testing.assert_equal(plain, unknown)
-    for known in forecasts(start, never), forecasts(never, start - day):
+    for known in forecasts(issue, never), forecasts(never, start - day):
         assert not np.allclose(plain[0], known[0]) and not np.allclose(plain[-1], known[-1])
 
 
@@ -123,43 +125,29 @@ def test_folds_share_out_the_years_that_have_runs(river, river_study):
 
 
 @pytest.mark.parametrize(
-    ("runs", "end", "start", "note"),
+    ("runs", "end", "note"),
     [
-        ("start <= '2007-06-28'", "2007-06-28", "2007-06-27", None),
-        (
-            "start <= '2007-06-18'",
-            "2007-06-28",
-            "2007-06-15",
-            "stale: its newest run is from 2007-06-15",
-        ),
-        ("start <= '2007-06-28'", "2007-06-25", "2007-06-23", "2007-06-27 is not used, since the"),
-        (
-            "start < '2007-06-23' or start > '2007-06-23'",
-            "2007-06-28",
-            "2007-06-27",
-            "missing between 2007-06-19 and 2007",
-        ),
-        (
-            "'2007-06-27' <= start < '2007-06-28'",
-            "2007-06-28",
-            "2007-06-27",
-            "there is none before 2007-06-27",
-        ),
-        ("start >= '2007-05-30'", "2007-06-28", "2007-06-27", "has only 8 in the last 1,000 days"),
-        ("lead < 9 or start < '2007'", "2007-06-28", "2007-06-27", "has leads 0 to 8, and those"),
-        ("lead > 0", "2007-06-28", "2007-06-27", "has leads 1 to 12, and those in"),
-        ("member < 3", "2007-06-28", "2007-06-27", "have 3 members, and those in training had 5"),
+        ("start <= '2007-06-28'", "2007-06-26", "is from 2007-06-27, the start itself."),
+        ("start <= '2007-06-28'", "2007-06-27", "is from 2007-06-27, 1 day before the start."),
+        ("start <= '2007-06-28'", "2007-06-29", "is from 2007-06-27, 3 days before the start."),
+        ("start <= '2007-06-28'", "2007-06-30", "stale. In training, a run came at least every 4"),
+        ("start <= '2007-06-28'", "2007-06-25", "2007-06-27 is not used, since the"),
+        ("start < '2007-06-23' or start > '2007-06-23'", "2007-06-28", "between 2007-06-19 and"),
+        ("'2007-06-27' <= start < '2007-06-28'", "2007-06-28", "there is none before 2007-06-27"),
+        ("start >= '2007-05-30'", "2007-06-28", "has only 8 in the last 1,000 days"),
+        ("lead < 9 or start < '2007'", "2007-06-28", "2007-06-27 has leads 0 to 8, and those"),
+        ("lead > 0", "2007-06-28", "has leads 1 to 12, and those in"),
+        ("member < 3", "2007-06-28", "have 3 members, and those in training had 5"),
     ],
 )
-def test_todays_forecast_names_a_stale_or_missing_run(guided, river, runs, end, start, note):
+def test_todays_forecast_says_how_old_its_run_is_and_what_is_amiss(guided, river, runs, end, note):
     issued = calibrate.predict(
         guided.calibration(), river.record[:end], guidance=river.runs.query(runs), members=2
     )
-    assert list(issued["init"]) == [pd.Timestamp(start)]
-    notes = [
-        each for each in issued.notes.splitlines() if " run" in each and "not used" not in each
-    ]
-    assert note in issued.notes if note else not notes
+    assert list(issued["init"]) == [pd.Timestamp(end) + pd.Timedelta(days=1)]
+    on_runs = [each for each in issued.notes.splitlines() if " run" in each]
+    assert note in issued.notes
+    assert len(on_runs) == 1 or not note.startswith("is from")
 
 
 def test_runs_in_other_units_are_refused_and_one_strange_run_is_named(guided, river):
@@ -180,8 +168,9 @@ def test_a_spread_from_past_errors_widens_where_a_run_ends_early(guided, river):
     record = record_for(guided.calibration(), river.record, river.runs)
     untested = guided.calibration().model_copy(update={"spread": "errors"})
     issue = partial(calibrate.predict, with_tested_spread(untested, record, 12), river.record)
+    newest = {"date": river.runs["start"].max(), "leads": 12}
     whole, short = (
-        issue(guidance=river.runs.query(f"lead <= {last} or start < '2008'"), leads=12)
+        issue(guidance=river.runs.query(f"lead <= {last} or start < '2008'"), **newest)
         for last in (12, 2)
     )
     widening = (short["spread_flow"] / whole["spread_flow"])[0, -1]
@@ -212,8 +201,6 @@ def test_mistakes_are_named(guided, river, river_study, tune):
     calibration, record, runs = guided.calibration(), river.record, river.runs
     with pytest.raises(InputError, match="Name them with --guidance"):
         calibrate.predict(calibration, record)
-    with pytest.raises(InputError, match="Nearest: 2007-06-23 and 2007-06-27"):
-        calibrate.predict(calibration, record, guidance=runs, date="2007-06-25")
     with pytest.raises(InputError, match="too early for the first run"):
         calibrate.predict(calibration, record[:"2001"], guidance=runs)
     with pytest.raises(InputError, match="marked as look-ahead"):
@@ -229,7 +216,7 @@ def test_mistakes_are_named(guided, river, river_study, tune):
 
 
 def test_the_commands(guided, river, command):
-    river.record[:"2007-06-28"].to_csv("flow.csv")
+    river.record[:"2007-06-26"].to_csv("flow.csv")
     river.runs.to_csv("runs.csv", index=False)
     guided.calibration().save("steered.json")
     given = "steered.json", "--data", "flow.csv", "--guidance", "runs.csv"

@@ -1,13 +1,14 @@
 """Reading another model's runs as the guidance of a record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from calibrate.arrays import Integers
 from calibrate.errors import InputError
 from calibrate.io.forecasts import forecast_sources
 from calibrate.record import Guidance, Record
@@ -26,6 +27,20 @@ def runs_in(source: Any, record: Record) -> Runs:
         return source
     named = isinstance(source, str | Path | list | tuple | dict)
     return Runs(forecast_sources(source if named else {"guidance": source}, record))
+
+
+def newest_runs(
+    source: Any, record: Record, starts: Integers, leads: Integers
+) -> Iterator[Forecasts]:
+    """The newest run at each start, as a forecast from there. It is NaN where the run has ended."""
+    assert record.guidance
+    newest = record.guidance.newest(starts)
+    ages = starts - newest
+    for chunk in chain(*runs_in(source, record)):
+        kept = np.intersect1d(leads, chunk.leads[:, None] - np.unique(ages))
+        for age in np.unique(ages[np.isin(newest, chunk.starts) & (ages < chunk.leads[-1])]):
+            runs = chunk.select(newest[ages == age]).at_leads(kept + age)
+            yield replace(runs, starts=runs.starts + age, leads=kept)
 
 
 def with_guidance(record: Record, source: Any, *, lookahead: bool = False) -> Record:
