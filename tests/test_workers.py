@@ -2,10 +2,11 @@ import multiprocessing
 import os
 import sys
 import threading
+import time
 
 import pytest
 
-from calibrate import InputError
+from calibrate import InputError, Results
 from calibrate.parallel import Workers, workers
 
 
@@ -24,6 +25,21 @@ def test_work_within_a_task_takes_only_idle_cores():
         return set(threads) == {threading.get_ident()}
 
     assert pool.each(task, range(2)) == [True, True]
+
+
+def test_a_core_that_falls_idle_joins_work_that_has_begun():
+    pool, begun, meeting = Workers(2), threading.Event(), threading.Barrier(2)
+
+    def part(number):
+        if number:
+            return meeting.wait(30)
+        begun.set()
+        while len(pool.parts(2, 9)) < 2:
+            time.sleep(0.001)
+        return None
+
+    done = pool.each(lambda task: task(), [lambda: pool.each(part, range(3)), begun.wait])
+    assert set(done[0]) == {None, 0, 1}
 
 
 def test_a_tasks_own_error_reaches_the_caller():
@@ -48,8 +64,24 @@ def test_long_tasks_run_in_other_processes_and_can_send(forking):
 
     received = []
     items, sizes, ids = zip(*Workers(4).apart(task, "ab", 9, received.append), strict=True)
-    assert (items, sizes, sorted(received)) == (("a", "b"), (2, 2), ["a", "b"])
+    assert (items, sizes, sorted(received)) == (("a", "b"), (4, 4), ["a", "b"])
     assert os.getpid() not in ids
+
+
+@on_linux
+def test_a_process_takes_over_the_core_of_one_that_has_finished(forking):
+    begun = multiprocessing.Event()
+
+    def task(item, own, _):
+        if item == "short":
+            return begun.wait(30)
+        counts = [len(own.parts(9, 9))]
+        begun.set()
+        while (count := len(own.parts(9, 9))) == 1:
+            time.sleep(0.001)
+        return [*counts, count]
+
+    assert Workers(2).apart(task, ["long", "short"], 9) == [[1, 2], True]
 
 
 @on_linux
@@ -72,3 +104,7 @@ def test_a_study_in_processes_gives_the_same_answer(tune, small_study, forking, 
     apart = tune(study, jobs=2, on_progress=lambda each: seen.add((each.label, each.activity)))
     assert (apart.strategies, apart.folds) == (alone.strategies, alone.folds)
     assert apart.skill.equals(alone.skill) and ("one (fold 2)", "done") in seen
+    assert apart.comparison.to_dict() == alone.comparison.to_dict()
+    for name in "skill.csv", "events.csv", "cross_validation.csv", "cross_validation_skill.csv":
+        assert (apart.folder / name).read_bytes() == (alone.folder / name).read_bytes()
+    assert Results.open(apart.folder).skill.equals(alone.skill)

@@ -13,6 +13,7 @@ from calibrate.io.as_tuned import record_for
 from calibrate.io.forecasts import check_members_fit, to_dataset
 from calibrate.record import Moment
 from calibrate.verification.events.wording import Wanted
+from calibrate.waiting import waiting
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -225,6 +226,7 @@ def predictability_table(
     return predictability.assess(calibration, record_for(calibration, data, **options), leads)
 
 
+@waiting("preparing the forecast")
 def outlook_from(
     calibration: Calibration,
     data: Any,

@@ -18,6 +18,7 @@ from calibrate.study.folder import REPORT, RunFolder
 from calibrate.study.results import Tuned
 from calibrate.verification import BASELINES, Cases, common
 from calibrate.verification.baselines import GUIDED, PLAIN, REFERENCE
+from calibrate.waiting import waiting
 
 
 def tune(
@@ -100,6 +101,7 @@ def tune(
     return results
 
 
+@waiting("comparing the runs")
 def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     """Set the forecasts of several runs and verifications side by side, on their common starts.
 

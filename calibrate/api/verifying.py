@@ -28,10 +28,12 @@ from calibrate.verification.events.choice import chosen_events, require_leads, v
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.wording import Wanted, named
 from calibrate.verification.matching import column_places
+from calibrate.waiting import waiting
 
 _LEAST_TRAINING = 100  # steps beyond the last lead
 
 
+@waiting("verifying")
 def verify(
     forecasts: Any,
     data: Any,

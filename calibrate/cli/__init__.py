@@ -3,12 +3,15 @@
 import atexit
 import errno
 import gc
+import os
 import sys
+from contextlib import AbstractContextManager
 
 import typer
 
 from calibrate.cli import forecasting, projects, sampling, tuning
 from calibrate.errors import InputError
+from calibrate.waiting import shown_by
 
 app = typer.Typer(
     help="Tune low-order stochastic models against a record, and verify their forecasts.",
@@ -38,9 +41,11 @@ app.callback(invoke_without_command=True)(projects.version)
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports and Optuna make many small objects, and little garbage
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads would only spin.
     try:
         try:
-            app(prog_name="calibrate")
+            with shown_by(_activity):
+                app(prog_name="calibrate")
         finally:
             _flush_output()
             atexit.register(gc.freeze)  # Collecting all that was imported would delay the exit.
@@ -50,6 +55,12 @@ def main() -> None:
         _refuse(_described(error))
     except MemoryError:
         _refuse("There is not enough memory. Ask for fewer members, leads or starts.")
+
+
+def _activity(text: str) -> AbstractContextManager[None]:
+    from calibrate.cli.progress import display
+
+    return display().activity(text)
 
 
 def _flush_output() -> None:

@@ -37,10 +37,12 @@ def tune(
 
     The same command again resumes an interrupted run.
     """
-    with ExitStack() as display:
+    from calibrate.cli.progress import display
+
+    with ExitStack() as shown:
 
         def interrupt(*_: Any) -> None:
-            display.close()
+            shown.close()
             print(
                 "Interrupted. Finished trials are saved: run the same command to resume.",
                 file=sys.stderr,
@@ -48,10 +50,8 @@ def tune(
             )
             os._exit(130)  # every file is whole at every moment, so there is nothing to wait for
 
-        display.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
-        from calibrate.cli.progress import progress_display
-
-        on_progress = display.enter_context(progress_display())
+        shown.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
+        shown.callback(display().close)
         results = calibrate.tune(
             study,
             data,
@@ -62,7 +62,7 @@ def tune(
             jobs=jobs,
             scheduler=scheduler,
             report=report,
-            on_progress=on_progress,
+            on_progress=display().strategy,
         )
     from calibrate.cli.printing import note, show_results
     from calibrate.report.text.cells import listed

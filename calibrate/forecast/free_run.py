@@ -12,6 +12,7 @@ from calibrate.filters.initial_state import declared_law
 from calibrate.forecast.calibration import Calibration
 from calibrate.process import Process, States, Timeline, derived_seed, integrate, precision_for
 from calibrate.record import Record
+from calibrate.waiting import waiting
 
 _BURN_IN = 2000
 _REFINEMENT = 4
@@ -73,6 +74,7 @@ def free_run(
     return path
 
 
+@waiting("simulating")
 def simulate(
     calibration: Calibration, steps: int, seed: int | None = None, record: Record | None = None
 ) -> Record:

@@ -16,6 +16,7 @@ from calibrate.forecast.calibration import Calibration
 from calibrate.lazy import pd
 from calibrate.model import ParameterSpace
 from calibrate.record import Record
+from calibrate.waiting import waiting
 
 FILTERED, SMOOTHED, EXPECTED = "filtered", "smoothed_lookahead", "expected"
 _PARTICLES = 4096
@@ -63,6 +64,7 @@ class Track:
         return frame
 
 
+@waiting("filtering")
 def track(calibration: Calibration, record: Record) -> Track:
     """A calibration with SSA starts filters the real-time reconstruction, as its forecasts do."""
     settings = _settings(calibration, record.parts[0])

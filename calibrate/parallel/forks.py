@@ -9,7 +9,7 @@ import multiprocessing
 import signal
 import warnings
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
@@ -26,8 +26,12 @@ def in_forks(
     count: int,
     processes: int,
     receive: Callable[[Any], None],
+    on_idle: Callable[[], None],
 ) -> list[Any]:
-    """`task(number, send)` for each number. Whatever one sends is received in this process."""
+    """`task(number, send)` for each number. Whatever one sends is received in this process.
+
+    `on_idle` is called for each process that finds no task left.
+    """
     context = multiprocessing.get_context("fork")
     messages = context.SimpleQueue()
     begin = [lambda number: task(number, messages.put)]
@@ -38,11 +42,13 @@ def in_forks(
             futures = [executor.submit(_run, number) for number in range(count)]
         pending = set(futures)
         while pending:
-            done, pending = wait(pending, _POLL_SECONDS, FIRST_EXCEPTION)
+            done, pending = wait(pending, _POLL_SECONDS, FIRST_COMPLETED)
             while not messages.empty():
                 receive(messages.get())
-            for each in done:
+            for unfinished, each in enumerate(done, start=len(pending)):
                 each.result()
+                if unfinished < processes:
+                    on_idle()
         return [each.result() for each in futures]
     except BrokenProcessPool:
         raise InputError(

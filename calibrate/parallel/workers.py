@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
@@ -18,6 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 from calibrate import limits
 from calibrate.errors import InputError
+from calibrate.waiting import shown_by
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -37,8 +38,8 @@ class Workers:
         if jobs not in (None, -1) and not (isinstance(jobs, Integral) and 1 <= jobs <= limits.JOBS):
             raise InputError(f"jobs must be from 1 to {limits.JOBS}, or -1 for all, not {jobs!r}.")
         self.size: int = _cores() if jobs in (None, -1) else jobs
-        self._idle, self._stopping = self.size - 1, False
-        self._changed = threading.Condition()
+        self._idle: Any = threading.Semaphore(self.size - 1)  # cores
+        self._stopping = False
 
     def each(
         self, work: Callable[[Item], Result], items: Sequence[Item], seconds: float = math.inf
@@ -47,34 +48,13 @@ class Workers:
 
         A failure or an interrupt stops every task of these workers.
         """
-        with self._changed:
-            extra = min(self._idle, len(items) - 1) if seconds > WORTH_SPREADING else 0
-            self._idle -= max(extra, 0)
-        if extra <= 0:
-            return [self._checked(work, item) for item in items]
-        unfinished, running = len(items), 0
-
-        def task(item: Item) -> Result:
-            nonlocal unfinished, running
-            with self._changed:
-                running += 1
-            try:
-                return self._checked(work, item)
-            finally:
-                with self._changed:
-                    unfinished, running = unfinished - 1, running - 1
-                    if 0 < unfinished <= extra:  # No task is left for this core.
-                        self._idle += 1
-                    self._changed.notify_all()
-
-        try:
-            parallel = joblib.Parallel(1 + extra, backend="threading", batch_size=1)
-            return parallel(map(joblib.delayed(task), items))
-        except BaseException:
-            self._stopping = True
-            with self._changed:  # so that nothing is written after the caller has cleaned up
-                self._changed.wait_for(lambda: not running)
-            raise
+        done: list[Result] = []
+        for place, item in enumerate(items):
+            left = len(items) - place
+            if seconds * left / len(items) > WORTH_SPREADING and (extra := self._take(left - 1)):
+                return done + self._in_threads(work, items[place:], extra)
+            done.append(self._checked(work, item))
+        return done
 
     def apart(
         self,
@@ -86,18 +66,22 @@ class Workers:
         """As `each`, for long tasks that spend much of their time in Python.
 
         A task may run in another process. So it is given its own workers, and a function by which
-        to send what this process will `receive`.
+        to send what this process will `receive`. Those workers share the cores that fall idle.
         """
-        count = min(1 + self._idle, len(items))
+        cores = 1 + self._spare(self.size)
+        count = min(cores, len(items))
         if not (self.can_fork and count > 1 and seconds > _WORTH_FORKING):
             return self.each(lambda item: work(item, self, receive), items, seconds)
         from calibrate.parallel.forks import in_forks
 
-        def task(number: int, send: Callable[[Any], None]) -> Result:
-            with lean():
-                return work(items[number], Workers(math.ceil(self.size / count)), send)
+        shared = Workers(self.size)
+        shared._idle = multiprocessing.get_context("fork").Semaphore(cores - count)
 
-        return in_forks(task, len(items), count, receive)
+        def task(number: int, send: Callable[[Any], None]) -> Result:
+            with lean(), shown_by(nullcontext):
+                return work(items[number], shared, send)
+
+        return in_forks(task, len(items), count, receive, shared._idle.release)
 
     @property
     def can_fork(self) -> bool:
@@ -117,11 +101,52 @@ class Workers:
 
     def parts(self, count: int, seconds: float, least: int = 1) -> list[slice]:
         """Runs of at `least` so many items, one for each core that could share their work."""
-        wanted = 1 + self._idle if seconds > WORTH_SPREADING else 1
-        return even_parts(count, max(min(wanted, count // least), 1))
+        extra = self._spare(count // least - 1) if seconds > WORTH_SPREADING else 0
+        return even_parts(count, 1 + extra)
 
     def close(self) -> None:
         """Let go of whatever is held."""
+
+    def _take(self, most: int) -> int:
+        """Take up to so many idle cores, and return their number."""
+        taken = 0
+        while taken < most and self._idle.acquire(False):
+            taken += 1
+        return taken
+
+    def _spare(self, most: int) -> int:
+        """How many cores are idle, counted up to `most`."""
+        for _ in range(count := self._take(most)):
+            self._idle.release()
+        return count
+
+    def _in_threads(
+        self, work: Callable[[Item], Result], items: Sequence[Item], extra: int
+    ) -> list[Result]:
+        """With `extra` cores that have been taken, each of which is given back when it is done."""
+        unfinished, running, changed = len(items), 0, threading.Condition()
+
+        def task(item: Item) -> Result:
+            nonlocal unfinished, running
+            with changed:
+                running += 1
+            try:
+                return self._checked(work, item)
+            finally:
+                with changed:
+                    unfinished, running = unfinished - 1, running - 1
+                    if 0 < unfinished <= extra:  # No task is left for this core.
+                        self._idle.release()
+                    changed.notify_all()
+
+        try:
+            parallel = joblib.Parallel(1 + extra, backend="threading", batch_size=1)
+            return parallel(map(joblib.delayed(task), items))
+        except BaseException:
+            self._stopping = True
+            with changed:  # so that nothing is written after the caller has cleaned up
+                changed.wait_for(lambda: not running)
+            raise
 
     def _checked(self, work: Callable[[Item], Result], item: Item) -> Result:
         self._check()

@@ -17,6 +17,7 @@ from calibrate.predictability.gaussian import (
 from calibrate.predictability.linear import LinearSystem
 from calibrate.process import States, derived_seed, integrate
 from calibrate.record import Clock, Record
+from calibrate.waiting import waiting
 
 _STARTS = 400
 _MEMBERS = 1024
@@ -24,6 +25,7 @@ _CLIMATE_STEPS = 400_000
 _SPIN_UP, _OWN_START_SPACING = 400, 37
 
 
+@waiting("measuring the predictability")
 def assess(calibration: Calibration, record: Record, leads: int | None = None) -> pd.DataFrame:
     """Forecasts against the model's own climatology, each taken as Gaussian.
 

@@ -23,6 +23,7 @@ from calibrate.forecast import default_leads, free_run
 from calibrate.model import locate_error
 from calibrate.process import Magnitudes, Process, States, advance
 from calibrate.record import Clock, Input, Record
+from calibrate.waiting import waiting
 
 Judgement: TypeAlias = tuple[Literal["ok", "warning", "failed"], str]
 
@@ -59,6 +60,7 @@ def on_its_own(model: LoadedModel) -> Setup:
     return Setup(model, process.following(timeline, space.middle), timeline, space, filter=chosen)
 
 
+@waiting("testing the model")
 def check_model(setup: Setup) -> list[Finding]:
     """Try a model as it would be stepped. A closed form is tried by members."""
     process = setup.process

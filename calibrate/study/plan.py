@@ -34,6 +34,7 @@ from calibrate.study.guidance import (
 from calibrate.study.migration import step_in_30_day_months
 from calibrate.study.settings import Settings, Study
 from calibrate.verification.events.climatology import FittedEvent
+from calibrate.waiting import waiting
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ class Plan:
     guidance: Any = None
 
 
+@waiting("reading the data and preparing the models")
 def make_plans(
     study: Study,
     data: Any = None,

@@ -1,6 +1,7 @@
 """Verified forecasts and the strategies behind them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,12 +17,16 @@ from calibrate.forecast import Calibration, in_months
 from calibrate.forecast.tracking import Track, track
 from calibrate.measures import horizon
 from calibrate.mjo import CONVENTIONS
+from calibrate.parallel import Workers
 from calibrate.record import Record
 from calibrate.schema import Schema
 from calibrate.study.best import chosen
 from calibrate.study.fitted import likelihood_of
 from calibrate.study.ranking import Fit, Ranking, rank_fits
 from calibrate.verification import Cases, Comparison, compare_forecasts, event_table, skill_table
+from calibrate.waiting import waiting
+
+_SECONDS_IN_CASE = 2e-6  # of all tables together
 
 
 class NotApplicable(InputError):
@@ -157,12 +162,31 @@ class Results:
         records = self.record, *self.records.values()
         return any(e.synthetic for e in self.cases) or any(e.synthetic for e in records)
 
+    def work_out(self, workers: Workers, *tasks: str | Callable[[], Any]) -> None:
+        """Work out tables side by side: those that are named, and any that the functions use."""
+
+        def worked_out(task: str | Callable[[], Any], *_: object) -> dict[str, Any]:
+            known = set(vars(self))
+            if callable(task):
+                task()
+            else:
+                with suppress(InputError):  # It is raised again for whoever uses the table.
+                    getattr(self, task)
+            return {name: value for name, value in vars(self).copy().items() if name not in known}
+
+        lacking = [task for task in tasks if task not in vars(self)]
+        count = sum(each.mean[..., 0].size for each in (*self.cases, *self.fold_cases))
+        for found in workers.apart(worked_out, lacking, count * _SECONDS_IN_CASE):
+            vars(self).update(found)  # since that may have been another process
+
     @cached_property
+    @waiting("scoring the forecasts")
     def skill(self) -> pd.DataFrame:
         """The content of skill.csv."""
         return skill_table(self.verified, strong=self.strong, conventions=CONVENTIONS)
 
     @cached_property
+    @waiting("scoring the events")
     def events(self) -> pd.DataFrame:
         """The content of events.csv."""
         return event_table(self.verified)
@@ -175,6 +199,7 @@ class Results:
     def fold_comparison(self) -> Comparison | None:
         return self._compare(self.fold_cases, self.folds) if self.folds else None
 
+    @waiting("comparing the forecasts")
     def _compare(self, cases: Sequence[Cases], tunings: Sequence[dict[str, Tuned]]) -> Comparison:
         unconverged = {
             name for each in tunings for name in each if not each[name].calibration.score.converged

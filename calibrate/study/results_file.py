@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from calibrate.errors import InputError
+from calibrate.errors import InputError, naming
 from calibrate.files import csv_text, replacing
 from calibrate.io.records.write import encoded_times
 from calibrate.mjo import CONVENTIONS
@@ -28,6 +28,7 @@ from calibrate.verification.baselines import GUIDED
 from calibrate.verification.cases import Centre
 from calibrate.verification.events.stored import event_fields, event_variables
 from calibrate.verification.rounding import rounded
+from calibrate.waiting import waiting
 
 _FORMAT_1 = "results.npz"
 _SHARED = ("name", "lead", "strong", "notes", "strategies", "folds")
@@ -46,35 +47,34 @@ class _Contents(Schema):
     cases: dict[str, int]
 
 
+@waiting("scoring and saving")
 def save_results(results: Results, folder: Path, workers: Workers | None = None) -> Results:
     """Return the results as they were stored, so that opening them gives the very same numbers.
 
     Wherever this is stopped, the files in the folder tell of the same results. The others are
     made from results.nc, so the old ones go before it is replaced and the new ones after.
     """
-    best = Best(strategies={name: each.calibration for name, each in results.strategies.items()})
-    folds = tuple(rounded(replace(each, ranks=None)) for each in results.fold_cases)
-    results = replace(results, cases=tuple(map(rounded, results.cases)), fold_cases=folds)
-    tables: dict[str, Callable[[], Any]] = {}
-    if results.cases:
-        tables |= {SKILL: lambda: results.skill, EVENTS: lambda: results.events}
-    if folds:
-        options: dict[str, Any] = {
-            "strong": results.strong,
-            "detail": False,
-            "conventions": CONVENTIONS,
-        }
-        tables |= {
-            FOLDS: lambda: results.fold_table,
-            FOLD_SKILL: partial(skill_table, folds, **options),
-        }
     workers = workers or Workers(1)
-    texts = workers.each(lambda name: csv_text(tables[name]()), list(tables))
-    copies = dict(zip(tables, texts, strict=True)) | {BEST: best.to_json(folder)}
-    with ExitStack() as drafts:  # which take their places in the reverse order
-        for name, text in copies.items():
-            drafts.enter_context(replacing(folder / name)).write_bytes(text.encode())
-        write_groups(_groups(results, folder), drafts.enter_context(replacing(folder / RESULTS)))
+    folds = [replace(each, ranks=None) for each in results.fold_cases]
+    stored = workers.each(rounded, [*results.cases, *folds])
+    count = len(results.cases)
+    results = replace(results, cases=tuple(stored[:count]), fold_cases=tuple(stored[count:]))
+    best = Best(strategies={name: each.calibration for name, each in results.strategies.items()})
+    with ExitStack() as stack:  # whose drafts take their places in the reverse order
+        tables = _tables(results)
+        drafts = {e: stack.enter_context(replacing(folder / e)) for e in (*tables, BEST, RESULTS)}
+
+        def write(name: str, text: str) -> None:
+            with naming(folder / name):
+                drafts[name].write_bytes(text.encode())
+
+        def write_table(name: str) -> None:
+            write(name, csv_text(tables[name]()))
+
+        write(BEST, best.to_json(folder))
+        forecasts = partial(write_groups, _groups(results, folder), drafts[RESULTS])
+        copies = [partial(write_table, name) for name in tables]
+        results.work_out(workers, "comparison", forecasts, *copies, "fold_comparison")
         for name in BEST, SKILL, EVENTS, FOLDS, FOLD_SKILL, REPORT:
             (folder / name).unlink(missing_ok=True)
     with suppress(OSError, zipfile.BadZipFile):
@@ -85,6 +85,20 @@ def save_results(results: Results, folder: Path, workers: Workers | None = None)
     return results
 
 
+def _tables(results: Results) -> dict[str, Callable[[], Any]]:
+    """What makes each CSV file, with the slowest first."""
+    tables: dict[str, Callable[[], Any]] = {}
+    if results.cases:
+        tables |= {EVENTS: lambda: results.events, SKILL: lambda: results.skill}
+    if folds := results.fold_cases:
+        tables[FOLD_SKILL] = partial(
+            skill_table, folds, strong=results.strong, detail=False, conventions=CONVENTIONS
+        )
+        tables[FOLDS] = lambda: results.fold_table
+    return tables
+
+
+@waiting("opening the run")
 def open_results(folder: Path) -> Results:
     path = _finished(folder, RESULTS, _FORMAT_1)
     try:

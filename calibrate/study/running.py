@@ -2,10 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import optuna
@@ -26,10 +26,19 @@ from calibrate.study.recording import Recorder
 from calibrate.study.results import Results, Tuned
 from calibrate.study.results_file import save_results
 from calibrate.study.storage import TrialStore
-from calibrate.study.validation import baseline_cases, validate
+from calibrate.study.validation import baseline_cases, validate, validation_seconds
 from calibrate.verification import Cases, centred, join
+from calibrate.verification.centring import Centring
 
 _USUAL_TRIALS = 300
+_WITH_INTERVALS = 1.5  # times the work of a search
+
+
+class _Task(NamedTuple):
+    """Work that may run in another process, and about how long it takes."""
+
+    work: Callable[[Workers, OnProgress], Any]
+    seconds: float
 
 
 class _Finished(NamedTuple):
@@ -49,10 +58,10 @@ def run_study(
 ) -> Results:
     """Tune what the folder lacks, validate everything, and save. The caller holds the folder."""
     settings = study.settings
-    tasks = {_label(plan, each): (plan, each) for plan in plans for each in plan.problems}
+    problems = {_label(plan, each): (plan, each) for plan in plans for each in plan.problems}
     with _quiet_optuna():
         keys = folder.admit(
-            {label: fingerprint(each, settings) for label, (_, each) in tasks.items()}
+            {label: fingerprint(each, settings) for label, (_, each) in problems.items()}
         )
         asked = settings.search.trials or limits.TRIALS
         budgets = {label: max(asked, folder.largest_budget(key)) for label, key in keys.items()}
@@ -62,47 +71,29 @@ def run_study(
         def store_of(process: int) -> TrialStore:
             return TrialStore(folder.path / JOURNAL, settings.search.storage)
 
-        def finish(label: str | None, workers: Workers, tell: OnProgress) -> Any:
-            """A strategy, or else the baselines: one plan after another, to save memory."""
-            if label is None:
-                return [baseline_cases(plan) for plan in plans if plan.split.validation]
-            plan, problem = tasks[label]
+        def finish(label: str, workers: Workers, tell: OnProgress) -> _Finished:
+            tell(Progress(label, "starting"))
+            plan, problem = problems[label]
             search = Search.of(settings.search, label, settings.seed, workers)
             search = replace(search, budget=budgets[label], on_progress=tell)
             stages = _stages(problem, search, keys[label], folder, store_of(os.getpid()))
             return _finish(problem, plan, stages, search, settings)
 
         store_of(os.getpid())
-        for label in tasks:
+        tasks: dict[str | Plan, _Task] = {}
+        for label, (plan, problem) in problems.items():
             on_progress(Progress(label, "waiting"))
-        seconds = {
-            label: problem.objective.cost * min(budgets[label], _USUAL_TRIALS)
-            for label, (_, problem) in tasks.items()
-        }
-        order = [*sorted(tasks, key=lambda label: -seconds[label]), None]
+            tasks[label] = _Task(partial(finish, label), _seconds(plan, problem, budgets[label]))
+        for plan in (each for each in plans if each.split.validation):
+            tasks[plan] = _Task(partial(_baselines, plan), validation_seconds(plan.split))
         try:
-            if len(tasks) > 1:
-                done = workers.apart(finish, order, sum(seconds.values()), on_progress)
-            else:  # which can have all the cores
-                done = workers.each(lambda label: finish(label, workers, on_progress), order)
+            outcomes = _longest_first(tasks, workers, on_progress)
         except InputError:
             folder.withdraw_unfinished()
             raise
-        outcomes = dict(zip(order, done, strict=True))
-        del done
-        tuned, cases, baselines = [], [], outcomes.pop(None)
-        for plan in plans:
-            finished = {each.name: outcomes.pop(_label(plan, each)) for each in plan.problems}
-            tuned.append({name: each.tuned for name, each in finished.items()})
-            found = [one for each in finished.values() for one in each.cases]
-            split, centring = plan.split, settings.verification.centring
-            if split.validation:
-                found += baselines.pop(0)
-                found = centred(
-                    found, split.scored, split.training, centring, conventions=CONVENTIONS
-                )
-            cases.append(found)
 
+    tuned = [{e.name: outcomes[_label(plan, e)].tuned for e in plan.problems} for plan in plans]
+    cases = [_taken_cases(plan, outcomes, settings.verification.centring) for plan in plans]
     split, notes = plans[0].split, []
     if any(
         budgets[name] > asked and each.calibration.score.trials > asked
@@ -126,12 +117,44 @@ def run_study(
             replace(join(each), scaling=split.scaling) for each in zip(*cases[1:], strict=True)
         ),
     )
-    del cases, finished, found  # the folds' forecasts have been copied, and are large
+    del cases  # the folds' forecasts have been copied, and are large
     return save_results(results, folder.path, workers)
 
 
 def _label(plan: Plan, problem: Problem) -> str:
     return f"{problem.name} (fold {plan.fold})" if plan.fold else problem.name
+
+
+def _seconds(plan: Plan, problem: Problem, budget: int) -> float:
+    trials: float = min(budget, _USUAL_TRIALS)
+    if not plan.fold:
+        trials *= _WITH_INTERVALS
+    return problem.objective.cost * trials + validation_seconds(plan.split)
+
+
+def _longest_first(
+    tasks: dict[str | Plan, _Task], workers: Workers, on_progress: OnProgress
+) -> dict[str | Plan, Any]:
+    """The outcome of each task. With the short ones last, the cores finish at about one time."""
+    order = sorted(tasks, key=lambda key: -tasks[key].seconds)
+    seconds = sum(task.seconds for task in tasks.values())
+    done = workers.apart(lambda key, *given: tasks[key].work(*given), order, seconds, on_progress)
+    return dict(zip(order, done, strict=True))
+
+
+def _baselines(plan: Plan, *_: object) -> list[Cases]:
+    return baseline_cases(plan)
+
+
+def _taken_cases(
+    plan: Plan, outcomes: dict[str | Plan, Any], centring: Centring | None
+) -> list[Cases]:
+    """A plan's forecasts and its baselines, which the `outcomes` then no longer hold."""
+    if not (split := plan.split).validation:
+        return []
+    found = [one for each in plan.problems for one in outcomes.pop(_label(plan, each)).cases]
+    found += outcomes.pop(plan)
+    return centred(found, split.scored, split.training, centring, conventions=CONVENTIONS)
 
 
 def _stages(

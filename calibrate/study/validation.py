@@ -75,6 +75,11 @@ def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Spli
     return replace(cases, diverged=int(lost.any(axis=1).sum()))
 
 
+def validation_seconds(split: Split) -> float:
+    """About how long it takes to validate one forecast."""
+    return len(split.validation) * len(split.leads) * _SECONDS_IN_CASE
+
+
 def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cases]:
     """The forecasts as they were tuned, and after those that look ahead, the same in real time."""
     split = plan.split
@@ -91,9 +96,8 @@ def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cas
                 calibration, split.record, split.leads[-1], future_starts=True
             )
         job = _Hindcast(issuing, forecaster, split, plan.events, ahead or split.hindsight)
-        seconds = len(steps) * len(split.leads) * _SECONDS_IN_CASE
-        calls = [(steps[part],) for part in workers.parts(len(steps), seconds, least=32)]
-        found.append(join(workers.map(_Hindcast.cases, job, calls)))
+        parts = workers.parts(len(steps), validation_seconds(split), least=32)
+        found.append(join(workers.map(_Hindcast.cases, job, [(steps[e],) for e in parts])))
         if split.hindsight:
             break  # there is no real-time form
     return found

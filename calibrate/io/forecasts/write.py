@@ -23,6 +23,7 @@ from calibrate.io.forecasts.fields import (
 )
 from calibrate.io.records.write import check_netcdf_names, encoded_times
 from calibrate.record.forecasts import Forecasts
+from calibrate.waiting import waiting
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -117,6 +118,7 @@ def check_members_fit(starts: int, leads: int, members: int, columns: int, *, cs
         )
 
 
+@waiting("forecasting")
 def write_forecasts(chunks: Iterable[Forecasts], path: Path) -> None:
     """Write a .csv or .nc file, with members if the chunks have them."""
     writers = {".csv": _write_csv, ".nc": _write_netcdf}

@@ -21,6 +21,7 @@ from calibrate.io.records.textfile import check_file
 from calibrate.record.options import ReadOptions, Source, TableOptions
 from calibrate.record.record import Record
 from calibrate.record.sources import own_input, with_columns, with_inputs
+from calibrate.waiting import waiting
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,6 +35,7 @@ def read_record(path: Path, options: ReadOptions = _DEFAULTS) -> Record:
     return as_record(path, options)
 
 
+@waiting("reading the record")
 def as_record(
     data: Record | str | Path | pd.DataFrame | pd.Series | xr.Dataset | xr.DataArray,
     options: ReadOptions = _DEFAULTS,

@@ -12,8 +12,10 @@ from calibrate.errors import InputError
 from calibrate.files import csv_text, replacing, write_text
 from calibrate.record.clock import Clock
 from calibrate.record.record import Record
+from calibrate.waiting import waiting
 
 
+@waiting("writing the record")
 def write_record(record: Record, path: Path, marks: Mapping[str, bool]) -> None:
     """A .csv or .nc file, with a column or attribute for each mark and for being synthetic."""
     marks = {**marks, **({"synthetic": True} if record.synthetic else {})}

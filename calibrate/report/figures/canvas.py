@@ -22,6 +22,7 @@ from calibrate.errors import InputError
 from calibrate.files import check_output, replacing
 from calibrate.report.figures.panel import LETTERS_PER_INCH, Panel
 from calibrate.report.figures.styles import CAUTION, INK, PLAIN, SMALL, Style
+from calibrate.waiting import waiting
 
 Size: TypeAlias = tuple[float, float] | None
 Ax: TypeAlias = Axes | Sequence[Axes] | None
@@ -221,6 +222,7 @@ def _key_columns(key: Key, letters: int) -> int:
     return max(len(key) if sum(widths) <= letters else letters // max(widths), 1)
 
 
+@waiting("drawing")
 def save_figure(figure: Figure, path: str | Path) -> None:
     """Save a figure. A PDF embeds TrueType fonts, and an SVG keeps its text as text.
 

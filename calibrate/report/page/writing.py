@@ -22,6 +22,7 @@ from calibrate.report.text.trust import on_spread
 from calibrate.report.text.verdict import verdict
 from calibrate.study.results import Results
 from calibrate.verification.summary import SYNTHETIC, answers
+from calibrate.waiting import waiting
 
 
 class _Shown(NamedTuple):
@@ -34,6 +35,7 @@ class _Shown(NamedTuple):
     parts: list[tuple[Rendered, dict[str, str]]]
 
 
+@waiting("writing the report")
 def write_report(results: Results | str | Path, path: str | Path, jobs: int | None = None) -> None:
     """Write the report as one HTML file, which opens offline.
 
@@ -52,7 +54,10 @@ def write_report(results: Results | str | Path, path: str | Path, jobs: int | No
     --------
     >>> report.write_report("runs/nile", "nile.html")
     """
-    results = opened(results)
+    results, workers = opened(results), Workers(jobs)
+    if not workers.can_fork:
+        workers = Workers(1)  # Threads would share the figures' style.
+    results.work_out(workers, "comparison", "events", "skill", "fold_comparison")
     sentences = [each for each in verdict(results) if each != SYNTHETIC]
     count = len(answers(results.comparison)) if results.cases else 1
     headlines, details = sentences[:count], sentences[count:]
@@ -62,7 +67,7 @@ def write_report(results: Results | str | Path, path: str | Path, jobs: int | No
         paragraphs += map(" ".join, [why_recommended(results.comparison), on_spread(results)])
     glossary = Glossary(results)
     terms = glossary.new_in(*headlines, *cautions, *paragraphs)
-    opening, *sections = _sections(results, glossary, jobs)
+    opening, *sections = _sections(results, glossary, workers)
     page = render(
         "page/page.html",
         name=results.name,
@@ -81,18 +86,17 @@ def write_report(results: Results | str | Path, path: str | Path, jobs: int | No
     write_text(Path(path), page)
 
 
-def _sections(results: Results, glossary: Glossary, jobs: int | None) -> list[_Shown]:
+def _sections(results: Results, glossary: Glossary, workers: Workers) -> list[_Shown]:
     sections = contents.sections(results)
     parts = [part for section in sections for part in section.parts]
-    workers = Workers(jobs)
-    if not (workers.can_fork and results.cases):
-        workers = Workers(1)  # A fit has few figures, and threads would share their style.
 
     def draw(number: int, *_: object) -> Rendered | None:
         with lean(collect_after=200_000):  # so that no collection falls within a figure
             return render_part(results, parts[number], f"f{number}")
 
-    rendered = iter(workers.apart(draw, range(len(parts)), math.inf))
+    # The last sections run models, and so go first. A fit alone has too few figures to spread.
+    seconds = math.inf if results.cases else 0
+    rendered = reversed(workers.apart(draw, range(len(parts))[::-1], seconds))
     shown = []
     for title, own, introduction in sections:
         made = [each for each in islice(rendered, len(own)) if each is not None]
