@@ -52,8 +52,9 @@ class _ForgivingCache(FunctionCache):
     """A full or unreadable disk costs a compilation, and does not stop the run."""
 
     def load_overload(self, *arguments: Any) -> Any:
+        """numba's own would first import all that it can compile, in a third of a second."""
         with suppress(OSError):
-            return super().load_overload(*arguments)
+            return self._load_overload(*arguments)
 
     def save_overload(self, *arguments: Any) -> None:
         with suppress(OSError):

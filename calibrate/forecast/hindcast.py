@@ -100,8 +100,9 @@ def _with_errors_as_spread(
         ):
             paths = np.broadcast_to(np.nan, chunk.members[rows].shape)  # None will be needed.
         elif members:
-            drawn = errors.draw(starts, leads, members, seed)
-            paths = mean[:, :, None] + units[rows, :, None] * drawn
+            paths = errors.draw(starts, leads, members, seed)
+            paths *= units[rows, :, None]
+            paths += mean[:, :, None]
         part = replace(chunk, starts=starts, mean=mean, covariance=covariance[rows], members=paths)
         if chunk.members is not None:
             part = in_shape_of(part, chunk.members[rows], calibration.floors)

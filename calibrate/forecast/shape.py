@@ -27,7 +27,8 @@ def in_shape_of(issued: Forecasts, own: Floats, floors: Sequence[float | None]) 
     usable &= (sample.diagonal(0, 2, 3) > 0).all(axis=2)
     stretch = np.full(sample.shape, np.nan, away.dtype)
     stretch[usable] = root(issued.covariance[usable]) @ root(sample[usable], inverse=True)
-    moved = stretch @ away + issued.mean[..., None]
+    moved = stretch @ away
+    moved += issued.mean[..., None].astype(moved.dtype)  # which was enough for the model's own
     for k, floor in enumerate(floors):
         if floor is not None:
             above = (paths[:, :, k] - floor).clip(0).astype(float)

@@ -150,17 +150,19 @@ class PastErrors:
         shocks = np.empty((len(starts), last, members // 2, columns), np.float32)
         for own, start in zip(shocks, starts.tolist(), strict=True):
             np.random.default_rng([seed, start % 2**64]).standard_normal(out=own, dtype=np.float32)
-        # One long matrix for each lead is far quicker to multiply than a small one for each start.
-        white = np.zeros((len(starts) * (members // 2), columns))
-        errors = np.full((len(starts), len(leads), 2, *shocks.shape[2:]), np.nan)
         kept = np.array(self.persistence[:last])
         renewed, sizes = root(np.eye(columns) - kept @ kept.mT), root(np.array(self.covariance))
-        for k in range(last):
-            white = white @ kept[k].T + shocks[:, k].reshape(white.shape) @ renewed[k].T
-            for place in np.flatnonzero(leads == k + 1):
-                half = (white @ sizes[k].T).reshape(shocks[:, k].shape)
-                errors[:, place, 0], errors[:, place, 1] = half, -half
-        return errors.reshape(len(starts), len(leads), -1, columns)
+        # With the members innermost, each lead is one long matrix, and all later work is quick.
+        white = renewed @ shocks.transpose(1, 3, 0, 2).reshape(last, columns, -1)
+        for k in range(1, last):
+            white[k] += kept[k] @ white[k - 1]
+        known = leads <= last
+        half = (sizes[:last] @ white).reshape(last, columns, len(starts), -1)
+        errors = np.empty((columns, len(starts), len(leads), 2, members // 2))
+        errors[:, :, known, 0] = half[leads[known] - 1].transpose(1, 2, 0, 3)
+        errors[:, :, ~known, 0] = np.nan
+        errors[..., 1, :] = -errors[..., 0, :]
+        return np.moveaxis(errors.reshape(columns, len(starts), len(leads), -1), 0, -1)
 
 
 def _gain(errors: Floats, before: Floats, after: Floats) -> Floats:
