@@ -41,6 +41,7 @@ app.callback(invoke_without_command=True)(projects.version)
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports and Optuna make many small objects, and little garbage
+    bytes(31 << 20)  # Once it has freed so large a block, glibc keeps the memory of smaller arrays.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its threads would only spin.
     try:
         try:

@@ -1,9 +1,11 @@
 """tune, compare and export."""
 
+import gc
 import os
 import signal
 import sys
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,6 +54,9 @@ def tune(
 
         shown.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
         shown.callback(display().close)
+        _import_for_good("calibrate.api.tuning", "calibrate.study.running")
+        if report:
+            _import_for_good("calibrate.report.page.writing")
         results = calibrate.tune(
             study,
             data,
@@ -75,6 +80,18 @@ def tune(
         files.append("report.html")
     where = f"{listed(files)} {'are' if len(files) > 1 else 'is'} in {results.folder}"
     note(f"{where}. `calibrate compare --full` prints every table." if results.cases else where)
+
+
+def _import_for_good(*modules: str) -> None:
+    """Import modules into the oldest generation, which spares the collector a walk through them."""
+    gc.disable()
+    try:
+        for module in modules:
+            import_module(module)
+    finally:
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()
 
 
 def compare(

@@ -33,6 +33,20 @@ def free_run(
     `settle`, long before the period. One path costs little, so substeps that only approximate the
     equations are made short.
     """
+    return free_runs(process, timeline, parameters, period, seed, count=1, settle=settle)[0]
+
+
+def free_runs(
+    process: Process,
+    timeline: Timeline,
+    parameters: Floats,
+    period: range,
+    seed: int,
+    *,
+    count: int,
+    settle: bool = True,
+) -> Floats:
+    """Independent paths (count, steps, columns and hidden variables). A few cost as much as one."""
     if not 1 <= period.stop - period.start <= limits.RECORD_STEPS:
         raise InputError(f"Simulate from 1 to {limits.RECORD_STEPS:,} steps.")
     timeline, equations = replace(timeline, origin=period.start), process.equations
@@ -51,27 +65,27 @@ def free_run(
         parameters,
         start,
         burn_in + np.arange(len(period)),
-        members=2,
+        members=2 * count,
         seed=derived_seed(seed, "free run"),
         needs="members",
         hidden=True,
     ).members
     assert members is not None
-    path = members[0, :, 0].astype(float)
+    paths = members[0, :, :count].swapaxes(0, 1).astype(float)  # without their mirror images
     # A measurement may be undefined at a sound state, as the logarithm of none is.
-    if not np.isfinite(np.delete(path, np.s_[d : len(equations.columns)], axis=1)).all():
+    if not np.isfinite(np.delete(paths, np.s_[d : len(equations.columns)], axis=2)).all():
         raise InputError(
             "A free run of the model diverges with these parameters. Check that it is damped."
         )
     if (
         process.magnitudes.precision == "float32"
-        and precision_for(np.nan_to_num(path)) == "float64"
+        and precision_for(np.nan_to_num(paths[0])) == "float64"
     ):
         wide = replace(process, magnitudes=replace(process.magnitudes, precision="float64"))
-        return free_run(wide, timeline, parameters, period, seed, settle=settle)
+        return free_runs(wide, timeline, parameters, period, seed, count=count, settle=settle)
     if not burn_in:
-        path[0, : len(equations.columns)][equations.totals] = np.nan
-    return path
+        paths[:, 0, : len(equations.columns)][:, equations.totals] = np.nan
+    return paths
 
 
 @waiting("simulating")

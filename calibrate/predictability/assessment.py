@@ -5,8 +5,9 @@ import pandas as pd
 
 from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
-from calibrate.forecast import Calibration, Forecaster, free_run, lead_range
+from calibrate.forecast import Calibration, Forecaster, lead_range
 from calibrate.forecast.forecaster import startable
+from calibrate.forecast.free_run import free_runs
 from calibrate.predictability.gaussian import (
     Gaussian,
     dispersion,
@@ -21,7 +22,7 @@ from calibrate.waiting import waiting
 
 _STARTS = 400
 _MEMBERS = 1024
-_CLIMATE_STEPS = 400_000
+_CLIMATE_STEPS, _CLIMATE_PATHS = 400_000, 8
 _SPIN_UP, _OWN_START_SPACING = 400, 37
 
 
@@ -52,12 +53,14 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
         else None
     )
     own_steps = _SPIN_UP + _OWN_START_SPACING * np.arange(_STARTS)
-    period = range(own_steps[-1] + 1 if exact else _CLIMATE_STEPS)
-    path = free_run(process, timeline, parameters, period, seed)[:, :d]
+    # With short steps, it takes one long path to pass through the seasons.
+    count = 1 if exact or (equations.seasonal and record.clock.days < 1) else _CLIMATE_PATHS
+    period = range(own_steps[-1] + 1 if exact else _CLIMATE_STEPS // count)
+    paths = free_runs(process, timeline, parameters, period, seed, count=count)[..., :d]
     own = Forecaster(
         process,
         timeline,
-        Record(path, calibration.columns, clock=timeline.clock),
+        Record(paths[0], calibration.columns, clock=timeline.clock),
         calibration.filter,
     )
 
@@ -66,7 +69,7 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
             return _closed_form(exact, starts, ahead * process.dt, d), _observed(exact.climate, d)
         found = integrate(process, timeline, parameters, starts, ahead, members=_MEMBERS, seed=seed)
         assert found.covariance is not None
-        climate = _sampled_climate(path, timeline.clock, found.valid, equations.seasonal)
+        climate = _sampled_climate(paths, timeline.clock, found.valid, equations.seasonal)
         return Gaussian(found.mean, found.covariance), climate
 
     places = list(calibration.target_places)
@@ -127,14 +130,14 @@ def _observed(state: Gaussian, d: int) -> Gaussian:
     return Gaussian(state.mean[..., :d], state.covariance[..., :d, :d])
 
 
-def _sampled_climate(path: Floats, clock: Clock, valid: Integers, seasonal: bool) -> Gaussian:
+def _sampled_climate(paths: Floats, clock: Clock, valid: Integers, seasonal: bool) -> Gaussian:
     """For a seasonal model that of the verifying month, since the calendar is no prediction."""
 
     def groups(steps: Integers) -> Integers:
         return clock.year_month_day(steps)[1] if seasonal else np.zeros_like(steps)
 
-    of_path = groups(np.arange(len(path)))
-    samples = [path[of_path == group] for group in np.unique(of_path)]
+    of_path = groups(np.arange(paths.shape[1]))
+    samples = [np.concatenate(paths[:, of_path == group]) for group in np.unique(of_path)]
     chosen = np.searchsorted(np.unique(of_path), groups(valid))
     return Gaussian(
         np.array([sample.mean(axis=0) for sample in samples])[chosen],
