@@ -66,7 +66,7 @@ def read_forecasts(path: Any) -> "xr.Dataset":
     Parameters
     ----------
     path : path or list of paths
-        A file, a folder of S2S text files, or a list of files that hold different columns.
+        A file, or a folder or list of files that hold different starts or different columns.
 
     Returns
     -------

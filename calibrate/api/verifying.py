@@ -55,7 +55,8 @@ def verify(
     Parameters
     ----------
     forecasts : path, list of paths, DataFrame, Dataset or dict
-        The forecasts. A dict gives each of them a name.
+        The forecasts. A dict gives each of them a name. A folder is one forecaster's archive, and
+        so is a list of its files, which are joined along their starts.
     data : path, DataFrame or Dataset
         The record of what happened.
     training : pair of str, optional
@@ -107,8 +108,10 @@ def verify(
         None if targets is None else whole
     )  # whose other columns the baselines may use
     whole, scored = replace(whole, inputs=()), choose_targets(whole, targets)
-    sources, own = forecast_sources(forecasts, whole), named(events)
-    sources = [_only(scored, chunks, whole, bool(with_predictors)) for chunks in sources]
+    archives, own = forecast_sources(forecasts, whole), named(events)
+    sources: Sequence[Iterable[Forecasts]] = [
+        _only(scored, chunks, whole, bool(with_predictors)) for chunks in archives
+    ]
     given = period(whole, "training", training) if training else None
     fitted_events, sources = _events(sources, whole, given, lag, own, strong)
     matched = partial(match, delay=lag, events=fitted_events)
@@ -118,6 +121,7 @@ def verify(
     record, notes = _verified_part(whole, columns)
     if with_predictors:
         record, notes = whole.only(scored), (*whole.notes, *note_on_targets(whole, scored))
+    notes += tuple(note for each in archives for note in each.notes)
     lookahead = holds_future(with_predictors or record, lookahead, delay)
     cases = [
         replace(

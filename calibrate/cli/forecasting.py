@@ -193,7 +193,7 @@ def filter_states(
 def verify(
     forecasts: Annotated[
         list[Path],
-        Argument(metavar="FORECASTS...", help="CSV or NetCDF files, or folders of S2S text files."),
+        Argument(metavar="FORECASTS...", help="CSV, NetCDF or S2S files, or folders of them."),
     ],
     data: Data,
     output: _Table = None,

@@ -19,9 +19,10 @@ from calibrate.forecast.hindcast import diverged, hindcast, with_members
 from calibrate.forecast.mixture import mixed_hindcast
 from calibrate.forecast.past_errors import with_past_errors
 from calibrate.forecast.posterior import Posterior, fit_digest
+from calibrate.forecast.stamp import stamp_of
 from calibrate.record import Clock, Guidance, Moment, Record, smoothings
 from calibrate.record.coverage import lacking_at, on_sources
-from calibrate.record.forecasts import Forecasts
+from calibrate.record.forecasts import Forecasts, Stamp
 
 _STALE_DAYS = 7
 _POSTERIOR_DRAWS = 512
@@ -52,6 +53,7 @@ class Outlook:
     leads: Integers
     lookahead: bool
     notes: tuple[str, ...]
+    stamp: Stamp
     draws: tuple[dict[str, float], ...] = ()
     _lost: set[int] = field(default_factory=set)
 
@@ -79,7 +81,7 @@ class Outlook:
             notes += _on_unused_run(record, period[-1], data.delay)
         training = calibration.training(clock)
         differs = record.digest(training) != data.training_sha256 and not data.options.series
-        calibration = with_past_errors(calibration, record, int(ahead[-1]))
+        given, calibration = calibration, with_past_errors(calibration, record, int(ahead[-1]))
         if data.guidance and record.guidance:
             period = _from_first_run(record.guidance, period, clock, notes)
         record = record.within(range(record.first, period.stop - data.delay))
@@ -102,7 +104,8 @@ class Outlook:
         notes += [f"Look-ahead: {leak}." for leak in leaks]
         notes += _origin_of_spread(calibration, int(ahead[-1])) + calibration.cautions
         lookahead = calibration.index_holds_future or bool(leaks)
-        return cls(calibration, record, forecaster, starts, ahead, lookahead, tuple(notes))
+        stamp = stamp_of(given, record, int(starts[-1]))
+        return cls(calibration, record, forecaster, starts, ahead, lookahead, tuple(notes), stamp)
 
     def with_own_draws(self) -> Self:
         """With the draws that the calibration holds, or a note if it needs some and has none."""
@@ -171,7 +174,7 @@ class Outlook:
                     f"The forecast from {chunk.clock.label(chunk.starts[lost.any(axis=1)][0])} "
                     f"diverges. Check that {self.record.source} is in the units used for tuning."
                 )
-            yield chunk
+            yield replace(chunk, stamp=self.stamp)
 
 
 def _usable_starts(

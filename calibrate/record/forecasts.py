@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,15 @@ from calibrate.errors import InputError
 from calibrate.record import Clock
 
 ALL = slice(None)
+MARKS = ("lookahead", "tuned_with_lookahead", "synthetic", "antithetic")
+
+
+class Stamp(NamedTuple):
+    """What made a forecast, under the names that it has in a file."""
+
+    calibrate_version: str
+    calibration_hash: str
+    data_hash: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +55,7 @@ class Forecasts:
     lookahead: bool = False
     tuned_with_lookahead: bool = False
     synthetic: bool = False
+    stamp: Stamp | None = None
 
     @property
     def valid(self) -> Integers:
@@ -99,7 +109,9 @@ class Forecasts:
         for key in self.arrays.keys() - {"leads"} if others else ():
             pieces = [getattr(part, key) for part in (self, *others)]
             fields[key] = None if any(each is None for each in pieces) else np.concatenate(pieces)
-        whole = replace(self, lookahead=any(p.lookahead for p in (self, *others)), **fields)
+        for mark in MARKS:
+            fields[mark] = any(getattr(part, mark) for part in (self, *others))
+        whole = replace(self, **fields)
         starts, counts = np.unique(whole.starts, return_counts=True)
         if counts.max() > 1:
             repeated = self.clock.label(starts[counts.argmax()])

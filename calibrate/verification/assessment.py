@@ -54,6 +54,8 @@ class Assessment:
     @property
     def objection(self) -> str | None:
         """Why its skill rules the forecast out, if it does."""
+        if not self.has_intervals:
+            return "unproven"
         if self.skilful_to is None:
             return "unskilful"
         if not self.beaten:

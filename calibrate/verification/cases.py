@@ -156,7 +156,10 @@ class Overlap(NamedTuple):
         leads = reduce(np.intersect1d, (each.leads for each in cases))
         for noun, found in ("column", columns), ("start", starts), ("lead", leads):
             if not len(found):
-                raise InputError(f"{names} have no {noun} in common. Verify them separately.")
+                cure = "Verify them separately"
+                if noun == "start":
+                    cure += ", or as one folder if they are one forecaster's"
+                raise InputError(f"{names:.200} have no {noun} in common. {cure}.")
         # Copies of more than the means would fill the memory.
         means = [
             replace(each, covariance=None, crps=None, ranks=None, tallies={}).select(

@@ -22,6 +22,7 @@ _OBJECTIONS = {
     "mismatch": "does not match the record",
     "unconverged": "comes from a search that has not converged",
     "diverged": "diverged",
+    "unproven": "has too few starts to tell skill from chance",
     "unskilful": "shows no skill over climatology",
     "beaten": "is clearly worse than the best baseline",
     "overconfident": "is skilful but overconfident",
@@ -265,10 +266,10 @@ def _on_skill(found: Comparison, assessment: Assessment) -> list[str]:
             f"{fault.ratio:.2g} times its RMSE."
         )
     if not assessment.has_intervals:
-        sentences.append(
-            "The starts are too few, or the record changes too slowly, to tell any of this from "
-            "chance."
-        )
+        return [
+            "An interval needs starts that span many times as long as the record takes to change, "
+            "so any of this may be chance."
+        ]
     return sentences
 
 

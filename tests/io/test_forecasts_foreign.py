@@ -309,11 +309,12 @@ def test_names_are_unique_and_a_path_counts_once(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("f.tar.xz", "Unpack"), ("f.nc", "not NetCDF"), ("absent", "not a file"), (".", "no S2S")],
+    [("f.tar.xz", "Unpack"), ("f.nc", "not NetCDF"), ("absent", "not a file"), ("empty", "no CSV")],
 )
 def test_a_wrong_path_is_refused(tmp_path, name, message):
     save(tmp_path / "f.tar.xz", "text")
     save(tmp_path / "f.nc", "text")
+    save(tmp_path / "empty" / "notes.txt", "text")
     with pytest.raises(InputError, match=message):
         read(tmp_path / name)
 

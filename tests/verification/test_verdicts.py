@@ -219,10 +219,12 @@ def test_a_cycle_earns_no_horizon_in_less_than_a_year(noise):
     assert not any(each.horizon.value > 0 for each in found.forecasts)
 
 
-def test_without_intervals_advice_is_given_as_uncertain():
+@pytest.mark.parametrize("starts", [2, 30])
+def test_without_intervals_nothing_is_recommended(starts):
     walk = WHITE[0].cumsum()
-    found = verify(
-        forecast(range(FIRST, FIRST + 30), x=lambda start, _: walk[start]), record(x=walk)
-    ).comparison
-    assert (found.recommended, found.assessments[0].has_intervals) == ("forecast", False)
-    assert "to tell any of this from chance" in " ".join(found.summary())
+    table = forecast(range(FIRST, FIRST + starts), x=lambda start, lead: walk[start + lead])
+    found = verify(table, record(x=walk)).comparison
+    assert (found.recommended, found.leader) == (None, "forecast")
+    assert found.summary()[0] == (
+        "No forecast is recommended: forecast has too few starts to tell skill from chance."
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +15,16 @@ from calibrate.errors import InputError
 from calibrate.io.forecasts.axes import SPELLINGS
 from calibrate.io.forecasts.fields import (
     DIMENSIONS,
-    MARKS,
     SIZE,
     find_fields,
     is_marked,
     stated_size,
 )
 from calibrate.io.forecasts.grid import FROM_TABLE, Grid, quantiles_error, refuse_quantiles
+from calibrate.io.forecasts.reader import ForecastReader
 from calibrate.io.records.labelled import masked
 from calibrate.record import Record
-from calibrate.record.forecasts import Forecasts
+from calibrate.record.forecasts import MARKS, Stamp
 from calibrate.record.names import clean_name
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _AXES = ("start", "lead", "member")
 
 
-def from_dataset(dataset: xr.Dataset, record: Record, name: str) -> Iterable[Forecasts]:
+def from_dataset(dataset: xr.Dataset, record: Record, name: str) -> ForecastReader:
     """Forecasts from a dataset with some of the record's columns. Empty starts are dropped."""
     return _grid(dataset, record.columns, name).on(record, name)
 
@@ -90,6 +90,7 @@ def _grid(dataset: xr.Dataset, columns: Sequence[str], source: str) -> Grid:
         unit = "steps"
     has_valid = "valid" in first.coords and first["valid"].dims == (start, lead)
     valid = first["valid"].compute() if has_valid else None
+    stamp = Stamp(*(str(dataset.attrs.get(key, "")) for key in Stamp._fields))
     return Grid(
         source,
         decoded_times(first[start], source),
@@ -103,6 +104,7 @@ def _grid(dataset: xr.Dataset, columns: Sequence[str], source: str) -> Grid:
         leads_mark_means=bool(first[lead].attrs.get("pointwidth")),
         marks=frozenset(m for m in MARKS if is_marked(dataset.attrs.get(m, ""), m, source)),
         stated_size=stated_size(np.ravel(dataset.attrs.get(SIZE, [])), source),
+        stamps=[stamp] * first[start].size,
     )
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
-from calibrate.record.forecasts import Forecasts, WithProbabilities
+from calibrate.record.forecasts import MARKS, Forecasts, Stamp, WithProbabilities
 
 DIMENSIONS = ("init", "lead", "member")
-MARKS = ("lookahead", "tuned_with_lookahead", "synthetic", "antithetic")
 SIZE = "ensemble_size"
-_KEYS = ("start", "init", "lead", "valid", "member", SIZE, *MARKS)
+LABELS = (*MARKS, SIZE, *Stamp._fields)  # which hold for a whole forecast
+_KEYS = ("start", "init", "lead", "valid", "member", *LABELS)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 
 
@@ -60,13 +60,14 @@ def to_fields(forecasts: Forecasts, *, members: bool) -> dict[str, Floats]:
     return fields
 
 
-def to_marks(forecasts: Forecasts, *, members: bool) -> dict[str, int]:
+def to_marks(forecasts: Forecasts, *, members: bool) -> dict[str, int | str]:
     """What holds for all starts and leads. Beside members, a size of 0 has to be said."""
     marks = {mark: getattr(forecasts, mark) for mark in MARKS}
     if forecasts.ensemble_size or (members and forecasts.members is not None):
-        return marks | {SIZE: int(forecasts.ensemble_size)}
-    del marks["antithetic"]
-    return marks
+        marks[SIZE] = int(forecasts.ensemble_size)
+    else:
+        del marks["antithetic"]
+    return marks | (forecasts.stamp._asdict() if forecasts.stamp else {})
 
 
 def _check_names(columns: Sequence[str]) -> None:

@@ -1,6 +1,6 @@
 """Reading forecasts from tables, with a row for each start and lead, or for each member too."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError, with_cure
 from calibrate.io.forecasts.axes import SPELLINGS
 from calibrate.io.forecasts.fields import (
-    MARKS,
+    LABELS,
     SIZE,
     find_fields,
     folded,
@@ -21,20 +21,21 @@ from calibrate.io.forecasts.fields import (
     statistic_in,
 )
 from calibrate.io.forecasts.grid import Grid, check_size, quantiles_error, refuse_quantiles
+from calibrate.io.forecasts.reader import ForecastReader
 from calibrate.io.records.dates import parse_dates, parse_times_of_day
 from calibrate.io.records.numerals import is_blank, to_numbers
 from calibrate.io.records.pandas_files import PARQUET_SUFFIXES, read_parquet
 from calibrate.io.records.table import Table, distinct_texts, first_row
 from calibrate.io.records.textfile import check_file, open_text
 from calibrate.record import Clock, ReadOptions, Record
-from calibrate.record.forecasts import Forecasts
+from calibrate.record.forecasts import MARKS, Stamp
 from calibrate.record.names import find_column
 
 _NUMBERS = "Write numbers like 1234.5, and NaN for a missing one."
 _MEAN_LABELS = r"em|(ens|ensemble)?[ _]?(mean|avg|average)"
 
 
-def from_frame(frame: pd.DataFrame, record: Record, name: str) -> Iterable[Forecasts]:
+def from_frame(frame: pd.DataFrame, record: Record, name: str) -> ForecastReader:
     """Forecasts from a table with start, lead and some of the record's columns."""
     return table_grid(frame_table(frame, name), record.columns).on(record, name)
 
@@ -131,7 +132,16 @@ def table_grid(table: Table, columns: Sequence[str] | None) -> Grid:
         from_table=True,
         marks=marks,
         stated_size=stated,
+        stamps=_stamps(table.take(first_rows.max(axis=1)), keys),
     )
+
+
+def _stamps(table: Table, keys: dict[str, int]) -> list[Stamp]:
+    """What each row says made it."""
+    if not keys.keys() >= set(Stamp._fields):
+        return []
+    cells = (table.cells(keys[key]).fillna("").astype(str).str.strip() for key in Stamp._fields)
+    return list(map(Stamp, *cells))
 
 
 def _key_columns(table: Table, columns: Sequence[str]) -> dict[str, int]:
@@ -140,7 +150,7 @@ def _key_columns(table: Table, columns: Sequence[str]) -> dict[str, int]:
     with with_cure("Keep one."):
         keys = {
             key: find_column(found[0], table.names, table.source)
-            for key, spellings in (SPELLINGS | {mark: (mark,) for mark in (*MARKS, SIZE)}).items()
+            for key, spellings in (SPELLINGS | {mark: (mark,) for mark in LABELS}).items()
             if (found := [spelling for spelling in spellings if spelling in free])
         }
     for key in "start", "lead":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ from calibrate.io.forecasts.fields import DIMENSIONS, SIZE, find_fields
 from calibrate.io.forecasts.reader import ForecastReader
 from calibrate.io.records.table import first_row
 from calibrate.record import Record
+from calibrate.record.forecasts import Stamp
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,6 +40,7 @@ class Grid:
     `starts` are dates, numbers or text, and `leads` count their `unit`. `members` gives each field
     its number of members, or 0, and `read` gives a field's values for some of the starts.
     `place` names a start and a lead in a message. `given` and `valid` are (starts, leads).
+    There is one of the `stamps` for each start, or none.
     """
 
     source: str
@@ -54,6 +56,7 @@ class Grid:
     leads_mark_means: bool = False
     marks: frozenset[str] = frozenset()
     stated_size: int | None = None
+    stamps: Sequence[Stamp] = ()
 
     def on(self, record: Record, name: str) -> ForecastReader:
         """The fields for the record's columns, with starts and leads in its steps."""
@@ -103,7 +106,7 @@ class Grid:
 
         return ForecastReader(
             name, self.source, record, columns, starts[order], leads, members, read, self.marks,
-            self.stated_size,
+            self.stated_size, dict(zip(starts.tolist(), self.stamps, strict=False)),
         )  # fmt: skip
 
     def _lead_steps(self, record: Record, time_of_day: Floats, given: Mask) -> Integers:
@@ -150,6 +153,8 @@ class Grid:
         marks: dict[str, Any] = dict.fromkeys(sorted(self.marks), "true")
         if self.stated_size is not None:
             marks[SIZE] = self.stated_size
+        if len(set(self.stamps)) == 1:
+            marks |= self.stamps[0]._asdict()
         variables = {name: (DIMENSIONS[: each.ndim], each) for name, each in fields.items()}
         return xr.Dataset(variables, coordinates, marks)
 

@@ -1,18 +1,18 @@
 """A forecast on its record's steps, which gives Forecasts a few starts at a time."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from calibrate import limits
 from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError, with_cure
-from calibrate.io.forecasts.fields import MARKS, covariance_names, mean_name
+from calibrate.io.forecasts.fields import covariance_names, mean_name
 from calibrate.io.records.missing import without_codes
 from calibrate.io.records.table import Place, first_row
 from calibrate.record import Record
-from calibrate.record.forecasts import Forecasts
+from calibrate.record.forecasts import MARKS, Forecasts, Stamp
 
 _CHUNK_VALUES = 2_000_000
 _START_VALUES = 50_000_000
@@ -25,7 +25,8 @@ class ForecastReader:
 
     `starts` and `leads` increase. `read` gives the fields for a slice of the starts, laid out
     as by `to_fields`. `members` is their number, and 0 if the fields have no such axis.
-    `stated_size` is the `ensemble_size` that the file gives, if it gives one.
+    `stated_size` is the `ensemble_size` that the file gives, if it gives one. `stamps` holds what
+    made the forecast from each start, if the file says.
     """
 
     name: str
@@ -38,6 +39,7 @@ class ForecastReader:
     read: Callable[[slice], dict[str, Floats]]
     marks: frozenset[str] = frozenset()
     stated_size: int | None = None
+    stamps: Mapping[int, Stamp] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.members > limits.MEMBERS or self._values_per_start > _START_VALUES:
@@ -111,6 +113,7 @@ class ForecastReader:
             None if covariance is None else covariance[real],
             None if members is None else members[real],
             ensemble_size=size,
+            stamp=None,  # which may differ between starts
             **{mark: mark in marks for mark in MARKS},
         )
 

@@ -51,7 +51,9 @@ def _judgement(assessment: Assessment | None) -> str:
     if assessment is None or assessment.difference is None or assessment.rmse is None:
         return ""
     if objection := assessment.objection:
-        return {"unskilful": "no skill", "beaten": "worse"}.get(objection, objection)
+        return {"unskilful": "no skill", "beaten": "worse", "unproven": "unclear"}.get(
+            objection, objection
+        )
     verdicts = {each.verdict for each in (assessment.difference, assessment.rmse) if each.clear}
     return "mixed" if len(verdicts) > 1 else next(iter(verdicts), "unclear")
 
