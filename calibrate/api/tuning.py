@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from calibrate.api.results import Results, with_words
+from calibrate.api.rivals import is_rival, with_rivals
 from calibrate.errors import InputError
 from calibrate.fitting.stages import OnProgress
 from calibrate.parallel import lean, start_workers
@@ -113,7 +114,8 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     Parameters
     ----------
     *runs : Results or path
-        What `tune` or `verify` returned, or run folders.
+        What `tune` or `verify` returned, or run folders. Any other path is that of someone else's
+        forecasts, which are verified against the record of the first run.
     lead : int, optional
         The lead at which scores are compared. By default it is that of the first run.
 
@@ -132,6 +134,9 @@ def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     """
     if not runs or not all(isinstance(run, str | Path | Results) for run in runs):
         raise InputError("Give one or more run folders or Results, each as an argument of its own.")
+    rivals = list(filter(is_rival, runs))
+    if 0 < len(rivals) < len(runs):
+        return with_rivals(compare(*(run for run in runs if run not in rivals), lead=lead), rivals)
     opened = [run if isinstance(run, Results) else Results.open(run) for run in runs]
     first = next((run for run in opened if run.cases), opened[0])
     if lead is not None and not (first.cases or first.folds):

@@ -95,7 +95,10 @@ def _import_for_good(*modules: str) -> None:
 
 
 def compare(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders from `tune`.")],
+    runs: Annotated[
+        list[Path],
+        Argument(metavar="RUN...", help="Run folders from `tune`, and any forecast files."),
+    ],
     lead: Lead = None,
     full: Annotated[bool, Option("--full", help="Print every table, not one screen.")] = False,
     as_json: Json = False,
@@ -105,10 +108,12 @@ def compare(
     from calibrate.cli.printing import note, show_results
     from calibrate.files import check_output
 
-    check_output(report, [], [".html"])
+    check_output(report, runs, [".html"])
     show_results(calibrate.compare(*runs, lead=lead), full=full, as_json=as_json, report=report)
     if not (full or as_json):
-        note(f"The files are in {', '.join(map(str, runs))}. For every table, add --full.")
+        note(
+            f"The files are in {', '.join(str(e) for e in runs if e.is_dir())}. For every table, add --full."
+        )
 
 
 def export(

@@ -68,7 +68,8 @@ def featured(results: Results, strategy: str | None = None) -> str:
     }
     if ranks:
         return max(ranks, key=ranks.__getitem__)
-    return comparison.recommended or comparison.leader or names[0]
+    order = [each for each in (comparison.recommended, comparison.leader, *names) if each]
+    return next((each for each in order if each in results.strategies), order[0])
 
 
 def subject(results: Results, name: str) -> str:

@@ -15,6 +15,7 @@ from calibrate.fitting.split import Split
 from calibrate.fitting.vetting import vet
 from calibrate.forecast import default_leads
 from calibrate.forecast.requirements import check_origin
+from calibrate.io.forecasts.archive import Archive
 from calibrate.io.forecasts.guidance import runs_in, with_guidance
 from calibrate.io.records import holds_future
 from calibrate.record import Moment, Record, Scaling
@@ -32,6 +33,7 @@ from calibrate.study.guidance import (
     targets_of,
 )
 from calibrate.study.migration import step_in_30_day_months
+from calibrate.study.rivals import study_rivals
 from calibrate.study.settings import Settings, Study
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.waiting import waiting
@@ -49,6 +51,7 @@ class Plan:
     events: tuple[FittedEvent, ...] = ()
     fold: int | None = None
     guidance: Any = None
+    rivals: tuple[Archive, ...] = ()
 
 
 @waiting("reading the data and preparing the models")
@@ -136,6 +139,9 @@ def make_plans(
         )
         with _naming(source):
             events = () if fold else events_of(split, settings.verification)
+            rivals, notes = ([], []) if fold else study_rivals(study, split, data)
+        if notes:
+            split = replace(split, record=replace(record, notes=(*record.notes, *notes)))
         problems = []
         for name, (model, score) in plug_ins.items():
             asked, dt = settings.strategies[name], steps[name]
@@ -150,7 +156,7 @@ def make_plans(
                 problems.append(make_problem(name, model, score, asked, split, **shared))
                 if vetted and not fold:
                     vet(problems[-1].setup)
-        return Plan(split, tuple(problems), events, fold, guidance)
+        return Plan(split, tuple(problems), events, fold, guidance, tuple(rivals))
 
     plans = [plan(record, training, validation)]
     if settings.cross_validation:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -204,7 +204,10 @@ class Results:
         unconverged = {
             name for each in tunings for name in each if not each[name].calibration.score.converged
         }
-        return compare_forecasts(cases, self.lead, unconverged=unconverged, conventions=CONVENTIONS)
+        found = compare_forecasts(
+            cases, self.lead, unconverged=unconverged, conventions=CONVENTIONS
+        )
+        return replace(found, tuned=tuple(self.strategies))
 
     @cached_property
     def fold_table(self) -> pd.DataFrame:

@@ -59,13 +59,13 @@ def _name_or(kind: type) -> PlainValidator:
     return PlainValidator(check)
 
 
-def _strategy_names(strategies: dict[str, Any]) -> dict[str, Any]:
-    for name in strategies:
+def _forecast_names(forecasts: dict[str, Any]) -> dict[str, Any]:
+    for name in forecasts:
         if name.lower() in BASELINES:
-            raise ValueError(f"{name!r} is the name of a baseline. Give the strategy another")
+            raise ValueError(f"{name!r} is the name of a baseline. Choose another")
         if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
-            raise ValueError(f"a strategy's name is one line of 1 to {_LONGEST_NAME} characters")
-    return strategies
+            raise ValueError(f"a name is one line of 1 to {_LONGEST_NAME} characters")
+    return forecasts
 
 
 def _whole(low: int, high: int, **more: Any) -> Any:
@@ -108,6 +108,14 @@ class GuidanceSettings(Schema):
 
     path: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     obtain: str = ""
+
+
+class RivalSettings(Schema):
+    """Someone else's forecasts, in a file or a folder. An `optional` one may be absent."""
+
+    path: str
+    obtain: str = ""
+    optional: bool = False
 
 
 class DataSettings(FileSettings):
@@ -174,8 +182,15 @@ class Settings(Schema):
     cross_validation: CrossValidationSettings | None = None
     report: ReportSettings = ReportSettings()
     strategies: Annotated[
-        dict[str, StrategySettings], Field(min_length=1), AfterValidator(_strategy_names)
+        dict[str, StrategySettings], Field(min_length=1), AfterValidator(_forecast_names)
     ]
+    rivals: Annotated[dict[str, RivalSettings], AfterValidator(_forecast_names)] = {}
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if both := sorted(self.rivals.keys() & self.strategies.keys()):
+            raise ValueError(f"{both[0]!r} names a strategy and a rival. Give one another name")
+        return self
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from calibrate.mjo import components
 from calibrate.parallel import Workers
 from calibrate.study import Plan
 from calibrate.study.events import forget_members, paths_needed
+from calibrate.study.rivals import part_of
 from calibrate.verification import Cases, baselines, join, match
 from calibrate.verification.attributes import predictors
 from calibrate.verification.blend import blend
@@ -104,7 +105,7 @@ def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cas
 
 
 def baseline_cases(plan: Plan) -> list[Cases]:
-    """The plain baselines and, if the record has guidance, the two of that."""
+    """Any rivals, the plain baselines and, if the record has guidance, the two of that."""
     split, guidance = plan.split, plan.guidance
     starts = split.validation_starts
     forecasts = baselines(
@@ -116,7 +117,11 @@ def baseline_cases(plan: Plan) -> list[Cases]:
         lookahead=split.hindsight,
         delay=split.delay,
     )
-    sources: list[Iterable[Forecasts]] = [[each] for each in forecasts]
+    sources: list[Iterable[Forecasts]] = [
+        part_of(each, starts, split.leads, lookahead=split.index_holds_future)
+        for each in plan.rivals
+    ]
+    sources += [[each] for each in forecasts]
     if guidance is not None:
         sources += _guided_baselines(split, starts, guidance)
     return [

@@ -108,6 +108,8 @@ class Comparison:
         Whether the climate was subtracted, and words for what anomalies are measured from.
     synthetic : bool
         Whether the data was generated.
+    tuned : tuple of str
+        The names of the strategies. Any other forecast but a baseline was taken as given.
 
     Examples
     --------
@@ -140,6 +142,7 @@ class Comparison:
     ensembles: tuple[EnsembleSizes, ...]
     events: tuple[EventStanding, ...] = ()
     event_differences: tuple[EventDifference, ...] = ()
+    tuned: tuple[str, ...] = ()
 
     def summary(self) -> list[str]:
         r"""The comparison in words.
@@ -204,7 +207,7 @@ class Comparison:
         >>> results.comparison.to_dict()["step"]
         'day'
         """
-        worded = ("objections", "mismatches", "ensembles")
+        worded = ("objections", "mismatches", "ensembles", "tuned")
         content = {key: value for key, value in asdict(self).items() if key not in worded}
         content |= {key: getattr(self, key) for key in ("passed_over", "faults", "remarks")}
         return _strict(content) | {"summary": self.summary()}

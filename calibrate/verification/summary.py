@@ -208,11 +208,30 @@ def _on_the_best(found: Comparison) -> list[str]:
     assessment = next(each for each in found.assessments if each.name == name)
     return [
         *sentences,
+        *_against_rivals(found, name),
         *_against_references(found, name),
         *_within_horizon(found, assessment),
         *_on_skill(found, assessment),
         *_not_recommended(found, reasons),
     ]
+
+
+def _against_rivals(found: Comparison, name: str) -> list[str]:
+    """The paired differences of a strategy from the forecasts that were given, if either leads."""
+    horizons = {each.name: each.horizon for each in found.forecasts}
+    sentences, at = [], describe_lead(found, found.lead)
+    for pair in found.differences:
+        given = pair.name in found.tuned and pair.against not in (*found.tuned, *BASELINES)
+        if given and name in (pair.name, pair.against):
+            reach = _reach_in_steps(found, horizons[pair.against].value)
+            findings = [f"its RMSE is {_finding(pair.rmse)}"]
+            if not math.isnan(pair.crps.value):
+                findings.append(f"its CRPS is {_finding(pair.crps)}")
+            sentences.append(
+                f"Against {pair.against} ({reach}), the horizon of {pair.name} is "
+                f"{_finding(pair.horizon, f' {found.step}s')}. At {at} {', and '.join(findings)}."
+            )
+    return sentences
 
 
 def _against_references(found: Comparison, name: str) -> list[str]:
