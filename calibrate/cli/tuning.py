@@ -111,9 +111,8 @@ def compare(
     check_output(report, runs, [".html"])
     show_results(calibrate.compare(*runs, lead=lead), full=full, as_json=as_json, report=report)
     if not (full or as_json):
-        note(
-            f"The files are in {', '.join(str(e) for e in runs if e.is_dir())}. For every table, add --full."
-        )
+        folders = ", ".join(str(each) for each in runs if each.is_dir())
+        note(f"The files are in {folders}. For every table, add --full.")
 
 
 def export(

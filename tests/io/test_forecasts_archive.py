@@ -91,6 +91,7 @@ def test_verify_says_where_the_calibration_changed(issue, frame, command, tmp_pa
     assert scores(calibrate.verify("issued", frame), "issued")[:, 0].tolist() == [5, 5, 5, 4, 4, 4]
     if suffix == "csv":
         table = pd.concat(map(pd.read_csv, sorted(tmp_path.glob("issued/*"))))
+        table = table.rename(columns={"calibration_hash": "Calibration Hash"})
         assert change in calibrate.verify({"issued": table}, frame).notes
 
 

@@ -146,12 +146,13 @@ def _stamps(table: Table, keys: dict[str, int]) -> list[Stamp]:
 
 def _key_columns(table: Table, columns: Sequence[str]) -> dict[str, int]:
     """The columns that say which forecast a row holds, and its marks."""
-    free = {name.casefold() for name in table.names} - {name.casefold() for name in columns}
+    own = {name.casefold() for name in columns}
+    free = {folded(name): name.casefold() for name in table.names if name.casefold() not in own}
     with with_cure("Keep one."):
         keys = {
             key: find_column(found[0], table.names, table.source)
-            for key, spellings in (SPELLINGS | {mark: (mark,) for mark in LABELS}).items()
-            if (found := [spelling for spelling in spellings if spelling in free])
+            for key, spellings in (SPELLINGS | {label: (label,) for label in LABELS}).items()
+            if (found := [free[each] for each in map(folded, spellings) if each in free])
         }
     for key in "start", "lead":
         if key not in keys:
