@@ -70,7 +70,7 @@ def tune(
             on_progress=display().strategy,
         )
     from calibrate.cli.printing import note, show_results
-    from calibrate.report.text.cells import listed
+    from calibrate.words import listed
 
     show_results(results, full=False)
     files = ["best.json"]

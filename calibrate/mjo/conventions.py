@@ -6,9 +6,11 @@ import numpy as np
 
 from calibrate.arrays import Floats, Mask, complete
 from calibrate.measures.pathwise import amplitude, mjo_phase, phase_errors
+from calibrate.mjo.events import quantities
 from calibrate.mjo.phases import components
 from calibrate.record import Clock, Record
 from calibrate.verification import Cases, Conventions
+from calibrate.verification.events.wording import Quantities
 
 
 class _Mjo(Conventions):
@@ -36,6 +38,9 @@ class _Mjo(Conventions):
 
     def plane(self, columns: Sequence[str]) -> list[str]:
         return [columns[place] for place in components(columns) or ()]
+
+    def quantities(self, columns: Sequence[str]) -> Quantities:
+        return quantities(columns, self.plane(columns))
 
     def events(self, clock: Clock, columns: Sequence[str], strong: float) -> dict[str, str]:
         if not components(columns):

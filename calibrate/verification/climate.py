@@ -11,6 +11,7 @@ from scipy.special import fdtrc
 from calibrate.arrays import Floats, Integers, complete
 from calibrate.measures.information import NEGLIGIBLE
 from calibrate.record import Clock, Record
+from calibrate.words import listed
 
 _CHANCE = 1e-4  # that noise alone gives a term as large as one that is kept
 _MOST_HARMONICS = 12
@@ -118,8 +119,7 @@ class Climate:
             "daily cycle": self.daily is not None,
         }
         parts = [name for name in present if present[name]]
-        listed = " and ".join(", ".join(parts).rsplit(", ", 1))
-        return f"the {listed} of {self.clock.describe(self.period)}"
+        return f"the {listed(parts)} of {self.clock.describe(self.period)}"
 
     def at(self, steps: Integers) -> Floats:
         """The values at steps of any shape."""

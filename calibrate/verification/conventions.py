@@ -6,6 +6,7 @@ from calibrate.arrays import Floats, Mask
 from calibrate.measures import amplitude
 from calibrate.record import Clock, Record
 from calibrate.verification.cases import Cases
+from calibrate.verification.events.wording import Quantities
 
 
 class Conventions:
@@ -34,6 +35,10 @@ class Conventions:
     def plane(self, columns: Sequence[str]) -> list[str]:
         """The two of these columns that have an amplitude and a phase, if there are such."""
         return []
+
+    def quantities(self, columns: Sequence[str]) -> Quantities:
+        """What an event may be about, other than one of these columns."""
+        return {}
 
     def events(self, clock: Clock, columns: Sequence[str], strong: float) -> dict[str, str]:
         """The field's own events by name, as a user would write them."""

@@ -12,6 +12,7 @@ from calibrate.verification.baselines import BASELINES, GUIDED, REFERENCE
 from calibrate.verification.bootstrap import Interval
 from calibrate.verification.contrasts import Contrast
 from calibrate.verification.faults import Fault
+from calibrate.words import counted, listed
 
 if TYPE_CHECKING:
     from calibrate.verification.comparison import Comparison, Standing
@@ -69,7 +70,7 @@ def answers(found: Comparison) -> list[str]:
 
 
 def describe_lead(found: Comparison, lead: int) -> str:
-    return f"1 {found.step}" if lead == 1 else f"{lead} {found.step}s"
+    return counted(lead, found.step)
 
 
 def describe_leads(found: Comparison, leads: tuple[int, int]) -> str:
@@ -174,9 +175,9 @@ def _on_lookahead(found: Comparison) -> list[str]:
     if not (shorter := [name for name in ahead if any(name == loser for _, loser in clear)]):
         return ["With look-ahead, the differences in horizon could be chance."]
     longer = [name for name in ahead if all((name, each) in clear for each in shorter)]
-    rivals = _listed(longer) if longer else "at least one other"
+    rivals = listed(longer) if longer else "at least one other"
     verb = "falls" if len(shorter) == 1 else "fall"
-    return [f"With look-ahead, {_listed(shorter)} {verb} clearly short of {rivals}."]
+    return [f"With look-ahead, {listed(shorter)} {verb} clearly short of {rivals}."]
 
 
 def _on_the_best(found: Comparison) -> list[str]:
@@ -304,7 +305,7 @@ def _not_recommended(found: Comparison, reasons: dict[str, str]) -> list[str]:
         if len(names) == 1:
             sentences.append(f"{names[0]} is not recommended: it {reason}.")
         else:
-            sentences.append(f"{_listed(names)} are not recommended: each {reason}.")
+            sentences.append(f"{listed(names)} are not recommended: each {reason}.")
     return sentences
 
 
@@ -324,7 +325,7 @@ def _horizons(found: Comparison, standings: Sequence[Standing]) -> str:
     """Several horizons, as in "20.1 days for a and 29.8 for b"."""
     first, *rest = standings
     words = [f"{_reach_in_steps(found, first.horizon.value)} for {first.name}"]
-    return _listed(words + [f"{_reach(found, e.horizon.value)} for {e.name}" for e in rest])
+    return listed(words + [f"{_reach(found, e.horizon.value)} for {e.name}" for e in rest])
 
 
 def _reach(found: Comparison, horizon: float) -> str:
@@ -337,8 +338,3 @@ def _reach_in_steps(found: Comparison, horizon: float) -> str:
     if math.isinf(horizon):
         return f"beyond {describe_lead(found, found.last_lead)}"
     return "unknown" if math.isnan(horizon) else f"{horizon:.1f} {found.step}s"
-
-
-def _listed(words: Sequence[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last

@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import norm
 
 from calibrate import InputError
+from calibrate.mjo.events import quantities
 from calibrate.record import Clock, Record
 from calibrate.record.forecasts import Forecasts
 from calibrate.verification.events.climatology import fit_events
@@ -22,7 +23,7 @@ size, phase = np.hypot(x, y), (np.degrees(np.arctan2(y, x)) + 180) // 45 % 8 + 1
 
 def fitted(text, record=RECORD, training=None):
     plane = COLUMNS[:2] * (record is RECORD)
-    events = parse_events({"it": text}, record.columns, plane)
+    events = parse_events({"it": text}, record.columns, quantities(record.columns, plane))
     return fit_events(events, record.within(training or record.span), record.span)[0]
 
 
@@ -102,7 +103,7 @@ def test_a_path_with_a_lead_left_out_is_not_guessed():
 )
 def test_a_mistake_is_named(events, message):
     with pytest.raises(InputError, match=message):
-        parse_events(named(events), ["RMM1"])
+        parse_events(named(events), ["RMM1"], quantities(["RMM1"], ()))
 
 
 @pytest.fixture(scope="module")

@@ -28,10 +28,10 @@ from calibrate.report.figures.styles import (
     shorten,
 )
 from calibrate.report.selection import Names, Run, Selection, select
-from calibrate.report.text.cells import listed
 from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import BASELINES, Cases, skill_bands
 from calibrate.verification.baselines import REFERENCE
+from calibrate.words import listed
 
 _OF_THE_SPREAD = {"spread", "spread_ratio", "coverage_50", "coverage_90", "crps", "log_score"}
 

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 from calibrate.record import Clock
 from calibrate.report.choices import contenders, spread_from_errors
 from calibrate.report.selection import Selection
-from calibrate.report.text.cells import counted
 from calibrate.study.results import Results
 from calibrate.verification import BASELINES, Cases
+from calibrate.words import counted
 
 Style: TypeAlias = dict[str, Any]
 

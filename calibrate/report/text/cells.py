@@ -85,16 +85,6 @@ def significant(value: float, count: int) -> str:
     return re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.{count}g}").replace("-", "\N{MINUS SIGN}")
 
 
-def listed(words: Sequence[str]) -> str:
-    """Words joined as in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun, as in "1 day" and "1,200 days"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def measured(value: float | None) -> str:
     """A number with three decimals, unless those would hide a small value."""
     return significant(value, 2) if value and abs(value) < 1e-3 else number(value, 3)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from calibrate.filters import FILTERS, FilterSettings
 from calibrate.forecast import Calibration, Interval
 from calibrate.record import Record, Scaling
-from calibrate.report.text.cells import Heading, Row, Table, counted, listed, number, significant
+from calibrate.report.text.cells import Heading, Row, Table, number, significant
 from calibrate.study.ranking import Ranking
 from calibrate.study.results import Results
+from calibrate.words import counted, listed
 
 _MARKS = {"!": "on a bound", "?": "not identified", "=": "fixed"}
 

@@ -5,7 +5,8 @@ import numpy as np
 from calibrate.filters import FILTERS
 from calibrate.forecast import Calibration, Posterior
 from calibrate.forecast.posterior import GOOD_R_HAT
-from calibrate.report.text.cells import Heading, Row, Table, decimals, listed, number
+from calibrate.report.text.cells import Heading, Row, Table, decimals, number
+from calibrate.words import listed
 
 # The draws' span is cut into bins. One at an end of the range may hold this share of the fullest.
 _BINS, _CUT_OFF = 20, 0.05

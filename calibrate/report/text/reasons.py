@@ -1,8 +1,9 @@
 """Why the recommended forecast won, in words that follow the rule which chose it."""
 
-from calibrate.report.text.cells import listed, number
+from calibrate.report.text.cells import number
 from calibrate.verification import Comparison
 from calibrate.verification.summary import SCORE_NAMES, describe_leads
+from calibrate.words import listed
 
 _FLATTERED = "It was chosen on the starts that it is scored on, which flatters it a little."
 

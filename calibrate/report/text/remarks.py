@@ -5,10 +5,10 @@ from contextlib import suppress
 from calibrate.errors import InputError
 from calibrate.forecast import Calibration
 from calibrate.report.choices import contenders, fitted
-from calibrate.report.text.cells import listed
 from calibrate.report.text.residuals import complaints, failures, residuals_of
 from calibrate.study.results import Results
 from calibrate.verification.summary import on_ensemble_sizes
+from calibrate.words import listed
 
 _MOST_SHOWN = 3  # parameters of another optimum
 _FINER = {

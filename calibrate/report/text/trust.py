@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrate.report import choices
-from calibrate.report.text.cells import Row, Table, listed
+from calibrate.report.text.cells import Row, Table
 from calibrate.study.results import Results
 from calibrate.verification import Cases, Interval
 from calibrate.verification.baselines import GUIDED
 from calibrate.verification.bootstrap import Bootstrap
 from calibrate.verification.summary import describe_lead
 from calibrate.verification.terms import COVERAGES, averaged_terms, scaled_pairs
+from calibrate.words import listed
 
 RIGHT, NARROW, WIDE, UNCLEAR = "about right", "too narrow", "too wide", "unclear"
 # What the 50% and the 90% region may hold and still be called about right.

@@ -4,12 +4,13 @@ import math
 
 from calibrate.forecast import Calibration
 from calibrate.report.choices import contenders
-from calibrate.report.text.cells import listed, number
+from calibrate.report.text.cells import number
 from calibrate.report.text.estimates import describe
 from calibrate.report.text.remarks import failed_checks
 from calibrate.study.ranking import Ranking
 from calibrate.study.results import Results
 from calibrate.verification.summary import SYNTHETIC
+from calibrate.words import listed
 
 _CLEAR = 2  # in AIC, the price of one parameter
 

@@ -23,7 +23,7 @@ def chosen_events(
     """The `named` events of the forecast `columns`, and the usual ones under other names."""
     usual = conventions.events(record.clock, columns, strong)
     texts = {**named, **{name: text for name, text in usual.items() if name not in named}}
-    events = parse_events(texts, columns, conventions.plane(columns))
+    events = parse_events(texts, columns, conventions.quantities(columns))
     taken = {label for each in events for label in (each.name, *each.shown.values())}
     for suffix, steps, every in ("tercile", 1, 1), *_MEANS.get(record.clock.kind, ()):
         for column in columns:  # These are not parsed, since a column may be called "phase".

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from calibrate import limits
@@ -10,6 +10,8 @@ from calibrate.errors import InputError, suggestion
 from calibrate.verification.events.event import TERCILES, Event
 
 Wanted: TypeAlias = Mapping[str, str] | Sequence[str] | str | None
+# For each name, what turns the condition that follows it into fields of an `Event`.
+Quantities: TypeAlias = Mapping[str, Callable[[str], dict[str, Any]]]
 
 _MOST_LEVELS = 19
 _MOST_EVENTS = 50
@@ -18,10 +20,14 @@ _FORMS = (
     '"X > 1 for 5 within 14". Steps are counted without a unit.'
 )
 _STEPS = r"\d{1,9}"
-_REST = re.compile(
-    r"(?:(?P<sign>[<>]=?) ?(?P<level>[^ ,]+(?: ?%)?)|(?P<terciles>terciles)"
-    r"|split at (?P<levels>.+?)|in (?P<phases>\d(?: ?, ?\d)*))?"
+_CONDITION_AND_STEPS = re.compile(
+    "(?P<condition>.*?)"
     + "".join(rf"(?: ?{word} (?P<{word}>{_STEPS}))?" for word in ("for", "within", "every")),
+    re.IGNORECASE,
+)
+_LEVELS = re.compile(
+    r"(?:(?P<sign>[<>]=?) ?(?P<level>[^ ,]+(?: ?%)?)|(?P<terciles>terciles)"
+    r"|split at (?P<levels>.+))?",
     re.IGNORECASE,
 )
 
@@ -56,13 +62,13 @@ def named(events: Wanted) -> dict[str, str]:
 
 
 def parse_events(
-    texts: Mapping[str, str], columns: Sequence[str], plane: Sequence[str] = ()
+    texts: Mapping[str, str], columns: Sequence[str], quantities: Quantities
 ) -> list[Event]:
-    """Events of these columns. The two of a `plane` also have an amplitude and a phase."""
+    """Events of these columns. A field may have `quantities` of its own beside them."""
     events, taken = [], dict[str, str]()
     for name, text in texts.items():
         try:
-            events.append(_parse(name, text.strip(), columns, tuple(plane)))
+            events.append(_parse(name, text.strip(), columns, quantities))
         except InputError as error:
             raise InputError(f"The event {name}, {text.strip()[:80]!r}: {error}") from None
         for label in events[-1].shown.values():
@@ -74,14 +80,14 @@ def parse_events(
     return events
 
 
-def _parse(name: str, text: str, columns: Sequence[str], plane: tuple[str, ...]) -> Event:
-    word, mean_over, rest = _quantity(text, ["amplitude", "phase", *columns] if plane else columns)
-    fields: dict[str, Any] = {"columns": (word,)}
-    if plane and word in ("amplitude", "phase"):
-        fields = {"columns": plane, "quantity": word}
-    if not (found := _REST.fullmatch(" ".join(rest.split()))):
-        raise InputError(f"{rest.strip()[:60]!r} is not understood. {_FORMS}")
-    fields |= _phases(found) if fields.get("quantity") == "phase" else _levels(found)
+def _parse(name: str, text: str, columns: Sequence[str], quantities: Quantities) -> Event:
+    word, mean_over, rest = _quantity(text, [*quantities, *columns])
+    found = _CONDITION_AND_STEPS.fullmatch(" ".join(rest.split()))
+    assert found
+    if word in quantities:
+        fields = quantities[word](found["condition"])
+    else:
+        fields = {"columns": (word,)} | level_fields(found["condition"])
     if (found["for"] or found["within"]) and not fields.get("wanted"):
         raise InputError("only what holds or does not hold can last. Use > or < with it.")
     lasting = int(found["for"] or 1)
@@ -106,19 +112,13 @@ def _quantity(text: str, names: Sequence[str]) -> tuple[str, int, str]:
     word = re.split(r"[\s<>=,)]", re.sub(r"(?i)^mean\s*\(\s*", "", text))[0]
     if not word or word.lower() in map(str.lower, names):
         raise InputError(f"this is not understood. {_FORMS}")
-    if word.lower() in ("amplitude", "phase"):
-        raise InputError(f"the {word} needs forecasts of both RMM1 and RMM2. Name a column.")
     raise InputError(f"{word[:60]!r} is not a column that is forecast. {suggestion(word, names)}")
 
 
-def _phases(found: re.Match[str]) -> dict[str, Any]:
-    phases = sorted({int(each) for each in re.findall(r"\d", found["phases"] or "")})
-    if found["sign"] or found["terciles"] or found["levels"] or {0, 9} & set(phases):
-        raise InputError('write "phase" alone, or with some of 1 to 8, as in "phase in 2, 3".')
-    return {"levels": (1.0,), "wanted": tuple(phase - 1 for phase in phases)}
-
-
-def _levels(found: re.Match[str]) -> dict[str, Any]:
+def level_fields(condition: str) -> dict[str, Any]:
+    """The fields of an `Event` for a condition such as "> 1" or "terciles"."""
+    if not (found := _LEVELS.fullmatch(condition)):
+        raise InputError(f"{condition[:60]!r} is not understood. {_FORMS}")
     if found["terciles"]:
         return {"levels": TERCILES, "percentiles": True}
     if not (written := found["level"] or found["levels"]):
