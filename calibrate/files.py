@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,10 +11,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from calibrate.errors import InputError, naming
 from calibrate.lazy import pd
 
 _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 
 # What `tune` keeps in a run folder. Its report is not among them, since it can be made again.
 MANIFEST, CHECKPOINTS = "run.json", "stages"
@@ -105,27 +109,36 @@ def csv_text(table: "pd.DataFrame", *, header: bool = True) -> str:
 
     Each number has the fewest digits that read back exactly, at the precision of its column.
     """
-    cells = table.copy()
-    for name in cells:
-        if pd.api.types.is_bool_dtype(cells[name]):
-            cells[name] = cells[name].map({True: "true", False: "false"})
-        elif cells[name].dtype in ("float32", "float64"):
-            cells[name] = _shortest(cells[name])
-        elif not pd.api.types.is_numeric_dtype(cells[name]):
-            cells[name] = cells[name].map(_as_text)
-    cells = cells.rename(columns=_as_text)
-    return cells.to_csv(index=False, header=header, lineterminator="\n")
+    columns = [_cells(column) for _, column in table.items()]
+    lines = [",".join(map(_as_text, table.columns))] if header else []
+    lines += map(",".join, zip(*columns, strict=True))
+    return "".join(f"{line}\n" if line else '""\n' for line in lines)
 
 
-def _shortest(numbers: "pd.Series") -> "pd.Series":
-    # Python's floats print faster than NumPy's, but have no single precision.
-    values = numbers.to_numpy() if numbers.dtype == "float32" else numbers.tolist()
-    texts = [str(value).removesuffix(".0") for value in values]
-    return pd.Series(texts, numbers.index, dtype=object).mask(numbers.isna())
+def _cells(column: "pd.Series") -> list[str]:
+    if column.dtype == "float64" and len(column):
+        # As JSON, floats are printed ten times as fast as by Python.
+        listed = to_json(column.tolist())[1:-1].decode() + ","
+        cells = listed.replace(".0,", ",").replace("Infinity", "inf").split(",")[:-1]
+    elif column.dtype == "float32":
+        cells = [str(value).removesuffix(".0") for value in column.to_numpy()]
+    elif column.dtype.kind == "b":
+        cells = [str(value).lower() for value in column.tolist()]
+    elif column.dtype.kind == "O":
+        cells = list(map(_as_text, column.tolist()))
+    else:
+        cells = column.astype(str).tolist()
+    for row in column.isna().to_numpy().nonzero()[0].tolist():
+        cells[row] = ""
+    return cells
 
 
-def _as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_MARKS) else cell
+def _as_text(cell: Any) -> str:
+    if not isinstance(cell, str):
+        return str(cell)
+    if cell.startswith(_FORMULA_MARKS):
+        cell = f"'{cell}"
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
 def check_output(

@@ -1,4 +1,6 @@
+import csv
 import errno
+import io
 import os
 import shutil
 import stat
@@ -137,6 +139,16 @@ def test_numbers_read_back_exactly(double, single):
     table = pd.DataFrame({"double": [double], "single": np.float32([single])})
     first, second = csv_text(table, header=False).split(",")
     assert (float(first), np.float32(second)) == (double, np.float32(single))
+
+
+@given(st.lists(st.text(st.sampled_from('a ,"\n\r.0')), min_size=1, max_size=4), st.booleans())
+def test_text_reads_back_beside_any_other_kind_of_column(texts, alone):
+    others = {"n": 3, "mark": True, "day": pd.Timestamp(2001, 2, 3), "far": -np.inf, "gap": None}
+    table = pd.DataFrame({'a "b", c': texts} | ({} if alone else others))
+    header, *rows = csv.reader(io.StringIO(csv_text(table), newline=""))
+    rest = [] if alone else ["3", "true", "2001-02-03", "-inf", ""]
+    assert header == list(table)
+    assert rows == [[f"'{e}" if e.startswith("\r") else e, *rest] for e in texts]
 
 
 def test_numbers_have_no_more_digits_than_they_need():

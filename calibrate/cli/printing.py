@@ -10,6 +10,7 @@ from rich.console import Console
 import calibrate.report
 from calibrate.files import strict_json
 from calibrate.report.text.cells import Table
+from calibrate.waiting import waiting
 
 if TYPE_CHECKING:
     from calibrate.api.results import Results
@@ -49,8 +50,12 @@ def show_results(
     results: "Results", *, full: bool = True, as_json: bool = False, report: Path | None = None
 ) -> None:
     """Print the results, in `full` or on one screen, and write the page if a `report` is named."""
+    from calibrate.parallel import Workers
     from calibrate.report.text.terminal import every_table, one_screen
 
+    if results.cases and results.folds:
+        with waiting("comparing the forecasts"):
+            results.work_out(Workers(), "comparison", "fold_comparison")
     if as_json:
         print(strict_json(results.to_dict()), end="")
     else:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
-from calibrate.io.records.table import Place, first_row
+from calibrate.io.records.table import Place, distinct_texts, first_row
 from calibrate.record.calendars import DAY, Calendar, from_days, time_of_day, to_days
 
 _MONTHS = (
@@ -45,7 +45,7 @@ _FORMS = [
         r"(?P<year>\d{4})[-/_ ]?(?:w|ew|wk)[ -]?(?P<week>\d\d?)(?:-?(?P<weekday>[1-7]))?",
     )
 ]
-_ISO_DATE = re.compile(r"[1-9]\d{3}-\d\d-\d\d")
+_ISO_STAMP = re.compile(rf"[1-9]\d{{3}}-\d\d-\d\d(?:[t ]{TIME_OF_DAY})?", re.IGNORECASE)
 # In a column of times of day, a workbook's 24:00 comes out as the first day of its calendar.
 _FIRST_MIDNIGHTS = ("1900-01-01 00:00:00", "1904-01-02 00:00:00")
 _CURE = 'Write dates as YYYY-MM-DD, or give their date_format, such as "%d/%m/%y".'
@@ -72,9 +72,10 @@ def parse_dates(
         texts = _with_last_zeros(texts)
         dates = [_formatted(text, date_format, place, row) for row, text in enumerate(texts)]
         return np.array(dates).T
-    if all(map(_ISO_DATE.fullmatch, texts)):  # the usual case, which NumPy reads far faster
+    if all(map(_ISO_STAMP.fullmatch, texts)):  # the usual case, which NumPy reads far faster
         with suppress(ValueError):
-            return np.array(from_days(np.array(texts, "M8[D]").astype(int), "standard"))
+            days = np.array([text[:10] for text in texts], "M8[D]")
+            return np.array(from_days(days.astype(int), "standard"))
     dates, unordered = [], []
     for row, text in enumerate(texts):
         if not (fields := _fields(text)):
@@ -107,6 +108,9 @@ def parse_times_of_day(texts: Sequence[str], date_format: str | None = None) -> 
                 return since.total_seconds(), np.nan if zone is None else zone.total_seconds()
         return time_of_day(text)
 
+    if not date_format and all(map(_ISO_STAMP.fullmatch, texts)):
+        rows, times = distinct_texts([text[11:] for text in texts])  # which are few
+        return np.array([time_of_day(each) for each in times], float)[rows].T
     return np.array(list(map(parsed, texts)), dtype=float).T
 
 

@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 60
 _ALIGNED_CELL = re.compile(r"-?\d*\.\d+(?=-)|\S+")
 _TIME_NAME = re.compile(r"date|time|datetime|timestamp|year|step|start", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[/%$\N{DEGREE SIGN}].*")
+_MINUTES = re.compile(r":\d\d")
 _FEWEST_ACROSS = 4
 _LEADING_DIGIT = re.compile(r'(?:^|[\s,;|"])[-+]?\d')
 
@@ -34,7 +35,7 @@ def _is_entry(text: str) -> bool:
 
 def with_tabs(line: str, separator: str) -> str:
     """A line without quotes, and with tabs between its cells and nowhere else."""
-    if separator == " " and ":" in line:
+    if separator == " " and _MINUTES.search(line):
         line = re.sub(rf"(?<=\d) +(?={TIME_OF_DAY})", "T", line)
     if '"' in line:  # A line at a time, so that a stray quote cannot swallow the rows after it.
         line = line.strip() if separator == " " else line
