@@ -28,13 +28,17 @@ parser.add_argument("names", nargs="*", help=f"some of {', '.join(BENCHMARKS)}; 
 parser.add_argument(
     "--data", type=Path, default="rmm.74toRealtime.txt", help="the Bureau's RMM file"
 )
+parser.add_argument("--rows", nargs="+", help="of release alone, such as nile paper")
 arguments = parser.parse_args()
+if arguments.rows and arguments.names != ["release"]:
+    parser.error("--rows goes with release alone")
 
 if len(arguments.names) == 1:
     (name,) = arguments.names
     if BENCHMARKS[name]:  # before any library starts its threads
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    for cells in import_module(f"benchmarks.{name}").run(arguments.data.resolve()):
+    options = {"rows": arguments.rows} if arguments.rows else {}
+    for cells in import_module(f"benchmarks.{name}").run(arguments.data.resolve(), **options):
         print("|", " | ".join(cells), "|", flush=True)
 else:
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")

@@ -1,10 +1,11 @@
 """Whole jobs against version 0.2.0 in the same environment, and all cores against one.
 
-The guided study needs ECMWF's runs in a folder ecmwf beside the data.
+`--rows` picks some of them by name. The guided study needs ECMWF's runs in a folder ecmwf beside the data.
 """
 
 import compileall
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -34,51 +35,100 @@ else:
 """
 
 
-def run(data):
-    with TemporaryDirectory() as scratch:
-        (release := Path(scratch, "release")).mkdir()
-        quietly(["git", "archive", "-o", release / "code.tar", RELEASE], cwd=ROOT)
-        quietly(["tar", "-xf", "code.tar"], cwd=release)
-        for code in release, ROOT:
+class Versions:
+    """The release and this checkout, each with its own compiled kernels and its own last run."""
+
+    def __init__(self, scratch, data):
+        self.scratch, self.release = scratch, Path(scratch, "release")
+        self.paper = "chen-majda-2015", "--data", data
+        self.real_time = "mjo-realtime", "--data", data
+        self.guided = "mjo-guided", "--data", data, "--guidance", data.with_name("ecmwf")
+        self.release.mkdir()
+        quietly(["git", "archive", "-o", self.release / "code.tar", RELEASE], cwd=ROOT)
+        quietly(["tar", "-xf", "code.tar"], cwd=self.release)
+        for code in self.release, ROOT:
             compileall.compile_dir(code / "calibrate", quiet=2)  # as installing does
 
-        def called(code, words):
-            cache = Path(scratch, f"kernels of {code.name}")
-            settings = {"PYTHONPATH": str(code), "NUMBA_CACHE_DIR": str(cache)}
-            begun = time.perf_counter()
-            printed = quietly(words, cwd=scratch, env=os.environ | settings).stdout
-            return time.perf_counter() - begun, printed
+    def called(self, code, words):
+        """The seconds that a command takes, and what it prints."""
+        caches = Path(self.scratch, f"caches of {code.name}")
+        settings = {"PYTHONPATH": code, "NUMBA_CACHE_DIR": caches, "MPLCONFIGDIR": caches}
+        begun = time.perf_counter()
+        printed = quietly(words, cwd=self.scratch, env=os.environ | settings).stdout
+        return time.perf_counter() - begun, printed
 
-        def tuned(code, *words):
-            folder = Path(scratch, f"run of {code.name}")
-            quietly(["rm", "-rf", folder])
-            return called(code, command("tune", *words, "--out", folder))[0]
+    def tuned(self, code, *words):
+        shutil.rmtree(folder := Path(self.scratch, f"run of {code.name}"), ignore_errors=True)
+        return self.called(code, command("tune", *words, "--out", folder))[0]
 
-        def compared(what, measure, repeats=1):
-            before, now = (min(measure(e) for _ in range(repeats)) for e in (release, ROOT))
-            return reported(
-                f"{what}, against 0.2.0", before / now, detail=f"{now:.3g} s, {before:.3g} s"
-            )
+    def warm(self, *words):
+        """Compile the kernels that a study needs."""
+        for code in self.release, ROOT:
+            self.tuned(code, *words, "--trials", 40)
 
-        def exported(code):
-            return called(code, command("export", f"run of {code.name}"))[0]
+    def compared(self, what, measure, repeats=1):
+        """They take turns, so a busy spell falls on both alike."""
+        rounds = [[measure(code) for code in (self.release, ROOT)] for _ in range(repeats)]
+        before, now = map(min, zip(*rounds, strict=True))
+        detail = f"{now:.3g} s, {before:.3g} s"
+        return reported(f"{what}, against 0.2.0", before / now, detail=detail)
 
-        def printed(*words):
-            return lambda code: float(called(code, [sys.executable, *words])[1])
+    def by_script(self, what, *words):
+        """A script prints its own seconds."""
+        return self.compared(what, lambda e: float(self.called(e, [sys.executable, *words])[1]))
 
-        yield compared("`tune nile`, the first run", lambda code: tuned(code, "nile"))
-        yield compared("`tune nile`, again", lambda code: tuned(code, "nile"), 3)
-        yield compared("`export`", exported, 3)
-        for name in "lotka_volterra", "nonlinear4d":
-            yield compared(f"an edit of {name}", printed(ROOT / "benchmarks" / "edit.py", name))
-        yield compared("1,000 points", printed("-c", POINTS))
 
-        paper = "chen-majda-2015", "--data", data
-        for words in paper, ("mjo-guided", "--data", data, "--guidance", data.with_name("ecmwf")):
-            for code in release, ROOT:  # These compile the kernels.
-                tuned(code, *words)
-            yield compared(f"`tune {words[0]}`", lambda code, words=words: tuned(code, *words))
-        for words in paper, ("mjo-realtime", "--data", data):
-            alone, shared = tuned(ROOT, *words, "--jobs", 1), tuned(ROOT, *words)
-            detail = f"{alone:.0f} s to {shared:.0f} s"
-            yield reported(f"all cores against one, `{words[0]}`", alone / shared, detail=detail)
+def first_run(versions):
+    for caches in Path(versions.scratch).glob("caches of *"):
+        shutil.rmtree(caches)
+    yield versions.compared("`tune nile`, the first run", lambda e: versions.tuned(e, "nile"))
+
+
+def nile(versions):
+    versions.warm("nile")
+    yield versions.compared("`tune nile`, again", lambda e: versions.tuned(e, "nile"), 5)
+    yield versions.compared(
+        "`export`", lambda e: versions.called(e, command("export", f"run of {e.name}"))[0], 3
+    )
+
+
+def edit(versions):
+    for name in "lotka_volterra", "nonlinear4d":
+        yield versions.by_script(f"an edit of {name}", ROOT / "benchmarks" / "edit.py", name)
+
+
+def points(versions):
+    yield versions.by_script("1,000 points", "-c", POINTS)
+
+
+def whole_study(versions, words):
+    versions.warm(*words)
+    yield versions.compared(f"`tune {words[0]}`", lambda code: versions.tuned(code, *words))
+
+
+def on_all_cores(versions, words):
+    versions.tuned(ROOT, *versions.paper, "--trials", 40)  # which compiles the kernels
+    alone, shared = versions.tuned(ROOT, *words, "--jobs", 1), versions.tuned(ROOT, *words)
+    detail = f"{alone:.3g} s to {shared:.3g} s"
+    yield reported(f"all cores against one, `{words[0]}`", alone / shared, detail=detail)
+
+
+ROWS = {
+    "first-run": first_run,
+    "nile": nile,
+    "edit": edit,
+    "points": points,
+    "paper": lambda versions: whole_study(versions, versions.paper),
+    "guided": lambda versions: whole_study(versions, versions.guided),
+    "paper-cores": lambda versions: on_all_cores(versions, versions.paper),
+    "realtime-cores": lambda versions: on_all_cores(versions, versions.real_time),
+}
+
+
+def run(data, rows=ROWS):
+    if unknown := [name for name in rows if name not in ROWS]:
+        sys.exit(f"There is no row {unknown[0]}. Choose from: {', '.join(ROWS)}.")
+    with TemporaryDirectory() as scratch:
+        versions = Versions(scratch, data)
+        for name in rows:
+            yield from ROWS[name](versions)

@@ -22,7 +22,7 @@ def in_shape_of(issued: Forecasts, own: Floats, floors: Sequence[float | None]) 
     assert issued.covariance is not None and issued.members is not None
     paths = own.mT  # with the members innermost, where products are quick
     away = paths - paths.mean(axis=-1, keepdims=True)
-    sample = (away @ away.mT).astype(float) / paths.shape[-1]
+    sample = np.vecdot(away[..., None, :], away[..., None, :, :]).astype(float) / paths.shape[-1]
     usable = np.isfinite(sample + issued.covariance).all(axis=(2, 3))
     usable &= (sample.diagonal(0, 2, 3) > 0).all(axis=2)
     stretch = np.full(sample.shape, np.nan, away.dtype)
