@@ -1,6 +1,7 @@
 """Whole jobs against version 0.2.0 in the same environment, and all cores against one.
 
-`--rows` picks some of them by name. The guided study needs ECMWF's runs in a folder ecmwf beside the data.
+`--rows` picks some of them by name.
+The guided study needs ECMWF's runs in a folder ecmwf beside the data.
 """
 
 import compileall
