@@ -18,7 +18,7 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler.derivative import backwards
 from calibrate.compiler.expression import Symbols, Value
-from calibrate.compiler.machine_code import Lanes, MachineCode, Reading, Stage
+from calibrate.compiler.machine_code import COLUMNS, Lanes, MachineCode, Reading, Stage
 from calibrate.compiler.program import Program
 from calibrate.compiler.tape import Taped, plain, recorded, summed_to
 
@@ -28,6 +28,7 @@ Tables: TypeAlias = Sequence[Sequence[Any]]  # for each stage
 Wanted: TypeAlias = frozenset[tuple[int, int]]  # tables, each by its stage and its place there
 
 NOTHING = np.empty((1, 0))
+_UNUSED = (0,) * COLUMNS
 _building = threading.RLock()
 
 
@@ -111,18 +112,19 @@ class Loop:
 
         A table's axes are (calls, members, rows, entries) and then any lanes. Leading axes may be
         left out, and those of length 1 are repeated. The other arrays have no axis of rows. The
-        `state` is read at the start, and written at the end.
+        `state` is read at the start, and written at the end. With lanes, all members of a call
+        share its parameters and constants.
         """
         code, has_lanes = _machine_code(self), self.lanes is not None
         directory = [
             (code.address, order.segments.shape[-2], 0, 0, 0),
-            _entry(order.segments[..., None, :, :], 2, 0, False),
+            _entry(order.segments[..., None, :, :], 2, order.segments.shape[-2], False),
         ]
         for array, size in zip((state, parameters, constants), self.sizes, strict=True):
             lanes = has_lanes and array is state
             row = array[..., None, :, :] if lanes else array[..., None, :]
             directory.append(_entry(row, size, 1, lanes))
-        directory.append(_entry(generators[..., None, :], 0, 1, False))
+        directory.append(_entry(generators[..., None, :], generators.shape[-1], 1, False))
         for (program, readings, _), written, count, arrays in zip(
             self.stages, self.written, order.counts, tables, strict=True
         ):
@@ -146,7 +148,8 @@ class Loop:
             outputs = (*program.outputs, *trail)
             return Stage(Program(program.inputs, program.lines, outputs), stage.readings)
 
-        return Loop(*map(recorded_stage, self.stages), lanes=self.lanes)
+        stages = tuple(map(recorded_stage, self.stages))
+        return self if stages == self.stages else Loop(*stages, lanes=self.lanes)
 
     @built_once
     def reverse(self, wanted: Wanted) -> "Loop":
@@ -250,10 +253,12 @@ def _machine_code(loop: Loop) -> MachineCode:
 
 def _entry(array: Any, entries: int, rows: int, has_lanes: bool) -> tuple[int, ...]:
     """A table's row in the directory. Nothing checks the bounds later, so it is done here."""
+    if not (entries and rows):
+        return _UNUSED
     shape, strides = array.shape, array.strides
-    if has_lanes and array.size:
+    if has_lanes:
         shape, strides = shape[:-1], strides[:-1]
-    if entries and rows and (shape[-1] < entries or 1 != shape[-2] < rows):
+    if shape[-1] < entries or 1 != shape[-2] < rows:
         raise ValueError(f"a table of shape {shape} lacks some of {rows} rows of {entries} entries")
     steps = [0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True)]
-    return array.ctypes.data, *[0] * (4 - len(steps)), *steps[-4:]
+    return array.ctypes.data, *_UNUSED[len(steps) + 1 :], *steps

@@ -54,7 +54,7 @@ class MachineCode:
     """It stays in memory for as long as this object does."""
 
     def __init__(self, stages: Sequence[Stage], lanes: Lanes | None) -> None:
-        machine = _target().create_target_machine(*_processor(), opt=2, jit=True)
+        machine = _target().create_target_machine(*_processor(), opt=1, jit=True)
         module = binding.parse_assembly(str(_Writer(stages, lanes).module), _context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         # Tracing has left no repeated or unused work, so two quick passes do what many would.
@@ -100,23 +100,21 @@ class _Writer:
         signature = ir.FunctionType(ir.VoidType(), [_WORD.as_pointer(), *[_WORD] * 3])
         function = ir.Function(self.module, signature, "loop")
         self._directory, self._call, first, stop = function.args
-        self._variables = ir.IRBuilder(function.append_basic_block())
+        self._entry = ir.IRBuilder(function.append_basic_block())  # which is run once
         self._builder = ir.IRBuilder(body := function.append_basic_block())
         self._kind = SCALAR
         if lanes:
             real = SCALAR if lanes.precision == "float64" else ir.FloatType()
             self._kind = ir.VectorType(real, lanes.width)
         with self._counting(first, stop) as self._member:
-            self._write_member(stages)
+            self._write_member(stages, shares_parameters=lanes is not None)
         self._builder.ret_void()
-        self._variables.branch(body)
+        self._entry.branch(body)
 
-    def _write_member(self, stages: Sequence[Stage]) -> None:
+    def _write_member(self, stages: Sequence[Stage], *, shares_parameters: bool) -> None:
         builder, (size, parameters, constants) = self._builder, stages[0].program.inputs[:3]
         order, ends = self._cursor(ORDER), self._cursor(STATE)
         state = [self._variable(each) for each in self._load(ends, size, self._kind)]
-        shared = self._load(self._cursor(PARAMETERS), parameters, SCALAR)
-        shared += self._load(self._cursor(CONSTANTS), constants, SCALAR)
         if any("random" in stage.readings for stage in stages):
             seeds = self._load(self._cursor(GENERATORS), 2, _WORD)
             self._generators = [self._variable(each) for each in seeds]
@@ -125,8 +123,13 @@ class _Writer:
             cursors.append([self._cursor(table + k) for k in range(len(stage.readings) + 1)])
             table += len(cursors[-1])
 
-        before = ir.IRBuilder(builder.block)
+        setup = ir.IRBuilder(builder.block)
         builder.position_at_end(start := builder.append_basic_block())
+        before, member = (self._entry, _WORD(0)) if shares_parameters else (setup, self._member)
+        shared = []
+        for table, entries in (PARAMETERS, parameters), (CONSTANTS, constants):
+            row, _, stride = self._first_row(before, table, member)
+            shared += _loaded(before, _places(before, row, stride, entries, SCALAR))
         emitter = Emitter(before, shared)
         with self._counting(_WORD(0), self._word(1)):
             chosen, count = self._next_row(order, 2, "numbers", _WORD)
@@ -151,7 +154,7 @@ class _Writer:
                     self._advance(written)
                 builder.branch(done)
             builder.position_at_end(done)
-        before.branch(start)
+        setup.branch(start)
         self._store(ends, list(map(builder.load, state)))
 
     def _next_row(
@@ -174,20 +177,24 @@ class _Writer:
         return self._load(table._replace(row=row), entries, half)
 
     def _cursor(self, table: int) -> _Cursor:
-        builder = self._builder
-        address, by_call, by_member, *strides = (
+        row, *strides = self._first_row(self._builder, table, self._member)
+        return _Cursor(self._variable(row), *strides)
+
+    def _first_row(self, builder: Any, table: int, member: Any) -> tuple[Any, Any, Any]:
+        """A pointer to it, and the strides of the rows and the entries."""
+        address, by_call, by_member, by_row, by_entry = (
             self._word(table * COLUMNS + k) for k in range(COLUMNS)
         )
-        offset = builder.add(builder.mul(self._call, by_call), builder.mul(self._member, by_member))
-        row = builder.inttoptr(builder.add(address, offset), _BYTE.as_pointer())
-        return _Cursor(self._variable(row), *strides)
+        address = self._entry.add(address, self._entry.mul(self._call, by_call))
+        address = builder.add(address, builder.mul(member, by_member))
+        return builder.inttoptr(address, _BYTE.as_pointer()), by_row, by_entry
 
     def _advance(self, table: _Cursor) -> None:
         builder = self._builder
         builder.store(builder.gep(builder.load(table.row), [table.row_stride]), table.row)
 
     def _load(self, table: _Cursor, entries: int, kind: Any) -> list[Any]:
-        return [self._builder.load(each, align=4) for each in self._places(table, entries, kind)]
+        return _loaded(self._builder, self._places(table, entries, kind))
 
     def _store(self, table: _Cursor, values: list[Any]) -> None:
         for value, place in zip(values, self._places(table, len(values), self._kind), strict=True):
@@ -195,16 +202,13 @@ class _Writer:
 
     def _places(self, table: _Cursor, entries: int, kind: Any) -> Iterator[Any]:
         builder = self._builder
-        place = builder.load(table.row)
-        for _ in range(entries):
-            yield builder.bitcast(place, kind.as_pointer())
-            place = builder.gep(place, [table.entry_stride])
+        return _places(builder, builder.load(table.row), table.entry_stride, entries, kind)
 
     def _word(self, index: int) -> Any:
-        return self._builder.load(self._builder.gep(self._directory, [_WORD(index)]))
+        return self._entry.load(self._entry.gep(self._directory, [_WORD(index)]))
 
     def _variable(self, value: Any) -> Any:
-        self._builder.store(value, variable := self._variables.alloca(value.type))
+        self._builder.store(value, variable := self._entry.alloca(value.type))
         return variable
 
     @contextmanager
@@ -218,3 +222,13 @@ class _Writer:
         builder.store(following := builder.add(number, _WORD(1)), counter)
         builder.cbranch(builder.icmp_signed("<", following, stop), body, done)
         builder.position_at_end(done)
+
+
+def _places(builder: Any, row: Any, stride: Any, entries: int, kind: Any) -> Iterator[Any]:
+    for _ in range(entries):
+        yield builder.bitcast(row, kind.as_pointer())
+        row = builder.gep(row, [stride])
+
+
+def _loaded(builder: Any, places: Iterator[Any]) -> list[Any]:
+    return [builder.load(each, align=4) for each in places]

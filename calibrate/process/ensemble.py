@@ -13,7 +13,7 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, for_kernel
 from calibrate.compiler import Symbols, Value
 from calibrate.compiler.linalg import cholesky, square
-from calibrate.compiler.loop import Bound, Loop, Order, Sizes, Tables, built_once
+from calibrate.compiler.loop import NOTHING, Bound, Loop, Order, Sizes, Tables, built_once
 from calibrate.compiler.machine_code import Lanes
 from calibrate.compiler.tape import plain, recorded
 from calibrate.process.noise import LANES, aligned, pool
@@ -77,8 +77,8 @@ class _Ensemble:
         paths = self._lanes(len(self.leads), 2 * self.kept, self._groups)
         order, rows = self._substeps
         tables = [
-            [self._laws, self._pool, self._lanes(1, 0)],
-            [rows, self._pool, self._lanes(1, 0)],
+            [self._laws, self._pool, NOTHING],
+            [rows, self._pool, NOTHING],
             [paths.transpose(2, 0, 1, 3)],
         ]
         bound = self._bind(self._loop(weighted=False), order, tables)
@@ -108,11 +108,11 @@ class _Ensemble:
             [rows, self._pool, trails[1]],
             [moments[:, None], own, trails[2]],
         ]
-        by_law, nothing = self._lanes(1, laws.shape[-1]), self._lanes(1, 0)
+        by_law = self._lanes(1, laws.shape[-1])
         backward = [
-            [trails[0], laws, nothing, by_law],
-            [trails[1][::-1], rows[..., ::-1, :], nothing, nothing],
-            [trails[2][::-1, 1:], moments[:, None, ::-1], own[..., ::-1, :, :], shares, nothing],
+            [trails[0], laws, NOTHING, by_law],
+            [trails[1][::-1], rows[..., ::-1, :], NOTHING, NOTHING],
+            [trails[2][::-1, 1:], moments[:, None, ::-1], own[..., ::-1, :, :], shares, NOTHING],
         ]
         reverse = loop.reverse(frozenset({(_DRAW, 0)}))
         adjoint = self._lanes(reverse.sizes.state)
@@ -133,7 +133,7 @@ class _Ensemble:
     def _groups(self) -> int:
         return -(-self.members // (2 * GROUP))
 
-    @property
+    @cached_property
     def _pool(self) -> Floats:
         width = max(self.process.equations.noises, self.starts.covariance.shape[-1])
         return pool(self.seed, width, self.process.magnitudes.precision)
@@ -149,7 +149,7 @@ class _Ensemble:
         """For each start one row: a particle for each pair, or else the mean and the covariance."""
         steps, mean, covariance, particles = self.starts
         if particles is None:
-            return np.hstack([mean, covariance.reshape(len(steps), -1)])[:, None, None]
+            return np.concatenate([mean, covariance.reshape(len(steps), -1)], 1)[:, None, None]
         pairs, count = self.members // 2, particles.shape[-1]
         return self._in_groups(
             particles[:, None, :, (2 * np.arange(pairs) + 1) * count // self.members]
@@ -176,7 +176,8 @@ class _Ensemble:
         # Every start takes as many substeps as the longest, so that their trails can be alike.
         segments = np.ones((len(reached), 2 * len(self.leads) + 2, 2), np.int64)
         segments[:, 0, 0], segments[:, 2::2, 0] = _DRAW, 2
-        segments[:, 1::2, 1] = np.diff(reached, prepend=0, append=total)
+        segments[:, 1:-1:2, 1], segments[:, -1, 1] = reached, total
+        segments[:, 3::2, 1] -= reached
         return Order(segments, [1, total, len(self.leads)]), rows
 
     def _loop(self, *, weighted: bool) -> Loop:
