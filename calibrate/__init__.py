@@ -47,8 +47,9 @@ __version__ = "0.3.0"
 _HOMES = {
     "errors": ("InputError",),
     "model": (
-        *("Model", "Now", "Parameter", "Parameters", "Run", "State"),
-        *("Binomial", "LogNormal", "NegativeBinomial", "Normal", "Poisson", "StudentT"),
+        *("Model", "Now", "Parameter", "Parameters", "Random", "Run", "State"),
+        *("Binomial", "LogNormal", "NegativeBinomial", "Normal", "Poisson"),
+        *("RoundedNormal", "StudentT"),
     ),
     "score": ("Prediction", "Score"),
     "api.exporting": ("export",),

@@ -6,7 +6,7 @@ becomes machine code, and so does its reverse. The tape carries gradients throug
 """
 
 from calibrate.compiler import tape_rules
-from calibrate.compiler.expression import Expression, Symbols, Value, apply, symbols
+from calibrate.compiler.expression import Expression, Symbols, Value, apply, larger, symbols
 from calibrate.compiler.program import Program, average, lanes
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "apply",
     "average",
     "lanes",
+    "larger",
     "symbols",
     "tape_rules",
 ]

@@ -1,12 +1,14 @@
 """Whether a program is affine in its first inputs, and if so its coefficients."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from calibrate.compiler.expression import Symbols, Value, apply, symbols
 from calibrate.compiler.program import Program
 
 
-def degrees(program: Program, unknowns: range) -> list[int]:
+def degrees(program: Program, unknowns: Container[int]) -> list[int]:
     """Each output's degree in the inputs with these numbers. 2 stands for any but affine."""
     inputs = [int(number in unknowns) for number in range(sum(program.inputs))]
     return program.interpret(inputs, _degree, lambda *_: 0)

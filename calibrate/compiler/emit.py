@@ -4,12 +4,14 @@ An operation is done on vectors if any operand is one. Constants and parameters 
 they meet a vector, so a float literal in a model never widens the lanes.
 """
 
-from functools import partial
+import math
+from functools import cache, partial
 from typing import Any
 
 from llvmlite import ir
 
-from calibrate.compiler.expression import COMPARISONS, TRANSCENDENTAL
+from calibrate.compiler.draws import METHODS, MOST_ATTEMPTS, Method
+from calibrate.compiler.expression import COMPARISONS, TRANSCENDENTAL, apply
 from calibrate.compiler.program import Program
 from calibrate.compiler.vector_functions import FUNCTIONS, Vector
 
@@ -39,7 +41,7 @@ class Emitter:
         """The value as that kind: if it is a vector, the same value in every lane."""
         if value.type == kind:
             return value
-        return self._place(body, str(kind), partial(_broadcast, kind=kind), [value])
+        return self._place(body, str(kind), partial(broadcast, kind=kind), [value])
 
     def _operate(self, body: Any, operation: str, *operands: Any) -> Any:
         kind = next((each.type for each in operands if each.type != SCALAR), SCALAR)
@@ -71,7 +73,8 @@ def joined(builder: Any, first: Any, second: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, count)([*range(count)]))
 
 
-def _broadcast(builder: Any, value: Any, kind: Any) -> Any:
+def broadcast(builder: Any, value: Any, kind: Any) -> Any:
+    """A scalar in every lane."""
     narrow = builder.fptrunc(value, kind.element)
     vector = builder.insert_element(kind(ir.Undefined), narrow, _INDEX(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, kind.count)(None))
@@ -92,6 +95,11 @@ def _instruction(operation: str, builder: Any, *values: Any) -> Any:
         return _call(builder, f"llvm.{_INTRINSICS[operation]}.{_suffix(kind)}", values)
     if operation == "average":
         return values[0] if kind == SCALAR else _average(builder, values[0])
+    if operation in METHODS:
+        drawn = kind(math.nan)
+        for method in METHODS[operation]:
+            drawn = _drawn_by(builder, method, drawn, *values)
+        return drawn
     if kind == SCALAR:
         return _call(builder, TRANSCENDENTAL[operation], values)
     if operation in FUNCTIONS:
@@ -102,6 +110,56 @@ def _instruction(operation: str, builder: Any, *values: Any) -> Any:
         answer = _call(builder, name, [builder.extract_element(value, lane) for value in values])
         result = builder.insert_element(result, answer, lane)
     return result
+
+
+def _drawn_by(builder: Any, method: Method, drawn: Any, key: Any, *arguments: Any) -> Any:
+    """Make attempts for as long as any lane needs one. The other lanes keep what was `drawn`."""
+    kind, (applies, attempt) = key.type, _programs_of(method, len(arguments))
+    emitter, entry = Emitter(builder, []), builder.block
+    needing = emitter.widened(builder, *emitter.emit(builder, applies, [*arguments]), kind)
+    setup, loop, done = (builder.append_basic_block() for _ in range(3))
+    builder.cbranch(_any(builder, needing), setup, done)
+
+    builder.position_at_end(loop)
+    firsts = [SCALAR(0), needing, drawn, *[kind(None)] * method.carried]
+    state = [builder.phi(each.type) for each in firsts]
+    emitter = Emitter(ir.IRBuilder(setup), [key, *arguments])
+    after = emitter.emit(builder, attempt, [*state, key, *arguments])
+    for phi, first, value in zip(state, firsts, after, strict=True):
+        phi.add_incoming(first, setup)
+        phi.add_incoming(value, loop)
+    patient = builder.fcmp_ordered("<", after[0], SCALAR(MOST_ATTEMPTS))
+    builder.cbranch(builder.and_(_any(builder, after[1]), patient), loop, done)
+    ir.IRBuilder(setup).branch(loop)
+
+    builder.position_at_end(done)
+    result = builder.phi(kind)
+    result.add_incoming(drawn, entry)
+    result.add_incoming(after[2], loop)
+    return result
+
+
+@cache
+def _programs_of(method: Method, arguments: int) -> tuple[Program, Program]:
+    """Whether it applies, and the next state after an attempt.
+
+    That state is the attempt's number, whether a lane needs it, the draw, and what is carried.
+    """
+
+    def attempt(state: Any, given: Any) -> list[Any]:
+        (number, needing, drawn, *carried), (key, *others) = state, given
+        accepted, value, *carried = method.attempt(number, apply("uniform", key), *others, *carried)
+        taken = apply("where", needing, accepted, 0.0)
+        return [number + 1, needing - taken, apply("where", taken, value, drawn), *carried]
+
+    applies = Program.trace(lambda given: [method.applies(*given)], arguments)
+    return applies, Program.trace(attempt, 3 + method.carried, 1 + arguments)
+
+
+def _any(builder: Any, lanes: Any) -> Any:
+    whole = ir.IntType(lanes.type.count)
+    bits = builder.bitcast(builder.fcmp_unordered("!=", lanes, lanes.type(None)), whole)
+    return builder.icmp_unsigned("!=", bits, whole(0))
 
 
 def _average(builder: Any, vector: Any) -> Any:

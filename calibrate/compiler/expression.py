@@ -29,6 +29,8 @@ _ALGEBRAIC = ("add", "subtract", "multiply", "divide", "negative", "absolute", "
 OPERATIONS: dict[str, Any] = {
     name: getattr(np, name) for name in (*_ALGEBRAIC, *COMPARISONS, *TRANSCENDENTAL, "where")
 }
+# Each random draw, which only compiled lanes can do, and its operands: a key and any arguments.
+DRAWS = {"uniform": 1, "normal": 1, "gamma": 2, "poisson": 2, "binomial": 3}
 
 # Says which way an `if` on an expression goes; set while a model is being recorded.
 decide: ContextVar[Callable[["Expression"], bool]] = ContextVar("decide")
@@ -81,6 +83,9 @@ class Expression:
     def __mod__(self, other: Value) -> Value:
         return self - other * math.floor(self / other)
 
+    def __floordiv__(self, other: Value) -> Value:
+        return math.floor(self / other)
+
     def __neg__(self) -> Value:
         return apply("negative", self)
 
@@ -93,13 +98,20 @@ class Expression:
     def __floor__(self) -> Value:
         return apply("floor", self)
 
+    def __ceil__(self) -> Value:
+        return -apply("floor", -self)
+
+    def __round__(self, digits: int = 0) -> Value:
+        return rounded(self, digits)
+
     def __bool__(self) -> bool:
         return decide.get()(self)
 
     def __float__(self) -> float:
         raise TypeError(
             "a variable or parameter was needed as a fixed number. Use arithmetic, `if` and the "
-            "elementary functions of math or NumPy, with no float() or dtype"
+            "elementary functions of math or NumPy, with no int(), float() or dtype. Round with "
+            "round(), and choose between values with `if` in place of an index"
         )
 
     __index__ = __int__ = __float__
@@ -160,6 +172,19 @@ def _simplified(operation: str, operands: tuple[Value, ...]) -> Value:
         case "where", _, a, b if operands[1] is last or (a is not None and a == b):
             return last
     return None
+
+
+def larger(a: Value, b: Value) -> Value:
+    """The second, unless the first is a number above it."""
+    return apply("where", apply("less", b, a), a, b)
+
+
+def rounded(value: Value, digits: int = 0) -> Value:
+    """As NumPy and Python round, with a half going to the even side."""
+    value = value * 10.0**digits
+    nearest = apply("floor", value + 0.5)
+    odd = nearest - 2 * apply("floor", nearest / 2)
+    return (nearest - apply("equal", nearest - value, 0.5) * odd) / 10.0**digits
 
 
 def symbols(values: Iterable[Value]) -> Symbols:

@@ -18,7 +18,7 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler.derivative import backwards
 from calibrate.compiler.expression import Symbols, Value
-from calibrate.compiler.machine_code import COLUMNS, Lanes, MachineCode, Reading, Stage
+from calibrate.compiler.machine_code import BY_CHANCE, COLUMNS, Lanes, MachineCode, Reading, Stage
 from calibrate.compiler.program import Program
 from calibrate.compiler.tape import Taped, plain, recorded, summed_to
 
@@ -130,7 +130,7 @@ class Loop:
         ):
             sizes = *program.inputs[3:], written
             for array, size, reading in zip(arrays, sizes, (*readings, "lanes"), strict=True):
-                rows = 1 if reading == "random" else count
+                rows = {"random": 1, "keys": 0}.get(reading, count)
                 directory.append(_entry(array, size, rows, has_lanes and reading != "numbers"))
         arrays = [order, state, parameters, constants, generators, tables]
         return Bound(np.array(directory, np.int64), code, arrays)
@@ -143,7 +143,7 @@ class Loop:
             program, size = stage.program, self.sizes.state
             trail, firsts = list(range(size)), np.cumsum(program.inputs)[2:].tolist()
             for first, stop, reading in zip(firsts, firsts[1:], stage.readings, strict=False):
-                if reading == "random":
+                if reading in BY_CHANCE:
                     trail += range(first, stop)
             outputs = (*program.outputs, *trail)
             return Stage(Program(program.inputs, program.lines, outputs), stage.readings)
@@ -163,19 +163,19 @@ class Loop:
 
         def reversed_stage(number: int, stage: Stage) -> Stage:
             tables = list(zip(stage.program.inputs[3:], stage.readings, strict=True))
-            random = [entries for entries, reading in tables if reading == "random"]
+            random = [entries for entries, reading in tables if reading in BY_CHANCE]
             along = [0, 1, *(3 + k for k in range(len(tables)) if (number, k) in wanted)]
 
             def step(adjoint: Symbols, p: Symbols, c: Symbols, *rows: Symbols) -> Symbols:
                 trail, *given, weights = rows
                 state, *drawn = np.split(trail, np.cumsum([size, *random[:-1]]))
-                groups = [(drawn if e == "random" else given).pop(0) for e in stage.readings]
+                groups = [(drawn if e in BY_CHANCE else given).pop(0) for e in stage.readings]
                 by_state, by_parameters, *by_tables = backwards(
                     stage.program, np.append(adjoint[:size], weights), [state, p, c, *groups], along
                 )
                 return np.concatenate([by_state, adjoint[size:] + by_parameters, *by_tables])
 
-            kept = [each for each in tables if each[1] != "random"]
+            kept = [each for each in tables if each[1] not in BY_CHANCE]
             trail, weights = size + sum(random), self.written[number]
             return Sizes(size + count, count, constants).stage(
                 step, (trail, "lanes"), *kept, (weights, "lanes")

@@ -13,12 +13,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from llvmlite import binding, ir
 
-from calibrate.compiler.emit import SCALAR, Emitter, joined
+from calibrate.compiler.emit import SCALAR, Emitter, broadcast, joined
 from calibrate.compiler.program import Program
 
 # How a stage reads a table: a number or a vector of lanes for each entry, from one row after
-# another; or half of the lanes from each of two rows, which are picked at random.
-Reading: TypeAlias = Literal["numbers", "lanes", "random"]
+# another; or half of the lanes from each of two rows, which are picked at random. A table of
+# "keys" is not read at all: its one entry is a new key for random draws in each lane.
+Reading: TypeAlias = Literal["numbers", "lanes", "random", "keys"]
+BY_CHANCE = ("random", "keys")
+KEY_STEP = (5**0.5 - 1) / 2  # from one lane's key to the next
 
 # The directory begins with the function's address and the length of the order. The tables of the
 # stages follow those named here.
@@ -115,7 +118,7 @@ class _Writer:
         builder, (size, parameters, constants) = self._builder, stages[0].program.inputs[:3]
         order, ends = self._cursor(ORDER), self._cursor(STATE)
         state = [self._variable(each) for each in self._load(ends, size, self._kind)]
-        if any("random" in stage.readings for stage in stages):
+        if any(each in BY_CHANCE for stage in stages for each in stage.readings):
             seeds = self._load(self._cursor(GENERATORS), 2, _WORD)
             self._generators = [self._variable(each) for each in seeds]
         cursors, table = [], FIRST_TABLE
@@ -160,17 +163,28 @@ class _Writer:
     def _next_row(
         self, table: _Cursor, entries: int, reading: Reading, number: Any = SCALAR
     ) -> list[Any]:
-        if reading == "random":
-            halves = [self._random_row(table, entries, each) for each in self._generators]
+        if reading in BY_CHANCE:
+            half = self._random_row if reading == "random" else self._keys
+            halves = [half(table, entries, self._bits(each)) for each in self._generators]
             return [joined(self._builder, *pair) for pair in zip(*halves, strict=True)]
         values = self._load(table, entries, self._kind if reading == "lanes" else number)
         self._advance(table)
         return values
 
-    def _random_row(self, table: _Cursor, entries: int, generator: Any) -> list[Any]:
+    def _bits(self, generator: Any) -> Any:
         builder = self._builder
         bits = builder.mul(builder.load(generator), _WORD(MULTIPLIER))
         builder.store(bits := builder.add(bits, _WORD(INCREMENT)), generator)
+        return bits
+
+    def _keys(self, _: _Cursor, __: int, bits: Any) -> list[Any]:
+        builder, half = self._builder, ir.VectorType(SCALAR, self._kind.count // 2)
+        first = builder.fmul(builder.uitofp(bits, SCALAR), SCALAR(2.0**-64))
+        steps = half([KEY_STEP * lane for lane in range(half.count)])
+        return [builder.fadd(broadcast(builder, first, half), steps)]
+
+    def _random_row(self, table: _Cursor, entries: int, bits: Any) -> list[Any]:
+        builder = self._builder
         offset = builder.mul(builder.lshr(bits, _WORD(64 - RANDOM_BITS)), table.row_stride)
         row = self._variable(builder.gep(builder.load(table.row), [offset]))
         half = ir.VectorType(self._kind.element, self._kind.count // 2)

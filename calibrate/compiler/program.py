@@ -7,10 +7,11 @@ from itertools import chain
 from typing import Any, Self
 
 from calibrate.arrays import Floats
-from calibrate.compiler.expression import OPERATIONS, Expression, Symbols, Value, apply, symbols
+from calibrate.compiler.expression import DRAWS, OPERATIONS, Expression, Symbols, Value, apply, symbols
 from calibrate.compiler.tape import as_columns
 
 _OPERANDS = {name: getattr(each, "nin", 3) for name, each in OPERATIONS.items()} | {"average": 1}
+_OPERANDS |= DRAWS
 
 
 def lanes(*numbers: float) -> Value:
@@ -88,7 +89,7 @@ class Program:
     ) -> list[Any]:
         """Run on any kind of value, with `operate(operation, *operands)` doing each line."""
         values = list(inputs)
-        for operation, operands in self._parsed:
+        for operation, operands in self.parsed:
             if operation == "constant":
                 values.append(constant(*operands))
             else:
@@ -106,7 +107,8 @@ class Program:
         return as_columns(list(self(*groups)))
 
     @cached_property
-    def _parsed(self) -> list[tuple[str, list[Any]]]:
+    def parsed(self) -> list[tuple[str, list[Any]]]:
+        """Each line as its operation and its operands."""
         lines = (line.split(" ") for line in self.lines)
         return [(name, [*map(float if name == "constant" else int, rest)]) for name, *rest in lines]
 
@@ -114,8 +116,12 @@ class Program:
     def has_lanes(self) -> bool:
         return any(
             name == "average" or (name == "constant" and len(operands) > 1)
-            for name, operands in self._parsed
+            for name, operands in self.parsed
         )
+
+    @property
+    def has_draws(self) -> bool:
+        return any(name in DRAWS for name, _ in self.parsed)
 
     def is_zero(self, number: int) -> bool:
         """Whether the value with this number is the constant 0."""

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.compiler.expression import TRANSCENDENTAL, Expression, apply
+from calibrate.compiler.expression import TRANSCENDENTAL, Expression, apply, rounded
 
 _C_NAMES = TRANSCENDENTAL | {"sqrt": "sqrt", "absolute": "fabs"}
 ELEMENTWISE: dict[Any, Any] = {
     **{getattr(np, name): partial(apply, name) for name in _C_NAMES},
+    np.rint: rounded,
     np.sign: lambda x: apply("less", 0, x) - apply("less", x, 0),
     np.heaviside: lambda x, at_zero: apply("less", 0, x) + apply("equal", x, 0) * at_zero,
     np.maximum: lambda a, b: apply("where", a < b, b, a),
@@ -60,6 +61,10 @@ def _clip_array(a: Any, a_min: Any, a_max: Any, out: Any = None) -> Any:
     return np.frompyfunc(clip, 3, 1)(a, a_min, a_max, out=out)
 
 
+def _round_array(a: Any, decimals: int = 0) -> Any:
+    return np.frompyfunc(rounded, 2, 1)(a, decimals)
+
+
 def _extreme(original: Callable[..., Any], ufunc: np.ufunc, *values: Any, **options: Any) -> Any:
     """Python's `min` or `max`. Its own comparisons would double the branches at each use."""
     candidates = list(values[0]) if len(values) == 1 else values
@@ -79,6 +84,7 @@ STAND_INS: dict[Any, Any] = {
         ufunc: _NumPyStandIn(ufunc, np.frompyfunc(each, ufunc.nin, 1))
         for ufunc, each in ELEMENTWISE.items()
     },
+    np.round: _NumPyStandIn(np.round, _round_array),
     np.clip: _NumPyStandIn(np.clip, _clip_array),
     np.where: _NumPyStandIn(np.where, np.frompyfunc(partial(apply, "where"), 3, 1)),
     **{function: partial(_filled, fill) for function, fill in FILLS.items()},

@@ -122,8 +122,17 @@ def power(x: Vector, y: Vector) -> Vector:
     return y.where("==", 0, 1, _if_whole(y, signed, fractional))
 
 
+def uniform(key: Vector) -> Vector:
+    """A float64's bits, mixed as in SplitMix64, as a number strictly between 0 and 1."""
+    bits = key.on_bits("add", 0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits = bits.on_bits("xor", bits.on_bits("lshr", shift)).on_bits("mul", factor)
+    bits = bits.on_bits("xor", bits.on_bits("lshr", 31))
+    return bits.on_bits("lshr", 12).on_bits("or_", key.like(1)) - (1 - 2**-53)
+
+
 FUNCTIONS: dict[str, Callable[..., Vector]] = {
-    each.__name__: each for each in (exp, expm1, tanh, log, log1p, power)
+    each.__name__: each for each in (exp, expm1, tanh, log, log1p, power, uniform)
 }
 
 

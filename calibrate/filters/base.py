@@ -9,13 +9,14 @@ import numpy as np
 from calibrate import limits
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.filters.initial_state import FirstRows, first_step, initial_state
+from calibrate.model import ParameterSpace
 from calibrate.process import Process, Timeline
 from calibrate.process.schedule import Schedule, schedule
 from calibrate.process.switches import switches_move
 from calibrate.record import Record
 
 FilterName: TypeAlias = Literal[
-    "none", "kalman", "conditional_gaussian", "ode", "cubature", "particle"
+    "none", "kalman", "conditional_gaussian", "ode", "forward", "cubature", "particle"
 ]
 # What a pass keeps of each row: no state, its state, or that and then the state of the row before.
 Keep: TypeAlias = Literal["likelihood", "states", "pairs"]
@@ -38,6 +39,17 @@ class FilterSettings:
         substeps = 1 if self.substeps is None else self.substeps
         if not (1 <= substeps <= limits.SUBSTEPS and 1 <= self.particles <= limits.MEMBERS):
             raise ValueError("the filter's substeps or particles are out of range")
+
+
+class Use(NamedTuple):
+    """What a filter is chosen for: a `likelihood` in a `space`, or else the starts of forecasts.
+
+    The record has `gaps` if it lacks an observed variable between its first and last values.
+    """
+
+    space: ParameterSpace
+    likelihood: bool
+    gaps: bool = False
 
 
 class Series(NamedTuple):
@@ -123,9 +135,9 @@ class Filter:
         return not (process.equations.hidden or process.equations.measured)
 
     @staticmethod
-    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
-        """Whether it may be chosen unasked, for a `likelihood` or else for starts of forecasts."""
-        return not likelihood
+    def suits(process: Process, timeline: Timeline, use: Use) -> bool:
+        """Whether it may be chosen unasked."""
+        return not use.likelihood
 
     def run(self, parameters: Floats, request: Request) -> Estimates:
         """A pass through all series for each row of parameters, which may be taped."""

@@ -32,9 +32,8 @@ def steered(
     x, weight, (dt, left), d = particle[:-1], particle[-1], times, len(target)
     expected = x[:d] + process.equations.rates(x, p, now)[:d] * left
     share = dt / left
-    for axis, distance, inverse in _axes(
-        process.equations.noise_matrix(x, p, now)[:d] * left**0.5, target - expected
-    ):
+    response = process.equations.noise_matrix(x, p, now)[:d] * left**0.5
+    for axis, distance, inverse in _axes(response, target - expected, given(target - expected)):
         free = axis @ draws
         chosen = share**0.5 * distance + (1 - share) ** 0.5 * free
         draws = draws + axis * (chosen - free)
@@ -59,38 +58,47 @@ def landed(
     the work on a small model. A product of several might overflow.
     """
     x, weight, (dt, _), d = particle[:-1], particle[-1], times, len(target)
-    if not d:
-        return np.append(process.step(x, p, now, dt, draws), (weight, 1.0))
     kicked = partial(process.kicked, x, p, now, dt)
     centre, kicks = kicked(np.zeros(len(x))), process.equations.noise_matrix(x, p, now).T * dt**0.5
     response = np.array([(kicked(kick) - kicked(-kick)) * 0.5 for kick in kicks]).T
-    axes = _axes(response[:d], target - centre[:d])
-    factor = apply("where", axes[0][2], axes[0][2], 1.0)
-    for k, (value, (axis, distance, inverse)) in enumerate(zip(target, axes, strict=True)):
+    draws, density, factor = pinned(response[:d], target - centre[:d], given(target), draws)
+    after = centre + response @ draws
+    after[:d] = symbols(map(partial(apply, "where"), given(target), target, after))
+    return np.append(process.equations.clipped(after), (weight + density, factor))
+
+
+def pinned(
+    response: Symbols, misses: Symbols, present: Symbols, draws: Symbols
+) -> tuple[Symbols, Value, Value]:
+    """Standard normal draws, changed so that their `response` makes up the misses that are present.
+
+    The density of those misses follows, as a logarithm and a factor.
+    """
+    axes, total = _axes(response, misses, present), 0.0
+    for k, (counts, (axis, distance, inverse)) in enumerate(zip(present, axes, strict=True)):
         draws = draws + axis * (distance - axis @ draws)
         density = (apply("log", inverse) if k else 0) - distance * distance / 2 - _LOG_ROOT_TWO_PI
-        weight += apply("where", _present(value), apply("where", inverse, density, -math.inf), 0.0)
-    after = centre + response @ draws
-    after[:d] = symbols(map(partial(apply, "where"), map(_present, target), target, after))
-    return np.append(process.equations.clipped(after), (weight, factor))
+        total += apply("where", counts, apply("where", inverse, density, -math.inf), 0.0)
+    return draws, total, apply("where", axes[0][2], axes[0][2], 1.0)
 
 
-def _axes(response: Symbols, misses: Symbols) -> list[tuple[Symbols, Value, Value]]:
+def given(values: Symbols) -> Symbols:
+    """For each value 1, or 0 if it is NaN."""
+    return symbols(apply("equal", each, each) for each in values)
+
+
+def _axes(response: Symbols, misses: Symbols, present: Symbols) -> list[tuple[Symbols, Value, Value]]:
     """For each observed variable in turn, what is new in it, by Gram and Schmidt.
 
     That is a unit vector among the noises, the noise along it that would make up the miss, and the
     inverse of the response to one unit. All are 0 if the value is missing or no noise moves it.
     """
     found: list[tuple[Symbols, Value, Value]] = []
-    for row, miss in zip(response, misses, strict=True):
-        present, rest = _present(miss), row
+    for row, miss, counts in zip(response, misses, present, strict=True):
+        rest = row
         for axis, distance, _ in found:
             rest, miss = rest - axis * (row @ axis), miss - distance * (row @ axis)
-        usable = apply("where", present, apply("less", _FLAT * (row @ row), rest @ rest), 0.0)
+        usable = apply("where", counts, apply("less", _FLAT * (row @ row), rest @ rest), 0.0)
         inverse = apply("where", usable, apply("divide", 1.0, apply("sqrt", rest @ rest)), 0.0)
         found.append((rest * inverse, apply("where", usable, miss * inverse, 0.0), inverse))
     return found
-
-
-def _present(value: Value) -> Value:
-    return apply("equal", value, value)

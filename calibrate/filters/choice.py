@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from calibrate.errors import InputError
-from calibrate.filters.base import Filter, FilterName, FilterSettings, Series
+from calibrate.filters.base import Filter, FilterName, FilterSettings, Series, Use
 from calibrate.filters.conditional_gaussian import ConditionalGaussian
 from calibrate.filters.cubature import Cubature
+from calibrate.filters.forward import Forward
 from calibrate.filters.kalman import Kalman
 from calibrate.filters.ode import Ode
 from calibrate.filters.particle import Particle
@@ -19,6 +20,7 @@ FILTERS: dict[FilterName, type[Filter]] = {
     "conditional_gaussian": ConditionalGaussian,
     "kalman": Kalman,
     "ode": Ode,
+    "forward": Forward,
     "cubature": Cubature,
     "particle": Particle,
 }
@@ -30,6 +32,7 @@ def choose_filter(
     space: ParameterSpace,
     *,
     likelihood: bool,
+    gaps: bool = False,
     name: FilterName | None = None,
 ) -> FilterSettings:
     """The filter named or else the best, for a `likelihood` or for the starts of forecasts."""
@@ -42,7 +45,7 @@ def choose_filter(
         name
         for name, kind in FILTERS.items()
         if kind.applies(process, timeline)
-        and kind.suits(process, timeline, space.middle, likelihood)
+        and kind.suits(process, timeline, Use(space, likelihood, gaps))
     )
     # By the first forecast, exact observations have made a filter forget how it began.
     matters = likelihood or process.equations.measured or name == "kalman"

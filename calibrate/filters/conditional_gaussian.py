@@ -18,7 +18,7 @@ from calibrate.compiler import Symbols, Value, apply, symbols
 from calibrate.compiler.affine import coefficients
 from calibrate.compiler.linalg import cholesky, inverse, pseudo_inverse, square
 from calibrate.compiler.loop import Loop, Order, built_once, scan
-from calibrate.filters.base import Estimates, Filter, Keep, Request, as_rows
+from calibrate.filters.base import Estimates, Filter, Keep, Request, Use, as_rows
 from calibrate.filters.cubature import GaussianStages
 from calibrate.model import Equations
 from calibrate.process import Process, Timeline
@@ -45,15 +45,15 @@ class ConditionalGaussian(Filter):
         return plain and bool(equations.hidden) and equations.conditionally_gaussian
 
     @staticmethod
-    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, use: Use) -> bool:
         """A linear model's likelihood can be had exactly, and one of varying noise is skewed."""
         equations = process.equations
-        if equations.linear and (likelihood or process.discrete):
+        if equations.linear and (use.likelihood or process.discrete):
             return False
         if process.discrete:
             return process.substeps == 1
-        return (equations.additive or not likelihood) and (
-            process.pace(timeline, parameters) <= _LONGEST_STEP
+        return (equations.additive or not use.likelihood) and (
+            process.pace(timeline, use.space.middle) <= _LONGEST_STEP
         )
 
     @property
@@ -94,7 +94,8 @@ class ConditionalGaussian(Filter):
             substeps = found.rows[others.repeat(found.counts)]
             tables += [[], [substeps], [rows.now[others], rows.values[others]]]
         centre = process.magnitudes.states(np.zeros(process.equations.size))
-        constants = np.append(process.dt, centre[: len(process.equations.observed)])
+        length = process.substep * process.substeps
+        constants = np.append(length, centre[: len(process.equations.observed)])
         loop = _loop(self._stepped.arithmetic, request.keep, gaps)
         reports = scan(loop, Order.of(*counts, 1), parameters, [*tables, []], constants)[-1]
         return self._estimates(reports[..., 0], reports[..., 1:])

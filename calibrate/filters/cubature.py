@@ -14,7 +14,7 @@ from calibrate.compiler import Symbols, Value, apply, average, symbols
 from calibrate.compiler.linalg import square
 from calibrate.compiler.loop import Loop, Order, Sizes, built_once, scan
 from calibrate.compiler.machine_code import Stage
-from calibrate.filters.base import Estimates, Filter, Keep, Request, as_rows
+from calibrate.filters.base import Estimates, Filter, Keep, Request, Use, as_rows
 from calibrate.model import Equations
 from calibrate.process import Process, Timeline
 from calibrate.process.cubature import Gaussian, advanced
@@ -22,17 +22,18 @@ from calibrate.process.cubature import Gaussian, advanced
 
 class Cubature(Filter):
     title = "cubature Kalman filter"
+    requires = "steps whose noise is Gaussian"
 
     @staticmethod
     def applies(process: Process, timeline: Timeline) -> bool:
-        return True
+        return process.equations.gaussian
 
     @staticmethod
-    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, use: Use) -> bool:
         """Only for a likelihood, since there the particle filter confirms it."""
         equations = process.equations
         normal = all(each.distribution == "Normal" for each in equations.measured)
-        return likelihood and normal and equations.additive and not equations.positive
+        return use.likelihood and normal and equations.additive and not equations.positive
 
     @property
     def _stepped(self) -> Process:

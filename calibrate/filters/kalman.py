@@ -11,7 +11,7 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, for_kernel
 from calibrate.compiler.loop import tabulate
 from calibrate.compiler.tape import plain, recorded
-from calibrate.filters.base import Estimates, Filter, Request
+from calibrate.filters.base import Estimates, Filter, Request, Use
 from calibrate.process import Process, Timeline
 from calibrate.process.linear import Substeps, coefficients_of, linear_steps
 from calibrate.process.schedule import Schedule
@@ -28,7 +28,7 @@ class Kalman(Filter):
         return process.equations.linear_gaussian
 
     @staticmethod
-    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, use: Use) -> bool:
         """Its steps hold the time still, so the solver follows a smooth change better."""
         linear = any(each.between == "linear" for each in timeline.inputs)
         smooth = (linear or varies_smoothly(process.equations)) and not process.discrete

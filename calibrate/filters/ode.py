@@ -8,7 +8,7 @@ from calibrate.arrays import Floats
 from calibrate.compiler import Symbols, Value
 from calibrate.compiler.loop import Loop, Order, Sizes, built_once, scan
 from calibrate.compiler.tape import Taped, differenced, plain
-from calibrate.filters.base import Estimates, Filter, Request
+from calibrate.filters.base import Estimates, Filter, Request, Use
 from calibrate.model import Equations
 from calibrate.process import Process, Timeline
 from calibrate.process.solver import solve
@@ -27,7 +27,7 @@ class Ode(Filter):
         return process.equations.has_one_path
 
     @staticmethod
-    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, use: Use) -> bool:
         return True
 
     @property

@@ -10,18 +10,21 @@ import math
 import zlib
 from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import scipy
 
 from calibrate.arrays import Floats, for_kernel
-from calibrate.compiler import Symbols, Value, apply
+from calibrate.compiler import Symbols, Value, apply, larger
 from calibrate.compiler.linalg import cholesky, square
 from calibrate.compiler.loop import Loop, Order, Sizes, built_once
 from calibrate.compiler.machine_code import Lanes
 from calibrate.compiler.tape import NoDerivative, Taped
-from calibrate.filters.base import Estimates, Filter, Request, as_rows
-from calibrate.filters.bridge import landed, steered
+from calibrate.filters.base import Estimates, Filter, Request, Use, as_rows
+from calibrate.filters.bridge import given, landed, steered
+from calibrate.filters.conditioning import conditioning_of
+from calibrate.errors import InputError
 from calibrate.model import Equations
 from calibrate.process import Process, Timeline, derived_seed
 from calibrate.process.noise import LANES, aligned
@@ -34,12 +37,21 @@ class Particle(Filter):
     title = "particle filter"
     sampled = True
 
+    def __post_init__(self) -> None:
+        equations = self.process.equations
+        if not equations.gaussian and isinstance(name := conditioning_of(equations), str):
+            raise InputError(
+                f"the transition gives the exactly observed {name} no density. That needs a draw "
+                "of its own, with nothing but sums, products, exp or log applied to it. Otherwise "
+                "make it hidden, and its column measured."
+            )
+
     @staticmethod
     def applies(process: Process, timeline: Timeline) -> bool:
         return True
 
     @staticmethod
-    def suits(process: Process, timeline: Timeline, parameters: Floats, likelihood: bool) -> bool:
+    def suits(process: Process, timeline: Timeline, use: Use) -> bool:
         return True
 
     @property
@@ -47,6 +59,8 @@ class Particle(Filter):
         return self.process if self.process.moves_members else self.process.by("heun")
 
     def _operations_in_substep(self, lines: int) -> float:
+        if not self.process.equations.gaussian:
+            lines = self.process.equations.work_in_step
         return (lines + 20) * self.settings.particles / LANES
 
     def _run(self, parameters: Floats, request: Request) -> Estimates:
@@ -59,7 +73,7 @@ class Particle(Filter):
         blocks = -(-self.settings.particles // LANES)
         memory = particle_kernel.Memory(
             particles=aligned((size + 2, blocks * LANES)),
-            noise=aligned((max(equations.noises, size), blocks * LANES)),
+            noise=aligned((max(equations.noises, size) + 1, blocks * LANES)),
             before=np.zeros((size, blocks * LANES)),
             bins=np.arange(blocks * LANES),
             work=np.empty((4, blocks * LANES + 2), np.int64),
@@ -89,7 +103,8 @@ class Particle(Filter):
             counts=for_kernel(found.counts, np.int64),
             substeps=found.rows,
             observed=self.first_rows.values[:, : len(equations.observed)].copy(),
-            pool=_pool(len(memory.noise)),
+            pool=_pool(len(memory.noise) - 1),
+            keyed=not equations.gaussian,
             noises=equations.noises,
             ordered_by=_ordering_variable(equations),
         )
@@ -149,7 +164,7 @@ def _loops(process: Process, constants: int) -> list[Loop]:
 
     def draw(tallies: Symbols, p: Symbols, law: Symbols, _: Symbols, noise: Symbols) -> Symbols:
         offset = cholesky(square(law[size : size + size**2])) @ noise[:size]
-        return np.concatenate([tallies, equations.clipped(law[:size] + offset), [0.0, 1.0]])
+        return np.concatenate([tallies, equations.admissible(law[:size] + offset), [0.0, 1.0]])
 
     def reset(tallies: Symbols, p: Symbols, _: Symbols, particle: Symbols, __: Symbols) -> Symbols:
         return np.concatenate([tallies, particle[:size] * equations.carried, [0.0]])
@@ -163,7 +178,8 @@ def _loops(process: Process, constants: int) -> list[Loop]:
         noise: Symbols,
     ) -> Symbols:
         now, times, target, _ = np.split(row, [width, width + 2, width + 2 + d])
-        after = way(process, particle[:-1], p, now, times, target, noise[:noises])
+        draws = noise[:noises] if equations.gaussian else np.append(noise[:noises], noise[-1])
+        after = way(process, particle[:-1], p, now, times, target, draws)
         return np.append(tallies, after if d else after[:size])  # Only steering changes a weight.
 
     def weigh(
@@ -173,7 +189,7 @@ def _loops(process: Process, constants: int) -> list[Loop]:
         x, values = particle[:size], row[width + 2 :][d : len(equations.columns)]
         weight = particle[size] + equations.log_density(x, p, row[:width], values)
         weight = apply("where", abs(x.sum() + weight) < math.inf, weight, -math.inf)
-        return [_larger(weight, tallies[0]), *tallies[1:], weight]
+        return [larger(weight, tallies[0]), *tallies[1:], weight]
 
     def tally(
         tallies: Symbols, p: Symbols, row: Symbols, particle: Symbols, _: Symbols
@@ -183,13 +199,32 @@ def _loops(process: Process, constants: int) -> list[Loop]:
         reach = (
             apply("where", weight, each, -math.inf) for each in (-particle[key], particle[key])
         )
-        return [tallies[0] + weight, *map(_larger, reach, tallies[1:]), weight]
+        return [tallies[0] + weight, *map(larger, reach, tallies[1:]), weight]
 
-    tables = (size + 2, "lanes"), (max(noises, size), "lanes")
-    stages = draw, reset, partial(move, steered), partial(move, landed), weigh, tally
+    tables: Any = (size + 2, "lanes"), (max(noises, size) + 1, "lanes")
     sizes, lanes = Sizes(3, count, constants), Lanes(LANES, "float64")
-    return [Loop(sizes.stage(each, *tables), lanes=lanes) for each in stages]  # type: ignore[arg-type]
+
+    def loop(stage: Callable[..., Any]) -> Loop:
+        return Loop(sizes.stage(stage, *tables), lanes=lanes)
+
+    between, last = (steered, landed) if equations.gaussian else (_free, _conditioned)
+    moving = loop(partial(move, between))
+    landing = loop(partial(move, last)) if d else moving
+    return [loop(draw), loop(reset), moving, landing, loop(weigh), loop(tally)]
 
 
-def _larger(a: Value, b: Value) -> Value:
-    return apply("where", apply("less", b, a), a, b)
+def _free(process: Process, particle: Symbols, p: Symbols, now: Symbols, *rest: Symbols) -> Symbols:
+    """As `steered`, for a transition that is not Gaussian. Its draws end with a key."""
+    *_, draws = rest
+    return np.append(process.step(particle[:-1], p, now, 1.0, draws[:-1], draws[-1]), particle[-1])
+
+
+def _conditioned(
+    process: Process, particle: Symbols, p: Symbols, now: Symbols, *rest: Symbols
+) -> Symbols:
+    """As `landed`, for the same."""
+    (_, target, draws), conditioning = rest, conditioning_of(process.equations)
+    assert not isinstance(conditioning, str)
+    draw = conditioning.transition.with_normals(draws[:-1])
+    after, density = conditioning.step((particle[:-1], p, now, draws[-1]), target, given(target), draw)
+    return np.append(process.equations.clipped(after), (particle[-1] + density, 1.0))

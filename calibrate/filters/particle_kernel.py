@@ -7,7 +7,7 @@ import numpy as np
 
 from calibrate.arrays import Floats, Integers
 from calibrate.compiler.kernel import helper, kernel, run_loop
-from calibrate.compiler.machine_code import INCREMENT, MULTIPLIER
+from calibrate.compiler.machine_code import INCREMENT, KEY_STEP, MULTIPLIER
 from calibrate.filters.resampling import put_in_bins, resample
 from calibrate.process.ensemble_kernels import stream
 
@@ -19,7 +19,7 @@ class Data(NamedTuple):
 
     Each row has so many `counts` of the `substeps`, each of which is `now` and a length. A series
     begins with the values in `observed`. The particles are resampled in the order of the variable
-    `ordered_by`, unless that is -1.
+    `ordered_by`, unless that is -1. If they are `keyed`, the last row of noise has their keys.
     """
 
     values: Floats
@@ -31,6 +31,7 @@ class Data(NamedTuple):
     substeps: Floats
     observed: Floats
     pool: Floats
+    keyed: bool
     noises: int
     ordered_by: int
 
@@ -79,6 +80,14 @@ def _fill(draws: Floats, rows: int, pool: Floats, lattice: bool, generator: np.u
         source, target = pool[row if lattice else len(pool) - 1, first:], draws[row]
         for k in range(len(target)):
             target[k] = source[k]
+    return generator
+
+
+@helper
+def _fill_keys(keys: Floats, generator: np.uint64) -> np.uint64:
+    generator = _following(generator)
+    for k in range(len(keys)):
+        keys[k] = generator * 2.0**-64 + k * KEY_STEP
     return generator
 
 
@@ -143,9 +152,11 @@ def _series(
                 left += data.substeps[k, width]
             for k in range(count):
                 generator = _fill(noise, data.noises, data.pool, k == 0, generator)
+                if data.keyed:
+                    generator = _fill_keys(noise[-1], generator)
                 _copy(data.substeps[substep + k], constants)
                 constants[width + 1] = left
-                run_loop(loops[_LAND if d and k == count - 1 else _STEER], member, 0, 1)
+                run_loop(loops[_LAND if k == count - 1 else _STEER], member, 0, 1)
                 left -= float(constants[width])
         substep += count
 

@@ -43,10 +43,7 @@ def diffuse_variables(
         with np.errstate(all="ignore"):
             (early, late), (before, after) = paths.mean(axis=1), paths.std(axis=1)
             settles |= tried & (after < _STILL_SPREADING * before) & (abs(late - early) < after)
-    noise = np.reshape(
-        [*map(equations.diffusion.is_zero, equations.diffusion.outputs)], (equations.size, -1)
-    )
-    stirred = (_causes(equations) & ~noise.all(axis=1)).any(axis=1)
+    stirred = (_causes(equations) & equations.noisy).any(axis=1)
     diffuse = ~(settles & stirred) & (equations.carried > 0)
     return tuple(np.array(equations.variables)[diffuse].tolist())
 
@@ -91,7 +88,7 @@ def _sampled(
 def _settled_covariance(process: Process, matrix: Floats, noise: Floats) -> Floats:
     """Each C for which A C + C A' + noise = 0, or which Euler's steps leave as it is."""
     if process.discrete:  # Cayley's transform turns the one equation into the other.
-        half = process.dt / process.substeps / 2
+        half = process.substep / 2
         inverse = np.linalg.inv(np.eye(matrix.shape[-1]) + matrix * half)
         matrix, noise = inverse @ matrix, inverse @ noise @ inverse.mT
     found = _lyapunov(plain(matrix), plain(noise))
@@ -125,7 +122,7 @@ def _causes(equations: Equations) -> Mask:
     """For each variable, those on which its path depends, itself among them."""
     size = equations.size
     causes = np.eye(size, dtype=bool)
-    for program in equations.drift, equations.diffusion:
+    for program in equations.dynamics:
         for output, sources in enumerate(program.sources(0)):
             causes[output * size // len(program.outputs), list(sources)] = True
     return np.linalg.matrix_power(causes, size)
@@ -173,7 +170,7 @@ def _damped(process: Process, matrices: Floats) -> Mask:
         rates = np.linalg.eigvals(np.where(finite[:, None, None], blocks, 0))
         growth = rates.real
         if process.discrete:
-            growth = growth + abs(rates) ** 2 * (process.dt / process.substeps / 2)
+            growth = growth + abs(rates) ** 2 * (process.substep / 2)
         least = _UNDAMPED * np.abs(blocks).max(axis=(1, 2))
         alike = (_causes(equations) == causes).all(axis=1)
         damped[:, alike] = (growth.max(axis=1) < -least)[:, None]

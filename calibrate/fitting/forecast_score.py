@@ -110,7 +110,7 @@ class ForecastScore(Objective):
         return losses, gradients
 
     def has_gradients(self, vector: Floats) -> bool:
-        if FILTERS[self.forecaster.filter.name].sampled:
+        if FILTERS[self.forecaster.filter.name].sampled or not self.process.equations.smooth:
             return False
         every, leads = np.ones(len(self.steps), bool), self.leads[:1]
         forecast, observed = next(self._cases(leads, every, self._forecasts(vector, leads)))
@@ -220,7 +220,7 @@ class ForecastScore(Objective):
             return 0
         equations = self.process.equations
         steps = len(self.steps) * int(self.leads[-1]) * self.process.substeps
-        lines = len(equations.drift.lines) + len(equations.diffusion.lines) + equations.size
+        lines = equations.work_in_step
         return steps * lines * (members * 1e-11 if members else 1e-8)
 
     def _forecasts(self, vector: Floats, leads: Integers, rows: slice = _ALL) -> list[Floats]:

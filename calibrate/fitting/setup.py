@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from calibrate.arrays import Floats
+from calibrate.errors import InputError
 from calibrate.filters import (
     FILTERS,
     FilterSettings,
@@ -40,6 +42,11 @@ def set_up(
     first, training = scaled.parts[0], scaled.within(split.training)
     magnitudes = Magnitudes.of(training.values[:, : len(equations.observed)])
     process = replace(Process.on(equations, first.clock, dt), magnitudes=magnitudes)
+    if equations.transition and (pinned.scheme or pinned.substeps):
+        raise InputError(
+            "a transition's steps are the model, so it takes no scheme or substeps from ensemble. "
+            "Set substeps in the Model, and give this strategy ensemble = {}."
+        )
     if pinned.discrete:
         process = replace(process, scheme="euler", substeps=pinned.substeps or 1, discrete=True)
     timeline = process.along(first)
@@ -52,7 +59,11 @@ def set_up(
             timeline.require_inputs(range(split.validation.start, last))
 
     space = space_of(model.declared, settings.parameters, training.values, process.dt)
-    chosen = choose_filter(process, timeline, space, likelihood=score is None, name=settings.filter)
+    filtered = split.before_validation if equations.initial else training
+    gaps = any(_has_gaps(each.values, len(equations.observed)) for each in filtered.parts)
+    chosen = choose_filter(
+        process, timeline, space, likelihood=score is None, gaps=gaps, name=settings.filter
+    )
     process = process.by(_scheme(process, pinned, chosen, score))
     from_origin = first.within(range(first.first, training.parts[0].span.stop))
     sample = Series(timeline, from_origin if equations.initial else training.parts[0])
@@ -61,6 +72,11 @@ def set_up(
         process = replace(process, magnitudes=sizes)
     substeps = pinned.substeps or _substeps(process, timeline, space, chosen, score)
     return Setup(model, process.with_substeps(substeps), timeline, space, training.values, chosen)
+
+
+def _has_gaps(values: Floats, observed: int) -> bool:
+    rows = np.flatnonzero(np.isfinite(values).any(axis=1))
+    return len(rows) > 0 and not np.isfinite(values[rows[0] : rows[-1] + 1, :observed]).all()
 
 
 def _scheme(

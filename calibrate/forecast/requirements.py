@@ -36,6 +36,8 @@ def check_support(equations: Equations, record: Record) -> None:
             if support == "real":
                 continue
             wrong, kind = values < 0, "a variable that is never negative"
+            if k < len(equations.observed) and support == "count":
+                wrong, kind = wrong | (values % 1 > 0), "a count, a whole number from 0 up"
             if k >= len(equations.observed):
                 kind = equations.measured[k - len(equations.observed)].distribution
                 wrong |= values % 1 > 0 if support == "count" else values == 0

@@ -7,11 +7,13 @@ from calibrate.model.distributions import (
     NegativeBinomial,
     Normal,
     Poisson,
+    RoundedNormal,
     StudentT,
 )
 from calibrate.model.equations import Equations, TimeUnit
 from calibrate.model.now import CALENDAR, Now, Run
 from calibrate.model.parameters import Parameter, ParameterSpace, Range, flattened, grouped
+from calibrate.model.random import Random
 from calibrate.model.tracing import Parameters, State, locate_error
 
 __all__ = [
@@ -27,7 +29,9 @@ __all__ = [
     "ParameterSpace",
     "Parameters",
     "Poisson",
+    "Random",
     "Range",
+    "RoundedNormal",
     "Run",
     "State",
     "StudentT",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,32 +11,27 @@ from numpy.typing import ArrayLike
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.compiler import Program, Symbols
-from calibrate.errors import InputError, suggestion
+from calibrate.errors import InputError
+from calibrate.model.checks import check_declaration
 from calibrate.model.distributions import DISTRIBUTIONS, Distribution, Normal
 from calibrate.model.equations import Equations, Measurement, TimeUnit
-from calibrate.model.now import CALENDAR, Layout, Now
+from calibrate.model.now import Layout, Now
 from calibrate.model.parameters import Parameter, Range
-from calibrate.model.tracing import Parameters, State, tidy, trace
-
-
-class Part(NamedTuple):
-    """One of the author's functions, and what checks its result and makes that one flat array."""
-
-    name: str
-    function: Callable[..., Any]
-    arrange: Callable[[Any], Symbols]
-    takes_state: bool = True
+from calibrate.model.random import Random
+from calibrate.model.tracing import Parameters, Part, State, tidy, trace
+from calibrate.model.transition import Transition
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model:
-    """A stochastic differential equation, and what the data shows of its state.
+    """A stochastic differential equation or a transition, and what the data shows of its state.
 
         dx = drift(x, p, now) dt + diffusion(x, p, now) dW
 
-    The equation is meant in Itô's sense. The state `x` holds the `observed` variables and then the
-    `hidden` ones. `p` holds the `Parameters`, and `now` is a `Now`. The data's columns go to
-    `observed` and then to `measured`, in order. A model file sets `model = Model(...)`.
+    The equation is meant in Itô's sense. A model in discrete time has a `transition` in its place.
+    The state `x` holds the `observed` variables and then the `hidden` ones. `p` holds the
+    `Parameters`, and `now` is a `Now`. The data's columns go to `observed` and then to `measured`,
+    in order. A model file sets `model = Model(...)`.
 
     Parameters
     ----------
@@ -49,12 +44,17 @@ class Model:
         distribution, such as `Normal` or `Poisson`.
     parameters : dict
         The name and the `Parameter` of each number or array that is to be tuned.
-    drift : callable
+    drift : callable, optional
         A function of `(x, p, now)` that returns each variable's rate of change.
     diffusion : callable, optional
         A function of `(x, p, now)` that returns the size of each variable's own noise. For
         correlated noise, it returns a row for each variable with an entry for each noise. Without
         it, the model is an ordinary differential equation.
+    transition : callable, optional
+        A function of `(x, p, now, random)` that returns the next state, in place of `drift` and
+        `diffusion`. It makes its draws with the `Random`, and reads `now` as its step begins.
+    substeps : int, optional
+        How many transitions lie between two rows. They are the model, and are never refined.
     initial : callable, optional
         A function of `(p, now)` that returns a number or a `Normal` for each hidden variable at the
         origin. Without it, they begin from the model's long-run distribution, or else as unknown.
@@ -67,6 +67,8 @@ class Model:
         The variables that never go below zero.
     accumulated : sequence of str, optional
         The hidden variables that begin at zero after each row, such as deaths per month.
+    derived : dict, optional
+        For each quantity that is to be reported with an interval, its name and a function of `p`.
     time_unit : {"hour", "day", "month", "year", "step"}, optional
         The unit of time in which rates are given. By default it is a month or, for a record
         without dates, the record's own unit.
@@ -98,58 +100,21 @@ class Model:
         default_factory=dict
     )
     parameters: Mapping[str, Parameter]
-    drift: Callable[[State, Parameters, Now], Any]
+    drift: Callable[[State, Parameters, Now], Any] | None = None
     diffusion: Callable[[State, Parameters, Now], Any] | None = None
+    transition: Callable[[State, Parameters, Now, Random], Any] | None = None
+    substeps: int = 1
     initial: Callable[[Parameters, Now], Any] | None = None
     inputs: Sequence[str] = ()
     guidance: int = 0
     positive: Sequence[str] = ()
     accumulated: Sequence[str] = ()
+    derived: Mapping[str, Callable[[Parameters], Any]] = field(default_factory=dict)
     time_unit: TimeUnit | None = None
     standardize: bool = False
 
     def __post_init__(self) -> None:
-        lists = self.observed, self.hidden, self.inputs, self.positive, self.accumulated
-        if any(isinstance(names, str) for names in lists):
-            raise InputError('Give variables as a tuple. One variable needs a comma: ("x",).')
-        if not isinstance(self.measured, Mapping):
-            raise InputError('Give measured as {"y": lambda x, p, now: Normal(x[0], p.tau)}.')
-        variables, columns = (*self.observed, *self.hidden), (*self.observed, *self.measured)
-        if not (variables and columns) or max(len(variables), len(columns)) > limits.VARIABLES:
-            raise InputError(
-                "A model has an observed variable, or else a hidden one and a measured column, "
-                f"and at most {limits.VARIABLES} variables in all."
-            )
-        if self.guidance not in range(limits.RUNS + 1):
-            raise InputError(f"Give guidance as the number of runs to read, at most {limits.RUNS}.")
-        moment = (*CALENDAR, *self.inputs, *(["guidance"] if self.guidance else []))
-        for names in variables, columns, tuple(self.parameters), moment:
-            for name in names:
-                if not (isinstance(name, str) and name.isidentifier()) or names.count(name) > 1:
-                    raise InputError(f"{name!r} must be a Python identifier, and used once.")
-        for key, kind, known in (
-            ("positive", "", variables),
-            ("accumulated", "hidden ", self.hidden),
-        ):
-            for name in set(getattr(self, key)) - set(known):
-                raise InputError(
-                    f"{key} names {name!r}, which is no {kind}variable. {suggestion(name, known)}"
-                )
-        for name, parameter in self.parameters.items():
-            if not isinstance(parameter, Parameter):
-                raise InputError(
-                    f"Declare {name} as Parameter(low, high). A study can fix its value."
-                )
-        if len(self.ranges) > limits.PARAMETERS:
-            raise InputError(f"A model has at most {limits.PARAMETERS:,} parameters in all.")
-        for part in self.parts():
-            if not callable(part.function):
-                arguments = "x, p, now" if part.takes_state else "p, now"
-                raise InputError(f"Give {part.name} as a function: lambda {arguments}: ...")
-        if self.time_unit not in (None, *(units := get_args(TimeUnit))):
-            raise InputError(
-                f"Unknown time_unit {self.time_unit!r}. {suggestion(str(self.time_unit), units)}"
-            )
+        check_declaration(self)
 
     @property
     def ranges(self) -> dict[str, Range]:
@@ -165,30 +130,45 @@ class Model:
 
         As each measured column's result is arranged, its distribution is noted in `kinds`.
         """
-        yield Part("drift", self.drift, self._vector)
         size = len(self.observed) + len(self.hidden)
-        still = lambda *_: np.zeros((size, 1))  # noqa: E731
-        yield Part("diffusion", still if self.diffusion is None else self.diffusion, self._matrix)
+        if self.transition is not None:
+            yield Part("transition", self.transition, self._vector, ("x", "p", "now", "random"))
+        elif self.drift is not None:
+            still = lambda *_: np.zeros((size, 1))  # noqa: E731
+            yield Part("drift", self.drift, self._vector)
+            yield Part(
+                "diffusion", still if self.diffusion is None else self.diffusion, self._matrix
+            )
         for name, function in self.measured.items():
             yield Part(
                 f"measured {name}", function, _arguments(name, {} if kinds is None else kinds)
             )
         if self.initial is not None:
-            yield Part("initial", self.initial, self._means_and_deviations, takes_state=False)
+            yield Part("initial", self.initial, self._means_and_deviations, ("p", "now"))
+
+    def quantities(self) -> Program:
+        """The `derived` quantities, as a program of the parameters."""
+        names, now = tuple(self.ranges), Layout((), 0, 0)
+        programs = [
+            trace(Part(name, function, _one_number, ("p",)), 0, names, now)
+            for name, function in self.derived.items()
+        ]
+        return Program.trace(lambda p: [e([], p, np.zeros(now.size))[0] for e in programs], len(names))
 
     def equations(self) -> Equations:
         """Read the functions as they are now, with every helper that they call."""
         vars(self).pop("_stepper", None)
         size, kinds = len(self.observed) + len(self.hidden), dict[str, str]()
         names, columns = tuple(self.ranges), len(self.observed) + len(self.measured)
-        now = Layout(tuple(self.inputs), int(self.guidance), columns)
-        programs = [
-            trace(part.function, part.arrange, size if part.takes_state else 0, names, now)
-            for part in self.parts(kinds)
-        ]
-        if not (now.inputs or now.runs or any(program.reads(2)[2] for program in programs)):
+        now = Layout(tuple(self.inputs), int(self.guidance), columns, self.transition is not None)
+        programs = [trace(part, size, names, now) for part in self.parts(kinds)]
+        if not (now.inputs or now.runs or any(any(each.reads(2)[2:]) for each in programs)):
             programs = list(map(_without_time, programs))
-        drift, diffusion, *rest = programs
+        if self.transition is None:
+            transition, (drift, diffusion, *rest) = None, programs
+        else:
+            transition, rest = Transition(programs[0], int(self.substeps)), programs[1:]
+            drift, diffusion = _as_euler_step(transition)
         return Equations(
             observed=tuple(self.observed),
             hidden=tuple(self.hidden),
@@ -204,6 +184,7 @@ class Model:
             positive=tuple(self.positive),
             accumulated=tuple(self.accumulated),
             runs=now.runs,
+            transition=transition,
         )
 
     def step(
@@ -255,6 +236,8 @@ class Model:
         >>> decay.step([[8.0, 8.0]], {"rate": 0.5}, dt=0.25, noise=[[0.0, 1.0]])
         array([[7. , 7.5]])
         """
+        if self.transition is not None:
+            raise InputError("To try a transition by hand, call it with a NumPy Generator.")
         return self._stepper(state, parameters, dt, noise, season, time, inputs)
 
     @cached_property
@@ -309,4 +292,23 @@ def _arguments(name: str, kinds: dict[str, str]) -> Callable[[Any], Symbols]:
 
 def _without_time(program: Program) -> Program:
     """Kernels are quicker for a model that reads only the season."""
-    return Program.trace(lambda x, p, now: program(x, p, [*now, 0.0]), *program.inputs[:2], 2)
+    size, count, width, *keys = program.inputs
+    unread = [0.0] * (width - 2)
+    return Program.trace(
+        lambda x, p, now, *key: program(x, p, [*now, *unread], *key), size, count, 2, *keys
+    )
+
+
+def _as_euler_step(transition: Transition) -> tuple[Program, Program]:
+    if len(transition.kinds) > limits.DRAWS or transition.normals > limits.VARIABLES:
+        raise InputError(
+            f"A transition makes at most {limits.DRAWS} draws, of which {limits.VARIABLES} may be "
+            "normal. Draw a sum at once, in place of its terms."
+        )
+    return transition.as_euler_step()
+
+
+def _one_number(result: Any) -> Symbols:
+    if (values := tidy(result)).size != 1:
+        raise InputError(f"it returns {values.size} values. Give each quantity a name of its own")
+    return values.ravel()

@@ -6,9 +6,11 @@ Densities and moments are written once, for numbers, arrays and expressions alik
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar, Literal
 
 import numpy as np
+import scipy
 
 from calibrate.arrays import Floats
 from calibrate.compiler import Value, apply
@@ -239,9 +241,61 @@ class Binomial(Distribution):
         return apply("floor", _not_negative(self.trials) + 0.5), _not_negative(p)
 
 
+@dataclass(frozen=True)
+class RoundedNormal(Distribution):
+    """A count that is a Gaussian value, rounded and at least 0. Any variance can go with any mean.
+
+    Parameters
+    ----------
+    mean : float
+        The mean of the Gaussian value.
+    sd : float
+        Its standard deviation.
+
+    Examples
+    --------
+    >>> measured = {"cases": lambda x, p, now: RoundedNormal(x[1], np.sqrt(p.excess * x[1]))}
+    """
+
+    support = "count"
+
+    mean: Value
+    sd: Value
+
+    def log_density(self, y: Value) -> Value:
+        """The difference of two tails, on the side on which both are small and so precise."""
+        near = _log_tail((abs(y - self.mean) - 0.5) * self._precision)
+        far = _log_tail((abs(y - self.mean) + 0.5) * self._precision)
+        between = near + apply("log", -apply("expm1", far - near))
+        none = _log_tail((self.mean - 0.5) * self._precision)
+        return apply("where", apply("equal", y, 0.0), none, between)
+
+    def moments(self) -> tuple[Value, Value]:
+        """The sums of the chances to reach each count. If those are many, integrals stand in."""
+        first, wide = _not_negative(apply("floor", self.mean) - 4), apply("less", 1.0, abs(self.sd))
+        reaching = [_tail((first + k + 0.5 - self.mean) * self._precision) for k in range(9)]
+        extra, square = sum(reaching), sum((2 * k + 1) * each for k, each in enumerate(reaching))
+
+        sd, z = abs(self.sd), self.mean * self._precision
+        above, height = _tail(-z), apply("exp", -z * z / 2 - _LOG_ROOT_TWO_PI)
+        mean = self.mean * above + sd * height - height * self._precision / 24
+        variance = self.mean * mean + sd * sd * above - mean * mean + (above + z * height / 2) / 12
+        return (
+            apply("where", wide, mean, first + extra),
+            _not_negative(apply("where", wide, variance, square - extra * extra)),
+        )
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        return random.normal(self.mean, abs(self.sd)).round().clip(0) + 0.0
+
+    @property
+    def _precision(self) -> Value:
+        return apply("divide", 1.0, abs(self.sd))
+
+
 DISTRIBUTIONS: dict[str, type[Distribution]] = {
     each.__name__: each
-    for each in (Normal, LogNormal, StudentT, Poisson, NegativeBinomial, Binomial)
+    for each in (Normal, LogNormal, StudentT, Poisson, NegativeBinomial, Binomial, RoundedNormal)
 }
 
 
@@ -253,6 +307,31 @@ def log_gamma(z: Value) -> Value:
         series = series * inverse * inverse + coefficient
     stirling = (shifted - 0.5) * apply("log", shifted) - shifted + _LOG_ROOT_TWO_PI
     return stirling + series * inverse - apply("log", math.prod(z + k for k in range(_SHIFT)))
+
+
+def _tail(z: Value) -> Value:
+    return apply("exp", _log_tail(z))
+
+
+def _log_tail(z: Value) -> Value:
+    """The logarithm of the standard normal's probability above z, however far out that is."""
+    t, series = 1 / (1 + abs(z) / 4), 0.0
+    for coefficient in reversed(_tail_series()):
+        series = series * (2 * t - 1) + coefficient
+    beyond = apply("log", t * series) - z * z / 2
+    return apply("where", apply("less", z, 0.0), apply("log1p", -apply("exp", beyond)), beyond)
+
+
+@cache
+def _tail_series() -> list[float]:
+    """What is left of a tail without its Gaussian factor is smooth in t, to twelve digits."""
+
+    def rest(u: Floats) -> Floats:
+        t = (u + 1) / 2
+        return np.asarray(scipy.special.erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t))
+
+    chebyshev = np.polynomial.chebyshev
+    return list(map(float, chebyshev.cheb2poly(chebyshev.chebinterpolate(rest, 18))))
 
 
 def _not_negative(value: Value) -> Value:

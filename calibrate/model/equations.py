@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,10 +12,14 @@ from calibrate import limits
 from calibrate.arrays import Floats, Mask
 from calibrate.compiler import Program, Symbols, Value, apply, symbols
 from calibrate.compiler.affine import degrees
+from calibrate.compiler.expression import rounded
 from calibrate.errors import InputError, suggestion
 from calibrate.model.distributions import DISTRIBUTIONS, Distribution
 from calibrate.model.now import Layout
 from calibrate.model.parameters import flattened
+from calibrate.model.transition import Domain, Transition, domains_of, union
+
+_LINES_IN_DRAW = 200
 
 TimeUnit: TypeAlias = Literal["hour", "day", "month", "year", "step"]
 Values: TypeAlias = Sequence[Value] | Symbols
@@ -49,6 +54,9 @@ class Equations:
     Each program takes (x, parameters, now). Diffusion gives a (variables, noises) matrix.
     `initial` is given no x, and returns the mean and deviation of each hidden variable in turn.
     `runs` counts the runs of guidance that `now` holds.
+
+    With a `transition` the process is in discrete time. The drift and the diffusion are then those
+    of an Euler step that lasts 1, which is the transition itself if that is `gaussian`.
     """
 
     observed: tuple[str, ...]
@@ -63,6 +71,7 @@ class Equations:
     positive: tuple[str, ...] = ()
     accumulated: tuple[str, ...] = ()
     runs: int = 0
+    transition: Transition | None = None
 
     def __post_init__(self) -> None:
         widths = {self.layout.size} if self.inputs or self.runs else {self.layout.size, 2}
@@ -74,9 +83,10 @@ class Equations:
             and self.now_size in widths
             and all(
                 each.inputs == (0 if each is self.initial else self.size, *groups[1:])
-                and not each.has_lanes
-                for each in self.programs
+                and not (each.has_lanes or each.has_draws)
+                for each in (self.drift, self.diffusion, *self._beside_dynamics)
             )
+            and all(each.inputs[:3] == groups and not each.has_lanes for each in self.dynamics)
             and len(self.drift.outputs) == self.size
             and len(self.diffusion.outputs) == self.size * max(self.noises, 1)
             and (self.initial is None or len(self.initial.outputs) == 2 * len(self.hidden))
@@ -96,8 +106,32 @@ class Equations:
     @property
     def supports(self) -> list[str]:
         """For each column, whether its values are "real", "positive" or a "count"."""
-        exact = ["positive" if name in self.positive else "real" for name in self.observed]
+        exact = []
+        for name, domain in zip(self.observed, self.domains, strict=False):
+            if union(domain, "count") == "count":
+                exact.append("count")
+            else:
+                exact.append("positive" if name in self.positive else "real")
         return exact + [each.support for each in self.measured]
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        """What each variable can be. Only the draws of a transition make any whole."""
+        if self.transition is None or self.gaussian:
+            return ["real"] * self.size
+        zero, reset = frozenset({0.0}), (self.carried == 0).tolist()
+        first: list[Domain] = ["real"] * len(self.observed)
+        if self.initial:
+            laws = domains_of(self.initial, [])
+            first += [e if sd == zero else "real" for e, sd in zip(laws[::2], laws[1::2], strict=True)]
+            after = self.transition.domains(first, reset)
+            hidden = slice(len(self.observed), None)
+            after[hidden] = map(union, first[hidden], after[hidden])
+            return after
+        # A variable that never leaves zero says nothing of where it is when it begins elsewhere.
+        after = self.transition.domains(first + [zero] * len(self.hidden), reset)
+        first += ["real" if each == zero else zero for each in after[len(first) :]]
+        return self.transition.domains(first, reset)
 
     @property
     def has_origin(self) -> bool:
@@ -114,7 +148,7 @@ class Equations:
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.inputs, self.runs, len(self.columns))
+        return Layout(self.inputs, self.runs, len(self.columns), bool(self.transition))
 
     @property
     def now_size(self) -> int:
@@ -122,8 +156,37 @@ class Equations:
 
     @property
     def programs(self) -> list[Program]:
-        measurements = (each.arguments for each in self.measured)
-        return [self.drift, self.diffusion, *measurements, *filter(None, [self.initial])]
+        """Those that the model's author wrote."""
+        return [*self.dynamics, *self._beside_dynamics]
+
+    @property
+    def dynamics(self) -> list[Program]:
+        return [self.transition.program] if self.transition else [self.drift, self.diffusion]
+
+    @property
+    def _beside_dynamics(self) -> list[Program]:
+        return [*(each.arguments for each in self.measured), *filter(None, [self.initial])]
+
+    @property
+    def gaussian(self) -> bool:
+        """Whether the drift and the diffusion say all that there is to say of its steps."""
+        return self.transition is None or self.transition.gaussian
+
+    @property
+    def smooth(self) -> bool:
+        """Whether its only draws are normal ones, so that a path on fixed noise has a gradient."""
+        return self.transition is None or set(self.transition.kinds) <= {"normal"}
+
+    @property
+    def work_in_step(self) -> int:
+        """Roughly, in lines of arithmetic."""
+        draws = len(self.transition.kinds) if self.transition else 0
+        return sum(len(each.lines) for each in self.dynamics) + self.size + _LINES_IN_DRAW * draws
+
+    @property
+    def driven(self) -> bool:
+        """Whether it reads the time, an input or guidance."""
+        return bool(self.inputs or self.runs or self.reads_time)
 
     @cached_property
     def seasonal(self) -> bool:
@@ -135,13 +198,21 @@ class Equations:
 
     @cached_property
     def deterministic(self) -> bool:
-        """Whether it is an ordinary differential equation."""
-        return all(self.diffusion.is_zero(output) for output in self.diffusion.outputs)
+        """Whether it is an ordinary differential equation, or a map with no draws."""
+        return not self.noisy.any()
+
+    @cached_property
+    def noisy(self) -> Mask:
+        """The variables that have noise of their own."""
+        if self.transition:
+            return np.array(list(map(bool, self.transition.program.sources(3))))
+        zeros = list(map(self.diffusion.is_zero, self.diffusion.outputs))
+        return ~np.reshape(zeros, (self.size, -1)).all(axis=1)
 
     @cached_property
     def additive(self) -> bool:
-        """Whether the noise is free of the state."""
-        return not any(self.diffusion.reads(0))
+        """Whether the noise is Gaussian, and free of the state."""
+        return self.gaussian and not any(self.diffusion.reads(0))
 
     @cached_property
     def has_one_path(self) -> bool:
@@ -158,8 +229,8 @@ class Equations:
 
     @cached_property
     def changes_with_time(self) -> bool:
-        """Whether the process reads the season, the time, an input or guidance."""
-        return any(self.drift.reads(2) + self.diffusion.reads(2))
+        """Whether the process reads anything from `now`."""
+        return any(any(each.reads(2)) for each in self.dynamics)
 
     @cached_property
     def conditionally_gaussian(self) -> bool:
@@ -187,7 +258,8 @@ class Equations:
             for program in (self.drift, self.diffusion)
         )
         bounded = np.isin(self.variables, self.positive)
-        return bool(drift.max() <= 1 and not diffusion.any() and not bounded[rows].any())
+        affine = drift.max() <= 1 and not diffusion.any() and not bounded[rows].any()
+        return self.gaussian and bool(affine)
 
     def clipped(self, x: Symbols) -> Symbols:
         """A state in which no positive variable is below zero."""
@@ -197,6 +269,11 @@ class Equations:
             else value
             for name, value in zip(self.variables, x, strict=True)
         )
+
+    def admissible(self, x: Symbols) -> Symbols:
+        """The nearest state that the model can have, for one that was drawn from a Gaussian."""
+        d = len(self.observed)
+        return self.clipped(symbols([*x[:d], *map(_nearest, x[d:], self.domains[d:])]))
 
     def rates(self, x: Symbols, p: Symbols, now: Symbols) -> Symbols:
         """The drift, at a state that a scheme may have taken below zero on its way."""
@@ -242,6 +319,17 @@ class Equations:
         if missing := [name for name in self.parameters if name not in parameters]:
             raise InputError(f"Give a value for {', '.join(missing)}.")
         return np.array([parameters[name] for name in self.parameters], dtype=float)
+
+
+def _nearest(value: Value, domain: Domain) -> Value:
+    if isinstance(domain, frozenset):
+        nearest, *_ = known = sorted(domain)
+        for low, high in pairwise(known):
+            nearest = apply("where", apply("less", (low + high) / 2, value), high, nearest)
+        return apply("where", apply("equal", value, value), nearest, value)
+    if domain == "count":
+        value = apply("where", apply("less", value, 0.0), 0.0, value)
+    return value if domain == "real" else rounded(value)
 
 
 def _truncating(operation: str, *operands: tuple[Value, bool]) -> tuple[Value, bool]:

@@ -24,6 +24,8 @@ class Named:
         hint = suggestion(name, vars(self))
         if name == "guidance" and isinstance(self, Now):
             hint = "To read the newest run of another model, give the Model guidance=1."
+        if name == "dt" and isinstance(self, Now):
+            hint = "Only a transition is told the length of its step."
         raise AttributeError(f"there is no {self._NOUN} {name!r}. {hint}")
 
 
@@ -43,6 +45,8 @@ class Now(Named):
         The annual cycle. They are 1 and 0 on 1 January.
     time : float
         The time since the origin, in the model's unit.
+    dt : float
+        For a transition, the length of its step in that unit.
     guidance : tuple of Run
         For a model with guidance, the latest runs of the other model, with the newest first.
 
@@ -96,11 +100,17 @@ class Run(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The vector holds the `CALENDAR`, the `inputs`, and the fields of each run in turn."""
+    """The vector holds the `CALENDAR`, the `inputs`, any `dt`, and the fields of each run in turn."""
 
     inputs: tuple[str, ...]
     runs: int
     columns: int
+    has_dt: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the entries before the runs."""
+        return (*CALENDAR, *self.inputs, "dt") if self.has_dt else (*CALENDAR, *self.inputs)
 
     @property
     def guided(self) -> int:
@@ -109,13 +119,20 @@ class Layout(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(CALENDAR) + len(self.inputs) + self.guided
+        return len(self.names) + self.guided
 
     def split(self, vector: Any, array: Callable[[Any], Any] = np.asarray) -> tuple[Run, ...]:
         """The runs in a vector, whose arrays are made by `array`."""
         rows = np.reshape(vector[len(vector) - self.guided :], (self.runs, 2 + 3 * self.columns))
         return tuple(Run(*row[:2], *map(array, np.split(row[2:], 3))) for row in rows)
 
-    def now(self, vector: Sequence[Any] | Symbols, array: Callable[[Any], Any] = np.asarray) -> Now:
-        values = {"time": 0.0} | dict(zip((*CALENDAR, *self.inputs), vector, strict=False))
+    def now(
+        self,
+        vector: Sequence[Any] | Symbols,
+        array: Callable[[Any], Any] = np.asarray,
+        *,
+        with_dt: bool = False,
+    ) -> Now:
+        names = self.names if with_dt else (*CALENDAR, *self.inputs)
+        values = {"time": 0.0} | dict(zip(names, vector, strict=False))
         return Now(values | ({"guidance": self.split(vector, array)} if self.runs else {}))

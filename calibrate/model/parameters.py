@@ -4,15 +4,18 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any
+from numbers import Real
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrate import limits
 from calibrate.arrays import Floats, Mask
-from calibrate.errors import InputError
+from calibrate.errors import InputError, suggestion
+from calibrate.model.distributions import Distribution, LogNormal, Normal, StudentT
 
+SPREAD = "_sd"  # after the name of a random effect
 _NEAR_ZERO = 1 / 300  # of a range's upper end
 
 
@@ -70,7 +73,17 @@ class Parameter(Range):
     guess : array_like or callable, optional
         A value from which the search also starts. It may be a function `guess(values, dt)`, which
         is given the training rows in the model's units, with NaN for what is missing, and the
-        length of a step.
+        length of a step. If it takes a third argument, that is a `Now` with an array over those
+        rows for each attribute.
+    prior : Normal, LogNormal or StudentT, optional
+        What is known of each entry apart from the data. The estimate is then the posterior's mode.
+    shrink : str, optional
+        The name of a group of parameters that share a Gaussian prior about zero. Its width is
+        chosen from the training data.
+    per_series : {"free", "random"}, optional
+        Whether each series has a value of its own, named `NAME[SERIES]`. Random values are Gaussian
+        on the scale of the search, and are integrated out. `NAME` is then their centre, and
+        `NAME_sd` their deviation.
 
     Examples
     --------
@@ -83,7 +96,10 @@ class Parameter(Range):
     """
 
     shape: int | Sequence[int] = ()
-    guess: ArrayLike | Callable[[Floats, float], ArrayLike] | None = None
+    guess: ArrayLike | Callable[..., ArrayLike] | None = None
+    prior: Distribution | None = None
+    shrink: str | None = None
+    per_series: Literal["free", "random"] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,6 +109,32 @@ class Parameter(Range):
         if math.prod(shape) > limits.PARAMETERS:
             raise InputError(f"A model has at most {limits.PARAMETERS:,} parameters in all.")
         vars(self).update(shape=tuple(shape))
+        if self.prior is not None:
+            self._check_prior()
+        if self.shrink is not None:
+            self._check_shrinkage()
+        if self.per_series not in (None, *(kinds := ("free", "random"))):
+            hint = suggestion(str(self.per_series), kinds)
+            raise InputError(f"Unknown per_series {self.per_series!r}. {hint}")
+        if self.per_series and self.shape:
+            raise InputError("per_series is for single numbers. Give each a Parameter of its own.")
+
+    def _check_prior(self) -> None:
+        if not isinstance(self.prior, Normal | LogNormal | StudentT):
+            raise InputError("Give prior as a Normal, a LogNormal or a StudentT, from calibrate.")
+        _, *sizes = numbers = list(vars(self.prior).values())
+        if not all(isinstance(e, Real) and math.isfinite(e) for e in numbers) or min(sizes) <= 0:
+            raise InputError("A prior takes single numbers, and its width must be above zero.")
+        if isinstance(self.prior, LogNormal) and self.low <= 0:
+            raise InputError("A LogNormal prior is for positive values. Begin the range above 0.")
+
+    def _check_shrinkage(self) -> None:
+        if not (isinstance(self.shrink, str) and self.shrink):
+            raise InputError('Give shrink the name of a group, as in shrink="couplings".')
+        if self.prior is not None:
+            raise InputError("shrink is a prior of its own. Give either prior or shrink.")
+        if not self.low <= 0 <= self.high:
+            raise InputError("shrink pulls towards zero, so the range must reach zero.")
 
     def entries(self, name: str) -> list[str]:
         """The names of its numbers, such as A[0,1]."""

@@ -1,11 +1,12 @@
-"""Reading a user's drift or diffusion by running it on expressions."""
+"""Reading a user's function by running it on expressions."""
 
+import itertools
 import random
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from calibrate.compiler.expression import decide
 from calibrate.errors import InputError
 from calibrate.model.now import Layout, Named
 from calibrate.model.parameters import grouped
+from calibrate.model.random import Random
 
 State: TypeAlias = Symbols
 """The type of `x` in a model's functions: an array of the observed, then the hidden variables."""
@@ -49,28 +51,48 @@ class Parameters(Named):
     _NOUN = "parameter"
 
 
-def trace(
-    function: Callable[..., Any],
-    arrange: Callable[[Any], Symbols],
-    size: int,
-    parameters: Sequence[str],
-    layout: Layout,
-) -> Program:
-    """The program of a function of (x, p, now), or of (p, now) if x has no size.
+class Part(NamedTuple):
+    """One of the author's functions, and what checks its result and makes that one flat array.
 
-    `layout` tells what `now` holds, and `arrange` checks and flattens the result.
+    It takes these `arguments`, in this order.
     """
 
-    def trace_twice(copier: Copier) -> tuple[Program, ...]:
-        copied = copier(function)
+    name: str
+    function: Callable[..., Any]
+    arrange: Callable[[Any], Symbols]
+    arguments: tuple[str, ...] = ("x", "p", "now")
 
-        def all_paths(x: Symbols, values: Symbols, times: Symbols) -> Symbols:
+    @property
+    def is_step(self) -> bool:
+        return "random" in self.arguments
+
+    def call(self, function: Callable[..., Any], **given: Any) -> Symbols:
+        """The arranged result of its function, or of a copy of that."""
+        return self.arrange(function(*(given[name] for name in self.arguments)))
+
+
+def trace(part: Part, size: int, parameters: Sequence[str], layout: Layout) -> Program:
+    """The program of (x, p, now), and of a key if the part makes draws. An x not taken is empty."""
+    sizes = [size if "x" in part.arguments else 0, len(parameters), layout.size]
+    if part.is_step:
+        sizes.append(1)
+
+    def trace_twice(copier: Copier) -> tuple[Program, ...]:
+        copied = copier(part.function)
+
+        def all_paths(x: Symbols, values: Symbols, times: Symbols, *key: Symbols) -> Symbols:
             named = grouped(parameters, values, object).items()
             p = Parameters({name: copier(each) if np.ndim(each) else each for name, each in named})
-            x, now = copier(x), layout.now(times, copier)
-            return _explore(lambda: arrange(copied(x.copy(), p, now) if size else copied(p, now)))
+            x, now = copier(x), layout.now(times, copier, with_dt=part.is_step)
 
-        return tuple(Program.trace(all_paths, size, len(parameters), layout.size) for _ in range(2))
+            def run() -> Symbols:
+                numbers = itertools.count()
+                draws = Random(lambda kind, *given: apply(kind, key[0][0] + next(numbers), *given))
+                return part.call(copied, x=x.copy(), p=p, now=now, random=draws)
+
+            return _explore(run)
+
+        return tuple(Program.trace(all_paths, *sizes) for _ in range(2))
 
     try:
         # The deep copy spells some arithmetic differently. Stored runs know a model by its
@@ -80,9 +102,13 @@ def trace(
             programs = trace_twice(Copier())
         first, second = programs or trace_twice(DeepCopier())
         if first != second:
-            raise InputError("it gives a new result each time. Randomness belongs in diffusion")
+            raise InputError(
+                "it gives a new result each time. Randomness belongs in diffusion, or comes from "
+                "a transition's own `random`"
+            )
     except Exception as error:
-        raise InputError(locate_error(error, getattr(function, "py_func", function))) from error
+        function = getattr(part.function, "py_func", part.function)
+        raise InputError(locate_error(error, function)) from error
     return first
 
 

@@ -111,7 +111,7 @@ def assess(calibration: Calibration, record: Record, leads: int | None = None) -
 def require_climate(calibration: Calibration, record: Record) -> None:
     equations = calibration.equations
     causes = {
-        "reads the time, an input or guidance": equations.now_size > 2,
+        "reads the time, an input or guidance": equations.driven,
         "follows one path from its origin": equations.deterministic and bool(equations.initial),
         "has variables that do not settle": bool(equations.measured and calibration.filter.diffuse),
         "is given uneven times or several series": record.clock.uneven or bool(record.series),

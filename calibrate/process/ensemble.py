@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from calibrate import limits
 from calibrate.arrays import Floats, Integers, for_kernel
-from calibrate.compiler import Symbols, Value
+from calibrate.compiler import Symbols, Value, apply, symbols
 from calibrate.compiler.linalg import cholesky, square
 from calibrate.compiler.loop import NOTHING, Bound, Loop, Order, Sizes, Tables, built_once
 from calibrate.compiler.machine_code import Lanes
@@ -192,7 +193,7 @@ class _Ensemble:
 
     def _bind(self, loop: Loop, order: Order, tables: Tables, state: Floats | None = None) -> Bound:
         state = self._lanes(loop.sizes.state) if state is None else state
-        dt = np.array([self.process.dt / self.process.substeps])
+        dt = np.array([self.process.substep])
         parameters = np.asarray(self.parameters, float)
         return loop.bind(order, state, parameters, dt, tables, self._streams[-1])
 
@@ -231,14 +232,17 @@ def _ensemble_loop(
     def draw(_: Symbols, p: Symbols, dt: Symbols, law: Symbols, noise: Symbols) -> Symbols:
         centre, offset = law[:size], np.zeros(size, object)
         offset[size - len(noise) :] = cholesky(square(law[size:])) @ noise
-        return _paired(equations.clipped(centre + offset), equations.clipped(centre - offset))
+        return _paired(*map(equations.admissible, (centre + offset, centre - offset)))
 
     def move(pair: Symbols, p: Symbols, dt: Symbols, row: Symbols, noise: Symbols) -> Symbols:
         now, length, first = row[:-2], dt[0] if regular else row[-2], row[-1]
-        pair = pair * (1 - (1 - equations.carried.repeat(2)) * first)
+        pair, key = pair * (1 - (1 - equations.carried.repeat(2)) * first), 0.0
+        if equations.transition:  # A single step is the model here, so its tails must be exact.
+            (key,) = noise
+            noise = symbols(apply("normal", -1 - k - key) for k in range(equations.noises))
         return _paired(
-            process.step(pair[0::2], p, now, length, noise),
-            process.step(pair[1::2], p, now, length, -noise),
+            process.step(pair[0::2], p, now, length, noise, key),
+            process.step(pair[1::2], p, now, length, -noise, key + limits.DRAWS),
         )
 
     def report(pair: Symbols, *_: Symbols) -> Symbols:
@@ -252,9 +256,10 @@ def _ensemble_loop(
         return np.append(pair, total)
 
     law: Any = (size, "lanes") if uncertain is None else size + uncertain**2
+    chance: Any = (1, "keys") if equations.transition else (equations.noises, "random")
     return Loop(
         sizes.stage(draw, law, (uncertain or 0, "random")),
-        sizes.stage(move, equations.now_size + 2, (equations.noises, "random")),
+        sizes.stage(move, equations.now_size + 2, chance),
         sizes.stage(weigh, kept * (2 + kept), (2 * kept, "lanes"))
         if weighted
         else sizes.stage(report),

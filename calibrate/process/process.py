@@ -49,7 +49,7 @@ class Process:
 
     That step lasts `dt` in the model's unit. The substeps of a `discrete` process are the model
     itself, so every filter takes them and nothing refines them. Otherwise they approximate the
-    equations, which a filter may solve more exactly.
+    equations, which a filter may solve more exactly. A transition is always discrete.
     """
 
     equations: Equations
@@ -58,6 +58,11 @@ class Process:
     substeps: int = 1
     discrete: bool = False
     magnitudes: Magnitudes = field(default_factory=Magnitudes)
+
+    def __post_init__(self) -> None:
+        if transition := self.equations.transition:
+            vars(self).update(scheme="euler", substeps=transition.substeps, discrete=True)
+            vars(self).update(magnitudes=replace(self.magnitudes, precision="float64"))
 
     @classmethod
     def on(cls, equations: Equations, clock: Clock, dt: float | None = None) -> Self:
@@ -75,10 +80,20 @@ class Process:
         lengths = {"hour": days * 24, "day": days, "month": months, "year": clock.years}
         return cls(equations, float(lengths[equations.time_unit]))
 
-    def step(self, x: Symbols, p: Symbols, now: Symbols, dt: Value, noise: Symbols) -> Symbols:
-        """The state after one substep with this standard normal noise."""
-        kick = self.equations.kick(x, p, now, dt, noise)
-        return self.equations.clipped(self.kicked(x, p, now, dt, kick))
+    @property
+    def substep(self) -> float:
+        """The time for which the drift acts in a usual substep."""
+        return 1.0 if self.equations.transition else self.dt / self.substeps
+
+    def step(
+        self, x: Symbols, p: Symbols, now: Symbols, dt: Value, noise: Symbols, key: Value = 0.0
+    ) -> Symbols:
+        """The state after one substep with this standard normal noise, and other draws by a key."""
+        if transition := self.equations.transition:
+            after = transition(x, p, now, key, transition.with_normals(noise))
+        else:
+            after = self.kicked(x, p, now, dt, self.equations.kick(x, p, now, dt, noise))
+        return self.equations.clipped(after)
 
     def kicked(self, x: Symbols, p: Symbols, now: Symbols, dt: Value, kick: Symbols) -> Symbols:
         """The same for a given diffusion times dW, before any variable is kept from below zero."""

@@ -64,7 +64,7 @@ def schedule(
     counts = np.full(len(steps), process.substeps)
     if process.scheme == "rosenbrock":
         counts[:] = 1
-    elif timeline.clock.uneven and not _spans_any_time(process):
+    elif timeline.clock.uneven and not (equations.transition or _spans_any_time(process)):
         counts = np.ceil(lengths * (process.substeps / process.dt) - _ROUNDING).clip(1).astype(int)
     if counts.sum() * (equations.now_size + 1) > limits.SCHEDULE:
         raise InputError(
@@ -87,6 +87,8 @@ def schedule(
         return timeline.now(steps[owner] + (begins + share * widths), known)
 
     lengths, now = lengths[owner] * widths, read(SCHEMES[process.scheme].reads_at)
+    if equations.transition:
+        lengths = np.full(len(now), process.substep)
     trends = np.empty((len(now), 0))
     if process.scheme == "rosenbrock" or isinstance(shifts, Taped):
         trends = (read(0.75) - read(0.25)) / (lengths[:, None] / 2)

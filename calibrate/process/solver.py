@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask
-from calibrate.compiler import Program, Symbols, Value, apply, symbols
+from calibrate.compiler import Program, Symbols, Value, apply, larger, symbols
 from calibrate.compiler.derivative import jacobian
 from calibrate.compiler.loop import NOTHING, Loop, Order, Sizes, Tables, built_once, scan
 from calibrate.compiler.machine_code import Stage
@@ -147,13 +147,13 @@ def _adaptive_loop(equations: Equations) -> Loop:
         (left, proposed, largest, attempts, substeps), x, row = parts(state)
         dt = apply("where", left < 1.05 * proposed, left, proposed)
         after, errors = np.split(_step(equations)(x, p, row, [left, dt]), 2)
-        reached = reduce(_larger, abs(after), largest)
+        reached = reduce(larger, abs(after), largest)
         allowed = (abs(x) + abs(after) + (_NEGLIGIBLE * reached + 1e-300)) * limits[0]
         error = apply("sqrt", np.sum((errors / allowed) ** 2) / size)
         good = (error <= 1) & (reached < np.inf)
-        factor = _larger(0.9 / apply("sqrt", apply("sqrt", error + 1e-3)), 0.2)
+        factor = larger(0.9 / apply("sqrt", apply("sqrt", error + 1e-3)), 0.2)
         # A step that the substep's end cut short says nothing against a longer one.
-        proposed = _larger(dt * factor, apply("where", good & (dt == left), proposed, 0.0))
+        proposed = larger(dt * factor, apply("where", good & (dt == left), proposed, 0.0))
         proposed = apply("where", proposed < np.inf, proposed, dt * factor)
         taken = apply("where", good, dt, 0.0)
         alive = (attempts + 1 < limits[1]) & (proposed > _SHORTEST * (row[-1] - left) + 1e-200)
@@ -200,11 +200,6 @@ def _loop_around(equations: Equations, step: Stage) -> Loop:
         step,
         sizes.stage(lambda x, *_: np.append(x, x)),
     )
-
-
-def _larger(a: Value, b: Value) -> Value:
-    """The second, unless the first is a number above it."""
-    return apply("where", apply("less", b, a), a, b)
 
 
 def _where(condition: Value, then: Symbols, otherwise: Symbols) -> Symbols:

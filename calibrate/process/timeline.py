@@ -39,9 +39,7 @@ class Timeline:
         """Whether each step is like the last, but for the season."""
         equations = self.equations
         shifting = equations.seasonal and self.clock.listed
-        return not (
-            self.clock.uneven or shifting or equations.accumulated or equations.now_size > 2
-        )
+        return not (self.clock.uneven or shifting or equations.accumulated or equations.driven)
 
     def now(self, steps: Floats | Integers, starts: Integers | None = None) -> Floats:
         """What the model reads at whole or fractional steps, along a last axis.
@@ -63,6 +61,9 @@ class Timeline:
             if starts is not None and each.ahead == "held":
                 known = np.maximum(starts, self.origin)
             table[..., column] = each.at(np.minimum(clock.time(known), each.times[-1]))
+        if equations.transition:
+            lengths = self.lengths(np.floor(steps).astype(int))
+            table[..., equations.layout.names.index("dt")] = lengths / equations.transition.substeps
         if guided := equations.layout.guided:
             if starts is None or self.delay is None:
                 issued = np.floor(steps).astype(int)

@@ -18,6 +18,7 @@ from calibrate.fitting.vetting import (
     Setup,
     data_outside_domain,
     difference_from_python,
+    impossible_draw,
 )
 from calibrate.forecast import default_leads, free_run
 from calibrate.model import locate_error
@@ -94,13 +95,16 @@ class _Bench:
         counts = [f"{len(equations.observed)} observed", f"{len(equations.hidden)} hidden"]
         if equations.measured:
             counts.append(f"{len(equations.measured)} measured")
-        counts.append(f"{0 if equations.deterministic else equations.noises} noises")
+        if equations.transition:
+            counts.append(f"{len(equations.transition.kinds)} draws")
+        else:
+            counts.append(f"{0 if equations.deterministic else equations.noises} noises")
         return "ok", f"{', '.join(counts)}, {len(self.setup.space.ranges)} parameters to search"
 
     def compiles(self) -> Judgement:
         setup, declared = self.setup, self.setup.model.declared
         if problem := difference_from_python(setup):
-            return "failed", problem
+            return "failed", problem.removesuffix(".")
         for part in declared.parts():
             try:
                 setup.in_python(part, setup.states(1)[0], setup.space.middle, setup.moments(1)[0])
@@ -115,8 +119,10 @@ class _Bench:
 
     def finite_values(self) -> Judgement:
         setup, equations = self.setup, self.setup.equations
-        if problem := data_outside_domain(setup):
-            return "failed", problem
+        if problem := impossible_draw(setup) or data_outside_domain(setup):
+            return "failed", problem.removesuffix(".")
+        if equations.transition:  # whose states may lie only where its own steps lead
+            return "ok", "its draws have valid arguments, on runs across the ranges"
         functions: dict[str, Callable[..., Any]] = {
             "drift": equations.drift,
             "diffusion": equations.noise_matrix,

@@ -77,6 +77,7 @@ def model_digest(equations: Equations) -> str:
     def spelled(program: Program) -> str:
         return f"Program(inputs={program.inputs}, lines={program.lines}, outputs={program.outputs})"
 
+    step = equations.transition
     additions = {
         "measured": [(e.name, e.distribution, spelled(e.arguments)) for e in equations.measured],
         "initial": equations.initial and spelled(equations.initial),
@@ -84,6 +85,7 @@ def model_digest(equations: Equations) -> str:
         "positive": equations.positive,
         "accumulated": equations.accumulated,
         "runs": equations.runs,
+        "transition": step and (spelled(step.program), step.substeps),
     }
     return sha256(
         f"Equations(observed={equations.observed}, hidden={equations.hidden}, "

@@ -16,14 +16,14 @@ import pytest
 from calibrate import InputError
 from calibrate.model.declaration import _without_time
 from calibrate.model.now import Layout
-from calibrate.model.tracing import trace
+from calibrate.model.tracing import Part, trace
 
 LEVELS = np.linspace(-1, 1, 24)
 MATRIX = np.random.default_rng(0).normal(size=(24, 24))
 
 
 def recorded(function, size=24):
-    return _without_time(trace(function, np.ravel, size, ["rate"], Layout((), 0, size)))
+    return _without_time(trace(Part("drift", function, np.ravel), size, ["rate"], Layout((), 0, size)))
 
 
 def assert_faithful(function, size=24):
