@@ -10,23 +10,24 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from calibrate.compiler.expression import Value, apply
+from calibrate.compiler.expression import Value, apply, larger
+from calibrate.compiler.special import stirling_error, tail
 
-MOST_ATTEMPTS = 200  # which no draw needs, unless its arguments are beyond what floats resolve
+_SMALL_MEAN = 12  # below which the probabilities are added up from zero
+_TERMS = 4  # that one attempt adds
+_REACH = 9  # deviations, beyond which a count has no probability that a float could tell
+_LEAST_FOR_STIRLING = 8
 
-_SMALL_MEAN = 10  # below which the probabilities are added up from zero
-_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680)
-
-floor, log, log1p, sqrt, uniform, where = (
-    partial(apply, name) for name in ("floor", "log", "log1p", "sqrt", "uniform", "where")
+exp, floor, log, log1p, sqrt, uniform, where = (
+    partial(apply, name) for name in ("exp", "floor", "log", "log1p", "sqrt", "uniform", "where")
 )
 
 
 class Method(NamedTuple):
-    """A way to draw, for the arguments to which it `applies`.
+    """A way to draw, for the arguments to which it `applies`. The next has its turn after a NaN.
 
     An `attempt` takes its own number, a uniform seed, the arguments, and the values that the one
-    before it `carried`. It returns whether it is accepted, the draw, and those values anew.
+    before it `carried`. It returns whether another must follow, the draw, and those values anew.
     """
 
     applies: Callable[..., Value]
@@ -34,116 +35,132 @@ class Method(NamedTuple):
     carried: int = 0
 
 
-def _normal(_: Value, seed: Value) -> Sequence[Value]:
+class Count(NamedTuple):
+    """A binomial count by its `mean` and a probability up to a half. With none, it is Poisson."""
+
+    mean: Value
+    p: Value
+
+    @property
+    def deviation(self) -> Value:
+        return sqrt(self.mean * (1 - self.p))
+
+    def quantile(self, z: Value) -> tuple[Value, Value]:
+        """A number whose floor is the count of the same rank as a normal z, and its greatest error.
+
+        It is Cornish and Fisher's expansion, bounded as Giles (2016) does for Poisson's law. The
+        bound holds unless the mean is small, or z is larger than the deviation.
+        """
+        skew, kurtosis, square = 1 - 2 * self.p, 1 - 6 * self.p * (1 - self.p), z * z
+        third = (kurtosis * (square - 3) - 1) * (1 / 24) - skew * skew * (square / 18 - 5 / 36)
+        inverse = 1 / self.deviation
+        place = self.mean + 0.5 + skew * (square - 1) * (1 / 6) + z * (self.deviation + third * inverse)
+        return place, (1 / 40 + square * (1 / 80 + square * (1 / 160))) * (inverse * inverse)
+
+    def ratio(self, k: Value) -> Value:
+        """Of the probabilities of k and of the count before it."""
+        odds = 1 / (1 - self.p)
+        return (self.mean + self.p) * odds * (1 / k) - self.p * odds
+
+    @property
+    def chance_of_none(self) -> Value:
+        return exp(-self.mean * _log1p_ratio(-self.p))
+
+    def chance_of(self, k: Value) -> Value:
+        """For a k that is not small, in Loader's form (2000), whose terms do not cancel."""
+        excess, per_failure = k - self.mean, self.p / (self.mean - k * self.p)
+        deviance = k * log1p(excess / self.mean) - excess * _log1p_ratio(excess * per_failure)
+        errors = stirling_error(self.p / self.mean) - stirling_error(1 / k) - stirling_error(per_failure)
+        return exp(errors - deviance) / sqrt(2 * math.pi * k * (1 - k * self.p / self.mean))
+
+
+def _normal(seed: Value) -> Value:
     """Box and Muller's (1958). Its sine is a Taylor series, which lanes can share."""
     angle, series = math.pi * (uniform(seed) - 0.5), 0.0
     for power in range(19, 0, -2):
         series = 1 / math.factorial(power) - series * (angle * angle)
-    return 1.0, sqrt(-2 * log(seed)) * angle * series
+    return sqrt(-2 * log(seed)) * angle * series
 
 
 def _gamma(number: Value, seed: Value, shape: Value) -> Sequence[Value]:
     """Marsaglia and Tsang's (2000). A shape below 1 is raised by 1, and the draw scaled down."""
     d = shape + (shape < 1) - 1 / 3
-    first, second = _two_uniforms(number, seed)
-    z = _normal(number, first)[1]
+    z, level = _normal(uniform(seed + (2 * number + 1))), uniform(seed + (2 * number + 2))
     cube = (1 + z * (1 / sqrt(9 * d))) ** 3
-    accepted = log(second) < z * z / 2 + d * (1 - cube + log(cube))
-    return accepted, d * cube * where(shape < 1, apply("exp", log(seed) / shape), 1.0)
+    accepted = log(level) < z * z / 2 + d * (1 - cube + log(cube))
+    return ~accepted, d * cube * where(shape < 1, exp(log(seed) / shape), 1.0)
 
 
-def _small_poisson(k: Value, seed: Value, mean: Value, *carried: Value) -> Sequence[Value]:
-    return _inverted(k, seed, apply("exp", -mean), mean * (1 / k), *carried)
+def _from_zero(number: Value, seed: Value, count: Count, *carried: Value) -> Sequence[Value]:
+    return _inverted(number, seed, count, 0.0, count.chance_of_none, *carried)
 
 
-def _large_poisson(number: Value, seed: Value, mean: Value) -> Sequence[Value]:
-    """Hörmann's transformed rejection (1993), with logarithms that do not cancel."""
-    b = 0.931 + 2.53 * sqrt(mean)
-    height = (1.1239 + 1.1328 / (b - 3.4)) * sqrt(2 * math.pi * mean)
-    k, level = _under_hat(number, seed, 0.02483 * b - 0.059, b, mean + 0.43, height)
-    excess = k + 1 - mean
-    density = excess - (k + 0.5) * log1p(excess * (1 / mean)) - _stirling_error(k + 1)
-    return (k >= 0) & (level <= density), k
+def _by_expansion(_: Value, seed: Value, count: Count) -> Sequence[Value]:
+    place, error = count.quantile(z := _normal(seed))
+    error = where(abs(z) < count.deviation, error, 1.0)
+    return 0.0, where(floor(place - error) == floor(place + error), floor(place), math.nan)
 
 
-def _small_binomial(k: Value, seed: Value, n: Value, p: Value, *carried: Value) -> Sequence[Value]:
-    n, rarer = floor(n), _rarer(p)
-    ratio = (n + 1 - k) * (1 / k) * (rarer / (1 - rarer))
-    accepted, _, *carried_on = _inverted(k, seed, apply("exp", n * log1p(-rarer)), ratio, *carried)
-    return accepted | (k >= n), where(p > 0.5, n - k, k), *carried_on
-
-
-def _large_binomial(number: Value, seed: Value, n: Value, p: Value) -> Sequence[Value]:
-    """Hörmann's transformed rejection (1993). Probabilities are relative to that of the mode."""
-    n, rarer = floor(n), _rarer(p)
-    deviation, mode = sqrt(n * rarer * (1 - rarer)), floor((n + 1) * rarer)
-    b = 1.15 + 2.53 * deviation
-    a, height = 0.0248 * b + 0.01 * rarer - 0.0873, (2.83 + 5.1 / b) * deviation
-    k, level = _under_hat(number, seed, a, b, n * rarer + 0.5, height)
-    below, above = mode + 1, n - mode + 1
-    density = (
-        (_stirling_error(below) + _stirling_error(above))
-        + (k - mode) * log(rarer * above / ((1 - rarer) * below))
-        - ((k + 0.5) * log1p((k - mode) * (1 / below)) + _stirling_error(k + 1))
-        - ((n - k + 0.5) * log1p((mode - k) * (1 / above)) + _stirling_error(n - k + 1))
-    )
-    return (k >= 0) & (k <= n) & (level <= density), where(p > 0.5, n - k, k)
+def _from_far_below(number: Value, seed: Value, count: Count, *carried: Value) -> Sequence[Value]:
+    """For the few draws that the expansion leaves in doubt, with the same normal."""
+    first = floor(count.mean - _REACH * count.deviation)
+    first = where(first < _LEAST_FOR_STIRLING, 0.0, first)
+    chance = where(first, count.chance_of(first), count.chance_of_none)
+    return _inverted(number, tail(-_normal(seed)), count, first, chance, *carried)
 
 
 def _inverted(
-    k: Value, seed: Value, first: Value, ratio: Value, mass: Value, total: Value
+    number: Value, rank: Value, count: Count, first: Value, chance: Value, *carried: Value
 ) -> Sequence[Value]:
-    """Attempt k adds the probability of k, which is a `ratio` of the one before, to the total."""
-    mass = where(k == 0, first, mass * ratio)
-    return (seed <= total + mass) | (mass < 1e-17), k, mass, total + mass
+    """Add up the probabilities from the `first` count on, until they reach a rank."""
+    mass, left, k = (where(number, e, begun) for e, begun in zip(carried, (chance, rank, first), strict=True))
+    for term in range(1, _TERMS + 1):
+        left = left - mass
+        mass = mass * count.ratio(first + (_TERMS * number + term))
+        k = where(left > 0, k + 1, k)
+    # Rounding may leave the sum just short of a rank near 1.
+    return where(left > 0, where(k > count.mean, mass > 1e-18, 1.0), 0.0), k, mass, left, k
 
 
-def _under_hat(
-    number: Value, seed: Value, a: Value, b: Value, centre: Value, height: Value
-) -> tuple[Value, Value]:
-    """A whole number from a hat of this shape, and the logarithm of a level below the hat there."""
-    u, v = _two_uniforms(number, seed)
-    steepness = 1 / (0.5 - abs(u - 0.5))
-    k = floor((2 * a * steepness + b) * (u - 0.5) + centre)
-    return k, log(v * height / (a * steepness * steepness + b))
+def _log1p_ratio(x: Value) -> Value:
+    return where(x, apply("divide", log1p(x), x), 1.0)
 
 
-def _two_uniforms(number: Value, seed: Value) -> tuple[Value, Value]:
-    return uniform(seed + (2 * number + 1)), uniform(seed + (2 * number + 2))
+def _counting(
+    law: Callable[..., Count], valid: Callable[..., Value], result: Callable[..., Value]
+) -> list[Method]:
+    """The methods for a count, from functions of its arguments. `result` takes the count first."""
 
+    def method(way: Callable[..., Sequence[Value]], high: float, carried: int = 0) -> Method:
+        def attempt(number: Value, seed: Value, *given: Value) -> Sequence[Value]:
+            arguments, kept = given[: len(given) - carried], given[len(given) - carried :]
+            again, k, *kept_on = way(number, seed, law(*arguments), *kept)
+            return again, result(k, *arguments), *kept_on
 
-def _stirling_error(z: Value) -> Value:
-    """What Stirling's formula lacks of the logarithm of the gamma function, for a whole z."""
-    inverse, series = 1 / z, 0.0
-    for coefficient in reversed(_STIRLING):
-        series = series * (inverse * inverse) + coefficient
-    return where(z == 1, 1 - math.log(2 * math.pi) / 2, series * inverse)
+        return Method(lambda *e: where(valid(*e), law(*e).mean < high, 0.0), attempt, carried)
+
+    return [
+        method(_from_zero, _SMALL_MEAN, carried=3),
+        method(_by_expansion, math.inf),
+        method(_from_far_below, math.inf, carried=3),
+    ]
 
 
 def _rarer(p: Value) -> Value:
     return where(p > 0.5, 1 - p, p)
 
 
-def _from(low: float, value: Value, high: float) -> Value:
-    return (value >= low) & (value < high)
+def _successes(k: Value, n: Value, p: Value) -> Value:
+    return where(p > 0.5, larger(0.0, floor(n) - k), -larger(-floor(n), -k))
 
 
-METHODS: dict[str, Sequence[Method]] = {
-    "normal": [Method(lambda: 1.0, _normal)],
-    "gamma": [Method(lambda shape: _from(0, shape, math.inf), _gamma)],
-    "poisson": [
-        Method(lambda mean: _from(0, mean, _SMALL_MEAN), _small_poisson, carried=2),
-        Method(lambda mean: _from(_SMALL_MEAN, mean, math.inf), _large_poisson),
-    ],
-    "binomial": [
-        Method(
-            lambda n, p: (n >= 0) & (_rarer(p) >= 0) & (floor(n) * _rarer(p) < _SMALL_MEAN),
-            _small_binomial,
-            carried=2,
-        ),
-        Method(
-            lambda n, p: (n >= 0) & _from(_SMALL_MEAN, floor(n) * _rarer(p), math.inf),
-            _large_binomial,
-        ),
-    ],
+METHODS: dict[str, list[Method]] = {
+    "normal": [Method(lambda: 1.0, lambda _, seed: (0.0, _normal(seed)))],
+    "gamma": [Method(lambda shape: (shape >= 0) & (shape < math.inf), _gamma)],
+    "poisson": _counting(lambda mean: Count(mean, 0.0), lambda mean: mean >= 0, lambda k, _: k),
+    "binomial": _counting(
+        lambda n, p: Count(floor(n) * _rarer(p), _rarer(p)),
+        lambda n, p: where(n >= 0, _rarer(p) >= 0, 0.0),
+        _successes,
+    ),
 }

@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from calibrate.compiler.draws import METHODS, MOST_ATTEMPTS, Method
+from calibrate.compiler.draws import METHODS, Method
 from calibrate.compiler.expression import COMPARISONS, TRANSCENDENTAL, apply
 from calibrate.compiler.program import Program
 from calibrate.compiler.vector_functions import FUNCTIONS, Vector
@@ -113,10 +113,10 @@ def _instruction(operation: str, builder: Any, *values: Any) -> Any:
 
 
 def _drawn_by(builder: Any, method: Method, drawn: Any, key: Any, *arguments: Any) -> Any:
-    """Make attempts for as long as any lane needs one. The other lanes keep what was `drawn`."""
+    """Make attempts for as long as any lane needs one. A lane keeps what was `drawn` already."""
     kind, (applies, attempt) = key.type, _programs_of(method, len(arguments))
     emitter, entry = Emitter(builder, []), builder.block
-    needing = emitter.widened(builder, *emitter.emit(builder, applies, [*arguments]), kind)
+    needing = emitter.widened(builder, *emitter.emit(builder, applies, [drawn, *arguments]), kind)
     setup, loop, done = (builder.append_basic_block() for _ in range(3))
     builder.cbranch(_any(builder, needing), setup, done)
 
@@ -127,9 +127,8 @@ def _drawn_by(builder: Any, method: Method, drawn: Any, key: Any, *arguments: An
     after = emitter.emit(builder, attempt, [*state, key, *arguments])
     for phi, first, value in zip(state, firsts, after, strict=True):
         phi.add_incoming(first, setup)
-        phi.add_incoming(value, loop)
-    patient = builder.fcmp_ordered("<", after[0], SCALAR(MOST_ATTEMPTS))
-    builder.cbranch(builder.and_(_any(builder, after[1]), patient), loop, done)
+        phi.add_incoming(emitter.widened(builder, value, phi.type), loop)
+    builder.cbranch(_any(builder, emitter.widened(builder, after[1], kind)), loop, done)
     ir.IRBuilder(setup).branch(loop)
 
     builder.position_at_end(done)
@@ -148,12 +147,14 @@ def _programs_of(method: Method, arguments: int) -> tuple[Program, Program]:
 
     def attempt(state: Any, given: Any) -> list[Any]:
         (number, needing, drawn, *carried), (key, *others) = state, given
-        accepted, value, *carried = method.attempt(number, apply("uniform", key), *others, *carried)
-        taken = apply("where", needing, accepted, 0.0)
-        return [number + 1, needing - taken, apply("where", taken, value, drawn), *carried]
+        again, value, *carried = method.attempt(number, apply("uniform", key), *others, *carried)
+        drawn = apply("where", needing, value, drawn)
+        return [number + 1, apply("where", needing, again, 0.0), drawn, *carried]
 
-    applies = Program.trace(lambda given: [method.applies(*given)], arguments)
-    return applies, Program.trace(attempt, 3 + method.carried, 1 + arguments)
+    def applies(drawn: Any, given: Any) -> list[Any]:
+        return [apply("where", drawn[0] == drawn[0], 0.0, method.applies(*given))]
+
+    return Program.trace(applies, 1, arguments), Program.trace(attempt, 3 + method.carried, 1 + arguments)
 
 
 def _any(builder: Any, lanes: Any) -> Any:

@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 
 from calibrate.compiler import Symbols, Value, apply, symbols
+from calibrate.compiler.special import LOG_ROOT_TWO_PI
 from calibrate.process import Process
 
-_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _FLAT = 1e-20  # of a variable's variance, if no more of it is left once the others are known
 
 
@@ -77,7 +77,7 @@ def pinned(
     axes, total = _axes(response, misses, present), 0.0
     for k, (counts, (axis, distance, inverse)) in enumerate(zip(present, axes, strict=True)):
         draws = draws + axis * (distance - axis @ draws)
-        density = (apply("log", inverse) if k else 0) - distance * distance / 2 - _LOG_ROOT_TWO_PI
+        density = (apply("log", inverse) if k else 0) - distance * distance / 2 - LOG_ROOT_TWO_PI
         total += apply("where", counts, apply("where", inverse, density, -math.inf), 0.0)
     return draws, total, apply("where", axes[0][2], axes[0][2], 1.0)
 

@@ -15,9 +15,9 @@ from calibrate.compiler.affine import degrees
 from calibrate.compiler.derivative import jacobian
 from calibrate.compiler.expression import COMPARISONS, DRAWS
 from calibrate.compiler.loop import built_once
+from calibrate.compiler.special import log_gamma
 from calibrate.filters.bridge import pinned
 from calibrate.model import Binomial, Equations, Poisson
-from calibrate.model.distributions import log_gamma
 from calibrate.model.transition import Draw, Transition, drawn
 
 COUNTS = {"poisson": Poisson, "binomial": Binomial}

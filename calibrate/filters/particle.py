@@ -70,19 +70,20 @@ class Particle(Filter):
             raise NoDerivative("the particle filter")
         equations, rows, members = self.process.equations, self.rows, len(parameters)
         size, found = equations.size, self.schedule(parameters)
-        blocks = -(-self.settings.particles // LANES)
+        width = _lanes(equations)
+        blocks = -(-self.settings.particles // width)
         memory = particle_kernel.Memory(
-            particles=aligned((size + 2, blocks * LANES)),
-            noise=aligned((max(equations.noises, size) + 1, blocks * LANES)),
-            before=np.zeros((size, blocks * LANES)),
-            bins=np.arange(blocks * LANES),
-            work=np.empty((4, blocks * LANES + 2), np.int64),
-            tallies=aligned((3, LANES)),
+            particles=aligned((size + 2, blocks * width)),
+            noise=aligned((max(equations.noises, size) + 1, blocks * width)),
+            before=np.zeros((size, blocks * width)),
+            bins=np.arange(blocks * width),
+            work=np.empty((4, blocks * width + 2), np.int64),
+            tallies=aligned((3, width)),
             constants=np.zeros(
                 max(equations.now_size + len(equations.columns) + 2, size + size**2)
             ),
         )
-        cloud, draws = (e.reshape(-1, blocks, LANES).swapaxes(0, 1) for e in memory[:2])
+        cloud, draws = (e.reshape(-1, blocks, width).swapaxes(0, 1) for e in memory[:2])
         vectors = np.asarray(parameters, float)[:, None]
         loops = _loops(self._stepped.arithmetic, len(memory.constants))
         written = cloud, cloud, cloud, cloud, cloud[:, size:], cloud[:, size:]
@@ -120,6 +121,11 @@ class Particle(Filter):
         directories = np.array([each.directory for each in bound])
         particle_kernel.run(directories, data, laws, seeds.astype(np.int64), memory, outputs)
         return self._estimates(outputs.log_densities, outputs.states, particles=outputs.particles)
+
+
+def _lanes(equations: Equations) -> int:
+    """A draw's attempt is one long chain of waits, which more lanes fill."""
+    return LANES if equations.gaussian else 2 * LANES
 
 
 def _ordering_variable(equations: Equations) -> int:
@@ -202,7 +208,7 @@ def _loops(process: Process, constants: int) -> list[Loop]:
         return [tallies[0] + weight, *map(larger, reach, tallies[1:]), weight]
 
     tables: Any = (size + 2, "lanes"), (max(noises, size) + 1, "lanes")
-    sizes, lanes = Sizes(3, count, constants), Lanes(LANES, "float64")
+    sizes, lanes = Sizes(3, count, constants), Lanes(_lanes(equations), "float64")
 
     def loop(stage: Callable[..., Any]) -> Loop:
         return Loop(sizes.stage(stage, *tables), lanes=lanes)

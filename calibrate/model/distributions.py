@@ -6,18 +6,14 @@ Densities and moments are written once, for numbers, arrays and expressions alik
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
 from typing import ClassVar, Literal
 
 import numpy as np
-import scipy
 
 from calibrate.arrays import Floats
 from calibrate.compiler import Value, apply
+from calibrate.compiler.special import LOG_ROOT_TWO_PI, log_gamma, log_tail, tail
 
-_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
-_STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)
-_SHIFT = 8
 _LARGEST_COUNT = 1e18  # NumPy draws no larger one
 
 
@@ -60,7 +56,7 @@ class Normal(Distribution):
 
     def log_density(self, y: Value) -> Value:
         z = (y - self.mean) * apply("divide", 1.0, self.sd)
-        return -0.5 * z * z - apply("log", abs(self.sd)) - _LOG_ROOT_TWO_PI
+        return -0.5 * z * z - apply("log", abs(self.sd)) - LOG_ROOT_TWO_PI
 
     def moments(self) -> tuple[Value, Value]:
         return self.mean, self.sd * self.sd
@@ -264,20 +260,20 @@ class RoundedNormal(Distribution):
 
     def log_density(self, y: Value) -> Value:
         """The difference of two tails, on the side on which both are small and so precise."""
-        near = _log_tail((abs(y - self.mean) - 0.5) * self._precision)
-        far = _log_tail((abs(y - self.mean) + 0.5) * self._precision)
+        near = log_tail((abs(y - self.mean) - 0.5) * self._precision)
+        far = log_tail((abs(y - self.mean) + 0.5) * self._precision)
         between = near + apply("log", -apply("expm1", far - near))
-        none = _log_tail((self.mean - 0.5) * self._precision)
+        none = log_tail((self.mean - 0.5) * self._precision)
         return apply("where", apply("equal", y, 0.0), none, between)
 
     def moments(self) -> tuple[Value, Value]:
         """The sums of the chances to reach each count. If those are many, integrals stand in."""
         first, wide = _not_negative(apply("floor", self.mean) - 4), apply("less", 1.0, abs(self.sd))
-        reaching = [_tail((first + k + 0.5 - self.mean) * self._precision) for k in range(9)]
+        reaching = [tail((first + k + 0.5 - self.mean) * self._precision) for k in range(9)]
         extra, square = sum(reaching), sum((2 * k + 1) * each for k, each in enumerate(reaching))
 
         sd, z = abs(self.sd), self.mean * self._precision
-        above, height = _tail(-z), apply("exp", -z * z / 2 - _LOG_ROOT_TWO_PI)
+        above, height = tail(-z), apply("exp", -z * z / 2 - LOG_ROOT_TWO_PI)
         mean = self.mean * above + sd * height - height * self._precision / 24
         variance = self.mean * mean + sd * sd * above - mean * mean + (above + z * height / 2) / 12
         return (
@@ -297,41 +293,6 @@ DISTRIBUTIONS: dict[str, type[Distribution]] = {
     each.__name__: each
     for each in (Normal, LogNormal, StudentT, Poisson, NegativeBinomial, Binomial, RoundedNormal)
 }
-
-
-def log_gamma(z: Value) -> Value:
-    """For z > 0, to twelve digits. It is Stirling's series, which a program can hold."""
-    shifted = z + _SHIFT
-    inverse, series = 1 / shifted, 0.0
-    for coefficient in reversed(_STIRLING):
-        series = series * inverse * inverse + coefficient
-    stirling = (shifted - 0.5) * apply("log", shifted) - shifted + _LOG_ROOT_TWO_PI
-    return stirling + series * inverse - apply("log", math.prod(z + k for k in range(_SHIFT)))
-
-
-def _tail(z: Value) -> Value:
-    return apply("exp", _log_tail(z))
-
-
-def _log_tail(z: Value) -> Value:
-    """The logarithm of the standard normal's probability above z, however far out that is."""
-    t, series = 1 / (1 + abs(z) / 4), 0.0
-    for coefficient in reversed(_tail_series()):
-        series = series * (2 * t - 1) + coefficient
-    beyond = apply("log", t * series) - z * z / 2
-    return apply("where", apply("less", z, 0.0), apply("log1p", -apply("exp", beyond)), beyond)
-
-
-@cache
-def _tail_series() -> list[float]:
-    """What is left of a tail without its Gaussian factor is smooth in t, to twelve digits."""
-
-    def rest(u: Floats) -> Floats:
-        t = (u + 1) / 2
-        return np.asarray(scipy.special.erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t))
-
-    chebyshev = np.polynomial.chebyshev
-    return list(map(float, chebyshev.cheb2poly(chebyshev.chebinterpolate(rest, 18))))
 
 
 def _not_negative(value: Value) -> Value:

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from calibrate.compiler import apply
+from calibrate.compiler.draws import Count
 from calibrate.compiler.machine_code import KEY_STEP
 
 COUNT = 2_000_000
@@ -65,6 +66,25 @@ def test_draws_follow_their_law_into_the_tails(draw, kind, arguments):
     assert chance(values, LAWS[kind](*arguments)) > 0.01 / len(CASES)
     if kind in ("poisson", "binomial"):
         assert (values % 1 == 0).all()
+
+
+@pytest.mark.parametrize("p", [0, 0.001, 0.03, 0.1, 0.2, 0.3, 0.4, 0.45, 0.5])
+def test_the_expansion_keeps_within_its_bound_at_every_count(p):
+    for mean in np.geomspace(12, 1e5, 150):
+        n = np.ceil(mean / p) if p else None
+        count, law = (Count(n * p, p), stats.binom(n, p)) if p else (Count(mean, 0), stats.poisson(mean))
+        k = np.arange(max(int(mean - 9 * law.std()), 1), mean + 14 * law.std())
+        z = np.where(k < mean, stats.norm.ppf(law.cdf(k - 1)), stats.norm.isf(law.sf(k - 1)))
+        used = abs(z) < min(law.std(), 8.6)  # beyond which no normal is drawn
+        place, error = count.quantile(z[used])
+        assert (abs(place - k[used]) < error).all()
+
+
+@pytest.mark.parametrize(("n", "p"), [(None, 0), (4000, 0.1), (700, 0.5), (10**9, 0.3)])
+def test_the_chance_from_which_a_sum_begins(n, p):
+    count, law = (Count(n * p, p), stats.binom(n, p)) if p else (Count(100.0, 0.0), stats.poisson(100))
+    k = np.floor(count.mean - 9 * law.std())
+    assert count.chance_of(k) == pytest.approx(law.pmf(k), rel=1e-9, abs=0)
 
 
 def test_the_test_sees_a_law_that_is_slightly_wrong(draw):
