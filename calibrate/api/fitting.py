@@ -19,6 +19,7 @@ from calibrate.fitting.settings import EnsembleSettings, SearchSettings
 from calibrate.fitting.vetting import vet
 from calibrate.forecast import Calibration
 from calibrate.model import Model, ParameterSpace, Range, flattened
+from calibrate.model.space import vector_of
 from calibrate.parallel import Workers, lean
 from calibrate.report.text.remarks import shortfall
 from calibrate.schema import checked
@@ -78,7 +79,7 @@ def fit(
     (problem,) = plan_of(settings, data, guidance, vetted=False).problems
     if not (isinstance(near, Calibration) and near.equations == problem.setup.equations):
         vet(problem.setup)
-    workers, space = Workers(jobs), problem.setup.space
+    workers, space = Workers(jobs), problem.objective.space
     search = Search.of(settings.search, _NAME, settings.seed, workers)
     stages = search.run(problem.objective, *([] if near is None else _start(space, near)))
     found = calibration_of(problem, stages, settings.data.options)
@@ -205,9 +206,9 @@ class ScoreFunction:
         return gradients if vectors.ndim > 1 else gradients[0]
 
     def _vectors(self, parameters: Mapping[str, ArrayLike] | ArrayLike) -> Floats:
-        space, equations = self._objective.space, self._objective.process.equations
+        space = self._objective.space
         if isinstance(parameters, Mapping | pd.Series):
-            return equations.vector({**space.fixed, **_named(parameters)})
+            return vector_of(space.names, {**space.fixed, **_named(parameters)})
         if isinstance(parameters, pd.DataFrame) and set(parameters) == set(self.ranges):
             parameters = parameters[list(self.ranges)]
         try:
@@ -254,7 +255,7 @@ def _start(space: ParameterSpace, near: Calibration | Mapping[str, ArrayLike]) -
     """The position to descend from, and the widths over which the loss is expected to bend."""
     if not isinstance(near, Calibration | Mapping | pd.Series):
         raise InputError("As near, give a calibration or a dict of parameters.")
-    values = near.parameters if isinstance(near, Calibration) else _named(near)
+    values = near.estimates if isinstance(near, Calibration) else _named(near)
     for name in values:
         if name not in space.names:
             raise InputError(

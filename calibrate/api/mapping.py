@@ -126,7 +126,7 @@ def _up_to_first_fit(settings: Settings, points: Points) -> tuple[list[_Fitted],
     for data in points.data:
         try:
             (problem,) = plan_of(settings, data).problems
-            _check_names(list(problem.setup.space.ranges), points)
+            _check_names(list(problem.objective.space.ranges), points)
             return [*found, _fitted(settings, problem)], problem
         except InputError as error:
             found.append(_Fitted({}, error=str(error)))
@@ -158,7 +158,7 @@ def _fitted(settings: Settings, problem: Problem) -> _Fitted:
     stages = search.run(problem.objective)
     last, converged, intervals = stages[-1], ending_of(stages) == "converged", {}
     if converged and last.parameters:
-        cube = Cube(problem.objective.at(last.resolution), workers)
+        cube = Cube(problem.objective.as_in(last), workers)
         intervals = estimate_of(cube, last).uncertainty.uncertainty
     numbers: dict[str, float] = {}
     for name, value in last.parameters.items():

@@ -136,6 +136,26 @@ class Loop:
         return Bound(np.array(directory, np.int64), code, arrays)
 
     @built_once
+    def by_series(self) -> "Loop":
+        """The same loop with its parameters in its state, where the first stage puts them.
+
+        That stage begins each series, and reads them from a further table.
+        """
+        size, count, constants = self.sizes
+
+        def changed(number: int, stage: Stage) -> Stage:
+            def step(state: Symbols, _: Symbols, c: Symbols, *rows: Symbols) -> Symbols:
+                p, rows = (state[size:], rows) if number else (rows[-1], rows[:-1])
+                results = stage.program(state[:size], p, c, *rows)
+                return np.concatenate([results[:size], p, results[size:]])
+
+            tables: list[Any] = list(zip(stage.program.inputs[3:], stage.readings, strict=True))
+            traced = Sizes(size + count, 0, constants).stage(step, *tables, *([] if number else [count]))
+            return traced._replace(stops_early=stage.stops_early)
+
+        return Loop(*map(changed, range(len(self.stages)), self.stages))
+
+    @built_once
     def recording(self) -> "Loop":
         """The same loop, whose rows of output end with the state and the random rows before."""
 
@@ -189,8 +209,10 @@ def scan(
 ) -> Sequence[Floats]:
     """Run a loop from a state of zeros, for each row of parameters. Any table may be taped too.
 
-    The result is what each stage wrote, over (members, rows, entries).
+    The result is what each stage wrote, over (members, rows, entries). Parameters that are over
+    (members, series, entries) change whenever the first stage runs.
     """
+    loop, parameters, tables = with_series(loop, parameters, tables)
     places = [(k, j) for k, each in enumerate(tables) for j in range(len(each))]
     places = [(k, j) for k, j in places if isinstance(tables[k][j], Taped)]
     operands = [parameters, *(tables[k][j] for k, j in places)]
@@ -228,11 +250,26 @@ def scan(
     return recorded(written, operands, pull)
 
 
-def tabulate(program: Program, parameters: Floats, rows: Floats) -> Floats:
+def with_series(loop: Loop, parameters: Floats, tables: Tables) -> tuple[Loop, Floats, Tables]:
+    """What to run in place of these, if each series has parameters of its own."""
+    if parameters.ndim < 3:
+        return loop, parameters, tables
+    reads = len(loop.stages[0].readings)
+    first = [*tables[0][:reads], parameters, *tables[0][reads:]]
+    return loop.by_series(), np.empty((len(parameters), 0)), [first, *tables[1:]]
+
+
+def tabulate(
+    program: Program, parameters: Floats, rows: Floats, counts: Integers | None = None
+) -> Floats:
     """A program of the parameters and a row, over (members, rows, outputs).
 
-    If it reads nothing from the rows, one row of results stands for all.
+    If it reads nothing from the rows, one row of results stands for all. But if each series has
+    parameters of its own, it has so many `counts` of the rows, or else one.
     """
+    if parameters.ndim == 3:
+        order = Order.of(1, np.ones(len(rows), int) if counts is None else counts)
+        return scan(_mapping_series(program), order, parameters, [[], [rows]])[1]
     loop, reads_rows = _mapping(program)
     rows = rows if reads_rows else np.zeros((1, program.inputs[1]))
     order = Order(np.array([[0, len(rows)]], np.int64), [len(rows)])
@@ -244,6 +281,12 @@ def _mapping(program: Program) -> tuple[Loop, bool]:
     count, entries = program.inputs
     stage = Stage(Program((0, count, 0, entries), program.lines, program.outputs), ("numbers",))
     return Loop(stage), any(program.reads(1))
+
+
+@built_once
+def _mapping_series(program: Program) -> Loop:
+    loop, _ = _mapping(program)
+    return Loop(loop.sizes.stage(lambda *_: []), *loop.stages)
 
 
 @built_once

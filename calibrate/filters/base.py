@@ -1,6 +1,6 @@
 """What every filter does: it gives the state at each row from the record up to that row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
@@ -27,13 +27,14 @@ class FilterSettings:
     """A filter, its `particles` if it has any, and any `substeps` in place of its process's.
 
     `diffuse` variables have no law at the origin, so the first values that show them are
-    conditioned on.
+    conditioned on. Random effects are integrated out over so many `nodes` for each.
     """
 
     name: FilterName
     substeps: int | None = None
     particles: int = 256
     diffuse: tuple[str, ...] = ()
+    nodes: int | None = None
 
     def __post_init__(self) -> None:
         substeps = 1 if self.substeps is None else self.substeps
@@ -140,7 +141,13 @@ class Filter:
         return not use.likelihood
 
     def run(self, parameters: Floats, request: Request) -> Estimates:
-        """A pass through all series for each row of parameters, which may be taped."""
+        """A pass through all series for each row of parameters, which may be taped.
+
+        For a likelihood, they may be over (members, series, parameters).
+        """
+        if parameters.ndim == 3 and not self._runs_series_at_once:
+            passes = [each.run(parameters[:, k], request) for k, each in enumerate(self._separate)]
+            return _joined(passes, axis=1)
         if len(parameters) == 1 or not switches_move(self.process.equations):
             return self._run(parameters, request)
         seeds = np.broadcast_to(request.seeds, len(parameters))
@@ -148,8 +155,17 @@ class Filter:
             self._run(parameters[k : k + 1], request._replace(seeds=seeds[k : k + 1]))
             for k in range(len(parameters))
         ]
-        fields = zip(*passes, strict=True)
-        return Estimates._make(None if e[0] is None else np.concatenate(e) for e in fields)
+        return _joined(passes, axis=0)
+
+    @property
+    def _runs_series_at_once(self) -> bool:
+        """Whether it can, when each has parameters of its own."""
+        begun_by_hand = self.first_rows.unknown.any() and not self.takes_diffuse
+        return not (begun_by_hand or switches_move(self.process.equations))
+
+    @cached_property
+    def _separate(self) -> list["Filter"]:
+        return [replace(self, series=(each,)) for each in self.series]
 
     @cached_property
     def operations(self) -> float:
@@ -238,6 +254,11 @@ class Filter:
     @cached_property
     def _present(self) -> Mask:
         return np.isfinite(self.rows.values)
+
+
+def _joined(passes: list[Estimates], axis: int) -> Estimates:
+    fields = zip(*passes, strict=True)
+    return Estimates._make(None if e[0] is None else np.concatenate(e, axis) for e in fields)
 
 
 def as_rows(mean: Floats, covariance: Floats) -> Floats:

@@ -121,12 +121,7 @@ def _given_observed(
     if not (wanted := settled & ~first.known.all(axis=0)).any():
         return values[None], np.zeros((1, series, size, size))
 
-    distinct = series if equations.changes_with_time else 1
-    laws = [
-        stationary_law(process, timeline, parameters, step, wanted)
-        for timeline, step in zip(first.timelines[:distinct], first.steps, strict=False)
-    ]
-    mean, covariance = (np.stack(each, axis=1) for each in zip(*laws, strict=True))
+    mean, covariance = _stationary_laws(process, first, parameters, wanted)
     mean = mean * settled + np.zeros((series, 1))
     covariance = covariance * np.outer(settled, settled) + np.zeros((series, 1, 1))
     for k in np.flatnonzero((settled & first.known).any(axis=0)):
@@ -136,6 +131,23 @@ def _given_observed(
         mean = mean + gain * (values - mean)[..., k : k + 1]
         covariance = covariance - gain[..., None] * cross[..., None, :]
     return np.where(first.known, values, mean), covariance
+
+
+def _stationary_laws(
+    process: Process, first: FirstRows, parameters: Floats, wanted: Mask
+) -> tuple[Floats, Floats]:
+    """Over (members, series or 1, ...)."""
+    if not process.equations.changes_with_time:
+        vectors = parameters.reshape(-1, parameters.shape[-1]) if parameters.ndim == 3 else parameters
+        laws = stationary_law(process, first.timelines[0], vectors, first.steps[0], wanted)
+        mean, covariance = (each.reshape(len(parameters), -1, *each.shape[1:]) for each in laws)
+        return mean, covariance
+    by_series = [
+        stationary_law(process, timeline, parameters[:, k] if parameters.ndim == 3 else parameters, step, wanted)
+        for k, (timeline, step) in enumerate(zip(first.timelines, first.steps, strict=True))
+    ]
+    mean, covariance = (np.stack(each, axis=1) for each in zip(*by_series, strict=True))
+    return mean, covariance
 
 
 def _with_unknowns(process: Process, first: FirstRows, parameters: Floats) -> list[Floats]:

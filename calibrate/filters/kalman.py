@@ -13,7 +13,7 @@ from calibrate.compiler.loop import tabulate
 from calibrate.compiler.tape import plain, recorded
 from calibrate.filters.base import Estimates, Filter, Request, Use
 from calibrate.process import Process, Timeline
-from calibrate.process.linear import Substeps, coefficients_of, linear_steps
+from calibrate.process.linear import Substeps, coefficients_of, linear_steps, times
 from calibrate.process.schedule import Schedule
 from calibrate.process.switches import switches_move, varies_smoothly
 
@@ -48,13 +48,18 @@ class Kalman(Filter):
 
         equations, rows, found = self.process.equations, self.rows, self.schedule(parameters)
         model, n, copies = coefficients_of(equations), equations.size, request.copies
-        substeps = self._distinct(found) if switches_move(equations) else self._fixed_substeps
+        counts = None
+        if parameters.ndim == 3:
+            substeps, counts = self._substeps_by_series, self._substep_counts
+        else:
+            substeps = self._distinct(found) if switches_move(equations) else self._fixed_substeps
         flow, integral, noise = linear_steps(self.process, parameters, substeps)
         forcing = np.zeros((1, 1, n))
         if model.forced and len(substeps.which):
             integral = integral[:, substeps.which] if len(substeps.lengths) > 1 else integral
-            forcing = (integral @ tabulate(model.forcing, parameters, found.now)[..., None])[..., 0]
-        views = tabulate(model.views, parameters, rows.now)
+            pushes = tabulate(model.forcing, parameters, found.now, counts)
+            forcing = times(integral, pushes)
+        views = tabulate(model.views, parameters, rows.now, self._row_counts)
         views = views.reshape(*views.shape[:2], -1, n + 2)
         mean, covariance = self.initial_state(parameters)
         if copies > 1:
@@ -62,9 +67,9 @@ class Kalman(Filter):
         matrices = flow, noise, forcing, views, mean, covariance
 
         layout = self._series_begun, found.counts, substeps.which
-        begun, counts, which = (for_kernel(each, np.int64) for each in layout)
+        begun, lengths, which = (for_kernel(each, np.int64) for each in layout)
         data = kalman_kernel.Data(
-            rows.values, begun, counts, which, self._unknown, equations.carried
+            rows.values, begun, lengths, which, self._unknown, equations.carried
         )
         given = kalman_kernel.Linear(*(for_kernel(plain(each)) for each in matrices))
         results, scored, predicted = kalman_kernel.run(data, given, len(parameters), request.keep)
@@ -82,6 +87,19 @@ class Kalman(Filter):
     @cached_property
     def _fixed_substeps(self) -> Substeps:
         return self._distinct(self._fixed_schedule)
+
+    @cached_property
+    def _substeps_by_series(self) -> Substeps:
+        found, reads = self._fixed_schedule, coefficients_of(self.process.equations).flow_reads
+        return Substeps.within_series(found.lengths, found.now, reads, self._substep_counts)
+
+    @cached_property
+    def _substep_counts(self) -> Integers:
+        return np.add.reduceat(self._fixed_schedule.counts, self.rows.bounds[:-1])
+
+    @cached_property
+    def _row_counts(self) -> Integers:
+        return np.diff(self.rows.bounds)
 
     @cached_property
     def _series_begun(self) -> Integers:

@@ -39,8 +39,8 @@ class Ode(Filter):
 
     def run(self, parameters: Floats, request: Request) -> Estimates:
         """The time of a jump with the state is not on the tape, so differences are taken there."""
-        jumps = jumps_with_state(self.process.equations) and not self.process.discrete
-        if not (jumps and isinstance(parameters, Taped) and request.keep == "likelihood"):
+        taped = isinstance(parameters, Taped) and request.keep == "likelihood"
+        if not (self._jumps and taped and parameters.ndim == 2):
             return super().run(parameters, request)
         fine = replace(self, process=self.process.with_substeps(_FOR_DIFFERENCES))
 
@@ -48,14 +48,22 @@ class Ode(Filter):
             return [fine.run(vector[None], request).log_densities[0]]
 
         found = super().run(plain(parameters), request)
-        taped = np.stack([differenced(densities, each)[0] for each in parameters])
-        return found._replace(log_densities=found.log_densities + (taped - plain(taped)))
+        finer = np.stack([differenced(densities, each)[0] for each in parameters])
+        return found._replace(log_densities=found.log_densities + (finer - plain(finer)))
+
+    @property
+    def _jumps(self) -> bool:
+        return jumps_with_state(self.process.equations) and not self.process.discrete
+
+    @property
+    def _runs_series_at_once(self) -> bool:
+        return super()._runs_series_at_once and not self._jumps
 
     def _run(self, parameters: Floats, request: Request) -> Estimates:
         rows, (initial, _) = self.rows, self.initial_state(parameters)
         path = solve(self.process, parameters, initial, rows.firsts, self.schedule(parameters))
-        loop, order = _densities(self.process.equations), Order.of(len(rows.steps))
-        (densities,) = scan(loop, order, parameters, [[path, rows.now, rows.values]])
+        loop, order = _densities(self.process.equations), Order.of(1, np.diff(rows.bounds))
+        _, densities = scan(loop, order, parameters, [[], [path, rows.now, rows.values]])
         predicted = None
         if request.keep == "pairs":
             given = path.T, parameters.T[:, None], rows.now.T[..., None]
@@ -73,9 +81,11 @@ class Ode(Filter):
 
 @built_once
 def _densities(equations: Equations) -> Loop:
+    """Stages that begin a series, and give a row's log density."""
     size, count, width = equations.drift.inputs
 
     def density(_: Symbols, p: Symbols, __: Symbols, x: Symbols, *row: Symbols) -> list[Value]:
         return [equations.log_density(x, p, *row)]
 
-    return Loop(Sizes(0, count).stage(density, size, width, len(equations.columns)))
+    sizes = Sizes(0, count)
+    return Loop(sizes.stage(lambda *_: []), sizes.stage(density, size, width, len(equations.columns)))

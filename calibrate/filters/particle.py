@@ -84,7 +84,8 @@ class Particle(Filter):
             ),
         )
         cloud, draws = (e.reshape(-1, blocks, width).swapaxes(0, 1) for e in memory[:2])
-        vectors = np.asarray(parameters, float)[:, None]
+        vectors = np.asarray(parameters, float)
+        vectors = vectors.reshape(math.prod(vectors.shape[:-1]), 1, -1)
         loops = _loops(self._stepped.arithmetic, len(memory.constants))
         written = cloud, cloud, cloud, cloud, cloud[:, size:], cloud[:, size:]
         bound = [
@@ -105,6 +106,7 @@ class Particle(Filter):
             substeps=found.rows,
             observed=self.first_rows.values[:, : len(equations.observed)].copy(),
             pool=_pool(len(memory.noise) - 1),
+            own_parameters=parameters.ndim == 3,
             keyed=not equations.gaussian,
             noises=equations.noises,
             ordered_by=_ordering_variable(equations),

@@ -20,6 +20,7 @@ class Data(NamedTuple):
     Each row has so many `counts` of the `substeps`, each of which is `now` and a length. A series
     begins with the values in `observed`. The particles are resampled in the order of the variable
     `ordered_by`, unless that is -1. If they are `keyed`, the last row of noise has their keys.
+    The loops have a call for each member, or for each of its series if those have `own_parameters`.
     """
 
     values: Floats
@@ -31,6 +32,7 @@ class Data(NamedTuple):
     substeps: Floats
     observed: Floats
     pool: Floats
+    own_parameters: bool
     keyed: bool
     noises: int
     ordered_by: int
@@ -132,13 +134,14 @@ def _series(
     particles, noise, before, bins, work, tallies, constants = memory
     size, total, width, d = len(before), len(bins), data.now.shape[1], data.observed.shape[1]
     states, weights, lost, wanted = outputs.states[member], particles[size], True, 0
+    call = member * len(data.names) + series if data.own_parameters else member
     for row in range(data.bounds[series], data.bounds[series + 1]):
         generator, count = stream(seed, data.steps[row], data.names[series]), data.counts[row]
         observed = data.values[row, :d] if count else data.observed[series]
         if lost:  # at first, and again after a value that no particle could have given
             generator = _fill(noise, size, data.pool, True, generator)
             _copy(law, constants)
-            run_loop(loops[_DRAW], member, 0, 1)
+            run_loop(loops[_DRAW], call, 0, 1)
             for i in range(d):
                 if math.isfinite(observed[i]):
                     particles[i].fill(observed[i])
@@ -146,7 +149,7 @@ def _series(
         if not lost:
             for i in range(size if states.shape[1] > size + size**2 else 0):
                 _copy(particles[i], before[i])
-            run_loop(loops[_RESET], member, 0, 1)
+            run_loop(loops[_RESET], call, 0, 1)
             left = 0.0
             for k in range(substep, substep + count):
                 left += data.substeps[k, width]
@@ -156,17 +159,17 @@ def _series(
                     generator = _fill_keys(noise[-1], generator)
                 _copy(data.substeps[substep + k], constants)
                 constants[width + 1] = left
-                run_loop(loops[_LAND if k == count - 1 else _STEER], member, 0, 1)
+                run_loop(loops[_LAND if k == count - 1 else _STEER], call, 0, 1)
                 left -= float(constants[width])
         substep += count
 
         # Each lane keeps its own largest weight and sums, which are then brought together.
         _copy(data.now[row], constants)
         tallies.fill(-math.inf)
-        run_loop(loops[_WEIGH], member, 0, 1)
+        run_loop(loops[_WEIGH], call, 0, 1)
         constants[width] = _largest(tallies[0])
         tallies[0].fill(0)
-        run_loop(loops[_TALLY], member, 0, 1)
+        run_loop(loops[_TALLY], call, 0, 1)
         mass = 0.0
         for value in tallies[0]:
             mass += value

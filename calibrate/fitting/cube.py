@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrate.arrays import Floats, complete
+from calibrate.compiler.tape import pullback
+from calibrate.model import ParameterSpace
 from calibrate.fitting.objective import DIVERGED, Objective
 from calibrate.parallel import Workers
 
@@ -27,19 +29,27 @@ def lowest(*points: Point) -> Point:
 
 @dataclass(frozen=True)
 class Cube:
-    """Losses come over (positions, 1 + blocks): for all cases, and then without each block."""
+    """Losses come over (positions, 1 + blocks): for all cases, and then without each block.
+
+    They include the penalty of any priors.
+    """
 
     objective: Objective
     workers: Workers
 
     def losses(self, positions: Floats, blocks: int = 0) -> Floats:
-        return self.objective.losses(self.objective.space.vectors(positions), self.workers, blocks)
+        space = self.objective.space
+        losses = self.objective.losses(vectors := space.vectors(positions), self.workers, blocks)
+        return losses + space.penalty(vectors)[:, None] if space.priors else losses
 
     def gradients(self, positions: Floats, blocks: int = 0) -> tuple[Floats, Floats]:
         """The losses and their gradients, which are exact wherever those are finite."""
         space = self.objective.space
         vectors = space.vectors(positions)
         losses, gradients = self.objective.gradients(vectors, self.workers, blocks)
+        if space.priors:
+            penalties, slopes = _penalties(space, vectors)
+            losses, gradients = losses + penalties[:, None], gradients + slopes[:, None]
         with np.errstate(over="ignore"):
             stretch = space.stretch(vectors[:, None, space.searched])
             gradients = gradients[..., space.searched] * stretch
@@ -52,6 +62,17 @@ class Cube:
         finite = complete(gradients)
         losses = np.where(finite, losses, losses.clip(DIVERGED))
         return losses, np.where(finite[..., None], gradients, 0)
+
+    def prior_curvatures(self, position: Floats) -> Floats:
+        """What the priors add to the Hessian's diagonal, if it is above zero."""
+        space = self.objective.space
+        if not space.priors:
+            return np.zeros(len(position))
+        vectors = space.vectors(ends := (position + np.array([[-_STEP], [_STEP]])).clip(0, 1))
+        slopes = _penalties(space, vectors)[1][:, space.searched]
+        values = vectors[:, space.searched]
+        bends = (slopes[1] - slopes[0]) / (values[1] - values[0])
+        return (bends * space.stretch(space.searched_values(ends.mean(axis=0))) ** 2).clip(0)
 
     def point(self, position: Floats) -> Point:
         losses, gradients = self.gradients(position[None])
@@ -69,6 +90,11 @@ class Cube:
             rises = np.where(rises < DIVERGED / 2, rises, np.nan)
             gradients.append(parabola(moves[..., None], rises)[0].T)
         return np.where(np.isfinite(gradients).all(axis=-1), losses, DIVERGED), np.array(gradients)
+
+
+def _penalties(space: ParameterSpace, vectors: Floats) -> tuple[Floats, Floats]:
+    (penalties,), pull = pullback(lambda each: [space.penalty(each)], vectors)
+    return penalties, pull(np.ones(len(vectors)))[0]
 
 
 def neighbours(position: Floats, widths: Floats) -> tuple[Floats, Floats]:

@@ -72,30 +72,33 @@ class Curvature(NamedTuple):
     @classmethod
     def given(cls, hessian: Floats, position: Floats) -> "Curvature":
         """Of a likelihood whose Hessian is known."""
-        positive = _positive(hessian, 1)
+        positive = positive_near(hessian, 1)
         return cls(positive, np.linalg.inv(positive), (position > 0) & (position < 1), [])
 
     @classmethod
     def measured(
-        cls, source: Differentiator, position: Floats, nat: float, blocks: int
+        cls, source: Differentiator, position: Floats, nat: float, blocks: int, priors: Floats
     ) -> "Curvature":
+        """`priors` are what those add to the Hessian's diagonal."""
+
         @cache
         def block_gradients(blocks: int) -> Floats:
             found = np.nan_to_num(source.gradients(position[None], blocks)[1][0, 1:])
             return found - found.mean(axis=0)
 
-        hessian, gradient = _hessian(source, position)
+        hessian, gradient = hessian_at(source, position)
         room, bends = np.where(gradient > 0, position, 1 - position), hessian.diagonal()
         free = (bends > 0) & (np.abs(gradient) <= room * bends) & (room > 0)
         ties = np.argwhere(~hessian.any(axis=0) & (gradient == 0)).tolist()
-        if len(position) > 1 and not (free.all() and _scaled_axes(hessian)[0].min() > _SUSPECT):
-            ties += _ties(
-                block_gradients(max(blocks, len(position) + _SPARE_BLOCKS)), source.rounding
-            )
+        unheld = np.flatnonzero(priors == 0)
+        strengths = _scaled_axes(hessian[np.ix_(unheld, unheld)])[0] if free.all() else np.zeros(1)
+        if len(unheld) > 1 and strengths.min() <= _SUSPECT:
+            felt = block_gradients(max(blocks, len(position) + _SPARE_BLOCKS))
+            ties += _ties(felt * (priors == 0), source.rounding)  # A prior holds its parameter.
 
         # A parameter that is held on a bound counts as known to within what costs two nats.
         positive, inner = np.diag(np.abs(bends) + nat + gradient**2 / nat / 4), np.ix_(free, free)
-        positive[inner] = _positive(hessian[inner], nat)
+        positive[inner] = positive_near(hessian[inner], nat)
         # The directions of the ties are left out, or rounding would leak from them into the rest.
         strengths, axes, scales = _scaled_axes(positive)
         idle = sum(max(free[tie].sum() - 1, 0) for tie in ties)
@@ -104,7 +107,8 @@ class Curvature(NamedTuple):
         covariance = axes / strengths[kept] @ axes.T
         if blocks:
             moves = block_gradients(blocks) @ covariance
-            covariance = moves.T @ moves * (blocks - 1) / blocks
+            of_priors = covariance * (nat * priors) @ covariance
+            covariance = moves.T @ moves * (blocks - 1) / blocks + of_priors
         return cls(positive, covariance, free, ties)
 
 
@@ -120,7 +124,7 @@ def is_rough(cube: Cube, optimum: Point, steps: Floats, curvature: Curvature) ->
     return bool((tried & ((same > _ROUGH) | (np.fmin.reduce([same, *wider]) < 1 / _ROUGH))).any())
 
 
-def _hessian(source: Differentiator, position: Floats) -> tuple[Floats, Floats]:
+def hessian_at(source: Differentiator, position: Floats) -> tuple[Floats, Floats]:
     """The Hessian and the gradient. Its differences are one-sided if they are many."""
     moves, around = neighbours(position, source.steps)
     sides = 1 if len(position) > MANY else 2
@@ -140,7 +144,7 @@ def _scaled_axes(hessian: Floats, least: float = 0) -> tuple[Floats, Floats, Flo
     return strengths, axes, scales
 
 
-def _positive(hessian: Floats, nat: float) -> Floats:
+def positive_near(hessian: Floats, nat: float) -> Floats:
     """A nearby matrix that bends upward in every direction, if only by a little."""
     strengths, axes, scales = _scaled_axes(hessian, least := nat / 100)
     axes = axes * scales[:, None]

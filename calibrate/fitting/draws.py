@@ -94,7 +94,9 @@ def _tilt(space: ParameterSpace, best: Floats, found: Estimate) -> Floats:
     powers, slopes = np.linspace(1e-6, 1, 21), np.zeros(len(best))
     for axis, (name, bounds) in enumerate(space.ranges.items()):
         interval, value = found.uncertainty.uncertainty[name], bounds.value(best[axis])
-        if not (bounds.log and interval.high):
+        if bounds.log and name in space.priors.parameters:  # whose density is in its own units
+            slopes[axis] = np.log(bounds.high / bounds.low)
+        if slopes[axis] or not (bounds.log and interval.high):
             continue
         path = [each.position for each in found.profiles[axis]]
         lowest = min(path, key=lambda position: position[axis], default=best)

@@ -1,5 +1,6 @@
 """From a problem and the stages of its search to a calibration with its intervals."""
 
+import math
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -8,7 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from scipy.special import ndtri
+
 import calibrate
+from calibrate.arrays import Floats
+from calibrate.fitting.random_effects import MixedLikelihood
+from calibrate.model.space import Derived, in_series
 from calibrate.filters import FilterSettings
 from calibrate.fitting.cube import Cube
 from calibrate.fitting.draws import Sampler
@@ -20,12 +26,14 @@ from calibrate.fitting.stages import Profile, Stage, ending_of, finite
 from calibrate.fitting.uncertainty import estimate_of
 from calibrate.forecast import (
     Calibration,
+    Interval,
     Provenance,
     ScoreResult,
     default_leads,
     with_tested_spread,
 )
 from calibrate.forecast.guidance_used import GuidanceUsed
+from calibrate.model.priors import Priors
 from calibrate.parallel import Workers
 from calibrate.process import Resolution
 from calibrate.record import ReadOptions, Record
@@ -37,22 +45,29 @@ _FORECAST_MEMBERS = 512
 def calibration_of(problem: Problem, stages: list[Stage], options: ReadOptions) -> Calibration:
     """The winner of a search. The `options` are those by which its record was read."""
     last, setup, split = stages[-1], problem.setup, problem.split
-    objective = problem.objective.at(last.resolution)
+    objective = problem.objective.as_in(last)
     lookahead = problem.start.lookahead or split.index_holds_future
-    aic = None
-    if isinstance(objective, Likelihood) and last.confirmed is not None:
-        aic = 2 * (len(setup.space.ranges) - last.confirmed)
-    ensemble, settings = _resolution(problem, objective, setup.space.vector(last.parameters))
+    space, aic = objective.space, None
+    likelihood = last.confirmed if isinstance(objective, Likelihood) else None
+    if likelihood is not None and not space.priors:  # Those take the Hessian to allow for.
+        aic = 2 * (len(space.ranges) - likelihood)
+    vector = space.vector(last.parameters)
+    ensemble, settings = _resolution(problem, objective, space.in_model(vector))
     calibration = Calibration(
         strategy=problem.name,
         model=setup.model.name,
-        parameters=setup.space.values(last.parameters),
+        parameters=space.values(last.parameters) | _own_values(objective, vector),
+        derived=_derived_values(space.derived, vector),
+        derivation=space.derived,
+        priors=space.priors,
+        per_series=dict(space.per_series),
+        series=space.series if space.per_series else (),
         score=_score(problem, objective, stages),
-        log_likelihood=None if aic is None else last.confirmed,
+        log_likelihood=likelihood,
         aic=aic,
         lookahead=lookahead,
         spread="model" if problem.sees_spread and not lookahead else "errors",
-        ranges=dict(setup.space.ranges),
+        ranges=dict(space.ranges),
         time_unit=problem.time_unit,
         dt=setup.process.dt,
         ensemble=ensemble,
@@ -81,12 +96,14 @@ def with_uncertainty(
     """Intervals hold only about a minimum, so a search that has not converged gets none."""
     if not (calibration.ranges and calibration.score.converged):
         return calibration, []
-    objective = problem.objective.at(last.resolution)
+    objective = problem.objective.as_in(last)
     space, found = objective.space, estimate_of(Cube(objective, workers), last, profiles=profiles)
     position = space.position(last.parameters).clip(0, 1)
-    later = Cube(problem.validation.at(last.resolution), workers) if problem.validation else None
+    later = None
+    if problem.validation:
+        later = Cube(problem.validation.at(last.resolution).with_priors(Priors()), workers)
 
-    drawn = []
+    drawn, penalty = [], space.penalty(space.vectors(position[None])).item()
     for axis, (name, bounds) in enumerate(space.ranges.items()):
         if len(path := sorted(found.profiles[axis], key=lambda point: point.position[axis])) < 2:
             continue
@@ -97,7 +114,7 @@ def with_uncertainty(
             Profile(
                 parameter=name,
                 values=space.searched_values(positions)[:, axis].tolist(),
-                training=[finite(objective.value(each.loss)) for each in path],
+                training=[finite(objective.value(each.loss - penalty)) for each in path],
                 validation=[finite(objective.value(loss)) for loss in losses],
                 low=bounds.low if interval.low is None else interval.low,
                 high=bounds.high if interval.high is None else interval.high,
@@ -105,17 +122,61 @@ def with_uncertainty(
             )
         )
     others = [space.values(space.at(each)) for each in found.other_optima]
-    more = {"other_optima": others, "overdispersion": found.overdispersion}
+    more: dict[str, Any] = {"other_optima": others, "overdispersion": found.overdispersion}
+    if found.effective_parameters is not None and calibration.log_likelihood is not None:
+        count = found.effective_parameters + len(space.priors.shrinkage)
+        more["aic"] = 2 * (count - calibration.log_likelihood)
+    if isinstance(objective, MixedLikelihood) and found.covariance is not None:
+        found.uncertainty.uncertainty.update(_of_effects(objective, position, found.covariance))
     calibration = calibration.model_copy(update=found.uncertainty._asdict() | more)
-    if (count := calibration.draws_needed) and found.covariance is not None:
+    if (needed := calibration.draws_needed) and found.covariance is not None:
         # A forecast score is no log density, and a particle filter's would take too long.
         exact = isinstance(objective, Likelihood) and not objective.filter.sampled
         cube = Cube(objective, workers)
-        draws = Sampler().draw(cube, position, found, count, walk=exact and profiles)
+        draws = Sampler().draw(cube, position, found, needed, walk=exact and profiles)
         columns = [[float(f"{e:.5g}") for e in each] for each in (draws - position).T]
         scatter = dict(zip(space.ranges, columns, strict=True))
         calibration = calibration.model_copy(update={"scatter": scatter})
     return calibration, drawn
+
+
+def _own_values(objective: ForecastScore | Likelihood, vector: Floats) -> dict[str, float]:
+    """Each series' most probable value of each random effect."""
+    if not isinstance(objective, MixedLikelihood):
+        return {}
+    space, table = objective.space, objective.parameters_by_series(vector)
+    return {
+        in_series(name, series): value
+        for name in space.effects
+        for series, value in zip(objective.names, table[:, space.model_names.index(name)].tolist(), strict=True)
+    }
+
+
+def _of_effects(
+    objective: MixedLikelihood, position: Floats, covariance: Floats
+) -> dict[str, Interval]:
+    """What each series says of its own values, and what the shared parameters leave open."""
+    space, (variances, axes) = objective.space, np.linalg.eigh(covariance)
+    moves = (axes * np.sqrt(variances.clip(0))).T
+    positions = np.vstack([position, position + moves, position - moves]).clip(0, 1)
+    found = [objective.own_values(each[None]) for each in space.vectors(positions)]
+    (centres, *others), (own, *_) = map(np.concatenate, zip(*found, strict=True))
+    shifts = np.subtract(*np.split(np.nan_to_num(others - centres), 2)) / 2
+    deviations, intervals = np.sqrt(own**2 + (shifts**2).sum(axis=0)), {}
+    for k, name in enumerate(space.effects):
+        for series, centre, error in zip(objective.names, centres[:, k], deviations[:, k], strict=True):
+            low, high = centre + ndtri([0.025, 0.975]) * error
+            if space.per_series[name] == "lognormal":
+                error, low, high = error * np.exp(centre), np.exp(low), np.exp(high)
+            intervals[in_series(name, series)] = Interval(standard_error=error, low=low, high=high)
+    return intervals
+
+
+def _derived_values(derived: Derived | None, vector: Floats) -> dict[str, float | None]:
+    if derived is None:
+        return {}
+    values = [each if math.isfinite(each) else None for each in derived(vector).tolist()]
+    return dict(zip(derived.names, values, strict=True))
 
 
 def _score(

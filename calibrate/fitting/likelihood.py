@@ -76,8 +76,23 @@ class Likelihood(Objective):
 
     def terms(self, vectors: Floats, seeds: Integers | None = None) -> Terms:
         """Over (vectors, rows). The vectors may be taped."""
+        if self.space.per_series:
+            vectors = self.space.by_series(vectors, self.names)
+        return self.terms_in_model(vectors, seeds)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of its series."""
+        return [each.name for each in self.filter.series]
+
+    def parameters_by_series(self, vector: Floats) -> Floats:
+        """The model's parameters in each series."""
+        return self.space.by_series(vector, self.names)
+
+    def terms_in_model(self, parameters: Floats, seeds: Integers | None = None) -> Terms:
+        """From the model's own parameters, which may be given for each series."""
         request = Request("likelihood", np.array([self._seed]) if seeds is None else seeds)
-        densities, scored, *_ = self.filter.run(vectors, request)
+        densities, scored, *_ = self.filter.run(parameters, request)
         if not self._counted.all():
             scored = scored & self._counted[:, None]
             densities = np.where(self._counted | ~np.isfinite(densities), densities, 0)
@@ -144,7 +159,7 @@ class Likelihood(Objective):
         _, record, name = self.filter.series[np.searchsorted(rows.bounds, row, "right") - 1]
         where = record.clock.label(rows.steps[row]) + (f" of series {name}" if name else "")
         if self.filter.settings.name == "ode":
-            path = self.filter.run(vector[None], Request("states")).mean
+            path = self.filter.run(self.space.in_model(vector[None]), Request("states")).mean
             if not np.isfinite(path[0, row]).all():
                 return (
                     f"under every trial, the solver could not follow the model as far as {where}. "
@@ -163,7 +178,7 @@ class Likelihood(Objective):
     def scored_values(self) -> int:
         """The number of values that it is the likelihood of."""
         if self.filter.takes_diffuse and self.filter.first_rows.unknown.any():
-            return int(self.terms(self.space.middle[None]).scored.sum())
+            return int(self.terms_in_model(self.space.of_model.middle[None]).scored.sum())
         return int(np.isfinite(self.filter.rows.values[self._counted]).sum())
 
     @cached_property
@@ -233,7 +248,8 @@ class Likelihood(Objective):
         """The mean likelihood of several runs, with a jackknife's error."""
         now, substeps = self.resolution, self.process.substeps
         if "substeps" not in self.pinned:
-            needed = self.process.by("heun").needed(self.filter.series[0].timeline, vector)
+            timeline, usual = self.filter.series[0].timeline, self.space.in_model(vector)
+            needed = self.process.by("heun").needed(timeline, usual)
             substeps = min(2 * max(substeps, needed), limits.SUBSTEPS)
         particles = min(4 * max(now.particles, PARTICLES), limits.MEMBERS)
         settings = replace(now, name="particle", substeps=substeps, particles=particles)

@@ -224,8 +224,10 @@ class Minimizer:
     def _on_plateau(self) -> bool:
         """Whether none of the dynamics' parameters has any effect at the best end."""
         space, equations = self.objective.space, self.objective.process.equations
-        reads = [each.reads(1) for each in (equations.drift, equations.initial) if each]
-        dynamic = np.any(reads, axis=0)[space.searched]
+        reads = [each.reads(1) for each in (equations.dynamics[0], equations.initial) if each]
+        read = np.array(equations.parameters)[np.any(reads, axis=0)].tolist()
+        owners = {name.partition("[")[0] for name in read}
+        dynamic = np.array([name.partition("[")[0] in owners for name in space.ranges])
         if not (self.axes and dynamic.any()):
             return False
         rises = abs(self.axes.slopes) * WIDEST + abs(self.axes.curvatures) * WIDEST**2 / 2

@@ -10,7 +10,9 @@ import numpy as np
 
 from calibrate.arrays import Floats, Mask
 from calibrate.filters import FilterSettings
+from calibrate.fitting.stages import Stage
 from calibrate.model import ParameterSpace
+from calibrate.model.priors import Priors
 from calibrate.parallel import Workers
 from calibrate.process import Process, Resolution
 
@@ -46,7 +48,8 @@ class Objective(ABC):
     """A process, a record and a score, as a function of a batch of parameter vectors.
 
     A user reads its *value*, and a search minimizes the *loss* that stands for that value. `pinned`
-    names the settings that may not be refined. Each `purpose` has noise of its own.
+    names the settings that may not be refined. Each `purpose` has noise of its own. The priors of
+    its `space` are no part of these losses: a `Cube` adds them.
     """
 
     process: Process
@@ -133,6 +136,16 @@ class Objective(ABC):
     @abstractmethod
     def failure(self, vector: Floats) -> str:
         """Why no trial had a score, and the cure. The vector is the one that came nearest."""
+
+    def with_priors(self, priors: Priors) -> Self:
+        return replace(self, space=replace(self.space, priors=priors))
+
+    def as_in(self, stage: Stage) -> Self:
+        """At the resolution of a stage of its search, and with that one's priors."""
+        found = self.at(stage.resolution)
+        if not (priors := self.space.priors):
+            return found
+        return found.with_priors(priors.with_widths(stage.widths, stage.prior_weight))
 
     def with_noise(self, draw: int) -> Self:
         """The same objective on other noise, for each number its own."""

@@ -11,6 +11,7 @@ from calibrate.errors import InputError
 from calibrate.filters import Series, StartMethod
 from calibrate.fitting.forecast_score import ForecastScore, probe
 from calibrate.fitting.likelihood import PARTICLES, Likelihood
+from calibrate.fitting.random_effects import likelihood_in
 from calibrate.fitting.settings import EnsembleSettings, FitSettings
 from calibrate.fitting.setup import set_up
 from calibrate.fitting.split import Split
@@ -168,7 +169,7 @@ def _forecast_scores(
     affordable = _affordable(starts * int(leads[-1]) * process.substeps)
     objective = ForecastScore(
         process=process,
-        space=setup.space,
+        space=setup.searched,
         **training,
         leads=leads,
         score=score,
@@ -208,19 +209,19 @@ def _likelihood(
     # With nothing hidden, particles only bridge one row to the next.
     particles = pinned.members or (PARTICLES if equations.hidden else PARTICLES // 4)
     pins = {"substeps": pinned.substeps, "particles": pinned.members, "name": settings.filter}
-    objective = Likelihood.of(
+    objective = likelihood_in(setup.searched).of(
         replace(setup.filter, particles=particles),
         tuple(series),
         process=setup.process,
-        space=setup.space,
+        space=setup.searched,
         counted=tuple(counted),
         units=scaling.deviation,
         seed=seed,
         pinned=frozenset(key for key, value in pins.items() if value),
     )
-    if (scored := objective.scored_values) < max(len(setup.space.ranges), 1):
+    if (scored := objective.scored_values) < max(len(setup.searched.ranges), 1):
         raise InputError(
-            f"the likelihood has only {scored} values to score, for {len(setup.space.ranges)} "
+            f"the likelihood has only {scored} values to score, for {len(setup.searched.ranges)} "
             "parameters. Give more data, or fix some parameters."
         )
     return objective

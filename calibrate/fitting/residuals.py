@@ -57,15 +57,16 @@ def _ranks_and_errors(
     (vector,) = likelihood.space.vectors(position[None])
     ranks, errors = list[Floats](), list[Floats]()
     stride = -(-len(likelihood.counted) // _MOST_SERIES)
-    pairs = list(zip(likelihood.filter.series, likelihood.counted, strict=True))[::stride]
+    vectors = likelihood.parameters_by_series(vector)
+    pairs = list(zip(likelihood.filter.series, likelihood.counted, vectors, strict=True))[::stride]
     rows = min(_MOST_ROWS, _MOST_NUMBERS // (2 * likelihood.process.equations.size) ** 2)
-    for series, counted in pairs:
+    for series, counted, own in pairs:
         record, source = series.record, likelihood.filter
         present = np.flatnonzero(counted & np.isfinite(record.values).any(axis=1))
         if len(likelihood.counted) > 1 or len(present) > rows:
             record = record.within(record.span[: present[: max(rows // len(pairs), 2)][-1] + 1])
             source = filter_along(source.process, source.settings, [series._replace(record=record)])
-        expected = expectations(source, vector, pairs_of(source, vector, 0), likelihood.seed)
+        expected = expectations(source, own, pairs_of(source, own, 0), likelihood.seed)
         used = counted[source.rows.steps - record.first, None]
         ranks.append(np.where(used, expected.rank, np.nan))
         errors.append((record.at(source.rows.steps) - expected.mean) / expected.deviation)

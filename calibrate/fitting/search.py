@@ -3,18 +3,19 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self, TypeAlias
 
 from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
-from calibrate.fitting.cube import Cube
+from calibrate.fitting.cube import Cube, Point
 from calibrate.fitting.multistart import Minimizer, Multistart, Solution
 from calibrate.fitting.objective import Confirmation, Objective
 from calibrate.fitting.residuals import residuals_pass
 from calibrate.fitting.settings import SearchSettings
+from calibrate.fitting.shrinkage import tuned_priors
 from calibrate.fitting.stages import OnProgress, Progress, Stage, finite
 from calibrate.fitting.trials import Trials
 from calibrate.parallel import Workers
@@ -35,6 +36,7 @@ class Search:
     budget: int = limits.TRIALS
     also_try: tuple[Floats, ...] = ()  # positions
     refinements: int = 2
+    prior_turns: int = 5
     rival: float = 8  # nats behind the best
     wrap: Wrapper = lambda _, cube: cube
     on_progress: OnProgress = lambda _: None
@@ -53,6 +55,8 @@ class Search:
     ) -> list[Stage]:
         """From a position that is `near` the optimum, it only descends."""
         stages, origins = list[Stage](), [] if near is None else [near]
+        if priors := objective.space.priors:
+            objective = objective.with_priors(replace(priors, weight=objective.nat))
         # A subsample is of use only if it leaves trials for the whole.
         rough = objective.subsample() if objective.space.ranges and self.budget > 1 else None
         if rough and not origins:
@@ -65,7 +69,8 @@ class Search:
         for refinement in range(1 + self.refinements):
             name, spent = f"refinement {refinement}" if refinement else "search", _spent(stages)
             solution = self._minimize(name, objective, spent, self.budget - spent, origins, widths)
-            best, value = solution.best, objective.value(solution.best.loss)
+            objective, solution = self._with_tuned_priors(name, objective, solution, spent)
+            best, value = solution.best, _value(objective, solution.best)
             progress = Progress(self.label, "", spent + len(solution.losses), self._total, value)
             confirmation = objective.confirm(
                 objective.space.vectors(best.position[None])[0],
@@ -123,6 +128,28 @@ class Search:
             raise InputError(f"Strategy {self.label}: {objective.failure(nearest)}.")
         return solution
 
+    def _with_tuned_priors(
+        self, name: str, objective: Objective, solution: Solution, spent: int
+    ) -> tuple[Objective, Solution]:
+        """Tune the priors to the optimum and descend again, until they have settled."""
+        priors = objective.space.priors
+        if not (priors.shrinkage or (priors and objective.blocks)):
+            return objective, solution
+        for turn in range(1, 1 + self.prior_turns):
+            done = spent + len(solution.losses)
+            if solution.ending == "trials" or done >= self.budget:
+                return objective, solution._replace(ending="trials")
+            self.on_progress(Progress(self.label, "weighing the priors", done, self._total))
+            tuned = tuned_priors(Cube(objective, self.workers), solution.best, solution.hessian)
+            if tuned.settled:
+                break
+            objective, label = objective.with_priors(tuned.priors), f"{name}, priors {turn}"
+            found = self._minimize(label, objective, done, self.budget - done, [tuned.position], tuned.widths)
+            solution = found._replace(
+                losses=solution.losses + found.losses, descents=solution.descents, at_best=solution.at_best
+            )
+        return objective, solution
+
     def _rivals(self, objective: Objective, solution: Solution, least: float = 0) -> list[Floats]:
         """The other optima from at `least` so many nats behind the best, while they come close."""
         behind = [(each.loss - solution.best.loss) / objective.nat for each in solution.optima]
@@ -133,7 +160,7 @@ class Search:
         return Stage(
             resolution=objective.resolution,
             parameters=objective.space.at(solution.best.position),
-            search=objective.value(solution.best.loss),
+            search=_value(objective, solution.best),
             confirmed=finite(confirmation.value),
             confirmed_with=confirmation.resolution,
             error=confirmation.error,
@@ -144,7 +171,15 @@ class Search:
             descents_at_best=solution.at_best,
             rivals=list(map(objective.space.at, self._rivals(objective, solution))),
             hessian=None if solution.hessian is None else solution.hessian.tolist(),
+            widths=objective.space.priors.widths,
+            prior_weight=objective.space.priors.weight,
         )
+
+
+def _value(objective: Objective, point: Point) -> float:
+    """The score at a point, without its priors."""
+    space = objective.space
+    return objective.value(point.loss - space.penalty(space.vectors(point.position[None])).item())
 
 
 def _spent(stages: list[Stage]) -> int:

@@ -16,7 +16,7 @@ from calibrate.filters import (
     filter_along,
 )
 from calibrate.fitting.settings import EnsembleSettings, FitSettings
-from calibrate.fitting.space import space_of
+from calibrate.fitting.space import Training, space_of
 from calibrate.fitting.split import Split
 from calibrate.fitting.vetting import LoadedModel, Setup
 from calibrate.forecast.forecaster import startable
@@ -58,7 +58,11 @@ def set_up(
             last = min(split.validation.stop + int(split.leads[-1]), scaled.span.stop)
             timeline.require_inputs(range(split.validation.start, last))
 
-    space = space_of(model.declared, settings.parameters, training.values, process.dt)
+    series = [name for name, part in training.series.items() if np.isfinite(part.values).any()]
+    _check_effects(model, score, series)
+    given = _for_guesses(model, process, scaled, training)
+    searched = space_of(model.declared, settings.parameters, given, series)
+    space = searched.of_model
     filtered = split.before_validation if equations.initial else training
     gaps = any(_has_gaps(each.values, len(equations.observed)) for each in filtered.parts)
     chosen = choose_filter(
@@ -71,7 +75,32 @@ def set_up(
         sizes = _with_hidden_sizes(process, space, chosen, sample, likelihood=score is None)
         process = replace(process, magnitudes=sizes)
     substeps = pinned.substeps or _substeps(process, timeline, space, chosen, score)
-    return Setup(model, process.with_substeps(substeps), timeline, space, training.values, chosen)
+    return Setup(model, process.with_substeps(substeps), timeline, searched, training.values, chosen)
+
+
+def _check_effects(model: LoadedModel, score: Score | None, series: list[str]) -> None:
+    for name, parameter in model.declared.parameters.items():
+        if parameter.per_series == "random" and len(series) < 2:
+            raise InputError(
+                f"{name} is a random effect, which differs between series, and the record has only "
+                "one. Name the column that tells them apart in series, or leave out per_series."
+            )
+        if parameter.per_series == "random" and score:
+            raise InputError(
+                f'{name} is a random effect, which needs score = "likelihood". For a forecast '
+                'score, use per_series="free".'
+            )
+
+
+def _for_guesses(
+    model: LoadedModel, process: Process, scaled: Record, training: Record
+) -> Training | None:
+    if not any(callable(each.guess) for each in model.declared.parameters.values()):
+        return None
+    pairs = zip(scaled.parts, training.parts, strict=True)
+    moments = np.concatenate([process.along(part).now(used.steps) for part, used in pairs])
+    layout = process.equations.layout._replace(runs=0)
+    return Training(training.values, process.dt, layout.now(moments.T))
 
 
 def _has_gaps(values: Floats, observed: int) -> bool:

@@ -30,6 +30,7 @@ class Stage(Schema):
     says whether the confirmation bore out the search, and `ending` how the search itself ended.
     `error` is the confirmation's Monte Carlo error. `rivals` are the other optima that come close
     to the best. A noisy search also measures the `hessian` of the loss, in the unit cube.
+    `widths` are those of the groups of shrinkage, and `prior_weight` is the loss of a prior's nat.
     """
 
     resolution: Resolution | FilterSettings
@@ -45,6 +46,8 @@ class Stage(Schema):
     descents_at_best: int = 0
     rivals: list[dict[str, float]] = []
     hessian: list[list[float]] | None = None
+    widths: dict[str, float] = {}
+    prior_weight: float = 1.0
 
 
 class Profile(Schema):

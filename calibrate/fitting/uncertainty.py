@@ -16,6 +16,8 @@ from calibrate.arrays import Floats
 from calibrate.fitting.axes import WIDEST
 from calibrate.fitting.cube import Cube, Point
 from calibrate.fitting.curvature import MANY, Curvature, Differentiator, is_rough
+from calibrate.fitting.derived import Quantities
+from calibrate.fitting.objective import Objective
 from calibrate.fitting.descent import Descent
 from calibrate.fitting.profiles import Profiler
 from calibrate.fitting.residuals import overdispersion
@@ -42,6 +44,7 @@ class Estimate(NamedTuple):
     other_optima: list[Floats]
     covariance: Floats | None = None
     overdispersion: float | None = None
+    effective_parameters: float | None = None
 
 
 def estimate_of(cube: Cube, last: Stage, *, profiles: bool = True) -> Estimate:
@@ -55,11 +58,12 @@ def estimate_of(cube: Cube, last: Stage, *, profiles: bool = True) -> Estimate:
     multiple = stdtrit(freedom, _UPPER) if freedom else ndtri(_UPPER)
     widening = ", widened for overdispersion" if excess else ""
     source, optimum = None, Point(cube.losses(position[None]).item(), position)
+    priors = cube.prior_curvatures(position)
     if last.hessian:  # which a noisy search has measured
         curvature = Curvature.given(np.array(last.hessian), position)
     else:
         source = Differentiator.near(cube, optimum)
-        curvature = Curvature.measured(source, position, objective.nat, blocks)
+        curvature = Curvature.measured(source, position, _nat(objective), blocks, priors)
         if blocks and is_rough(cube, optimum, source.steps, curvature):
             nothing = Uncertainty({}, "none: the score is too rough", {}, [])
             return Estimate(nothing, no_profiles, [])
@@ -86,8 +90,21 @@ def estimate_of(cube: Cube, last: Stage, *, profiles: bool = True) -> Estimate:
         errors = np.sqrt(curvature.covariance.diagonal())
         limits = position[:, None] + np.outer(errors, [-multiple, multiple])
         paths, others = no_profiles, []
+        source = None
     found = _in_units(objective.space, position, curvature, limits, method + widening)
-    return Estimate(found, paths, others, curvature.covariance, excess.ratio if excess else None)
+    if space.derived:
+        quantities = Quantities(cube, optimum, curvature, source, nats.min(), multiple)
+        found.uncertainty.update(quantities.intervals(others))
+    effective = None
+    if space.priors:  # Each parameter counts by the data's share in its precision.
+        effective = len(position) - float(np.linalg.inv(curvature.hessian).diagonal() @ priors)
+    ratio = excess.ratio if excess else None
+    return Estimate(found, paths, others, curvature.covariance, ratio, effective)
+
+
+def _nat(objective: Objective) -> float:
+    """As the search has measured it for any priors, and otherwise roughly."""
+    return objective.space.priors.weight if objective.space.priors else objective.nat
 
 
 @dataclass(frozen=True)
@@ -166,7 +183,8 @@ class _LimitFinder:
             own: Floats = np.column_stack([position, position])
             if not self.cube.objective.blocks:
                 finder = replace(self, source=Differentiator.near(self.cube, rival))
-                curvature = Curvature.measured(finder.source, position, 1, 0)
+                priors = self.cube.prior_curvatures(position)
+                curvature = Curvature.measured(finder.source, position, 1, 0, priors)
                 own = finder.around(rival, curvature, behind)[0]
             limits = np.column_stack([np.minimum(own, limits)[:, 0], np.maximum(own, limits)[:, 1]])
             others.append(position)

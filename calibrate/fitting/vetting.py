@@ -37,13 +37,18 @@ class Setup:
     model: LoadedModel
     process: Process
     timeline: Timeline
-    space: ParameterSpace
+    searched: ParameterSpace
     values: Floats | None = None
     filter: FilterSettings = FilterSettings("none")  # noqa: RUF009
 
     @property
     def equations(self) -> Equations:
         return self.model.equations
+
+    @property
+    def space(self) -> ParameterSpace:
+        """Of the model's own parameters. The one that is `searched` may have more, for series."""
+        return self.searched.of_model
 
     @property
     def observations(self) -> Floats:

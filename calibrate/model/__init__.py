@@ -12,7 +12,8 @@ from calibrate.model.distributions import (
 )
 from calibrate.model.equations import Equations, TimeUnit
 from calibrate.model.now import CALENDAR, Now, Run
-from calibrate.model.parameters import Parameter, ParameterSpace, Range, flattened, grouped
+from calibrate.model.parameters import Parameter, Range, flattened, grouped
+from calibrate.model.space import ParameterSpace
 from calibrate.model.random import Random
 from calibrate.model.tracing import Parameters, State, locate_error
 

@@ -13,10 +13,9 @@ from calibrate.arrays import Floats, Mask
 from calibrate.compiler import Program, Symbols, Value, apply, symbols
 from calibrate.compiler.affine import degrees
 from calibrate.compiler.expression import rounded
-from calibrate.errors import InputError, suggestion
 from calibrate.model.distributions import DISTRIBUTIONS, Distribution
 from calibrate.model.now import Layout
-from calibrate.model.parameters import flattened
+from calibrate.model.space import vector_of
 from calibrate.model.transition import Domain, Transition, domains_of, union
 
 _LINES_IN_DRAW = 200
@@ -312,13 +311,7 @@ class Equations:
 
     def vector(self, parameters: Mapping[str, Any]) -> Floats:
         """Parameter values in the order that kernels expect. An array stands for its entries."""
-        parameters, known = flattened(parameters), set(self.parameters)
-        for name in parameters:
-            if name not in known:
-                raise InputError(f"Unknown parameter {name!r}. {suggestion(name, self.parameters)}")
-        if missing := [name for name in self.parameters if name not in parameters]:
-            raise InputError(f"Give a value for {', '.join(missing)}.")
-        return np.array([parameters[name] for name in self.parameters], dtype=float)
+        return vector_of(self.parameters, parameters)
 
 
 def _nearest(value: Value, domain: Domain) -> Value:

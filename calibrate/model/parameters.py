@@ -1,4 +1,4 @@
-"""Parameters: the range of each, and the space that a search moves in."""
+"""Parameters, the range of each, and the names of their entries."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,7 +16,6 @@ from calibrate.errors import InputError, suggestion
 from calibrate.model.distributions import Distribution, LogNormal, Normal, StudentT
 
 SPREAD = "_sd"  # after the name of a random effect
-_NEAR_ZERO = 1 / 300  # of a range's upper end
 
 
 @dataclass(frozen=True)
@@ -77,9 +76,9 @@ class Parameter(Range):
         rows for each attribute.
     prior : Normal, LogNormal or StudentT, optional
         What is known of each entry apart from the data. The estimate is then the posterior's mode.
-    shrink : str, optional
+    shrink : str or array_like, optional
         The name of a group of parameters that share a Gaussian prior about zero. Its width is
-        chosen from the training data.
+        chosen from the training data. An array gives each entry a group, or None.
     per_series : {"free", "random"}, optional
         Whether each series has a value of its own, named `NAME[SERIES]`. Random values are Gaussian
         on the scale of the search, and are integrated out. `NAME` is then their centre, and
@@ -98,7 +97,7 @@ class Parameter(Range):
     shape: int | Sequence[int] = ()
     guess: ArrayLike | Callable[..., ArrayLike] | None = None
     prior: Distribution | None = None
-    shrink: str | None = None
+    shrink: Any = None
     per_series: Literal["free", "random"] | None = None
 
     def __post_init__(self) -> None:
@@ -129,8 +128,13 @@ class Parameter(Range):
             raise InputError("A LogNormal prior is for positive values. Begin the range above 0.")
 
     def _check_shrinkage(self) -> None:
-        if not (isinstance(self.shrink, str) and self.shrink):
-            raise InputError('Give shrink the name of a group, as in shrink="couplings".')
+        groups = np.array(self.shrink, object)
+        named = all(each is None or (isinstance(each, str) and each) for each in groups.flat)
+        if not named or groups.shape not in ((), self.shape):
+            raise InputError(
+                'Give shrink the name of a group, as in shrink="couplings", or an array with a '
+                "name or None for each entry."
+            )
         if self.prior is not None:
             raise InputError("shrink is a prior of its own. Give either prior or shrink.")
         if not self.low <= 0 <= self.high:
@@ -138,7 +142,12 @@ class Parameter(Range):
 
     def entries(self, name: str) -> list[str]:
         """The names of its numbers, such as A[0,1]."""
-        return list(flattened({name: np.zeros(self.shape)}))
+        return list(flattened({name: np.zeros(self.shape)})) if self.shape else [name]
+
+    def groups(self, name: str) -> dict[str, str]:
+        """The group of each of its entries that is shrunk."""
+        groups = np.broadcast_to(np.array(self.shrink, object), self.shape).flat
+        return {key: group for key, group in zip(self.entries(name), groups, strict=True) if group}
 
     def spread(self, name: str, value: ArrayLike) -> dict[str, float]:
         """A value for each of its entries, from one number or from an array of its shape."""
@@ -171,82 +180,3 @@ def grouped(names: Sequence[str], values: Iterable[Any], kind: type = float) -> 
         return np.fromiter(entries.values(), kind).reshape(shape)
 
     return {name: each[""] if "" in each else array(each) for name, each in groups.items()}
-
-
-@dataclass(frozen=True)
-class ParameterSpace:
-    """A model's parameters in its own order. Those in `ranges` are searched, the rest `fixed`.
-
-    A search moves in the unit cube, with an axis for each range. Kernels take one vector of all.
-    `guesses` are values for some of the searched parameters.
-    """
-
-    names: tuple[str, ...]
-    ranges: Mapping[str, Range]
-    fixed: Mapping[str, float] = field(default_factory=dict)
-    guesses: Mapping[str, float] = field(default_factory=dict)
-
-    def at(self, position: Floats) -> dict[str, float]:
-        """The searched parameters at a point of the unit cube."""
-        return dict(zip(self.ranges, self.searched_values(position).tolist(), strict=True))
-
-    def searched_values(self, positions: Floats) -> Floats:
-        """The same for points along a last axis, as an array."""
-        low, high, log = self._bounds
-        with np.errstate(all="ignore"):
-            values = np.where(log, low * (high / low) ** positions, low + (high - low) * positions)
-        return values.clip(low, high)
-
-    def vectors(self, positions: Floats) -> Floats:
-        """All parameters at each point of the unit cube."""
-        vectors = np.tile(self._fixed_vector, (len(positions), 1))
-        vectors[:, self.searched] = self.searched_values(positions)
-        return vectors
-
-    def position(self, searched: Mapping[str, float]) -> Floats:
-        return np.array([each.position(searched[name]) for name, each in self.ranges.items()])
-
-    def stretch(self, values: Floats) -> Floats:
-        """How fast the searched values, along a last axis, grow with their positions."""
-        low, high, log = self._bounds
-        with np.errstate(all="ignore"):
-            return np.where(log, values * np.log(high / low), high - low)
-
-    @cached_property
-    def searched(self) -> list[int]:
-        """For each axis of the cube, its place in a vector."""
-        places = {name: place for place, name in enumerate(self.names)}
-        return [places[name] for name in self.ranges]
-
-    def values(self, searched: Mapping[str, float]) -> dict[str, float]:
-        """All parameters, given those that are searched."""
-        known = {**self.fixed, **searched}
-        return {name: known[name] for name in self.names}
-
-    def vector(self, searched: Mapping[str, float]) -> Floats:
-        return np.array(list(self.values(searched).values()), dtype=float)
-
-    @cached_property
-    def middle(self) -> Floats:
-        """The vector at the guesses, and otherwise at the centre of the ranges."""
-        return self.vector({**self.at(np.full(len(self.ranges), 0.5)), **self.guesses})
-
-    @cached_property
-    def from_zero(self) -> Mask:
-        """The linear ranges that run from about zero, in which a value may have any magnitude."""
-        low, high, log = self._bounds
-        return ~log & (low >= 0) & (low < high * _NEAR_ZERO)
-
-    @cached_property
-    def _bounds(self) -> tuple[Floats, Floats, Mask]:
-        table = np.array([(e.low, e.high, e.log) for e in self.ranges.values()]).reshape(-1, 3)
-        return table[:, 0], table[:, 1], table[:, 2] > 0
-
-    @cached_property
-    def _fixed_vector(self) -> Floats:
-        return np.array([self.fixed.get(name, np.nan) for name in self.names])
-
-    def sample(self, count: int) -> Floats:
-        """Vectors from across the ranges, many of them on a bound."""
-        positions = np.random.default_rng(0).uniform(-0.1, 1.1, (count, len(self.ranges)))
-        return self.vectors(positions)

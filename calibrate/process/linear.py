@@ -20,11 +20,22 @@ _LONG_STACK, _SMALL_MATRIX = 64, 6  # matrices, and their size
 
 
 class Substeps(NamedTuple):
-    """Distinct substeps, each with a length and a row of `now`, and `which` of them each one is."""
+    """Distinct substeps, each with a length and a row of `now`, and `which` of them each one is.
+
+    If series have parameters of their own, each has so many `counts` of the distinct ones.
+    """
 
     which: Integers
     lengths: Floats
     now: Floats
+    counts: Integers | None = None
+
+    @classmethod
+    def within_series(cls, lengths: Floats, now: Floats, read: Mask, counts: Integers) -> "Substeps":
+        """As `of`, where the series have so many `counts` of the substeps, and share none."""
+        series = np.repeat(np.arange(len(counts)), counts)
+        rows, which = distinct([series, lengths, *now.T[read]])
+        return cls(which, lengths[rows], now[rows], np.bincount(series[rows], minlength=len(counts)))
 
     @classmethod
     def of(cls, lengths: Floats, now: Floats, read: Mask) -> "Substeps":
@@ -103,7 +114,7 @@ def linear_steps(
 ) -> tuple[Floats, Floats, Floats]:
     """Matrices (members, substeps, ...) by which x goes to flow x + integral b + noise."""
     size, rows = process.equations.size, np.column_stack([substeps.now, substeps.lengths])
-    table = tabulate(coefficients_of(process.equations).matrices, parameters, rows)
+    table = tabulate(coefficients_of(process.equations).matrices, parameters, rows, substeps.counts)
     table = np.broadcast_to(table, (len(table), len(rows), table.shape[-1]))
     matrix, noise = table.reshape(len(table), -1, 2, size, size).transpose(2, 0, 1, 3, 4)
     lengths = substeps.lengths[:, None, None]

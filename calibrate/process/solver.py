@@ -10,7 +10,7 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler import Program, Symbols, Value, apply, larger, symbols
 from calibrate.compiler.derivative import jacobian
-from calibrate.compiler.loop import NOTHING, Loop, Order, Sizes, Tables, built_once, scan
+from calibrate.compiler.loop import NOTHING, Loop, Order, Sizes, Tables, built_once, scan, with_series
 from calibrate.compiler.machine_code import Stage
 from calibrate.compiler.tape import Taped, plain
 from calibrate.model import Equations
@@ -74,9 +74,10 @@ class _Passes:
         states = np.empty((members, len(self.counts), self.equations.size))
         attempts = np.empty((self.attempts if record else 1, 3))
         tables: Tables = [[initial, NOTHING], [NOTHING], [rows, NOTHING], [attempts], [states]]
+        loop, parameters, tables = with_series(loop, np.asarray(parameters, float), tables)
         state = np.zeros((members, loop.sizes.state))
         constants = np.array([self.tolerance, self.attempts])
-        loop.bind(order, state, np.asarray(parameters, float), constants, tables).run(members)
+        loop.bind(order, state, parameters, constants, tables).run(members)
         return states, attempts[: int(state[0, 3])]
 
     def repeat(self, parameters: Floats, initial: Floats, rows: Floats) -> Floats:

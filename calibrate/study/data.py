@@ -164,5 +164,5 @@ def _synthetic(data: DataSettings, settings: SyntheticSettings, folder: Path) ->
     space = ParameterSpace(equations.parameters, {}, flattened(settings.parameters))
     values = path[:, : len(columns)]
     if problem := difference_from_python(Setup(model, process, timeline, space, values)):
-        raise InputError(f"{model.name}: {problem}.")
+        raise InputError(f"{model.name}: {problem}")
     return Record(values, columns, steps.start, clock, "a synthetic record", synthetic=True)

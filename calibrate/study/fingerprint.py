@@ -39,7 +39,7 @@ def _definition(score: Any) -> Any:
 def fingerprint(problem: Problem, study: Settings) -> dict[str, Any]:
     """Each key is what a message calls that part, if it has changed."""
     setup, split, pinned = problem.setup, problem.split, problem.pinned
-    seen, space = split.record if problem.start.lookahead else split.before_validation, setup.space
+    seen, space = split.record if problem.start.lookahead else split.before_validation, setup.searched
     standardize = study.data.standardize
     found = {
         "data": [seen.digest(seen.span), seen.first, seen.clock.summary().fingerprint],
@@ -63,6 +63,11 @@ def fingerprint(problem: Problem, study: Settings) -> dict[str, Any]:
         "descents": study.search.descents,
         "seed": study.seed,
     }
+    if space.priors:
+        groups = {name: each.parameters for name, each in space.priors.shrinkage.items()}
+        found["priors"] = sha256(repr([space.priors.given, groups]))
+    if space.per_series:
+        found["per_series"] = dict(space.per_series)
     if guidance := setup.timeline.guidance:
         found["guidance"] = guidance.issued_by(split.training[-1]).digest()
     return found

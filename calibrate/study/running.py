@@ -164,7 +164,7 @@ def _stages(
     # Earlier releases did not fit a discrete process as it is stepped.
     if stages := folder.stages(key, search.budget, inherited=not problem.setup.process.discrete):
         return stages
-    space = problem.setup.space
+    space = problem.objective.space
     if folder.inherited and (best := store.best_of_earlier_release(key)):
         search = replace(search, also_try=(space.position(best).clip(0, 1),))
     with closing(Recorder(store, search.label, key, space)) as recorder:

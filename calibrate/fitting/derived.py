@@ -1,0 +1,107 @@
+"""Intervals for quantities that are derived from the parameters.
+
+A limit is the furthest that a quantity can go before the loss has risen as it does at a parameter's
+own limit. That is its profile, and SciPy's SLSQP finds it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from calibrate.arrays import Floats
+from calibrate.compiler.tape import pullback
+from calibrate.fitting.cube import Cube, Point
+from calibrate.fitting.curvature import Curvature, Differentiator
+from calibrate.fitting.objective import DIVERGED
+from calibrate.forecast import Interval
+
+_MOST_STEPS = 60
+_REACHED = 0.9  # of the rise
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """With no `source` of gradients, the loss is taken to be quadratic.
+
+    A limit lies so many standard errors out as the `multiple`. A nat is worth at `least` so much.
+    """
+
+    cube: Cube
+    optimum: Point
+    curvature: Curvature
+    source: Differentiator | None
+    least: float
+    multiple: float
+
+    @np.errstate(all="ignore")
+    def intervals(self, other_optima: Sequence[Floats]) -> dict[str, Interval]:
+        """They also cover the values at some other optima."""
+        space, found = self.cube.objective.space, {}
+        assert space.derived
+        inverse = np.linalg.inv(self.curvature.hessian)
+        for k, name in enumerate(space.derived.names):
+            value, gradient = self._at(k, self.optimum.position)
+            if not (gradient.any() and np.isfinite(value + gradient).all()):
+                continue
+            variance, bend = (gradient @ e @ gradient for e in (self.curvature.covariance, inverse))
+            rise = max(variance / bend, self.least) * self.multiple**2 / 2
+            move = inverse @ gradient * np.sqrt(2 * rise / bend)
+            covered = [self._at(k, each)[0] for each in other_optima]
+            low, high = (self._limit(k, sign, move, rise) for sign in (-1, 1))
+            found[name] = Interval(
+                standard_error=None if low is None and high is None else variance**0.5,
+                low=None if low is None else min(low, value, *covered),
+                high=None if high is None else max(high, value, *covered),
+            )
+        return found
+
+    def _at(self, k: int, position: Floats) -> tuple[float, Floats]:
+        """A quantity, and its gradient in the unit cube."""
+        space = self.cube.objective.space
+        (vector,), derived = space.vectors(position[None]), space.derived
+        assert derived
+        (value,), pull = pullback(lambda each: [derived(each)[k]], vector)
+        return float(value), pull(1.0)[0][space.searched] * space.stretch(vector[space.searched])
+
+    def _limit(self, k: int, sign: int, move: Floats, rise: float) -> float | None:
+        """None if the ranges end before the loss has risen so far."""
+        (loss, centre, _), source = self.optimum, self.source
+        if source is None:
+            reached = (centre + sign * move).clip(0, 1)
+            shortened = (reached - centre) @ self.curvature.hessian @ (sign * move) / 2
+            value = self._at(k, reached)[0]
+            return value if shortened > _REACHED * rise and np.isfinite(value) else None
+
+        # On these axes, a quadratic loss has risen so far on the unit sphere.
+        axes = np.linalg.cholesky(np.linalg.inv(self.curvature.hessian)) * np.sqrt(2 * rise)
+        size, known = self._at(k, centre)[1] @ move, dict[bytes, tuple[float, Floats]]()
+
+        def place(z: Floats) -> Floats:
+            return np.asarray(centre + axes @ z).clip(0, 1)
+
+        def nearness(z: Floats) -> tuple[float, Floats]:
+            value, gradient = self._at(k, place(z))
+            return -sign * value / size, -sign * gradient @ axes / size
+
+        def room(z: Floats) -> tuple[float, Floats]:
+            if z.tobytes() not in known:
+                losses, gradients = source.gradients(place(z)[None])
+                found = 1 - (losses.item() - loss) / rise, -gradients[0, 0] @ axes / rise
+                known[z.tobytes()] = found if losses.item() < DIVERGED else (-10 * z @ z, -20 * z)
+            return known[z.tobytes()]
+
+        within_rise = {"type": "ineq", "fun": lambda z: room(z)[0], "jac": lambda z: room(z)[1]}
+        both = np.vstack([axes, -axes])
+        within_cube = {
+            "type": "ineq",
+            "fun": lambda z: np.append(centre, 1 - centre) + both @ z,
+            "jac": lambda _: both,
+        }
+        start = np.linalg.solve(axes, (centre + sign * move).clip(0, 1) - centre)
+        options = {"maxiter": _MOST_STEPS, "ftol": 1e-4}
+        constraints = [within_rise, within_cube]
+        end = minimize(nearness, start, jac=True, method="SLSQP", constraints=constraints, options=options).x
+        value = self._at(k, place(end))[0]
+        return value if abs(room(end)[0]) < 1 - _REACHED and np.isfinite(value) else None
