@@ -1,5 +1,6 @@
 """What can be done with an exported calibration."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -241,8 +242,13 @@ def outlook_from(
     if draws is not None and known_parameters:
         raise InputError("Draws are given, but the parameters are known. Leave one out.")
     calibration = forecast.with_members(calibration, members)
-    record = forecast.one_series(record_for(calibration, data, **options), replicate)
-    outlook = Outlook.of(calibration, record, **when)
+    whole = record_for(calibration, data, **options)
+    record = forecast.one_series(whole, replicate)
+    name = next(iter(whole.series), None) if replicate is None else str(replicate)
+    outlook = Outlook.of(calibration.for_series(name), record, **when)
+    if calibration.per_series and name not in calibration.series:
+        note = "This series was not fitted, so its random effects are drawn from the population."
+        outlook = replace(outlook, notes=(*outlook.notes, note))
     if draws is not None:
         return outlook.with_draws(draws)
     return outlook if known_parameters else outlook.with_own_draws()

@@ -30,7 +30,8 @@ def sample(
 ) -> Posterior:
     """Draw from the posterior distribution of a strategy that was tuned by its likelihood.
 
-    The prior is uniform over each parameter's range, or over its logarithm for a log range.
+    A parameter's prior is the one that the model gives it. Otherwise it is uniform over its range,
+    or over its logarithm for a log range.
     Sampling goes on until the chains agree and hold enough independent draws.
 
     Parameters
@@ -102,7 +103,7 @@ def _tuned_likelihood(results: Results, strategy: str) -> Likelihood:
             "sample that one."
         )
     likelihood = results.likelihood(strategy)
-    loss = likelihood.losses(fit.vector[None], Workers(1)).item()
+    loss = likelihood.losses(likelihood.space.vector(fit.parameters)[None], Workers(1)).item()
     if not likelihood.filter.sampled and abs(loss + fit.score.search) > likelihood.tolerance(loss):
         raise InputError(
             f"{results.folder or results.name}: the stored record gives {strategy} a "

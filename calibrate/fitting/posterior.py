@@ -1,4 +1,4 @@
-"""Draws from a likelihood under a prior that is uniform on the unit cube, by emcee.
+"""Draws from the posterior, by emcee. With no prior, a parameter is uniform along the unit cube.
 
 The walkers of one ensemble steer each other, and can all miss the same region. So several
 ensembles run, which share nothing, and each of them counts as one chain.
@@ -21,6 +21,7 @@ from calibrate.fitting.likelihood import Likelihood
 from calibrate.fitting.objective import DIVERGED
 from calibrate.forecast import Calibration
 from calibrate.forecast.posterior import GOOD_R_HAT, Posterior, Sampling, fit_digest
+from calibrate.model import ParameterSpace
 from calibrate.parallel import Workers
 from calibrate.process import derived_seed
 
@@ -80,8 +81,10 @@ def sample_posterior(
         done = min(state.done + max(_FIRST_ROUND, int(_GROWTH * state.done)), steps)
         workers.each(partial(_Ensemble.advance, until=done, tell=tell), ensembles, seconds * 10)
         chains = np.array([each.chain() for each in ensembles])
-        columns = np.moveaxis(space.searched_values(chains[..., :-1]), -1, 0)
-        values = dict(zip(space.ranges, columns, strict=True))
+        drawn = chains[..., :-1].reshape(-1, len(space.ranges))
+        vectors = space.vectors(drawn).reshape(*chains.shape[:2], -1)
+        values = {name: vectors[..., space.places[name]] for name in space.ranges}
+        log_likelihoods = chains[..., -1] - _log_priors(space, drawn).reshape(chains.shape[:2])
         sampling = Sampling(
             strategy=fit.strategy,
             fit=fit_digest(fit),
@@ -93,11 +96,12 @@ def sample_posterior(
             particles=likelihood.resolution.particles if noise is not None else None,
             noise=noise,
             ranges=fit.ranges,
-            estimates=fit.parameters,
+            estimates=fit.estimates,
+            derivation=fit.derivation,
             lookahead=fit.tuned_with_lookahead,
             synthetic=fit.data.synthetic,
         )
-        found = Posterior(values, chains[..., -1], sampling)
+        found = Posterior(values, log_likelihoods, sampling)
         converged = found.r_hat < GOOD_R_HAT and found.ess >= enough
         if converged or done == steps:
             return replace(found, sampling=sampling.model_copy(update={"converged": converged}))
@@ -117,7 +121,7 @@ class _Ensemble:
     def __init__(self, likelihood: Likelihood, workers: Workers) -> None:
         self.likelihood, self.workers, self.calls = likelihood, workers, 0
         self.steps, self.stride = 0, 1
-        self.stored: list[Floats] = []  # for each step and walker, its place and log-likelihood
+        self.stored: list[Floats] = []  # for each step and walker, its place and log density
 
     def begin(self, fit: Calibration, optima: list[Floats], walkers: int) -> None:
         """Scatter the walkers about the optima, by up to twice the standard errors."""
@@ -127,7 +131,8 @@ class _Ensemble:
         self.optima, random = np.array(optima), np.random.RandomState(seed)
         centres = np.resize(self.optima, (walkers, len(optima[0])))
         moves = random.multivariate_normal(0 * optima[0], 4 * _covariance(fit), walkers, "ignore")
-        places, values = scattered(self.log_likelihoods, centres, moves, fit.score.search)
+        highest = fit.score.search + _log_priors(self.likelihood.space, self.optima[:1]).item()
+        places, values = scattered(self.log_densities, centres, moves, highest)
         self.state = emcee.State(places, values, random_state=random.get_state())
 
     def advance(self, until: int, tell: Callable[[], None]) -> None:
@@ -140,7 +145,7 @@ class _Ensemble:
             past = self._warm()[..., :-1].reshape(-1, size)
             moves.append(emcee.moves.MHMove(jumps(past, self.optima)))
         sampler = emcee.EnsembleSampler(walkers, size, None, moves=moves, vectorize=True)
-        sampler.log_prob_fn = self.log_likelihoods  # emcee's wrapper would print an interrupt
+        sampler.log_prob_fn = self.log_densities  # emcee's wrapper would print an interrupt
         for state in sampler.sample(
             self.state, iterations=until - self.steps, store=False, skip_initial_state_check=True
         ):
@@ -155,7 +160,7 @@ class _Ensemble:
         """With more particles, walkers give up the lucky values that fewer gave them."""
         if settings != self.likelihood.resolution:
             self.likelihood = self.likelihood.at(settings)
-            fresh = self.log_likelihoods(self.state.coords)
+            fresh = self.log_densities(self.state.coords)
             self.state.log_prob = np.where(np.isfinite(fresh), fresh, self.state.log_prob)
 
     def chain(self) -> Floats:
@@ -167,7 +172,7 @@ class _Ensemble:
         halves = np.array(np.split(warm[len(warm) % 2 :], 2))
         return halves.swapaxes(1, 2).reshape(-1, warm.shape[-1])
 
-    def log_likelihoods(self, places: Floats) -> Floats:
+    def log_densities(self, places: Floats) -> Floats:
         """Each has fresh particles, and emcee keeps a walker's value until it moves.
 
         That is the pseudo-marginal method (Andrieu and Roberts 2009), which noise does not bias.
@@ -177,6 +182,7 @@ class _Ensemble:
             values[inside] = _log_likelihoods(
                 self.likelihood, places[inside], self.calls, self.workers
             )
+            values[inside] += _log_priors(self.likelihood.space, places[inside])
         self.calls += len(places)
         return values
 
@@ -191,6 +197,15 @@ def _log_likelihoods(
     draws = first + np.arange(len(places))
     losses = likelihood.losses(likelihood.space.vectors(places), workers, draws=draws)[:, 0]
     return np.where(losses < DIVERGED, -losses, -np.inf)
+
+
+def _log_priors(space: ParameterSpace, places: Floats) -> Floats:
+    """A density in a parameter's own units is stretched along its axis of the cube."""
+    if not space.priors:
+        return np.zeros(len(places))
+    given = np.isin(list(space.ranges), list(space.priors.parameters))
+    stretch = np.log(space.stretch(space.searched_values(places))[:, given]).sum(axis=1)
+    return stretch - space.penalty(space.vectors(places))
 
 
 def _covariance(fit: Calibration) -> Floats:

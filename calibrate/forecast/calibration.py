@@ -1,16 +1,19 @@
 """Tuned parameters with all else that a forecast needs besides the data: what `export` writes."""
 
+import math
 from html import escape
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
+import scipy
 from pydantic import (
     Field,
     model_validator,
 )
 
 from calibrate.arrays import Floats
-from calibrate.errors import InputError
+from calibrate.errors import InputError, suggestion
 from calibrate.files import write_text
 from calibrate.filters import FILTERS, FilterSettings, StartMethod
 from calibrate.forecast.forecaster import Forecaster
@@ -20,7 +23,10 @@ from calibrate.forecast.provenance import ModelFile, Provenance, ScoreResult
 from calibrate.forecast.requirements import check_guidance
 from calibrate.forecast.spread import PastErrors
 from calibrate.lazy import pd
-from calibrate.model import Equations, Range
+from calibrate.model import Equations, ParameterSpace, Range
+from calibrate.model.parameters import SPREAD
+from calibrate.model.priors import Priors
+from calibrate.model.space import Derived, Variation, in_series
 from calibrate.process import Magnitudes, Process, Resolution, Timeline
 from calibrate.record import Clock, Record, Scaling
 from calibrate.schema import Schema, checked, read_json
@@ -41,13 +47,18 @@ class Calibration(Schema):
     strategy, model : str
         The names of the strategy and of its model.
     parameters : dict
-        The value of each parameter. The entries of an array have names such as `A[0,1]`.
+        The value of each parameter. The entries of an array have names such as `A[0,1]`, and the
+        value in one series a name such as `ka[3]`.
+    derived : dict
+        The value of each of the model's derived quantities.
     uncertainty : dict
-        For each searched parameter, its `standard_error` and the `low` and `high` ends of its 95%
-        interval. An end is None where the data sets no limit, and the standard error is None on a
-        bound. The dict is empty unless the search finished.
+        For each of those that is not fixed, its `standard_error` and the `low` and `high` ends of
+        its 95% interval. An end is None where the data sets no limit, and the standard error is
+        None on a bound. The dict is empty unless the search finished.
     table : DataFrame
-        Both of those, with a row for each parameter.
+        All three, with a row for each parameter and each derived quantity.
+    priors : object
+        Its `widths` are those that were chosen for the groups that `shrink`.
     uncertainty_method : str or None
         How those intervals were found.
     correlation : dict
@@ -69,6 +80,8 @@ class Calibration(Schema):
         `converged` says whether the search finished and its value was confirmed.
     log_likelihood, aic : float or None
         The log-likelihood and Akaike's criterion, for a strategy that was tuned by its likelihood.
+        The first leaves out any priors. The second counts a parameter with a prior only by the
+        data's share in its precision, and each group's width as one more.
     lookahead : bool
         Whether tuning used later data, through the starts or through the record itself.
     spread : {"model", "errors"}
@@ -107,6 +120,7 @@ class Calibration(Schema):
     strategy: str
     model: str
     parameters: dict[str, float]
+    derived: dict[str, float | None] = {}
     uncertainty: dict[str, Interval] = {}
     uncertainty_method: str | None = None
     unidentified: list[list[str]] = []
@@ -118,6 +132,9 @@ class Calibration(Schema):
     lookahead: bool
     spread: Literal["model", "errors"]
     ranges: dict[str, Range]
+    priors: Priors = Priors()
+    per_series: dict[str, Variation] = {}
+    series: tuple[str, ...] = ()
     time_unit: str
     dt: Annotated[float, Field(gt=0)]
     ensemble: Resolution
@@ -131,11 +148,13 @@ class Calibration(Schema):
     correlation: dict[str, dict[str, float]] = {}
     start: StartMethod
     equations: Equations
+    derivation: Derived | None = None
     errors: PastErrors = PastErrors()
     shaped: bool = False
     events: dict[str, str] = {}
     strong: float = 1.0
     scatter: dict[str, list[float]] = {}
+    _replicate: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -144,8 +163,10 @@ class Calibration(Schema):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        self.equations.vector(self.parameters)
         equations = self.equations
+        self.for_series(next(iter(self.series), None)).vector  # noqa: B018 - It refuses a wrong name.
+        if not self.priors.parameters <= self.ranges.keys():
+            raise ValueError("a prior is not of a searched parameter")
         per_column: list[Any] = [self.columns, self.scaling.mean, self.scaling.deviation]
         per_column += [self.start.weights] if self.start.method == "ssa" else []
         per_column += [self.start.centre] if self.start.centre else []
@@ -191,11 +212,56 @@ class Calibration(Schema):
 
     @property
     def table(self) -> "pd.DataFrame":
-        rows = {name: {"estimate": value} for name, value in self.parameters.items()}
-        for name, interval in self.uncertainty.items():
-            rows[name].update(interval.checked(self.parameters[name], self.ranges[name]))
+        rows = {name: {"estimate": value} for name, value in self.reported.items()}
+        for name in self.uncertainty:
+            rows[name].update(self.interval(name))
         columns = ["estimate", *Interval.model_fields]
         return pd.DataFrame(rows.values(), list(rows), columns, float)
+
+    @property
+    def reported(self) -> dict[str, float]:
+        """The parameters, and then the derived quantities."""
+        return self.parameters | {k: math.nan if e is None else e for k, e in self.derived.items()}
+
+    def interval(self, name: str) -> Interval:
+        """As it is shown, with no standard error that its ends belie."""
+        return self.uncertainty[name].checked(self.reported[name], self.ranges.get(name))
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        """The parameters without each series' random effects, which are integrated out."""
+        effects = {name for name, kind in self.per_series.items() if kind != "free"}
+        own = {in_series(name, each) for name in effects for each in self.series}
+        return {name: value for name, value in self.parameters.items() if name not in own}
+
+    @property
+    def space(self) -> ParameterSpace:
+        """The one that its search moved in."""
+        fixed = {name: value for name, value in self.estimates.items() if name not in self.ranges}
+        given = self.priors, self.per_series, self.series, self.derivation
+        return ParameterSpace(tuple(self.estimates), self.ranges, fixed, {}, *given)
+
+    @property
+    def effective_parameters(self) -> float | None:
+        """The number of parameters that its AIC counts."""
+        if self.aic is None or self.log_likelihood is None:
+            return None
+        return round(self.aic / 2 + self.log_likelihood, 6)
+
+    def for_series(self, name: str | None) -> Self:
+        """The calibration whose model has the values of one series, which may be a new one."""
+        if not self.per_series:
+            return self
+        if name not in self.series and "free" in self.per_series.values():
+            free = next(key for key, kind in self.per_series.items() if kind == "free")
+            problem = "so name one with --replicate" if name is None else f"and none for {name!r}"
+            raise InputError(
+                f"{free} has a value for each series that was fitted, {problem}. "
+                + suggestion(name or "", self.series)
+            )
+        found = self.model_copy()
+        found._replicate = name if name in self.series else None
+        return found
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -240,7 +306,16 @@ class Calibration(Schema):
 
     @property
     def vector(self) -> Floats:
-        return self.equations.vector(self.parameters)
+        """The model's parameters. Of a random effect that is the centre, unless it is `for_series`."""
+        if not self.per_series:
+            return self.equations.vector(self.parameters)
+        own = self._replicate
+        names = {key: key if own is None else in_series(key, own) for key in self.per_series}
+        wanted = self.equations.parameters
+        try:
+            return np.array([self.parameters[names.get(key, key)] for key in wanted])
+        except KeyError as error:
+            raise InputError(f"Give a value for {error.args[0]}.") from None
 
     @property
     def draws(self) -> list[dict[str, float]]:
@@ -251,19 +326,34 @@ class Calibration(Schema):
             if bounds.low <= value <= bounds.high:
                 columns[name] = [bounds.value(bounds.position(value) + each) for each in offsets]
         rows = zip(*columns.values(), strict=True)
-        return [self.parameters | dict(zip(columns, row, strict=True)) for row in rows]
+        return self.with_effects([self.parameters | dict(zip(columns, row, strict=True)) for row in rows])
+
+    def with_effects(self, draws: list[dict[str, float]]) -> list[dict[str, float]]:
+        """Draws, with the random effects drawn too: about its series' own, or from the population."""
+        draws, random = [self.parameters | each for each in draws], np.random.default_rng(self.seed)
+        for name in self.space.effects if self.per_series else ():
+            key = name if self._replicate is None else in_series(name, self._replicate)
+            log, interval = self.per_series[name] == "lognormal", self.uncertainty.get(key)
+            error = (interval and interval.standard_error) or 0
+            normals = scipy.special.ndtri((random.permutation(len(draws)) + 0.5) / len(draws))
+            for draw, normal in zip(draws, normals.tolist(), strict=True):
+                own = error / draw[key] if log else error
+                shift = normal * (draw[name + SPREAD] if key == name else own)
+                draw[key] = draw[key] * math.exp(shift) if log else draw[key] + shift
+        return draws
 
     @property
     def draws_needed(self) -> int:
         """How many draws of the parameters a forecast should be averaged over.
 
         The fewer values there were for each parameter, the more of its spread they make. A model
-        without noise in its dynamics owes all the spread of its state to them.
+        without noise in its dynamics owes all the spread of its state to them, and a random effect
+        is known only from its own series.
         """
         if not self.uncertainty or (self.spread == "errors" and not self.by_likelihood):
             return 0
         wanted = _DRAWS_FOR_ONE_VALUE * len(self.ranges) // self.score.starts
-        if self.equations.has_one_path:
+        if self.equations.has_one_path or set(self.per_series.values()) - {"free"}:
             wanted = max(wanted, 4 * _FEWEST_DRAWS)
         return min(2 ** (wanted.bit_length() - 1), _MOST_DRAWS) if wanted >= _FEWEST_DRAWS else 0
 

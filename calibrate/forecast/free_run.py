@@ -95,7 +95,8 @@ def simulate(
     """A synthetic record from a free run, in the data's units.
 
     It is dated from the model's origin if that matters, and otherwise from the start of training.
-    A `record` supplies the model's inputs, and its times if they are listed.
+    A `record` supplies the model's inputs, and its times if they are listed. Of several series, it
+    is like the first.
     """
     if not isinstance(steps, Integral) or not (
         seed is None or (isinstance(seed, Integral) and seed >= 0)
@@ -106,6 +107,7 @@ def simulate(
         raise InputError(
             f"The model reads {', '.join(equations.inputs)}. Name a file of that with --data."
         )
+    calibration = calibration.for_series(next(iter(record.series if record else calibration.series), None))
     record = record and record.parts[0]
     clock = record.clock if record else calibration.data.clock
     first = calibration.training(clock).start if origin is None else clock.step(origin)

@@ -1,5 +1,6 @@
 """What a calibration says of how well its parameters are known."""
 
+import math
 from typing import NamedTuple, Self
 
 from calibrate.model import Range
@@ -19,7 +20,7 @@ class Interval(Schema):
     low: float | None
     high: float | None
 
-    def checked(self, estimate: float, bounds: Range) -> Self:
+    def checked(self, estimate: float, bounds: Range | None) -> Self:
         """The interval without its standard error, if its ends are far from where that puts them.
 
         A standard error tells of the curvature at the estimate alone, and the profile of the whole
@@ -27,13 +28,14 @@ class Interval(Schema):
         """
         if not (error := self.standard_error):
             return self
+        low, high = (bounds.low, bounds.high) if bounds else (-math.inf, math.inf)
 
         def agrees(limit: float | None, bound: float) -> bool:
             if limit is None:
                 return abs(bound - estimate) <= _FURTHEST_OPEN_END * error
             return _NEAREST_LIMIT * error <= abs(limit - estimate) <= _FURTHEST_LIMIT * error
 
-        if agrees(self.low, bounds.low) and agrees(self.high, bounds.high):
+        if agrees(self.low, low) and agrees(self.high, high):
             return self
         return self.model_copy(update={"standard_error": None})
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,8 @@ from calibrate.forecast.calibration import Calibration
 from calibrate.lazy import pd
 from calibrate.measures import chains
 from calibrate.model import Range
-from calibrate.model.parameters import grouped
+from calibrate.model.parameters import flattened, grouped
+from calibrate.model.space import Derived
 from calibrate.schema import Schema, checked, parse_json
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ class Sampling(Schema):
     the deviation of the log-likelihood from so many `particles`.
     """
 
-    format: Literal[2] = 2
+    format: Literal[2, 3] = 3
     strategy: str
     fit: str
     converged: bool
@@ -45,6 +47,7 @@ class Sampling(Schema):
     noise: float | None = None
     ranges: dict[str, Range]
     estimates: dict[str, float]
+    derivation: Derived | None = None
     lookahead: bool = False
     synthetic: bool = False
 
@@ -63,8 +66,8 @@ class Posterior:
     Attributes
     ----------
     table : DataFrame
-        A row for each parameter, with its `median`, the `low` and `high` ends of its central 95%
-        interval, and the diagnostics `r_hat`, `ess_bulk` and `ess_tail`.
+        A row for each parameter and each derived quantity, with its `median`, the `low` and `high`
+        ends of its central 95% interval, and the diagnostics `r_hat`, `ess_bulk` and `ess_tail`.
     converged : bool
         Whether the chains agree and hold enough independent draws. Check it before you use them.
     r_hat : float
@@ -73,6 +76,8 @@ class Posterior:
         The least effective sample size of any parameter, in its bulk or its tails.
     draws : dict
         An array of shape (chains, draws) for each searched parameter, such as `k` or `A[0,1]`.
+    derived : dict
+        The same for each of the model's derived quantities.
     log_likelihood : ndarray
         The log-likelihood of each draw, of the same shape.
     sampling : object
@@ -102,25 +107,47 @@ class Posterior:
         return self.sampling.converged
 
     @cached_property
+    def derived(self) -> dict[str, Floats]:
+        if not (derivation := self.sampling.derivation):
+            return {}
+        vectors = np.stack(list(self._all_draws.values()), axis=-1)
+        return dict(zip(derivation.names, np.moveaxis(derivation(vectors), -1, 0), strict=True))
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        """The search's values of the parameters, and then of the derived quantities."""
+        found, derivation = self.sampling.estimates, self.sampling.derivation
+        if not derivation:
+            return found
+        values = derivation(np.array(list(found.values()))).tolist()
+        return found | dict(zip(derivation.names, values, strict=True))
+
+    @property
+    def _all_draws(self) -> dict[str, Floats]:
+        """With the fixed parameters too."""
+        shape, estimates = self.log_likelihood.shape, self.sampling.estimates.items()
+        return {name: self.draws.get(name, np.full(shape, value)) for name, value in estimates}
+
+    @cached_property
     def table(self) -> "pd.DataFrame":
         """For each parameter: the median, the central 95% interval, and the diagnostics."""
         measures = chains.r_hat, chains.bulk_ess, chains.tail_ess
         rows = [
             [*np.quantile(each, [0.5, 0.025, 0.975]), *(measure(each) for measure in measures)]
-            for each in self.draws.values()
+            for each in (self.draws | self.derived).values()
         ]
         columns = ["median", "low", "high", "r_hat", "ess_bulk", "ess_tail"]
-        return pd.DataFrame(rows, pd.Index(self.draws, name="parameter"), columns)
+        return pd.DataFrame(rows, pd.Index([*self.draws, *self.derived], name="parameter"), columns)
 
     @property
     def r_hat(self) -> float:
         """The worst of any parameter."""
-        return float(self.table["r_hat"].to_numpy().max())
+        return float(self.table.loc[list(self.draws), "r_hat"].to_numpy().max())
 
     @property
     def ess(self) -> float:
         """The least effective sample size of any parameter, in its bulk or its tails."""
-        return float(self.table[["ess_bulk", "ess_tail"]].to_numpy().min())
+        return float(self.table.loc[list(self.draws), ["ess_bulk", "ess_tail"]].to_numpy().min())
 
     def spaced(self, count: int) -> list[dict[str, float]]:
         """Some sets of parameters, taken evenly from across the chains.
@@ -163,10 +190,12 @@ class Posterior:
         import xarray as xr
 
         shape, variables = self.log_likelihood.shape, {}
+        columns, labels = self._all_draws | self.derived, {}
         for name, entries in _entries(self.sampling).items():
-            fixed = self.sampling.estimates
-            values = [self.draws.get(e, np.full(shape, fixed[e])) for e in entries.flat]
+            values = [columns[each] for each in entries.flat]
             axes = (*_AXES, *(f"{name}_dim_{k}" for k in range(entries.ndim)))
+            if entries.ndim == 1 and not _is_array(list(entries)):
+                labels[axes[-1]] = [each.partition("[")[2][:-1] for each in entries]
             variables[name] = axes, np.stack(values, axis=-1).reshape(*shape, *entries.shape)
         attributes = {"inference_library": "emcee", "sampling": self.sampling.model_dump_json()}
         groups = {
@@ -175,7 +204,9 @@ class Posterior:
         }
         return xr.DataTree.from_dict(
             {
-                name: group.assign_coords({axis: np.arange(n) for axis, n in group.sizes.items()})
+                name: group.assign_coords(
+                    {axis: labels.get(axis, np.arange(n)) for axis, n in group.sizes.items()}
+                )
                 for name, group in groups.items()
             }
         )
@@ -244,10 +275,22 @@ class Posterior:
 
 def _entries(sampling: Sampling) -> dict[str, np.ndarray]:
     """The file's variables, each with the names of its entries in an array of its shape."""
-    names = list(sampling.estimates)
-    arrays = {name: np.array(each) for name, each in grouped(names, names, object).items()}
+    derived, owned = sampling.derivation.names if sampling.derivation else (), dict[str, list[str]]()
+    for entry in (*sampling.estimates, *derived):
+        owned.setdefault(entry.partition("[")[0], []).append(entry)
     return {
-        name + "_" * (name in _AXES): entries
-        for name, entries in arrays.items()
-        if any(entry in sampling.ranges for entry in entries.flat)
+        name + "_" * (name in _AXES): np.array(
+            grouped(entries, entries, object)[name] if _is_array(entries) else entries
+        )
+        for name, entries in owned.items()
+        if any(entry in sampling.ranges or entry in derived for entry in entries)
     }
+
+
+def _is_array(entries: list[str]) -> bool:
+    """Whether these are a number or a whole array, and not the values of some series."""
+    name, _, last = entries[-1].removesuffix("]").partition("[")
+    if not all(map(str.isdecimal, last.split(","))):
+        return not last
+    shape = [int(each) + 1 for each in last.split(",")]
+    return math.prod(shape) == len(entries) and entries == list(flattened({name: np.zeros(shape)}))

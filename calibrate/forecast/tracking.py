@@ -68,7 +68,8 @@ class Track:
 def track(calibration: Calibration, record: Record) -> Track:
     """A calibration with SSA starts filters the real-time reconstruction, as its forecasts do."""
     settings = _settings(calibration, record.parts[0])
-    tables = [_one_series(calibration, settings, part) for part in record.parts]
+    named = (record.series or {None: record}).items()
+    tables = [_one_series(calibration.for_series(name), settings, part) for name, part in named]
     columns = {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
     return Track(calibration, record, FILTERS[settings.name].title, columns)
 
@@ -87,7 +88,8 @@ def _settings(calibration: Calibration, record: Record) -> FilterSettings:
             "A model with no noise cannot filter exact observations. Give it diffusion."
         )
     if settings.name == "none":  # enough for its forecasts, but not to fill a gap
-        space = ParameterSpace(equations.parameters, {}, calibration.parameters)
+        vector = calibration.for_series(next(iter(calibration.series), None)).vector
+        space = ParameterSpace(equations.parameters, {}, dict(zip(equations.parameters, vector, strict=True)))
         timeline = calibration.along(record)
         settings = choose_filter(calibration.process, timeline, space, likelihood=True)
     return replace(settings, particles=min(max(settings.particles, _PARTICLES), limits.MEMBERS))

@@ -4,8 +4,8 @@ import numpy as np
 
 from calibrate.filters import Series
 from calibrate.fitting.likelihood import Likelihood
+from calibrate.fitting.random_effects import likelihood_in
 from calibrate.forecast import Calibration
-from calibrate.model import ParameterSpace
 from calibrate.record import Record
 
 
@@ -20,12 +20,11 @@ def likelihood_of(fit: Calibration, whole: Record, fitted: Record, scored: Recor
         if (rows := np.isfinite(kept.values).any(axis=1)).any():
             series.append(Series(fit.along(from_origin), part, name))
             counted.append(rows)
-    fixed = {name: value for name, value in fit.parameters.items() if name not in fit.ranges}
-    return Likelihood.of(
+    return likelihood_in(fit.space).of(
         fit.filter,
         tuple(series),
         process=fit.process,
-        space=ParameterSpace(tuple(fit.parameters), fit.ranges, fixed),
+        space=fit.space,
         counted=tuple(counted),
         units=fit.scaling.deviation,
         seed=fit.seed,

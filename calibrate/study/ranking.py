@@ -23,7 +23,7 @@ class Fit(NamedTuple):
 
 
 class Place(Schema):
-    """A fit on the common rows. Its AIC is `behind` the best by so much; null if it diverged."""
+    """A fit on the common rows. Its AIC is `behind` the best by so much; null if it has none."""
 
     name: str
     log_likelihood: float | None
@@ -64,7 +64,7 @@ def _values_of(record: Record) -> Hashable:
 def _terms(fit: Fit) -> dict[str, tuple[Floats, Mask]]:
     """For each series' rows with values, their log densities, and whether any is taken as given."""
     likelihood, found = fit.likelihood(), {}
-    (densities,), (scored,) = likelihood.terms(fit.calibration.vector[None])
+    (densities,), (scored,) = likelihood.terms(likelihood.space.vector(fit.calibration.parameters)[None])
     bounds, series = likelihood.filter.rows.bounds, likelihood.filter.series
     for (_, record, name), counted, (first, stop) in zip(
         series, likelihood.counted, pairwise(bounds), strict=True
@@ -82,13 +82,13 @@ def _ranking(fits: list[Fit]) -> Ranking:
     left_out = max((int(rows.sum()) for rows in left.values()), default=0)
     scores, diverged = [], []
     for (name, calibration, *_), own in zip(fits, terms, strict=True):
-        if calibration.log_likelihood is None:
+        if calibration.log_likelihood is None or calibration.effective_parameters is None:
             diverged.append(Place(name=name, log_likelihood=None, aic=None, behind=None))
             continue
         common = calibration.log_likelihood - sum(
             own[key][0][rows].sum() for key, rows in left.items()
         )
-        scores.append((2 * (len(calibration.ranges) - common), name, common))
+        scores.append((2 * (calibration.effective_parameters - common), name, common))
     places = [
         Place(name=name, log_likelihood=common, aic=aic, behind=aic - min(scores)[0])
         for aic, name, common in sorted(scores)

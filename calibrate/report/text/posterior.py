@@ -18,7 +18,7 @@ def posterior_table(posterior: Posterior) -> Table:
         # An interval that spans orders of magnitude needs the figures of each end.
         estimate, *cells = (
             number(value, decimals(min(high - low, abs(value) if low > 0 else np.inf)))
-            for value in (sampling.estimates[name], median, low, high)
+            for value in (posterior.estimates[name], median, low, high)
         )
         cells[1:] = [" to ".join(cells[1:]), f"{r_hat:.3f}", f"{bulk:,.0f}", f"{tail:,.0f}"]
         rows.append(Row([name, estimate, *cells]))
@@ -46,7 +46,7 @@ def posterior_remarks(posterior: Posterior, fit: Calibration) -> list[str]:
         ]
     if cut := _cut_off(posterior):
         remarks.append(
-            f"The draws of {listed(cut)} reach an end of the searched range, which is also the "
+            f"The draws of {listed(cut)} reach an end of the searched range, which also limits the "
             "prior. Another range would give another interval."
         )
     if sampling.particles:
@@ -54,7 +54,7 @@ def posterior_remarks(posterior: Posterior, fit: Calibration) -> list[str]:
             f"Each proposal had up to {sampling.particles:,} fresh particles. Their noise, "
             f"{sampling.noise:.2g} in the log-likelihood, does not bias the posterior."
         )
-    elif fit.filter.name not in ("kalman", "ode"):
+    elif not FILTERS[fit.filter.name].exact:
         title = FILTERS[fit.filter.name].title
         remarks.append(f"The likelihood is that of the {title}, which is an approximation.")
     return remarks + fit.cautions
