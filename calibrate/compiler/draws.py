@@ -54,7 +54,9 @@ class Count(NamedTuple):
         skew, kurtosis, square = 1 - 2 * self.p, 1 - 6 * self.p * (1 - self.p), z * z
         third = (kurtosis * (square - 3) - 1) * (1 / 24) - skew * skew * (square / 18 - 5 / 36)
         inverse = 1 / self.deviation
-        place = self.mean + 0.5 + skew * (square - 1) * (1 / 6) + z * (self.deviation + third * inverse)
+        place = (
+            self.mean + 0.5 + skew * (square - 1) * (1 / 6) + z * (self.deviation + third * inverse)
+        )
         return place, (1 / 40 + square * (1 / 80 + square * (1 / 160))) * (inverse * inverse)
 
     def ratio(self, k: Value) -> Value:
@@ -70,7 +72,9 @@ class Count(NamedTuple):
         """For a k that is not small, in Loader's form (2000), whose terms do not cancel."""
         excess, per_failure = k - self.mean, self.p / (self.mean - k * self.p)
         deviance = k * log1p(excess / self.mean) - excess * _log1p_ratio(excess * per_failure)
-        errors = stirling_error(self.p / self.mean) - stirling_error(1 / k) - stirling_error(per_failure)
+        errors = (
+            stirling_error(self.p / self.mean) - stirling_error(1 / k) - stirling_error(per_failure)
+        )
         return exp(errors - deviance) / sqrt(2 * math.pi * k * (1 - k * self.p / self.mean))
 
 
@@ -113,7 +117,9 @@ def _inverted(
     number: Value, rank: Value, count: Count, first: Value, chance: Value, *carried: Value
 ) -> Sequence[Value]:
     """Add up the probabilities from the `first` count on, until they reach a rank."""
-    mass, left, k = (where(number, e, begun) for e, begun in zip(carried, (chance, rank, first), strict=True))
+    mass, left, k = (
+        where(number, e, begun) for e, begun in zip(carried, (chance, rank, first), strict=True)
+    )
     for term in range(1, _TERMS + 1):
         left = left - mass
         mass = mass * count.ratio(first + (_TERMS * number + term))

@@ -154,7 +154,9 @@ def _programs_of(method: Method, arguments: int) -> tuple[Program, Program]:
     def applies(drawn: Any, given: Any) -> list[Any]:
         return [apply("where", drawn[0] == drawn[0], 0.0, method.applies(*given))]
 
-    return Program.trace(applies, 1, arguments), Program.trace(attempt, 3 + method.carried, 1 + arguments)
+    return Program.trace(applies, 1, arguments), Program.trace(
+        attempt, 3 + method.carried, 1 + arguments
+    )
 
 
 def _any(builder: Any, lanes: Any) -> Any:

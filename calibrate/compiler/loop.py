@@ -150,7 +150,9 @@ class Loop:
                 return np.concatenate([results[:size], p, results[size:]])
 
             tables: list[Any] = list(zip(stage.program.inputs[3:], stage.readings, strict=True))
-            traced = Sizes(size + count, 0, constants).stage(step, *tables, *([] if number else [count]))
+            traced = Sizes(size + count, 0, constants).stage(
+                step, *tables, *([] if number else [count])
+            )
             return traced._replace(stops_early=stage.stops_early)
 
         return Loop(*map(changed, range(len(self.stages)), self.stages))

@@ -7,7 +7,15 @@ from itertools import chain
 from typing import Any, Self
 
 from calibrate.arrays import Floats
-from calibrate.compiler.expression import DRAWS, OPERATIONS, Expression, Symbols, Value, apply, symbols
+from calibrate.compiler.expression import (
+    DRAWS,
+    OPERATIONS,
+    Expression,
+    Symbols,
+    Value,
+    apply,
+    symbols,
+)
 from calibrate.compiler.tape import as_columns
 
 _OPERANDS = {name: getattr(each, "nin", 3) for name, each in OPERATIONS.items()} | {"average": 1}

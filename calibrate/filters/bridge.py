@@ -87,7 +87,9 @@ def given(values: Symbols) -> Symbols:
     return symbols(apply("equal", each, each) for each in values)
 
 
-def _axes(response: Symbols, misses: Symbols, present: Symbols) -> list[tuple[Symbols, Value, Value]]:
+def _axes(
+    response: Symbols, misses: Symbols, present: Symbols
+) -> list[tuple[Symbols, Value, Value]]:
     """For each observed variable in turn, what is new in it, by Gram and Schmidt.
 
     That is a unit vector among the noises, the noise along it that would make up the miss, and the

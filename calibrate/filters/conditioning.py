@@ -124,7 +124,9 @@ class Conditioning(NamedTuple):
         rest = symbols(0.0 if k in self.normals else values[k] for k in self.places)
         groups = [*given[:3], symbols(given[3:]), rest]
         response = jacobian(ends, groups, [4])[:, [self.places[k] for k in self.normals]]
-        wanted, stretches = zip(*(e.undone(target[e.variable], values) for e in self.affine), strict=True)
+        wanted, stretches = zip(
+            *(e.undone(target[e.variable], values) for e in self.affine), strict=True
+        )
         counts = present[[each.variable for each in self.affine]]
         free = symbols(values[k] for k in self.normals)
         normals, density, factor = pinned(response, symbols(wanted) - ends(*groups), counts, free)
@@ -142,7 +144,9 @@ def log_density(kind: str, value: Value, *arguments: Value) -> Value:
         arguments = apply("floor", arguments[0]), arguments[1]
     invalid = sum(apply("less", each, 0.0) for each in arguments)
     invalid += sum(apply("less", 1.0, each) for each in arguments[1:])
-    density = apply("where", apply("less", value, 0.0), -math.inf, COUNTS[kind](*arguments).log_density(value))
+    density = apply(
+        "where", apply("less", value, 0.0), -math.inf, COUNTS[kind](*arguments).log_density(value)
+    )
     return apply("where", invalid, math.nan, density)
 
 
@@ -195,7 +199,9 @@ class _Graph:
         reading = {each for each in self.places if (self.draws(each) - {each}) & set(draws)}
         return [2 if self.draws(k) & reading else e for k, e in zip(values, found, strict=True)]
 
-    def paths(self, variable: int, value: int, solved: set[int], fixed: set[int]) -> Iterator[_Path]:
+    def paths(
+        self, variable: int, value: int, solved: set[int], fixed: set[int]
+    ) -> Iterator[_Path]:
         """To each draw that could give a variable its density, with the continuous ones first."""
         order = ["normal", "gamma", "uniform", *COUNTS]
         candidates = sorted(self.draws(value, solved) - fixed, reverse=True)
@@ -233,7 +239,9 @@ class _Graph:
         return reached
 
 
-def _with_draws_as_inputs(transition: Transition, places: Collection[int], wanted: list[int]) -> Program:
+def _with_draws_as_inputs(
+    transition: Transition, places: Collection[int], wanted: list[int]
+) -> Program:
     """Some of its values, from (x, p, now, key, the values of all draws)."""
 
     def run(x: Symbols, p: Symbols, now: Symbols, key: Symbols, draws: Symbols) -> list[Value]:

@@ -201,7 +201,9 @@ def _step(
     return [*after[carried], density + equations.log_density(after, p, now, values[d:])]
 
 
-def _listed(program: Program, groups: tuple[Symbols, ...], choose: Callable[[int], Value]) -> tuple[Symbols, Value]:
+def _listed(
+    program: Program, groups: tuple[Symbols, ...], choose: Callable[[int], Value]
+) -> tuple[Symbols, Value]:
     """A program's outputs, where each draw has chosen outcomes, and the log of their chance."""
     uniforms, chances = list[_Uniform](), list[Value]()
 

@@ -138,12 +138,20 @@ def _stationary_laws(
 ) -> tuple[Floats, Floats]:
     """Over (members, series or 1, ...)."""
     if not process.equations.changes_with_time:
-        vectors = parameters.reshape(-1, parameters.shape[-1]) if parameters.ndim == 3 else parameters
+        vectors = (
+            parameters.reshape(-1, parameters.shape[-1]) if parameters.ndim == 3 else parameters
+        )
         laws = stationary_law(process, first.timelines[0], vectors, first.steps[0], wanted)
         mean, covariance = (each.reshape(len(parameters), -1, *each.shape[1:]) for each in laws)
         return mean, covariance
     by_series = [
-        stationary_law(process, timeline, parameters[:, k] if parameters.ndim == 3 else parameters, step, wanted)
+        stationary_law(
+            process,
+            timeline,
+            parameters[:, k] if parameters.ndim == 3 else parameters,
+            step,
+            wanted,
+        )
         for k, (timeline, step) in enumerate(zip(first.timelines, first.steps, strict=True))
     ]
     mean, covariance = (np.stack(each, axis=1) for each in zip(*by_series, strict=True))

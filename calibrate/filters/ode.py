@@ -88,4 +88,6 @@ def _densities(equations: Equations) -> Loop:
         return [equations.log_density(x, p, *row)]
 
     sizes = Sizes(0, count)
-    return Loop(sizes.stage(lambda *_: []), sizes.stage(density, size, width, len(equations.columns)))
+    return Loop(
+        sizes.stage(lambda *_: []), sizes.stage(density, size, width, len(equations.columns))
+    )

@@ -234,5 +234,7 @@ def _conditioned(
     (_, target, draws), conditioning = rest, conditioning_of(process.equations)
     assert not isinstance(conditioning, str)
     draw = conditioning.transition.with_normals(draws[:-1])
-    after, density = conditioning.step((particle[:-1], p, now, draws[-1]), target, given(target), draw)
+    after, density = conditioning.step(
+        (particle[:-1], p, now, draws[-1]), target, given(target), draw
+    )
     return np.append(process.equations.clipped(after), (particle[-1] + density, 1.0))

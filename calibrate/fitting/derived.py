@@ -102,6 +102,8 @@ class Quantities:
         start = np.linalg.solve(axes, (centre + sign * move).clip(0, 1) - centre)
         options = {"maxiter": _MOST_STEPS, "ftol": 1e-4}
         constraints = [within_rise, within_cube]
-        end = minimize(nearness, start, jac=True, method="SLSQP", constraints=constraints, options=options).x
+        end = minimize(
+            nearness, start, jac=True, method="SLSQP", constraints=constraints, options=options
+        ).x
         value = self._at(k, place(end))[0]
         return value if abs(room(end)[0]) < 1 - _REACHED and np.isfinite(value) else None

@@ -32,6 +32,7 @@ class Evolution:
     elite: int = 4  # of the spread trials, whose mean is the first centre
     wide: float = 0.3
     narrow: float = 0.05
+    falling: float = 0.65  # the share of earlier noisy batches that a later one must beat
 
 
 class Exploration:
@@ -72,11 +73,7 @@ class Exploration:
         With an `origin`, it is a local search.
         """
         trials, objective = self.trials, self.trials.cube.objective
-        if origin is None:
-            elite = sorted(self.points, key=lambda each: each.loss)[: settings.elite]
-            centre, width = np.mean([each.position for each in elite], axis=0), settings.wide
-        else:
-            centre, width = origin, settings.narrow
+        centre, width = self._beginning(settings, origin)
         # CMA-ES can pause for a number of batches that grows as the square of the dimension.
         window = 4 + len(centre) ** 2 // 8
 
@@ -100,6 +97,26 @@ class Exploration:
                 break
             centre, width = trials.best.position, settings.narrow
         return bool(losses.max() <= DIVERGED)
+
+    def approach(self, settings: Evolution, origin: Floats | None = None) -> None:
+        """Run CMA-ES on noisy losses, for as long as the medians of its batches clearly fall."""
+        centre, width = self._beginning(settings, origin)
+        sampler, medians = CmaSampler(self._space, self._seed(), centre, width), []
+        window, tolerance = 4 + len(centre), self.trials.cube.objective.nat / 2
+        while True:
+            medians.append(np.median(self._batch(sampler, BATCH)))
+            if len(medians) < 2 * window:
+                continue
+            earlier, later = np.reshape(medians[-2 * window :], (2, window))
+            # Mann and Whitney's share of pairs, which no wild batch can sway
+            if (later[:, None] < earlier - tolerance).mean() < settings.falling:
+                return
+
+    def _beginning(self, settings: Evolution, origin: Floats | None) -> tuple[Floats, float]:
+        if origin is not None:
+            return origin, settings.narrow
+        elite = sorted(self.points, key=lambda each: each.loss)[: settings.elite]
+        return np.mean([each.position for each in elite], axis=0), settings.wide
 
     @property
     def _all_guessed(self) -> bool:

@@ -148,7 +148,9 @@ def _own_values(objective: ForecastScore | Likelihood, vector: Floats) -> dict[s
     return {
         in_series(name, series): value
         for name in space.effects
-        for series, value in zip(objective.names, table[:, space.model_names.index(name)].tolist(), strict=True)
+        for series, value in zip(
+            objective.names, table[:, space.model_names.index(name)].tolist(), strict=True
+        )
     }
 
 
@@ -164,7 +166,9 @@ def _of_effects(
     shifts = np.subtract(*np.split(np.nan_to_num(others - centres), 2)) / 2
     deviations, intervals = np.sqrt(own**2 + (shifts**2).sum(axis=0)), {}
     for k, name in enumerate(space.effects):
-        for series, centre, error in zip(objective.names, centres[:, k], deviations[:, k], strict=True):
+        for series, centre, error in zip(
+            objective.names, centres[:, k], deviations[:, k], strict=True
+        ):
             low, high = centre + ndtri([0.025, 0.975]) * error
             if space.per_series[name] == "lognormal":
                 error, low, high = error * np.exp(centre), np.exp(low), np.exp(high)

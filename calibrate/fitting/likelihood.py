@@ -23,6 +23,7 @@ _TOLERANCE, _NOISY_TOLERANCE = 0.1, 1.0
 _SETTLED, _PRECISE = 0.005, 0.2
 _MOST_BIAS = 3
 _ROUNDING = 1e-7  # of the value
+_FEWER, _FEWEST_PARTICLES, _WORTH_SUBSAMPLING = 8, 64, 0.005  # The last is in seconds.
 _DOUBLINGS = 8
 _RUNS, _ROUNDS = 8, 4  # of the confirming particle filter
 _NUMBERS_AT_ONCE = 4_000_000
@@ -128,6 +129,13 @@ class Likelihood(Objective):
             return self
         source = filter_along(self.process, resolution, self.filter.series)
         return replace(self, process=source.process, filter=source)
+
+    def subsample(self) -> Self | None:
+        """Far from the optimum, few particles tell a good point from a bad one."""
+        particles = self.resolution.particles // _FEWER
+        if not (self.noisy and self._work > _WORTH_SUBSAMPLING and particles >= _FEWEST_PARTICLES):
+            return None
+        return self.at(replace(self.resolution, particles=particles))
 
     def refined(self) -> Self | None:
         now, finer = self.resolution, dict[str, Any]()

@@ -4,7 +4,7 @@ Without gradients, CMA-ES does the descending. A noisy objective ends with a res
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from calibrate.fitting.cube import Cube, Point, lowest
 from calibrate.fitting.descent import Descent
 from calibrate.fitting.exploration import Evolution, Exploration
 from calibrate.fitting.objective import DIVERGED, Objective, Tell
-from calibrate.fitting.response_surface import ResponseSurface
+from calibrate.fitting.response_surface import Ellipsoid, ResponseSurface
 from calibrate.fitting.settings import Sampler
 from calibrate.fitting.trials import BudgetSpent, Trials
 from calibrate.forecast import Ending
@@ -61,7 +61,8 @@ class Solution(NamedTuple):
     """The `best` point, the `optima` from the best on, and the loss of every trial in order.
 
     Of all `descents`, those `at_best` ended at the best loss. `widths` are those of the `Parabolas`
-    at the best point, if they were measured. A response surface gives a `hessian` instead.
+    at the best point, if they were measured. A response surface gives a `hessian` and its last
+    `ellipsoid` instead.
     """
 
     best: Point
@@ -72,6 +73,18 @@ class Solution(NamedTuple):
     at_best: int = 0
     widths: Floats | None = None
     hessian: Floats | None = None
+    ellipsoid: Ellipsoid | None = None
+
+
+class Start(NamedTuple):
+    """With `origins`, a search only descends from those, on any `widths` that are known there.
+
+    A noisy one goes on from an `ellipsoid`, if it is given one.
+    """
+
+    origins: Sequence[Floats] = ()
+    widths: Floats | None = None
+    ellipsoid: Ellipsoid | None = None
 
 
 @dataclass
@@ -85,6 +98,7 @@ class Minimizer:
     with_noise: Callable[[int], Cube]
     fits: Callable[[Floats], bool]
     also_try: Sequence[Floats] = ()
+    rough: bool = False  # if a finer search will follow
 
     def __post_init__(self) -> None:
         self.objective: Objective = self.trials.cube.objective
@@ -92,10 +106,13 @@ class Minimizer:
         self.axes: Parabolas | None = None
         self.surface: ResponseSurface | None = None
 
-    def run(self, origins: Sequence[Floats] = (), widths: Floats | None = None) -> Solution:
-        """With `origins` it only descends from those, on any `widths` that are known there."""
+    def run(self, start: Start) -> Solution:
+        origins, widths, ellipsoid = start
         try:
-            ending = self._minimize(origins, widths)
+            if ellipsoid and self.objective.noisy:
+                ending = self._average_out(ellipsoid)
+            else:
+                ending = self._minimize(origins, widths)
         except BudgetSpent:
             ending = "trials"
         best, surface = self.trials.best, self.surface
@@ -110,6 +127,7 @@ class Minimizer:
             self._at_best(),
             self.axes.widths if self.axes else widths,
             surface.hessian if surface else None,
+            surface.ellipsoid if surface else None,
         )
 
     def _minimize(self, origins: Sequence[Floats], widths: Floats | None) -> Ending:
@@ -241,21 +259,25 @@ class Minimizer:
         if exploration is None:
             exploration = Exploration(trials, self.settings.sampler, self.seed)
             exploration.include(origins)
-        if self.objective.noisy:  # It need only come near, where a response surface takes over.
-            evolution = replace(evolution, share=1.0)
-        local = bool(self.ends or origins)
+        start = trials.best.position if self.ends or origins else None
         self.ends, self.axes = [], None
-        clear = exploration.evolve(evolution, trials.best.position if local else None)
-        if trials.best.loss >= DIVERGED or not (clear or self.objective.noisy):
-            return "divergence"
         if not self.objective.noisy:
+            clear = exploration.evolve(evolution, start)
+            return "converged" if clear and trials.best.loss < DIVERGED else "divergence"
+        exploration.approach(evolution, start)
+        if trials.best.loss >= DIVERGED:
+            return "divergence"
+        losses, positions, _ = zip(*exploration.points, strict=True)
+        return self._average_out(Ellipsoid.around(np.array(positions), np.array(losses)))
+
+    def _average_out(self, ellipsoid: Ellipsoid) -> Ending:
+        self.surface = surface = ResponseSurface(ellipsoid, self.seed)
+        if self.rough:  # It need only come near.
             return "converged"
         self.tell("averaging out the noise")
-        losses, positions, _ = zip(*exploration.points, strict=True)
-        self.surface = surface = ResponseSurface(np.array(positions), np.array(losses), self.seed)
         while not surface.finished:
             asked = surface.ask()
-            surface.tell(asked, trials.evaluate(asked, self.with_noise(surface.batches)))
+            surface.tell(asked, self.trials.evaluate(asked, self.with_noise(surface.batches)))
         return "converged" if surface.converged else "trials"
 
     def _at_best(self) -> int:

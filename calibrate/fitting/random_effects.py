@@ -71,10 +71,14 @@ class MixedLikelihood(Likelihood):
     def own_values(self, vectors: Floats) -> tuple[Floats, Floats]:
         """Each series' most probable effects on the scale of the search, and their deviations."""
         effects, (centre, root) = _Effects(self.space, vectors, self.names), self.modes(vectors)
-        return effects.scaled(centre[:, None])[:, 0], np.linalg.norm(root, axis=-1) * effects.spreads[:, 0]
+        return effects.scaled(centre[:, None])[:, 0], np.linalg.norm(
+            root, axis=-1
+        ) * effects.spreads[:, 0]
 
     def subsample(self) -> Self | None:
-        if (stride := len(self.names) // _SERIES_IN_SUBSAMPLE) < 2 or "free" in self.space.per_series.values():
+        if (
+            stride := len(self.names) // _SERIES_IN_SUBSAMPLE
+        ) < 2 or "free" in self.space.per_series.values():
             return None
         return replace(self, **self._of_series(slice(None, None, stride)))
 
@@ -159,7 +163,9 @@ class _Effects:
         values = np.where(self._log, np.exp(np.where(self._log, scaled, 0)), scaled)
         count = self._shared.shape[-1]
         picks = np.eye(count)[self._columns]
-        return (self._shared * (1 - picks.sum(axis=0)) + values @ picks).reshape(-1, scaled.shape[2], count)
+        return (self._shared * (1 - picks.sum(axis=0)) + values @ picks).reshape(
+            -1, scaled.shape[2], count
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +185,10 @@ class _Batch:
         fixed, share = effects.scaled(standard), (root**2).sum(axis=-1).clip(max=1)[:, None]
         scaled = fixed + share * (effects.centres + effects.spreads * standard - fixed)
         stretch = np.log((1 - share) * plain(effects.spreads) / effects.spreads + share)
-        standard = standard + (1 - share) * (fixed - effects.centres - effects.spreads * standard) / effects.spreads
+        standard = (
+            standard
+            + (1 - share) * (fixed - effects.centres - effects.spreads * standard) / effects.spreads
+        )
         logs = self._log_likelihoods(effects, scaled, seeds) + log_weights[:, None]
         logs = logs + (stretch - standard**2 / 2).sum(axis=-1)
         logs = np.where(np.isfinite(logs), logs, -np.inf)

@@ -7,6 +7,7 @@ the minimum is known well enough.
 """
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -21,27 +22,45 @@ _DEPTH, _LEAST_NOISE = 1 / 3, 0.1
 _REGRET = 0.003  # for each parameter, which is what a twelfth of a standard error costs
 _NEAR = 1.5  # radii, within which earlier trials still count
 _INNER, _WIDEST = 0.2, 0.25  # a radius for the centre's own trials; one in the unit cube
-_MOST_ROUNDS = 40
+_MOST_ROUNDS, _NOISE_BATCHES = 40, 40
+_DEVIATION = 1.4826  # of a normal law, over its median absolute value
+_OUTLYING = 2.5  # deviations
+
+
+class Ellipsoid(NamedTuple):
+    """In the unit cube. Each column of the `axes` is a radius."""
+
+    centre: Floats
+    axes: Floats
+
+    @classmethod
+    def around(cls, points: Floats, losses: Floats) -> Self:
+        """About the best points of a search."""
+        count = points.shape[1]
+        best = points[np.argsort(losses, kind="stable")[: 2 * BATCH + 4 * count]]
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(best.T)))
+        radii = np.sqrt(variances.clip(0) * count).clip(1e-4, _WIDEST)
+        return cls(best[:BATCH].mean(axis=0), axes * radii)
 
 
 class ResponseSurface:
-    """Works in the unit cube. It is begun from points of a search and their losses.
+    """`centre` is the best point so far, and `loss` the mean loss that is expected there.
 
-    `centre` is the best point so far, and `loss` the mean loss that is expected there. `hessian` is
-    the curvature of the last quadratic.
+    `hessian` is the curvature of the last quadratic.
     """
 
-    def __init__(self, points: Floats, losses: Floats, seed: int) -> None:
-        count = points.shape[1]
-        best = points[np.argsort(losses, kind="stable")[: 2 * BATCH + 4 * count]]
-        self.centre, self.loss, self.converged = best[0], float(losses.min()), False
+    def __init__(self, first: Ellipsoid, seed: int) -> None:
+        (self.centre, self._axes), count = first, len(first.centre)
+        self.loss, self.converged = math.nan, False
         self.hessian: Floats | None = None
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(best.T)))
-        self._axes = axes * np.sqrt(variances * count).clip(1e-4, _WIDEST)
         self._points, self._losses = np.empty((0, count)), np.empty(0)
         terms = (count + 1) * (count + 2) // 2
         self._round = BATCH * max(math.ceil(2 * terms / BATCH), 4)
         self._random = np.random.default_rng(seed)
+
+    @property
+    def ellipsoid(self) -> Ellipsoid:
+        return Ellipsoid(self.centre, self._axes)
 
     @property
     def finished(self) -> bool:
@@ -76,17 +95,19 @@ class ResponseSurface:
         i, j = np.triu_indices(count)
         terms, batches = np.hstack([z, z[:, i] * z[:, j]]), np.unique(used // BATCH)
         design = np.hstack([terms, used[:, None] // BATCH == batches])
-        solve = np.linalg.pinv(design)
-        fit = solve @ (losses - self.loss)
-        variance = np.sum((losses - self.loss - design @ fit) ** 2) / (len(z) - len(fit))
-        level = np.mean(losses - terms @ fit[: terms.shape[1]])
+        solve, scatter = _robust_solver(design, losses - losses.min())
+        fit = solve @ (losses - losses.min())
+        level = losses.min() + fit[terms.shape[1] :].mean()
+        # Far out, the scatter holds the surface's misfit too, and a wider ellipsoid would raise it.
+        pairs = self._losses.reshape(-1, 2, BATCH // 2)[-_NOISE_BATCHES:, :, 0]
+        noise = min(scatter, _DEVIATION * np.median(np.abs(np.diff(pairs))) / math.sqrt(2))
         slope, hessian = fit[:count], np.zeros((count, count))
         hessian[i, j] = fit[count : terms.shape[1]]
         hessian += hessian.T
         self.hessian = np.linalg.solve(self._axes.T, np.linalg.solve(self._axes.T, hessian).T)
 
         # Along a flat or a concave axis, the ellipsoid grows as if the surface were gently convex.
-        depth = _DEPTH * max(count, 3) * max(math.sqrt(variance), _LEAST_NOISE)
+        depth = _DEPTH * max(count, 3) * max(noise, _LEAST_NOISE)
         curvatures, turn = np.linalg.eigh(hessian)
         roots = np.sqrt(curvatures.clip(depth / 2))
         whiten = (turn * roots).T @ np.linalg.inv(self._axes)
@@ -98,9 +119,23 @@ class ResponseSurface:
         self.loss = float(level + slope @ step + step @ hessian @ step / 2)
 
         errors = (turn / roots).T @ solve[:count]
-        regret, stretch = variance * np.sum(errors**2) / 2, math.sqrt(2 * depth) / roots
+        regret, stretch = scatter**2 * np.sum(errors**2) / 2, math.sqrt(2 * depth) / roots
         directions, radii, _ = np.linalg.svd(self._axes @ turn * stretch.clip(0.5))
         resized = directions * radii.clip(max=_WIDEST)
         changes = np.linalg.svd(np.linalg.solve(self._axes, resized), compute_uv=False)
         steady = distance < 0.3 and changes.min() > 0.7 and changes.max() < 1.5
         self._axes, self.converged = resized, bool(steady and regret <= _REGRET * count)
+
+
+def _robust_solver(design: Floats, values: Floats) -> tuple[Floats, float]:
+    """What gives the coefficients from the values, and the deviation about that fit.
+
+    A filter that loses its way gives a loss far above the rest, so such values count for less.
+    """
+    weights, freedom = np.ones(len(values)), max(len(values) - design.shape[1], 1)
+    for _ in range(6):
+        solve = np.linalg.pinv(design * weights[:, None]) * weights
+        misses = np.abs(values - design @ (solve @ values)) * math.sqrt(len(values) / freedom)
+        scatter = max(_DEVIATION * float(np.median(misses)), 1e-12)
+        weights = 1 / (misses / (_OUTLYING * scatter)).clip(1)
+    return solve, scatter

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self, TypeAlias
@@ -11,7 +11,7 @@ from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.errors import InputError
 from calibrate.fitting.cube import Cube, Point
-from calibrate.fitting.multistart import Minimizer, Multistart, Solution
+from calibrate.fitting.multistart import Minimizer, Multistart, Solution, Start
 from calibrate.fitting.objective import Confirmation, Objective
 from calibrate.fitting.residuals import residuals_pass
 from calibrate.fitting.settings import SearchSettings
@@ -54,21 +54,25 @@ class Search:
         widths: Floats | None = None,
     ) -> list[Stage]:
         """From a position that is `near` the optimum, it only descends."""
-        stages, origins = list[Stage](), [] if near is None else [near]
+        stages, start = list[Stage](), Start([] if near is None else [near], widths)
         if priors := objective.space.priors:
             objective = objective.with_priors(replace(priors, weight=objective.nat))
         # A subsample is of use only if it leaves trials for the whole.
         rough = objective.subsample() if objective.space.ranges and self.budget > 1 else None
-        if rough and not origins:
-            solution = self._minimize("subsample", rough, 0, self.budget * 3 // 4)
+        if rough and near is None:
+            solution = self._minimize(
+                "subsample", rough, 0, self.budget * 3 // 4, start, rough=True
+            )
             unconfirmed = Confirmation(math.nan, rough.resolution, False, True)
             stages.append(self._stage(rough, solution, unconfirmed))
-            origins = [solution.best.position, *self._rivals(rough, solution, least=1)]
+            start = self._after(rough, solution)
             if solution.widths is not None and solution.ending == "converged":
-                widths = solution.widths * math.sqrt(objective.nat / rough.nat)
+                start = start._replace(
+                    widths=solution.widths * math.sqrt(objective.nat / rough.nat)
+                )
         for refinement in range(1 + self.refinements):
             name, spent = f"refinement {refinement}" if refinement else "search", _spent(stages)
-            solution = self._minimize(name, objective, spent, self.budget - spent, origins, widths)
+            solution = self._minimize(name, objective, spent, self.budget - spent, start)
             objective, solution = self._with_tuned_priors(name, objective, solution, spent)
             best, value = solution.best, _value(objective, solution.best)
             progress = Progress(self.label, "", spent + len(solution.losses), self._total, value)
@@ -82,9 +86,13 @@ class Search:
             hopeful = confirmation.worth_refining and solution.ending != "divergence"
             if not (hopeful and _spent(stages) < self.budget and (finer := objective.refined())):
                 break
-            origins = [best.position, *self._rivals(objective, solution, least=1)]
-            objective, widths = finer, None
+            objective, start = finer, self._after(objective, solution)
         return stages
+
+    def _after(self, objective: Objective, solution: Solution) -> Start:
+        """Where a finer search goes on from this one."""
+        origins = [solution.best.position, *self._rivals(objective, solution, least=1)]
+        return Start(origins, ellipsoid=solution.ellipsoid)
 
     @property
     def _total(self) -> int:
@@ -96,8 +104,9 @@ class Search:
         objective: Objective,
         spent: int,
         budget: int,
-        origins: Sequence[Floats] = (),
-        widths: Floats | None = None,
+        start: Start,
+        *,
+        rough: bool = False,
     ) -> Solution:
         progress = Progress(self.label, "", spent, self._total)
         least, lock = math.inf, threading.Lock()
@@ -121,8 +130,8 @@ class Search:
         trials = Trials(self.wrap(name, Cube(objective, self.workers)), budget, count)
         seed, fits = derived_seed(self.seed, name), partial(residuals_pass, objective)
         solution = Minimizer(
-            trials, self.settings, seed, tell, with_noise, fits, self.also_try
-        ).run(origins, widths)
+            trials, self.settings, seed, tell, with_noise, fits, self.also_try, rough
+        ).run(start)
         if math.isnan(objective.value(solution.best.loss)):
             nearest = objective.space.vectors(solution.best.position[None])[0]
             raise InputError(f"Strategy {self.label}: {objective.failure(nearest)}.")
@@ -144,9 +153,13 @@ class Search:
             if tuned.settled:
                 break
             objective, label = objective.with_priors(tuned.priors), f"{name}, priors {turn}"
-            found = self._minimize(label, objective, done, self.budget - done, [tuned.position], tuned.widths)
+            ellipsoid = solution.ellipsoid and solution.ellipsoid._replace(centre=tuned.position)
+            start = Start([tuned.position], tuned.widths, ellipsoid)
+            found = self._minimize(label, objective, done, self.budget - done, start)
             solution = found._replace(
-                losses=solution.losses + found.losses, descents=solution.descents, at_best=solution.at_best
+                losses=solution.losses + found.losses,
+                descents=solution.descents,
+                at_best=solution.at_best,
             )
         return objective, solution
 

@@ -75,7 +75,9 @@ def set_up(
         sizes = _with_hidden_sizes(process, space, chosen, sample, likelihood=score is None)
         process = replace(process, magnitudes=sizes)
     substeps = pinned.substeps or _substeps(process, timeline, space, chosen, score)
-    return Setup(model, process.with_substeps(substeps), timeline, searched, training.values, chosen)
+    return Setup(
+        model, process.with_substeps(substeps), timeline, searched, training.values, chosen
+    )
 
 
 def _check_effects(model: LoadedModel, score: Score | None, series: list[str]) -> None:

@@ -40,11 +40,16 @@ def tuned_priors(cube: Cube, optimum: Point, hessian: Floats | None = None) -> T
         source = Differentiator.near(cube, optimum)
         hessian = hessian_at(source, position)[0]
         if objective.blocks:
-            weight = _loss_of_nat(source, position, hessian.diagonal() - by_priors, objective.blocks)
+            weight = _loss_of_nat(
+                source, position, hessian.diagonal() - by_priors, objective.blocks
+            )
 
     # From here on, losses are in nats and moves are in the parameters' own units.
     values, axes = space.searched_values(position), {name: k for k, name in enumerate(space.ranges)}
-    stretch, groups = space.stretch(values), [[axes[k] for k in e.parameters] for e in old.shrinkage.values()]
+    stretch, groups = (
+        space.stretch(values),
+        [[axes[k] for k in e.parameters] for e in old.shrinkage.values()],
+    )
     shrunk = np.isin(np.arange(len(values)), [axis for group in groups for axis in group])
     of_data = positive_near(hessian - np.diag(by_priors), weight) / weight
     curvature = (of_data + np.diag(by_priors * ~shrunk / old.weight)) / np.outer(stretch, stretch)
@@ -66,7 +71,9 @@ def tuned_priors(cube: Cube, optimum: Point, hessian: Floats | None = None) -> T
     first = latest = under(widths)
     for _ in range(_ROUNDS if groups else 0):
         before, (_, centre, variances) = latest[0], latest
-        determined = [len(e) - variances[e].sum() / w**2 for e, w in zip(groups, widths, strict=True)]
+        determined = [
+            len(e) - variances[e].sum() / w**2 for e, w in zip(groups, widths, strict=True)
+        ]
         squares = [centre[each] @ centre[each] for each in groups]
         widths = np.sqrt(np.divide(squares, np.clip(determined, 1e-12, None))).clip(floors)
         if before - (latest := under(widths))[0] < _SETTLED / 100:
@@ -74,7 +81,10 @@ def tuned_priors(cube: Cube, optimum: Point, hessian: Floats | None = None) -> T
     settled = first[0] - latest[0] < _SETTLED and abs(np.log(weight / old.weight)) < _SETTLED
     priors = old.with_widths(dict(zip(old.shrinkage, widths.tolist(), strict=True)), weight)
     moved = (position + (latest[1] - values) / stretch).clip(0, 1)
-    bends = of_data.diagonal() + Cube(objective.with_priors(priors), cube.workers).prior_curvatures(moved) / weight
+    bends = (
+        of_data.diagonal()
+        + Cube(objective.with_priors(priors), cube.workers).prior_curvatures(moved) / weight
+    )
     return Tuned(priors, moved, bends**-0.5, bool(settled))
 
 

@@ -155,7 +155,9 @@ def impossible_draw(setup: Setup, vectors: Floats | None = None) -> str | None:
                     x *= equations.carried
                 if k % substeps == 0 and len(rows):
                     x[:d] = rows[k // substeps % len(rows)]
-                x = equations.clipped(setup.in_python(parts["transition"], x, p, now, random)).astype(float)
+                x = equations.clipped(
+                    setup.in_python(parts["transition"], x, p, now, random)
+                ).astype(float)
         except OutsideDomain as error:
             error.args = (f"{error}. That was at {setup.describe(x, p)}.",)
             return locate_error(error)

@@ -326,7 +326,9 @@ class Calibration(Schema):
             if bounds.low <= value <= bounds.high:
                 columns[name] = [bounds.value(bounds.position(value) + each) for each in offsets]
         rows = zip(*columns.values(), strict=True)
-        return self.with_effects([self.parameters | dict(zip(columns, row, strict=True)) for row in rows])
+        return self.with_effects(
+            [self.parameters | dict(zip(columns, row, strict=True)) for row in rows]
+        )
 
     def with_effects(self, draws: list[dict[str, float]]) -> list[dict[str, float]]:
         """Draws, with the random effects drawn too: about its series' own, or from the population."""

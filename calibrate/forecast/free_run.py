@@ -107,7 +107,9 @@ def simulate(
         raise InputError(
             f"The model reads {', '.join(equations.inputs)}. Name a file of that with --data."
         )
-    calibration = calibration.for_series(next(iter(record.series if record else calibration.series), None))
+    calibration = calibration.for_series(
+        next(iter(record.series if record else calibration.series), None)
+    )
     record = record and record.parts[0]
     clock = record.clock if record else calibration.data.clock
     first = calibration.training(clock).start if origin is None else clock.step(origin)

@@ -135,7 +135,11 @@ class Outlook:
             notes[0] += " The scatter of their means is added to the spread of the errors."
         if not posterior.converged:
             notes.append("The sampling of these draws did not converge.")
-        return replace(self, draws=tuple(self.calibration.with_effects(posterior.spaced(count))), notes=(*self.notes, *notes))
+        return replace(
+            self,
+            draws=tuple(self.calibration.with_effects(posterior.spaced(count))),
+            notes=(*self.notes, *notes),
+        )
 
     def forecasts(self, *, members: bool = False) -> Iterator[Forecasts]:
         return self._draw(self.starts, members)

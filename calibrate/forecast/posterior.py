@@ -275,7 +275,10 @@ class Posterior:
 
 def _entries(sampling: Sampling) -> dict[str, np.ndarray]:
     """The file's variables, each with the names of its entries in an array of its shape."""
-    derived, owned = sampling.derivation.names if sampling.derivation else (), dict[str, list[str]]()
+    derived, owned = (
+        sampling.derivation.names if sampling.derivation else (),
+        dict[str, list[str]](),
+    )
     for entry in (*sampling.estimates, *derived):
         owned.setdefault(entry.partition("[")[0], []).append(entry)
     return {

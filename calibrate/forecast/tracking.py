@@ -89,7 +89,9 @@ def _settings(calibration: Calibration, record: Record) -> FilterSettings:
         )
     if settings.name == "none":  # enough for its forecasts, but not to fill a gap
         vector = calibration.for_series(next(iter(calibration.series), None)).vector
-        space = ParameterSpace(equations.parameters, {}, dict(zip(equations.parameters, vector, strict=True)))
+        space = ParameterSpace(
+            equations.parameters, {}, dict(zip(equations.parameters, vector, strict=True))
+        )
         timeline = calibration.along(record)
         settings = choose_filter(calibration.process, timeline, space, likelihood=True)
     return replace(settings, particles=min(max(settings.particles, _PARTICLES), limits.MEMBERS))

@@ -60,7 +60,9 @@ def _check_parameters(model: "Model") -> None:
         raise InputError(f"A model has at most {limits.PARAMETERS:,} parameters in all.")
     if not isinstance(model.derived, Mapping):
         raise InputError('Give derived as {"R0": lambda p: p.beta / p.gamma}.')
-    spreads = [f"{k}{SPREAD}" for k, each in model.parameters.items() if each.per_series == "random"]
+    spreads = [
+        f"{k}{SPREAD}" for k, each in model.parameters.items() if each.per_series == "random"
+    ]
     if len(spreads) > limits.RANDOM_EFFECTS:
         raise InputError(f"At most {limits.RANDOM_EFFECTS} parameters can be random effects.")
     for name in spreads:

@@ -153,7 +153,9 @@ class Model:
             trace(Part(name, function, _one_number, ("p",)), 0, names, now)
             for name, function in self.derived.items()
         ]
-        return Program.trace(lambda p: [e([], p, np.zeros(now.size))[0] for e in programs], len(names))
+        return Program.trace(
+            lambda p: [e([], p, np.zeros(now.size))[0] for e in programs], len(names)
+        )
 
     def equations(self) -> Equations:
         """Read the functions as they are now, with every helper that they call."""

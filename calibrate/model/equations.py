@@ -122,7 +122,9 @@ class Equations:
         first: list[Domain] = ["real"] * len(self.observed)
         if self.initial:
             laws = domains_of(self.initial, [])
-            first += [e if sd == zero else "real" for e, sd in zip(laws[::2], laws[1::2], strict=True)]
+            first += [
+                e if sd == zero else "real" for e, sd in zip(laws[::2], laws[1::2], strict=True)
+            ]
             after = self.transition.domains(first, reset)
             hidden = slice(len(self.observed), None)
             after[hidden] = map(union, first[hidden], after[hidden])

@@ -31,11 +31,15 @@ class Substeps(NamedTuple):
     counts: Integers | None = None
 
     @classmethod
-    def within_series(cls, lengths: Floats, now: Floats, read: Mask, counts: Integers) -> "Substeps":
+    def within_series(
+        cls, lengths: Floats, now: Floats, read: Mask, counts: Integers
+    ) -> "Substeps":
         """As `of`, where the series have so many `counts` of the substeps, and share none."""
         series = np.repeat(np.arange(len(counts)), counts)
         rows, which = distinct([series, lengths, *now.T[read]])
-        return cls(which, lengths[rows], now[rows], np.bincount(series[rows], minlength=len(counts)))
+        return cls(
+            which, lengths[rows], now[rows], np.bincount(series[rows], minlength=len(counts))
+        )
 
     @classmethod
     def of(cls, lengths: Floats, now: Floats, read: Mask) -> "Substeps":

@@ -10,7 +10,16 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler import Program, Symbols, Value, apply, larger, symbols
 from calibrate.compiler.derivative import jacobian
-from calibrate.compiler.loop import NOTHING, Loop, Order, Sizes, Tables, built_once, scan, with_series
+from calibrate.compiler.loop import (
+    NOTHING,
+    Loop,
+    Order,
+    Sizes,
+    Tables,
+    built_once,
+    scan,
+    with_series,
+)
 from calibrate.compiler.machine_code import Stage
 from calibrate.compiler.tape import Taped, plain
 from calibrate.model import Equations

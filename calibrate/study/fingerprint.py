@@ -39,7 +39,10 @@ def _definition(score: Any) -> Any:
 def fingerprint(problem: Problem, study: Settings) -> dict[str, Any]:
     """Each key is what a message calls that part, if it has changed."""
     setup, split, pinned = problem.setup, problem.split, problem.pinned
-    seen, space = split.record if problem.start.lookahead else split.before_validation, setup.searched
+    seen, space = (
+        split.record if problem.start.lookahead else split.before_validation,
+        setup.searched,
+    )
     standardize = study.data.standardize
     found = {
         "data": [seen.digest(seen.span), seen.first, seen.clock.summary().fingerprint],

@@ -64,7 +64,9 @@ def _values_of(record: Record) -> Hashable:
 def _terms(fit: Fit) -> dict[str, tuple[Floats, Mask]]:
     """For each series' rows with values, their log densities, and whether any is taken as given."""
     likelihood, found = fit.likelihood(), {}
-    (densities,), (scored,) = likelihood.terms(likelihood.space.vector(fit.calibration.parameters)[None])
+    (densities,), (scored,) = likelihood.terms(
+        likelihood.space.vector(fit.calibration.parameters)[None]
+    )
     bounds, series = likelihood.filter.rows.bounds, likelihood.filter.series
     for (_, record, name), counted, (first, stop) in zip(
         series, likelihood.counted, pairwise(bounds), strict=True

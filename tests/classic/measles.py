@@ -4,7 +4,14 @@ import numpy as np
 
 from calibrate import Model, Parameter, RoundedNormal
 
-PUBLISHED = {"sigma": 28.9, "gamma": 30.4, "rho": 0.488, "R0": 56.8, "amplitude": 0.554, "s": 0.0878}
+PUBLISHED = {
+    "sigma": 28.9,
+    "gamma": 30.4,
+    "rho": 0.488,
+    "R0": 56.8,
+    "amplitude": 0.554,
+    "s": 0.0878,
+}
 PUBLISHED |= {"alpha": 0.976, "iota": 2.9, "cohort": 0.557, "psi": 0.116}
 PUBLISHED |= {"S0": 0.0297, "E0": 5.17e-5, "I0": 5.14e-5}
 MU, DT, TERMS = 0.02, 1 / 365.25, [(7, 100), (115, 199), (252, 300), (308, 356)]

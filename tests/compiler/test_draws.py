@@ -34,7 +34,9 @@ def draw(on_lanes):
 def chance(values, law):
     """Pearson's test, over bins that reach far into both tails."""
     edges = np.unique(law.ppf(SHARES))
-    edges = edges[(edges > 1e-300) | (edges < 0) | (law.cdf(0) > 0)]  # A tiny gamma draw rounds to zero.
+    edges = edges[
+        (edges > 1e-300) | (edges < 0) | (law.cdf(0) > 0)
+    ]  # A tiny gamma draw rounds to zero.
     expected = np.diff([0, *law.cdf(edges), 1]) * len(values)
     counts = np.bincount(np.searchsorted(edges, values), minlength=len(expected))
     assert not counts[expected == 0].any()
@@ -72,7 +74,9 @@ def test_draws_follow_their_law_into_the_tails(draw, kind, arguments):
 def test_the_expansion_keeps_within_its_bound_at_every_count(p):
     for mean in np.geomspace(12, 1e5, 150):
         n = np.ceil(mean / p) if p else None
-        count, law = (Count(n * p, p), stats.binom(n, p)) if p else (Count(mean, 0), stats.poisson(mean))
+        count, law = (
+            (Count(n * p, p), stats.binom(n, p)) if p else (Count(mean, 0), stats.poisson(mean))
+        )
         k = np.arange(max(int(mean - 9 * law.std()), 1), mean + 14 * law.std())
         z = np.where(k < mean, stats.norm.ppf(law.cdf(k - 1)), stats.norm.isf(law.sf(k - 1)))
         used = abs(z) < min(law.std(), 8.6)  # beyond which no normal is drawn
@@ -82,7 +86,9 @@ def test_the_expansion_keeps_within_its_bound_at_every_count(p):
 
 @pytest.mark.parametrize(("n", "p"), [(None, 0), (4000, 0.1), (700, 0.5), (10**9, 0.3)])
 def test_the_chance_from_which_a_sum_begins(n, p):
-    count, law = (Count(n * p, p), stats.binom(n, p)) if p else (Count(100.0, 0.0), stats.poisson(100))
+    count, law = (
+        (Count(n * p, p), stats.binom(n, p)) if p else (Count(100.0, 0.0), stats.poisson(100))
+    )
     k = np.floor(count.mean - 9 * law.std())
     assert count.chance_of(k) == pytest.approx(law.pmf(k), rel=1e-9, abs=0)
 

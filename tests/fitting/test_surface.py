@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from calibrate.fitting.response_surface import ResponseSurface
+from calibrate.fitting.response_surface import Ellipsoid, ResponseSurface
 
 
 def searched(loss, count, noise, seed):
@@ -13,7 +13,7 @@ def searched(loss, count, noise, seed):
         return loss(points) + random.normal(0, 3) + random.normal(0, noise, len(points))
 
     points = random.uniform(0.2, 0.6, (120, count))
-    surface = ResponseSurface(points, noisy(points), seed)
+    surface = ResponseSurface(Ellipsoid.around(points, noisy(points)), seed)
     while not surface.finished:
         points = surface.ask()
         surface.tell(points, noisy(points))
@@ -31,6 +31,18 @@ def test_it_ends_far_nearer_the_minimum_than_its_noise(seed):
     surface = searched(loss, 3, 0.5, seed)
     assert surface.converged
     assert loss(surface.centre) < 0.05
+
+
+def test_a_few_losses_far_too_high_do_not_lead_it_astray():
+    random = np.random.default_rng(0)
+
+    def loss(points):
+        lost = random.exponential(500, len(points)) * (random.random(len(points)) < 0.05)
+        return 5000 * np.sum((points - 0.4) ** 2, axis=-1) + lost
+
+    surface = searched(loss, 6, 1, 0)
+    assert surface.converged
+    assert 5000 * np.sum((surface.centre - 0.4) ** 2) < 0.1
 
 
 def test_a_minimum_beyond_the_range_ends_on_its_bound():

@@ -23,7 +23,9 @@ MATRIX = np.random.default_rng(0).normal(size=(24, 24))
 
 
 def recorded(function, size=24):
-    return _without_time(trace(Part("drift", function, np.ravel), size, ["rate"], Layout((), 0, size)))
+    return _without_time(
+        trace(Part("drift", function, np.ravel), size, ["rate"], Layout((), 0, size))
+    )
 
 
 def assert_faithful(function, size=24):

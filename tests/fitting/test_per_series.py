@@ -1,0 +1,217 @@
+"""Parameters that differ between series, against closed forms. The records are synthetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import calibrate
+from calibrate import Calibration, InputError, Model, Normal, Parameter, Poisson, Posterior
+
+RANDOM = np.random.default_rng(0)
+NAMES, ROWS = ["Lyon", "St Malo", "3", "0", "a,b", "f", "g", "h"], 6
+Y = RANDOM.normal(RANDOM.normal(5, 2, (len(NAMES), 1)), 1, (len(NAMES), ROWS))
+
+
+def long(values, names=NAMES):
+    times = np.tile(range(values.shape[1]), len(values))
+    return pd.DataFrame(
+        {"site": np.repeat(names, values.shape[1]), "time": times, "y": values.ravel()}
+    )
+
+
+def levels(kind, **keywords):
+    return Model(
+        hidden=("level",),
+        initial=lambda p, now: (p.mu,),
+        drift=lambda x, p, now: 0 * x,
+        measured={"y": lambda x, p, now: Normal(x[0], p.tau)},
+        parameters={"mu": Parameter(-20, 20, per_series=kind), "tau": Parameter(0.1, 9, log=True)},
+        **keywords,
+    )
+
+
+@pytest.fixture(scope="module")
+def free():
+    return calibrate.fit(
+        levels("free", derived={"z": lambda p: p.mu / p.tau}), long(Y), series="site"
+    )
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    return calibrate.fit(levels("random"), long(Y), series="site")
+
+
+def test_free_values_are_the_means_of_their_series(free):
+    own, tau = free.table.loc[[f"mu[{name}]" for name in NAMES]], Y.std(axis=1) @ Y.std(axis=1)
+    tau = (tau / len(NAMES)) ** 0.5
+    assert own["estimate"].to_numpy() == pytest.approx(Y.mean(axis=1), abs=0.005)
+    assert own["standard_error"].to_numpy() == pytest.approx(tau / ROWS**0.5, rel=0.01)
+    assert free.derived["z[St Malo]"] == pytest.approx(Y[1].mean() / tau, rel=0.005)
+    assert free.effective_parameters == len(NAMES) + 1
+
+
+def test_each_series_is_forecast_and_filtered_with_its_own(free, tmp_path):
+    free.save(tmp_path / "fit.json")
+    again = Calibration.load(tmp_path / "fit.json")
+    for name, values in zip(NAMES[:4], Y, strict=False):
+        found = calibrate.predict(again, long(Y), replicate=name, leads=1)
+        assert found["y"].item() == pytest.approx(values.mean(), abs=0.08)
+    states = calibrate.filter_states(again, long(Y))
+    assert states.loc["a,b", "y_expected"].to_numpy() == pytest.approx(Y[4].mean(), abs=0.005)
+    with pytest.raises(InputError, match="none for 'Nice'"):
+        calibrate.predict(again, long(Y[:2], ["Nice", "Lyon"]), replicate="Nice")
+
+
+def test_one_series_value_can_be_fixed():
+    fit = calibrate.fit(levels("free"), long(Y), series="site", parameters={"mu[St Malo]": 1})
+    assert (fit.parameters["mu[St Malo]"], "mu[St Malo]" in fit.ranges) == (1, False)
+
+
+def marginal(mu, spread, tau):
+    law = stats.multivariate_normal(np.full(ROWS, mu), spread**2 + tau**2 * np.eye(ROWS))
+    return law.logpdf(Y).sum()
+
+
+def test_random_levels_are_the_one_way_analysis_of_variance(mixed):
+    best = optimize.minimize(lambda p: -marginal(*p), [5, 2, 1])
+    (mu, spread, tau), found = best.x, mixed.parameters
+    assert [found["mu"], found["mu_sd"], found["tau"]] == pytest.approx(best.x, rel=0.005)
+    assert (mixed.log_likelihood, mixed.aic) == pytest.approx(
+        (-best.fun, 2 * best.fun + 6), abs=1e-3
+    )
+    share = spread**2 / (spread**2 + tau**2 / ROWS)
+    own = mixed.table.loc[[f"mu[{name}]" for name in NAMES]]
+    assert own["estimate"].to_numpy() == pytest.approx(mu + share * (Y.mean(axis=1) - mu), abs=0.01)
+    assert own["standard_error"].to_numpy() == pytest.approx(tau * (share / ROWS) ** 0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("point", [(5, 2, 1), (-10, 0.05, 3), (15, 19, 0.1)])
+def test_the_integral_and_its_gradient_hold_across_the_ranges(point):
+    score = calibrate.objective(levels("random"), long(Y), series="site")
+    assert score(point) == pytest.approx(marginal(*point), rel=1e-7)
+    steps = 1e-6 * np.eye(3)
+    expected = [(marginal(*(point + each)) - marginal(*(point - each))) / 2e-6 for each in steps]
+    assert score.gradient(point) == pytest.approx(expected, rel=1e-3, abs=1e-3)
+
+
+def test_a_known_series_is_forecast_by_its_own_level_and_a_new_one_by_the_population(mixed):
+    known = calibrate.predict(mixed, long(Y), replicate="3", leads=1)
+    own, tau = mixed.table.loc["mu[3]"], mixed.parameters["tau"]
+    assert known["y"].item() == pytest.approx(own["estimate"], abs=0.03)
+    assert known["spread_y"].item() == pytest.approx(np.hypot(tau, own["standard_error"]), rel=0.08)
+    new = calibrate.predict(mixed, long(Y[:2], ["Nice", "Lyon"]), replicate="Nice", leads=1)
+    assert new["spread_y"].item() > np.hypot(tau, mixed.parameters["mu_sd"])
+    assert "drawn from the population" in new.attrs["notes"]
+
+
+def growing(kind):
+    own = {"log": True, "per_series": kind}
+    return {
+        "parameters": {"rate": Parameter(0.05, 2, **own), "b": Parameter(0.5, 30, **own)},
+        "hidden": ("n",),
+    }
+
+
+def relaxing(x, p, now):
+    return p.rate * (p.b - x)
+
+
+GAUSSIAN, COUNTED = (
+    {"y": lambda x, p, now, law=law: law(x[0])} for law in (lambda n: Normal(n, 1), Poisson)
+)
+BEGUN = {"initial": lambda p, now: (p.b / 4,)}
+MODELS = {
+    "kalman": {"drift": relaxing, "diffusion": lambda x, p, now: p.rate, "measured": GAUSSIAN},
+    "ode": {"drift": lambda x, p, now: x * relaxing(x, p, now) / p.b, "measured": COUNTED} | BEGUN,
+    "cubature": {
+        "drift": lambda x, p, now: p.rate * np.tanh(p.b - x),
+        "diffusion": lambda x, p, now: 1,
+        "measured": GAUSSIAN,
+    }
+    | BEGUN,
+    "forward": {
+        "transition": lambda x, p, now, random: x if random.uniform() < np.exp(-p.rate) else 1 - x,
+        "measured": {"y": lambda x, p, now: Poisson(p.b * (1 + x[0]))},
+    },
+    "particle": {
+        "transition": lambda x, p, now, random: (
+            random.binomial(x, np.exp(-p.rate)) + random.poisson(p.b)
+        ),
+        "initial": lambda p, now: (3,),
+        "measured": COUNTED,
+    },
+    "with a moving switch": {
+        "drift": lambda x, p, now: p.b * (now.time > 2 * p.rate) - x**2 / 9,
+        "measured": COUNTED,
+    }
+    | BEGUN,
+}
+COUNTS = RANDOM.poisson(5, (3, 8)).astype(float)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_filter_gives_each_series_its_own_parameters(name):
+    values = np.array([[0.2, 0.7, 1.3], [4, 6, 9]])
+    reading = {"series": "site", "lookahead": False}
+    score = calibrate.objective(
+        Model(**growing("free"), **MODELS[name]), long(COUNTS, NAMES[:3]), **reading
+    )
+    alone = [
+        calibrate.objective(
+            Model(**growing(None), **MODELS[name]),
+            long(COUNTS[k : k + 1], NAMES[k : k + 1]),
+            **reading,
+        )
+        for k in range(3)
+    ]
+    expected = sum(each(own) for each, own in zip(alone, values.T, strict=True))
+    assert score([values.ravel()] * 2) == pytest.approx([expected] * 2, abs=0.02)
+    if name != "particle":
+        gradients = [each.gradient(own) for each, own in zip(alone, values.T, strict=True)]
+        assert score.gradient(values.ravel()) == pytest.approx(
+            np.ravel(gradients, "F"), rel=0.02, abs=0.01
+        )
+
+
+def test_two_lognormal_effects_of_a_nonlinear_model_against_a_grid():
+    score = calibrate.objective(
+        Model(**growing("random"), **MODELS["ode"]),
+        long(COUNTS, NAMES[:3]),
+        series="site",
+        lookahead=False,
+    )
+    z = np.linspace(-6, 6, 121)
+    rate, level = 0.8 * np.exp(0.5 * z)[:, None, None], 6 * np.exp(0.3 * z)[:, None]
+    means, weights = level / (1 + 3 * np.exp(-rate * np.arange(8))), stats.norm.pdf(z) / 10
+    expected = sum(
+        np.log(weights @ stats.poisson.pmf(y, means).prod(axis=-1) @ weights) for y in COUNTS
+    )
+    assert score({"rate": 0.8, "rate_sd": 0.5, "b": 6, "b_sd": 0.3}) == pytest.approx(
+        expected, abs=0.01
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["free", "random"])
+def test_a_study_is_reported_and_sampled(kind, tmp_path):
+    study = {
+        "data": {"series": "site"},
+        "strategies": {"a": {"model": levels(kind), "score": "likelihood"}},
+    }
+    results = calibrate.tune(study, long(Y), out=tmp_path)
+    assert "mu[St Malo]" in (tmp_path / "report.html").read_text()
+    posterior = calibrate.sample(tmp_path, path=tmp_path / "draws.nc", steps=60)
+    assert Posterior.load(tmp_path / "draws.nc").table.equals(posterior.table)
+    found = calibrate.predict(
+        results.calibration(), long(Y), replicate="g", draws=posterior, leads=1
+    )
+    assert found["y"].item() == pytest.approx(Y[6].mean(), abs=0.3)
+
+
+def test_a_random_effect_needs_several_series_and_a_likelihood():
+    with pytest.raises(InputError, match="mu is a random effect.*only one"):
+        calibrate.fit(levels("random"), long(Y[:1], ["a"]).drop(columns="site"))
+    with pytest.raises(InputError, match='needs score = "likelihood"'):
+        calibrate.fit(levels("random"), long(Y), series="site", score="rmse", leads=[1])
