@@ -116,7 +116,7 @@ def _drawn_by(builder: Any, method: Method, drawn: Any, key: Any, *arguments: An
     """Make attempts for as long as any lane needs one. A lane keeps what was `drawn` already."""
     kind, (applies, attempt) = key.type, _programs_of(method, len(arguments))
     emitter, entry = Emitter(builder, []), builder.block
-    needing = emitter.widened(builder, *emitter.emit(builder, applies, [drawn, *arguments]), kind)
+    needing = emitter.widened(builder, emitter.emit(builder, applies, [drawn, *arguments])[0], kind)
     setup, loop, done = (builder.append_basic_block() for _ in range(3))
     builder.cbranch(_any(builder, needing), setup, done)
 

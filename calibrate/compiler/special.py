@@ -2,11 +2,11 @@
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy
 
-from calibrate.arrays import Floats
 from calibrate.compiler.expression import Value, apply
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -48,9 +48,9 @@ def log_tail(z: Value) -> Value:
 def _tail_series() -> list[float]:
     """What is left of a tail without its Gaussian factor is smooth in t, to twelve digits."""
 
-    def rest(u: Floats) -> Floats:
+    def rest(u: Any) -> Any:
         t = (u + 1) / 2
-        return np.asarray(scipy.special.erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t))
+        return scipy.special.erfcx((4 / t - 4) / math.sqrt(2)) / (2 * t)
 
     chebyshev = np.polynomial.chebyshev
     return list(map(float, chebyshev.cheb2poly(chebyshev.chebinterpolate(rest, 18))))

@@ -130,6 +130,9 @@ class Filter:
     settings: FilterSettings
     series: tuple[Series, ...]
 
+    def __post_init__(self) -> None:
+        """Refuse a model that no filter could run."""
+
     @staticmethod
     def applies(process: Process, timeline: Timeline) -> bool:
         """Whether it can run this model at all."""

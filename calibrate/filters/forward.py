@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.arrays import Floats, complete
+from calibrate.arrays import Floats
 from calibrate.compiler import Program, Symbols, Value, apply, average, lanes, larger, symbols
 from calibrate.compiler.expression import DRAWS
 from calibrate.compiler.loop import Loop, Order, Sizes, built_once, scan
@@ -66,7 +66,10 @@ class Forward(Particle):
         values = rows.values.copy()
         values[firsts, :d] = self.first_rows.values[:, :d]
         # Only the last rows of a series can lack an observed variable, and they have no values.
-        stepped, during = ~firsts & complete(values[:, :d]), self.schedule(parameters).now
+        stepped, during = (
+            ~firsts & np.isfinite(values[:, :d]).all(axis=1),
+            self.schedule(parameters).now,
+        )
         before = np.roll(values, 1, axis=0)[stepped, :d]
         tables = [
             [values[firsts], rows.now[firsts]],
@@ -264,7 +267,7 @@ def _undrawn(operation: str, *operands: Value) -> Value:
 
 @built_once
 def _loop(equations: Equations) -> Loop:
-    """Its state is a log density that is yet to be written, and the probability of each of the states."""
+    """Its state is a log density that is yet to be written, and each state's probability."""
     chain, d, width = _chain(equations), len(equations.observed), equations.now_size
     assert chain
     sizes, key = Sizes(1 + len(chain.states), len(equations.parameters)), np.zeros(1)

@@ -54,7 +54,7 @@ class Kalman(Filter):
         else:
             substeps = self._distinct(found) if switches_move(equations) else self._fixed_substeps
         flow, integral, noise = linear_steps(self.process, parameters, substeps)
-        forcing = np.zeros((1, 1, n))
+        forcing: Floats = np.zeros((1, 1, n))
         if model.forced and len(substeps.which):
             integral = integral[:, substeps.which] if len(substeps.lengths) > 1 else integral
             pushes = tabulate(model.forcing, parameters, found.now, counts)

@@ -21,10 +21,10 @@ from calibrate.compiler.linalg import cholesky, square
 from calibrate.compiler.loop import Loop, Order, Sizes, built_once
 from calibrate.compiler.machine_code import Lanes
 from calibrate.compiler.tape import NoDerivative, Taped
+from calibrate.errors import InputError
 from calibrate.filters.base import Estimates, Filter, Request, Use, as_rows
 from calibrate.filters.bridge import given, landed, steered
 from calibrate.filters.conditioning import conditioning_of
-from calibrate.errors import InputError
 from calibrate.model import Equations
 from calibrate.process import Process, Timeline, derived_seed
 from calibrate.process.noise import LANES, aligned

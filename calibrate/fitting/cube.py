@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.arrays import Floats, complete
+from calibrate.arrays import Floats, Mask, complete
 from calibrate.compiler.tape import pullback
-from calibrate.model import ParameterSpace
 from calibrate.fitting.objective import DIVERGED, Objective
+from calibrate.model import ParameterSpace
 from calibrate.parallel import Workers
 
 _STEP = 1e-5  # of a range
@@ -20,6 +20,10 @@ class Point(NamedTuple):
     loss: float
     position: Floats
     gradient: Floats = np.empty(0)
+
+
+def on_bound(position: Floats) -> Mask:
+    return np.abs(position - 0.5) > 0.5 - 1e-6
 
 
 def lowest(*points: Point) -> Point:

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 from calibrate.arrays import Floats
 from calibrate.compiler.tape import pullback
-from calibrate.fitting.cube import Cube, Point
+from calibrate.fitting.cube import Cube, Point, on_bound
 from calibrate.fitting.curvature import Curvature, Differentiator
 from calibrate.fitting.objective import DIVERGED
 from calibrate.forecast import Interval
@@ -45,7 +45,8 @@ class Quantities:
             value, gradient = self._at(k, self.optimum.position)
             if not (gradient.any() and np.isfinite(value + gradient).all()):
                 continue
-            variance, bend = (gradient @ e @ gradient for e in (self.curvature.covariance, inverse))
+            variance = float(gradient @ self.curvature.covariance @ gradient)
+            bend = float(gradient @ inverse @ gradient)
             rise = max(variance / bend, self.least) * self.multiple**2 / 2
             move = inverse @ gradient * np.sqrt(2 * rise / bend)
             covered = [self._at(k, each)[0] for each in other_optima]
@@ -76,7 +77,7 @@ class Quantities:
 
         # On these axes, a quadratic loss has risen so far on the unit sphere.
         axes = np.linalg.cholesky(np.linalg.inv(self.curvature.hessian)) * np.sqrt(2 * rise)
-        size, known = self._at(k, centre)[1] @ move, dict[bytes, tuple[float, Floats]]()
+        size, known = float(self._at(k, centre)[1] @ move), dict[bytes, tuple[float, Floats]]()
 
         def place(z: Floats) -> Floats:
             return np.asarray(centre + axes @ z).clip(0, 1)
@@ -89,7 +90,9 @@ class Quantities:
             if z.tobytes() not in known:
                 losses, gradients = source.gradients(place(z)[None])
                 found = 1 - (losses.item() - loss) / rise, -gradients[0, 0] @ axes / rise
-                known[z.tobytes()] = found if losses.item() < DIVERGED else (-10 * z @ z, -20 * z)
+                known[z.tobytes()] = (
+                    found if losses.item() < DIVERGED else (-10 * float(z @ z), -20 * z)
+                )
             return known[z.tobytes()]
 
         within_rise = {"type": "ineq", "fun": lambda z: room(z)[0], "jac": lambda z: room(z)[1]}
@@ -106,4 +109,12 @@ class Quantities:
             nearness, start, jac=True, method="SLSQP", constraints=constraints, options=options
         ).x
         value = self._at(k, place(end))[0]
-        return value if abs(room(end)[0]) < 1 - _REACHED and np.isfinite(value) else None
+        if not (abs(room(end)[0]) < 1 - _REACHED and np.isfinite(value)):
+            return None
+        if not (on_bound(place(end)) & ~on_bound(centre)).any():
+            return value
+        # Where the loss sets the limit, and no range does, the two gradients are parallel.
+        scales = self.curvature.free / np.sqrt(self.curvature.hessian.diagonal())
+        own, of_loss = (np.linalg.solve(axes.T, e(end)[1]) * scales for e in (nearness, room))
+        parallel = own @ of_loss > _REACHED * np.linalg.norm(own) * np.linalg.norm(of_loss)
+        return value if parallel else None

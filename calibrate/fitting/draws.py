@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from calibrate.arrays import Floats, Mask
-from calibrate.fitting.cube import Cube
+from calibrate.arrays import Floats
+from calibrate.fitting.cube import Cube, on_bound
 from calibrate.fitting.uncertainty import Estimate
 from calibrate.model import ParameterSpace
 
@@ -101,15 +101,11 @@ def _tilt(space: ParameterSpace, best: Floats, found: Estimate) -> Floats:
         path = [each.position for each in found.profiles[axis]]
         lowest = min(path, key=lambda position: position[axis], default=best)
         power = 1.0
-        if interval.low and not (_on_bound(lowest) & ~_on_bound(best)).any():
+        if interval.low and not (on_bound(lowest) & ~on_bound(best)).any():
             low, high = (interval.low / value) ** powers, (interval.high / value) ** powers
             power = powers[np.abs((high + low - 2) / (high - low)).argmin()]
         slopes[axis] = power * np.log(bounds.high / bounds.low)
     return slopes
-
-
-def _on_bound(position: Floats) -> Mask:
-    return np.abs(position - 0.5) > 0.5 - 1e-6
 
 
 def _differences(

@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 from scipy.special import ndtri
 
 import calibrate
 from calibrate.arrays import Floats
-from calibrate.fitting.random_effects import MixedLikelihood
-from calibrate.model.space import Derived, in_series
+from calibrate.errors import InputError
 from calibrate.filters import FilterSettings
 from calibrate.fitting.cube import Cube
 from calibrate.fitting.draws import Sampler
@@ -22,8 +20,10 @@ from calibrate.fitting.forecast_score import ForecastScore
 from calibrate.fitting.likelihood import Likelihood
 from calibrate.fitting.objective import DIVERGED
 from calibrate.fitting.problem import LIKELIHOOD, Problem
+from calibrate.fitting.random_effects import MixedLikelihood
 from calibrate.fitting.stages import Profile, Stage, ending_of, finite
 from calibrate.fitting.uncertainty import estimate_of
+from calibrate.fitting.vetting import impossible_draw
 from calibrate.forecast import (
     Calibration,
     Interval,
@@ -34,6 +34,7 @@ from calibrate.forecast import (
 )
 from calibrate.forecast.guidance_used import GuidanceUsed
 from calibrate.model.priors import Priors
+from calibrate.model.space import Derived, in_series
 from calibrate.parallel import Workers
 from calibrate.process import Resolution
 from calibrate.record import ReadOptions, Record
@@ -52,6 +53,8 @@ def calibration_of(problem: Problem, stages: list[Stage], options: ReadOptions) 
     if likelihood is not None and not space.priors:  # Those take the Hessian to allow for.
         aic = 2 * (len(space.ranges) - likelihood)
     vector = space.vector(last.parameters)
+    if fault := impossible_draw(setup, space.in_model(vector[None])):
+        raise InputError(f"{setup.model.name}: {fault}")
     ensemble, settings = _resolution(problem, objective, space.in_model(vector))
     calibration = Calibration(
         strategy=problem.name,

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from calibrate.arrays import Floats, Integers
+from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler.tape import plain, result_of
 from calibrate.filters import FilterSettings, Series, filter_along
 from calibrate.fitting.likelihood import Likelihood, Terms
@@ -118,7 +118,7 @@ class MixedLikelihood(Likelihood):
         return [slice(k, k + 1) for k in range(count)]
 
     @cached_property
-    def _scored(self) -> Floats:
+    def _scored(self) -> Mask:
         return self.terms_in_model(self.space.of_model.middle[None]).scored[0]
 
     @cached_property
@@ -194,7 +194,7 @@ class _Batch:
         logs = np.where(np.isfinite(logs), logs, -np.inf)
         highest = plain(logs).max(axis=1)
         total = np.log(np.exp(logs - highest[:, None]).sum(axis=1)) + highest
-        return total + np.linalg.slogdet(root).logabsdet  # type: ignore[no-any-return]
+        return total + np.linalg.slogdet(root).logabsdet
 
     @np.errstate(all="ignore")
     def modes(self, vectors: Floats, seeds: Integers) -> Modes:
@@ -213,7 +213,9 @@ class _Batch:
             better = moving & np.isfinite(losses).all(axis=1) & (losses[:, 0] <= least + _FOUND)
             centre[better], least[better] = (centre + step)[better], losses[:, 0][better]
             step[~better] /= 4
-            root[moving & ~better & ~step.any(axis=-1)] /= 4  # It diverges right beside its start.
+            root[moving & ~better & (step == 0).all(axis=-1)] /= (
+                4  # It diverges right beside its start.
+            )
             found = losses.swapaxes(1, 2)[better]
             step[better], root[better], settled = _newton(found, root[better], width)
             moving[better] = ~settled
@@ -228,7 +230,7 @@ class _Batch:
         bounds = self.given.filter.rows.bounds
         totals = np.add.reduceat(plain(densities), bounds[:-1], axis=1)
         taped = result_of(totals, [densities], lambda w: [w.repeat(np.diff(bounds), axis=1)])
-        return taped.reshape(scaled.shape[:3])  # type: ignore[no-any-return]
+        return taped.reshape(scaled.shape[:3])
 
 
 def _stencil(count: int) -> Floats:
@@ -238,7 +240,7 @@ def _stencil(count: int) -> Floats:
     return np.vstack([np.zeros(count), units, -units, units[first] + units[second]])
 
 
-def _newton(losses: Floats, root: Floats, width: float) -> tuple[Floats, Floats, Floats]:
+def _newton(losses: Floats, root: Floats, width: float) -> tuple[Floats, Floats, Mask]:
     """From the losses on stencils along some roots: steps, new roots, and whether those settle."""
     count, rises = root.shape[-1], losses[:, 1:] - losses[:, :1]
     up, down, across = np.split(rises, [count, 2 * count], axis=1)

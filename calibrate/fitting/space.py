@@ -131,7 +131,7 @@ def _priors(
     ranges: Mapping[str, Range],
     guesses: Mapping[str, float],
 ) -> Priors:
-    """Of the searched parameters. A group's first width is the size of its guesses, if it has any."""
+    """Of the searched parameters. A group's first width is the size of any guesses."""
     given, groups = [], dict[str, list[str]]()
     for name, each in parameters.items():
         searched = [key for key in entries[name] if key in ranges]

@@ -17,8 +17,8 @@ from calibrate.fitting.axes import WIDEST
 from calibrate.fitting.cube import Cube, Point
 from calibrate.fitting.curvature import MANY, Curvature, Differentiator, is_rough
 from calibrate.fitting.derived import Quantities
-from calibrate.fitting.objective import Objective
 from calibrate.fitting.descent import Descent
+from calibrate.fitting.objective import Objective
 from calibrate.fitting.profiles import Profiler
 from calibrate.fitting.residuals import overdispersion
 from calibrate.fitting.stages import Stage

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibrate import limits
+from calibrate.arrays import Floats, Mask, complete
 from calibrate.compiler import Program, apply
 from calibrate.compiler.expression import DRAWS
-from calibrate.arrays import Floats, Mask, complete
 from calibrate.errors import InputError
 from calibrate.filters import FilterSettings
 from calibrate.forecast import ModelFile
@@ -189,8 +189,9 @@ def data_outside_domain(setup: Setup) -> str | None:
             results = getattr(equations, name)([*row, *hidden.T], vectors, setup.moments().T)
             if not complete(np.array(np.broadcast_arrays(*results)).T).any():
                 state = ", ".join(map("{} = {:.4g}".format, equations.observed, row))
+                culprit = "transition" if equations.transition else name
                 return (
-                    f"{'transition' if equations.transition else name} is not finite at {state}, which the data reaches. Check the units, "
+                    f"{culprit} is not finite at {state}, which the data reaches. Check the units, "
                     "and `standardize`, or guard roots and logarithms with max(x, ...)."
                 )
     return None

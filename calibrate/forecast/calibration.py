@@ -306,7 +306,7 @@ class Calibration(Schema):
 
     @property
     def vector(self) -> Floats:
-        """The model's parameters. Of a random effect that is the centre, unless it is `for_series`."""
+        """The model's parameters. A random effect is at its centre, unless it is `for_series`."""
         if not self.per_series:
             return self.equations.vector(self.parameters)
         own = self._replicate
@@ -331,7 +331,7 @@ class Calibration(Schema):
         )
 
     def with_effects(self, draws: list[dict[str, float]]) -> list[dict[str, float]]:
-        """Draws, with the random effects drawn too: about its series' own, or from the population."""
+        """Draws with random effects too: about its series' own values, or from the population."""
         draws, random = [self.parameters | each for each in draws], np.random.default_rng(self.seed)
         for name in self.space.effects if self.per_series else ():
             key = name if self._replicate is None else in_series(name, self._replicate)

@@ -10,7 +10,7 @@ from calibrate.arrays import Floats
 from calibrate.errors import InputError
 from calibrate.filters.initial_state import declared_law
 from calibrate.forecast.calibration import Calibration
-from calibrate.process import Process, States, Timeline, derived_seed, integrate, precision_for
+from calibrate.process import Process, States, Timeline, derived_seed, precision_for, sample
 from calibrate.record import Record
 from calibrate.waiting import waiting
 
@@ -59,7 +59,7 @@ def free_runs(
     if not equations.has_one_path:
         fine = process.by("heun")
         fine = fine.with_substeps(_REFINEMENT * fine.needed(timeline, parameters))
-    members = integrate(
+    members = sample(
         fine,
         replace(timeline, guidance=None).with_hindsight(),
         parameters,
@@ -67,7 +67,6 @@ def free_runs(
         burn_in + np.arange(len(period)),
         members=2 * count,
         seed=derived_seed(seed, "free run"),
-        needs="members",
         hidden=True,
     ).members
     assert members is not None

@@ -205,7 +205,7 @@ class Posterior:
         return xr.DataTree.from_dict(
             {
                 name: group.assign_coords(
-                    {axis: labels.get(axis, np.arange(n)) for axis, n in group.sizes.items()}
+                    {axis: labels.get(str(axis), np.arange(n)) for axis, n in group.sizes.items()}
                 )
                 for name, group in groups.items()
             }

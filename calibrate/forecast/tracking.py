@@ -68,7 +68,7 @@ class Track:
 def track(calibration: Calibration, record: Record) -> Track:
     """A calibration with SSA starts filters the real-time reconstruction, as its forecasts do."""
     settings = _settings(calibration, record.parts[0])
-    named = (record.series or {None: record}).items()
+    named = (record.series or {"": record}).items()
     tables = [_one_series(calibration.for_series(name), settings, part) for name, part in named]
     columns = {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
     return Track(calibration, record, FILTERS[settings.name].title, columns)

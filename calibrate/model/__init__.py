@@ -13,8 +13,8 @@ from calibrate.model.distributions import (
 from calibrate.model.equations import Equations, TimeUnit
 from calibrate.model.now import CALENDAR, Now, Run
 from calibrate.model.parameters import Parameter, Range, flattened, grouped
-from calibrate.model.space import ParameterSpace
 from calibrate.model.random import Random
+from calibrate.model.space import ParameterSpace
 from calibrate.model.tracing import Parameters, State, locate_error
 
 __all__ = [

@@ -208,7 +208,7 @@ class Equations:
         if self.transition:
             return np.array(list(map(bool, self.transition.program.sources(3))))
         zeros = list(map(self.diffusion.is_zero, self.diffusion.outputs))
-        return ~np.reshape(zeros, (self.size, -1)).all(axis=1)
+        return np.logical_not(np.reshape(zeros, (self.size, -1)).all(axis=1))
 
     @cached_property
     def additive(self) -> bool:

@@ -100,7 +100,7 @@ class Run(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The vector holds the `CALENDAR`, the `inputs`, any `dt`, and the fields of each run in turn."""
+    """The vector holds the `CALENDAR`, the `inputs`, any `dt`, and the fields of each run."""
 
     inputs: tuple[str, ...]
     runs: int

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Literal
 
@@ -11,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calibrate import limits
-from calibrate.arrays import Floats, Mask
 from calibrate.errors import InputError, suggestion
 from calibrate.model.distributions import Distribution, LogNormal, Normal, StudentT
 

@@ -52,7 +52,8 @@ class Priors:
 
     @property
     def parameters(self) -> set[str]:
-        return {name for e in (*self.given, *self.shrinkage.values()) for name in e.parameters}
+        given = {name for each in self.given for name in each.parameters}
+        return given.union(*(each.parameters for each in self.shrinkage.values()))
 
     @property
     def widths(self) -> dict[str, float]:

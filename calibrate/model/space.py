@@ -107,7 +107,7 @@ class ParameterSpace:
         return tuple(name for name in dict.fromkeys(owners) if name not in spreads)
 
     def by_series(self, vectors: Floats, series: Sequence[str]) -> Floats:
-        """The model's parameters (..., series, parameters), with random effects at their centres."""
+        """The model's parameters (..., series, parameters), with effects at their centres."""
         table = np.tile(self._first_series, (len(series), 1))
         for name, kind in self.per_series.items():
             if kind == "free":

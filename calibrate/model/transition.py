@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -144,10 +144,10 @@ def union(one: Domain, other: Domain) -> Domain:
     return _widest(one, other)
 
 
-def _domain(operation: str, *operands: Domain) -> Domain:
+def _domain(operation: str, *operands: Any) -> Domain:
     match operation, *operands:
-        case "where", _, then, otherwise:
-            return union(then, otherwise)
+        case "where", *_:
+            return union(*operands[1:])
         case "binomial", _, frozenset(trials), _ if 0 <= max(trials) < _MOST_VALUES:
             return frozenset(map(float, range(int(max(trials)) + 1)))
         case "poisson" | "binomial", *_:

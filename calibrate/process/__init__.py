@@ -1,6 +1,6 @@
 """The model as it is stepped: schemes, the solver, noise and ensembles."""
 
-from calibrate.process.integration import advance, integrate
+from calibrate.process.integration import advance, integrate, sample
 from calibrate.process.magnitudes import ORIGIN, Magnitudes, Precision, precision_for
 from calibrate.process.noise import derived_seed
 from calibrate.process.process import Process, Resolution
@@ -22,4 +22,5 @@ __all__ = [
     "derived_seed",
     "integrate",
     "precision_for",
+    "sample",
 ]

@@ -71,7 +71,7 @@ class _Paths(NamedTuple):
 
     @classmethod
     def of(cls, which: Integers) -> "_Paths":
-        rows, of_start = distinct(which.T)
+        rows, of_start = distinct([np.array([each.tobytes() for each in which], object)])
         return cls(which[rows], of_start)
 
     def by_start(self, values: Floats) -> Floats:

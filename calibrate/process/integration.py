@@ -38,19 +38,15 @@ def integrate(
     starts may be taped.
     """
     equations, given = process.equations, (timeline, parameters, starts, leads)
-    measure = partial(measured, seed=seed, needs=needs, hidden=hidden)
-
-    def by_members() -> Forecasts:
-        advanced = partial(advance, process, *given, members=members, seed=seed)
-        if equations.measured:
-            return measure(advanced(), timeline, parameters)
-        return advanced(needs=needs, hidden=hidden)
-
+    by_members = partial(
+        sample, process, *given, members=members, seed=seed, needs=needs, hidden=hidden
+    )
     if process.sample_size(members):
         return by_members()
     if process.scheme == "rosenbrock":
         states = advance(process, *given, members=members if needs == "members" else 1, seed=seed)
-        return replace(measure(states, timeline, parameters), ensemble_size=0)
+        found = measured(states, timeline, parameters, seed=seed, needs=needs, hidden=hidden)
+        return replace(found, ensemble_size=0)
     names = equations.columns + (equations.hidden if hidden else ())
     if process.exact:
         mean, covariance = exact_forecasts(process, *given, hidden)
@@ -61,6 +57,27 @@ def integrate(
         covariance=None if needs == "mean" else covariance,
         members=by_members().members if needs == "members" else None,  # which are whole paths
     )
+
+
+def sample(
+    process: Process,
+    timeline: Timeline,
+    parameters: Floats,
+    starts: States,
+    leads: Integers,
+    *,
+    members: int,
+    seed: int,
+    needs: Needs = "members",
+    hidden: bool = False,
+) -> Forecasts:
+    """As `integrate`, but by members even where the moments could be computed."""
+    advanced = partial(
+        advance, process, timeline, parameters, starts, leads, members=members, seed=seed
+    )
+    if process.equations.measured:
+        return measured(advanced(), timeline, parameters, seed=seed, needs=needs, hidden=hidden)
+    return advanced(needs=needs, hidden=hidden)
 
 
 def advance(

@@ -52,7 +52,7 @@ class Substeps(NamedTuple):
         return cls(which, lengths[rows], now[rows])
 
 
-def distinct(columns: Iterable[Floats | Integers]) -> tuple[Integers, Integers]:
+def distinct(columns: Iterable[Any]) -> tuple[Integers, Integers]:
     """A row for each set of values that the columns take, and which of those sets each row has."""
     which: Any = 0
     for column in columns:  # by hashing, which is ten times as quick as sorting

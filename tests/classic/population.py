@@ -1,4 +1,4 @@
-"""Theophylline, with absorption and clearance that differ between subjects (Pinheiro and Bates 1995)."""
+"""Theophylline, whose absorption and clearance differ by subject (Pinheiro and Bates 1995)."""
 
 from calibrate import Model, Normal, Parameter
 

@@ -91,8 +91,8 @@ def test_random_levels_are_the_one_way_analysis_of_variance(mixed):
 def test_the_integral_and_its_gradient_hold_across_the_ranges(point):
     score = calibrate.objective(levels("random"), long(Y), series="site")
     assert score(point) == pytest.approx(marginal(*point), rel=1e-7)
-    steps = 1e-6 * np.eye(3)
-    expected = [(marginal(*(point + each)) - marginal(*(point - each))) / 2e-6 for each in steps]
+    steps = 1e-4 * np.eye(3)
+    expected = [(marginal(*(point + each)) - marginal(*(point - each))) / 2e-4 for each in steps]
     assert score.gradient(point) == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
@@ -211,7 +211,7 @@ def test_a_study_is_reported_and_sampled(kind, tmp_path):
 
 
 def test_a_random_effect_needs_several_series_and_a_likelihood():
-    with pytest.raises(InputError, match="mu is a random effect.*only one"):
+    with pytest.raises(InputError, match=r"mu is a random effect.*only one"):
         calibrate.fit(levels("random"), long(Y[:1], ["a"]).drop(columns="site"))
     with pytest.raises(InputError, match='needs score = "likelihood"'):
         calibrate.fit(levels("random"), long(Y), series="site", score="rmse", leads=[1])

@@ -23,6 +23,11 @@ ROWS = 24
 # For each model, the frequency of its rows, and the parameters that are not left mid-range.
 SETTINGS = {
     "cir": ("MS", {"k": 0.8, "theta": 5, "sigma": 0.6}),
+    "chain_binomial": (
+        "D",
+        {"beta": 0.4, "gamma": 0.1, "population": 3000, "reported": 0.5, "size": 30},
+    ),
+    "jumps": ("D", {"sigma": 1, "rate": 0.8, "jump_sd": 1}),
     "local_level": ("MS", {"sigma": 1, "tau": 2}),
     "recharge": ("MS", {}),
     "sir": ("D", {"beta": 0.4, "gamma": 0.1, "population": 300}),

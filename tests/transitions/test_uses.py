@@ -9,6 +9,7 @@ import calibrate
 from calibrate import Calibration, InputError, Model, Normal, Parameter, Poisson, RoundedNormal
 
 RANGES = {"keep": Parameter(0.05, 0.95), "arrive": Parameter(0.5, 20, log=True)}
+RANDOM = np.random.default_rng(0)
 TRUTH = {"keep": 0.7, "arrive": 3.0}
 
 
@@ -166,9 +167,9 @@ def test_a_rounded_normal_far_out_and_without_width():
         ({"transition": lambda x, p, now: x}, "positional argument"),
         ({"transition": lambda x, p, now, random: random.beta(1, 1)}, "no draw 'beta'"),
         (
-            {"transition": lambda x, p, now, random: np.random.poisson(3) + np.random.rand()},
+            {"transition": lambda x, p, now, random: x + RANDOM.normal()},
             "own `random`",
-        ),  # noqa: NPY002
+        ),
         ({"measured": {"y": lambda x, p, now: Poisson(now.dt)}}, "Only a transition"),
     ],
 )

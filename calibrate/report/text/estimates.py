@@ -153,9 +153,7 @@ def _units(calibration: Calibration, record: Record | None) -> str:
 
 
 def _interval_of(calibration: Calibration, parameter: str) -> Interval | None:
-    if (interval := calibration.uncertainty.get(parameter)) is None:
-        return None
-    return interval.checked(calibration.parameters[parameter], calibration.ranges[parameter])
+    return calibration.interval(parameter) if parameter in calibration.uncertainty else None
 
 
 def _estimate(calibration: Calibration, parameter: str) -> str:

@@ -84,7 +84,7 @@ def _guidance(fit: Calibration) -> str:
 
 
 def _model(fit: Calibration) -> str:
-    free, fixed = len(fit.ranges), len(fit.parameters) - len(fit.ranges)
+    free, fixed = len(fit.ranges), len(fit.estimates) - len(fit.ranges)
     count = counted(free, "free parameter")
     if fixed:
         count += f" and {fixed} held fixed"
@@ -100,8 +100,38 @@ def _units(fit: Calibration) -> str:
 def _estimation(fit: Calibration) -> str:
     score = fit.score
     aim = f"{score.direction[:-1]}ing the {_SCORES.get(score.name, f'score {score.name}')}"
-    aim = aim if score.leads else f"maximum likelihood, on {counted(score.starts, 'value')}"
+    if not score.leads:
+        aim = "the posterior's mode" if fit.priors else "maximum likelihood"
+        aim += f", on {counted(score.starts, 'value')}"
     return f"The parameters were estimated within bounds by {aim}" if fit.ranges else ""
+
+
+def _priors(fit: Calibration) -> str:
+    parts = []
+    for prior in fit.priors.given:
+        law = f"{prior.distribution}({', '.join(f'{each:g}' for each in prior.arguments)})"
+        parts.append(f"{prior.parameters[0].partition('[')[0]} had the prior {law}")
+    for name, group in fit.priors.shrinkage.items():
+        parts.append(
+            f"the {counted(len(group.parameters), 'parameter')} of the group {name} had a Gaussian "
+            f"prior about zero, of width {group.width:.2g}"
+        )
+    text = f"As priors, {listed(parts)}" if parts else ""
+    if fit.priors.shrinkage:
+        text += ". Each width maximized the marginal likelihood of the training data (MacKay 1992)"
+    return text
+
+
+def _series(fit: Calibration) -> str:
+    parts, effects = [], fit.space.effects if fit.per_series else []
+    if free := [name for name in fit.per_series if name not in effects]:
+        parts.append(f"had a value of its own for {listed(free)}")
+    if effects:
+        parts.append(
+            f"had random effects in {listed(effects)}, which were integrated out by adaptive "
+            f"quadrature with {fit.filter.nodes} nodes for each"
+        )
+    return f"Each series {' and '.join(parts)}" if parts else ""
 
 
 def _descents(fit: Calibration) -> str:
@@ -184,6 +214,11 @@ def of_ensemble(fit: Calibration) -> str:
         return "The equations were solved by a Rosenbrock method with error control"
     if not fit.process.sample_size(ensemble.members):
         return "Forecast means and covariances came from moment equations, with a Gaussian closure"
+    if fit.equations.transition:
+        return (
+            f"Forecasts were ensembles of {ensemble.members:,} members, each of which took "
+            f"{counted(ensemble.substeps, 'transition')} in each {fit.data.clock.noun}"
+        )
     scheme = _SCHEMES.get(ensemble.scheme, ensemble.scheme)
     return (
         f"Forecasts were ensembles of {ensemble.members:,} members, integrated by the {scheme} "
@@ -199,6 +234,6 @@ def of_spread(fit: Calibration) -> str:
 # What follows the record, in the order in which it is told.
 DETAILS = (
     *(_sources, _targets, _known_inputs, _delay, _index),
-    *(_model, _guidance, _units, _estimation, _leads, _descents),
+    *(_model, _guidance, _units, _estimation, _priors, _series, _leads, _descents),
     *(_starts, _smoothing, _filter, _confirmation, _intervals),
 )
