@@ -17,6 +17,8 @@ nav:
       - Study file: study-file.md
       - Data: data.md
       - Writing a model or score: plug-ins.md
+      - Counts, jumps and regimes: discrete-time.md
+      - Priors and differences between series: priors.md
       - Commands: commands.md
       - Python: python.md
   - Reading the answer:

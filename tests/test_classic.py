@@ -138,3 +138,67 @@ def test_dhaka_at_the_published_values(tune, data):
     found = tune(study, data / "classic" / "dhaka_deaths.csv").calibration()
     assert found.log_likelihood == pytest.approx(-3748.1, abs=1.5)
     assert 0 < found.score.error < 0.5
+
+
+def assert_within_half_an_error(found, log_likelihood, estimates):
+    assert found.score.converged
+    assert found.log_likelihood == pytest.approx(log_likelihood, abs=0.05)
+    for key, value in estimates.items():
+        error = found.uncertainty[key].standard_error
+        assert found.parameters[key] == pytest.approx(value, abs=error / 2)
+
+
+def lines_of(name):
+    return len((CLASSIC / name).read_text().splitlines())
+
+
+@pytest.fixture
+def log_prices(data):
+    return 100 * np.log(pd.read_csv(data / "classic" / "sp500.csv", index_col=0, parse_dates=True))
+
+
+@pytest.mark.slow
+def test_mertons_jumps(log_prices):
+    found = calibrate.fit(CLASSIC / "merton.py", log_prices, steps="rows")
+    estimates = {"mu": 0.0951, "sigma": 0.514, "rate": 0.650, "m": -0.124, "s": 1.293}
+    assert_within_half_an_error(found, -7451.655, estimates)
+    errors = [found.uncertainty[key].standard_error for key in estimates]
+    assert errors == pytest.approx([0.015, 0.031, 0.074, 0.032, 0.065], rel=0.03)
+    assert lines_of("merton.py") <= 15
+
+
+@pytest.mark.slow
+def test_two_regimes(log_prices):
+    found = calibrate.fit(CLASSIC / "regimes.py", log_prices, steps="rows")
+    estimates = {"mean[0]": 0.069, "calm": 0.468, "leave[0]": 0.0123}
+    estimates |= {"mean[1]": -0.088, "wild": 3.256, "leave[1]": 0.0222}
+    assert_within_half_an_error(found, -7132.672, estimates)
+    assert lines_of("regimes.py") <= 15
+
+
+@pytest.mark.slow
+def test_theophylline_with_random_effects(data):
+    reading = {"time": "Time", "series": "Subject", "columns": ["conc"], "inputs": ["Dose"]}
+    found = calibrate.fit(CLASSIC / "population.py", data / "classic" / "theoph.csv", **reading)
+    estimates = dict(zip(["ke", "ka", "Cl"], np.exp([-2.459, 0.481, -3.227]), strict=True))
+    estimates |= {"ka_sd": 0.659, "Cl_sd": 0.168, "tau": 0.708}
+    assert_within_half_an_error(found, -177.74, estimates)
+    assert lines_of("population.py") <= 15
+
+
+def measles(data, **keywords):
+    reading = {"columns": ["cases"], "inputs": ["pop", "births"], "lookahead": False}
+    path = data / "classic" / "measles_london.csv"
+    return calibrate.fit(CLASSIC / "measles.py", path, **reading, **keywords)
+
+
+@pytest.mark.slow
+def test_measles_at_the_published_values(data):
+    found = measles(data, parameters=runpy.run_path(str(CLASSIC / "measles.py"))["PUBLISHED"])
+    assert found.log_likelihood == pytest.approx(-3797.4, abs=2)
+    assert lines_of("measles.py") <= 40
+
+
+@pytest.mark.study
+def test_measles_fitted_again(data):
+    assert measles(data).log_likelihood > -3797.4 - 3

@@ -22,9 +22,10 @@ INTERNAL = {
     "Calibration": """along by_likelihood cautions_for_model data draws_needed dt ensemble
         equations errors filter floors forecaster format future_starts index_holds_future magnitudes
         marks model_file scaling scatter seed
-        start target_places targets_in training tuned_with_lookahead vector versions""",
-    "Model": "equations parts ranges",
-    "Posterior": "",
+        derivation effective_parameters estimates for_series interval per_series reported series
+        space with_effects start target_places targets_in training tuned_with_lookahead vector versions""",
+    "Model": "equations parts quantities ranges",
+    "Posterior": "estimates",
     "Prediction": "",
     "Results": """fitted fold_cases folds likelihood outside record_of records scored strong
         targets track verified""",

@@ -81,6 +81,17 @@ TWINS = {
         "years": 1,
         "truth": {"beta": 0.3, "gamma": 0.1, "size": 10, "population": 20_000},
     },
+    "jumps": {
+        "step": "day",
+        "years": 20,
+        "truth": {"mu": 0.1, "sigma": 0.6, "rate": 0.3, "jump_mean": -0.2, "jump_sd": 1.5},
+    },
+    "chain_binomial": {
+        "step": "day",
+        "years": 1,
+        "truth": {"beta": 0.3, "gamma": 0.1, "reported": 0.5, "size": 10},
+        "known": {"first": 20, "population": 20_000},
+    },
     "guided6d": {
         "truth": {
             **{"d": 0.06, "a": 0.07, "trust": 1.05, "fading": 0.01, "share": 0.4, "hurry": 0.015},
@@ -113,7 +124,8 @@ def test_every_bundled_model_has_a_twin():
 
 def tuned_twin(tune, name, seed=0, **changes):
     twin = TWINS[name] | changes
-    synthetic = {"model": name, "parameters": twin["truth"], "step": twin["step"], "seed": seed}
+    known = twin.get("known", {})
+    synthetic = {"model": name, "parameters": twin["truth"] | known, "step": twin["step"], "seed": seed}
     record = ["1900-01-01", f"{1899 + twin['years']}-12-31"]
     score = {
         "score": "log_score" if "leads" in twin else "likelihood",
@@ -121,7 +133,7 @@ def tuned_twin(tune, name, seed=0, **changes):
     }
     study = {
         "data": {"synthetic": synthetic, "standardize": False, "record": record},
-        "strategies": {"twin": {"model": name} | score},
+        "strategies": {"twin": {"model": name, "parameters": known} | score},
     }
     found = tune(study, None).calibration()
     assert changes or not found.unidentified

@@ -4,17 +4,11 @@ import numpy as np
 
 from calibrate import Model, Parameter, RoundedNormal
 
-PUBLISHED = {
-    "sigma": 28.9,
-    "gamma": 30.4,
-    "rho": 0.488,
-    "R0": 56.8,
-    "amplitude": 0.554,
-    "s": 0.0878,
-}
-PUBLISHED |= {"alpha": 0.976, "iota": 2.9, "cohort": 0.557, "psi": 0.116}
+PUBLISHED = {"sigma": 28.9, "gamma": 30.4, "rho": 0.488, "R0": 56.8, "amplitude": 0.554}
+PUBLISHED |= {"alpha": 0.976, "iota": 2.9, "cohort": 0.557, "psi": 0.116, "s": 0.0878}
 PUBLISHED |= {"S0": 0.0297, "E0": 5.17e-5, "I0": 5.14e-5}
 MU, DT, TERMS = 0.02, 1 / 365.25, [(7, 100), (115, 199), (252, 300), (308, 356)]
+HIGHEST = {name: 2 * value for name, value in PUBLISHED.items()} | {"amplitude": 1, "cohort": 1}
 
 
 def transition(x, p, now, random):
@@ -35,10 +29,9 @@ def cases(x, p, now):
     return RoundedNormal(mean, np.sqrt(mean * (1 - p.rho + p.psi**2 * mean)))
 
 
-HIGHEST = {"rho": 0.976, "amplitude": 1, "cohort": 1}
 model = Model(
     hidden=("S", "E", "I", "C"), accumulated=("C",), measured={"cases": cases},
     initial=lambda p, now: (*np.round(now.pop * np.array([p.S0, p.E0, p.I0])), 0),
-    parameters={k: Parameter(e / 2, HIGHEST.get(k, 2 * e)) for k, e in PUBLISHED.items()},
+    parameters={name: Parameter(PUBLISHED[name] / 2, high) for name, high in HIGHEST.items()},
     transition=transition, substeps=7, inputs=("pop", "births"), time_unit="day",
 )  # fmt: skip

@@ -9,7 +9,6 @@ import pytest
 from calibrate.compiler import apply
 from calibrate.compiler.loop import NOTHING, Loop, Order, Sizes
 from calibrate.compiler.machine_code import Lanes, _Writer
-from calibrate.compiler.vector_functions import FUNCTIONS
 
 COUNT, LANES = 40_000, 8
 ULPS = {"exp": 1.5, "expm1": 2.5, "tanh": 3, "log": 1.5, "log1p": 2, "power": 2.5}
@@ -17,7 +16,7 @@ pytestmark = pytest.mark.parametrize("real", [np.float32, np.float64])
 
 
 def every_function(x):
-    return [apply(name, *x[: getattr(np, name).nin]) for name in FUNCTIONS]
+    return [apply(name, *x[: getattr(np, name).nin]) for name in ULPS]
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def assert_as_numpy(on_lanes, real):
     def check(x, y):
         inputs = np.array([np.resize(each, (-(-len(x) // LANES), LANES)) for each in (x, y)], real)
         outputs = on_lanes(every_function, inputs.swapaxes(0, 1).copy())
-        for name, found in zip(FUNCTIONS, outputs.swapaxes(0, 1), strict=True):
+        for name, found in zip(ULPS, outputs.swapaxes(0, 1), strict=True):
             function = getattr(np, name)
             exact = function(*inputs[: function.nin].astype(np.longdouble))
             nearest = exact.astype(real)

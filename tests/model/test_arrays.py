@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from calibrate import InputError, Model, Parameter
+from calibrate import InputError, Model, Now, Parameter
 from calibrate.fitting.settings import ParameterSettings
-from calibrate.fitting.space import space_of
+from calibrate.fitting.space import Training, space_of
 
 MODEL = Model(
     observed=("a", "b"),
@@ -22,8 +22,7 @@ def space(**settings):
     return space_of(
         MODEL,
         {key: ParameterSettings(**each) for key, each in settings.items()},
-        np.ones((5, 2)),
-        0.5,
+        Training(np.ones((5, 2)), 0.5, Now({})),
     )
 
 
