@@ -70,6 +70,7 @@ def alike(shown, printed):
 OFFLINE = [("commands.md", "report.md", "events.md", "forecast-files.md")]
 OFFLINE += [(f"{name}.md",) for name in ("own-model", "guidance", "plug-ins", "posterior")]
 OFFLINE += [("data.md",), ("python.md",), ("verification.md",)]
+OFFLINE += [("discrete-time.md",), ("priors.md",)]
 ON_THE_INDEX = ["study-file.md", "tutorial.md"]
 
 

@@ -125,7 +125,12 @@ def test_every_bundled_model_has_a_twin():
 def tuned_twin(tune, name, seed=0, **changes):
     twin = TWINS[name] | changes
     known = twin.get("known", {})
-    synthetic = {"model": name, "parameters": twin["truth"] | known, "step": twin["step"], "seed": seed}
+    synthetic = {
+        "model": name,
+        "parameters": twin["truth"] | known,
+        "step": twin["step"],
+        "seed": seed,
+    }
     record = ["1900-01-01", f"{1899 + twin['years']}-12-31"]
     score = {
         "score": "log_score" if "leads" in twin else "likelihood",
