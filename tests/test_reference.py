@@ -21,14 +21,14 @@ ALIASES = ("calibrate.State",)
 INTERNAL = {
     "Calibration": """along by_likelihood cautions_for_model data draws_needed dt ensemble
         equations errors filter floors forecaster format future_starts index_holds_future magnitudes
-        marks model_file scaling scatter seed
+        marks model_file scaling scatter seed start target_places targets_in training
         derivation effective_parameters estimates for_series interval per_series reported series
-        space with_effects start target_places targets_in training tuned_with_lookahead vector versions""",
+        space with_effects tuned_with_lookahead vector versions""",
     "Model": "equations parts quantities ranges",
     "Posterior": "estimates",
     "Prediction": "",
     "Results": """fitted fold_cases folds likelihood outside record_of records scored strong
-        targets track verified""",
+        targets track verified work_out""",
     "Score": "allowance",
     "verification.Comparison": "ensembles faults mismatches objections",
 }
@@ -85,7 +85,7 @@ def test_every_method_and_attribute_is_described_or_known_to_be_internal(owner):
     kind = found(name := f"calibrate.{owner}")
     ours = [each for each in kind.__mro__ if each.__name__ == kind.__name__]
     members = {name for each in ours for name in (*vars(each), *inspect.get_annotations(each))}
-    members -= {"model_config"}
+    members -= {"model_config", "model_post_init"}
     members = {each for each in members if each[0] != "_" and f"{name}.{each}" not in LISTED}
     assert members - described(name, "Parameters", "Attributes") == set(INTERNAL[owner].split())
     assert described(name, "Attributes") <= members

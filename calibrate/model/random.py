@@ -21,9 +21,15 @@ _ARGUMENTS = {
 class Random:
     """The draws that a transition can make, which it receives as `random`.
 
-    It has `normal(loc, scale)`, `uniform(low, high)`, `poisson(lam)`, `binomial(n, p)` and
-    `gamma(shape, scale)`. They take the arguments of NumPy's `Generator`, with arrays and `size`,
-    so you can try a transition by giving it one of those. Every draw is exact.
+    They take the arguments of NumPy's `Generator`, with arrays and `size`, so you can try a
+    transition by giving it one of those. Every draw is exact.
+
+    Attributes
+    ----------
+    normal, uniform : callable
+        `normal(loc, scale)` and `uniform(low, high)`.
+    poisson, binomial, gamma : callable
+        `poisson(lam)`, `binomial(n, p)` and `gamma(shape, scale)`.
 
     Examples
     --------
