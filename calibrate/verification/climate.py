@@ -123,15 +123,18 @@ class Climate:
 
     def at(self, steps: Integers) -> Floats:
         """The values at steps of any shape."""
-        span = np.arange(steps.min(), steps.max() + 1)
-        values = np.zeros((len(span), len(self.terms)))
-        design = _design(self.clock, self.period, self.most, span)
+        needed = np.arange(steps.min(), steps.max() + 1)
+        places = steps - needed[0]
+        if steps.size < len(needed):
+            needed, places = steps.ravel(), np.arange(steps.size).reshape(steps.shape)
+        values = np.zeros((len(needed), len(self.terms)))
+        design = _design(self.clock, self.period, self.most, needed)
         # Unlike a matrix product, this rounds a step's value alike whichever steps go with it.
         for function, coefficients in zip(design.T, self.coefficients, strict=True):
             values += function[:, None] * coefficients
         if self.daily:
-            values += self.daily.variation(span)
-        return values[steps - span[0]]
+            values += self.daily.variation(needed)
+        return values[places]
 
     def functions(self, steps: Integers, terms: Terms) -> Floats:
         """The powers of time and the harmonics at these steps, (steps, functions)."""
