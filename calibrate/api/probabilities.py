@@ -17,6 +17,7 @@ from calibrate.verification.events.choice import chosen_events, require_leads, v
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.counting import tallies
 from calibrate.verification.events.wording import Wanted, named
+from calibrate.waiting import waiting
 
 _MEMBERS = 10_000  # for probabilities that are right to the printed percent
 _MOST_STARTS = 100
@@ -33,6 +34,7 @@ class Chances:
     notes: tuple[str, ...] = ()
 
     @classmethod
+    @waiting("finding the probabilities of events")
     def asked(
         cls, outlook: Outlook, given: bool | None, wanted: Wanted, members: int | None
     ) -> Self:

@@ -23,6 +23,7 @@ from calibrate.forecast.stamp import stamp_of
 from calibrate.record import Clock, Guidance, Moment, Record, smoothings
 from calibrate.record.coverage import lacking_at, on_sources
 from calibrate.record.forecasts import Forecasts, Stamp
+from calibrate.waiting import waiting
 
 _STALE_DAYS = 7
 _POSTERIOR_DRAWS = 512
@@ -162,6 +163,7 @@ class Outlook:
         return replace(self, calibration=with_members(self.calibration, members))
 
     @cached_property
+    @waiting("forecasting")
     def latest(self) -> Forecasts:
         """The forecast from the last start, with its members. It is integrated only once."""
         return next(self._draw(self.starts[-1:], members=True))

@@ -149,6 +149,7 @@ class Results:
         return likelihood_of(self.calibration(strategy), *records)
 
     @cached_property
+    @waiting("ranking the fits")
     def rankings(self) -> list[Ranking]:
         """The likelihood fits by AIC, in one ranking for each set of data."""
         return rank_fits(

@@ -138,7 +138,10 @@ def _longest_first(
     """The outcome of each task. With the short ones last, the cores finish at about one time."""
     order = sorted(tasks, key=lambda key: -tasks[key].seconds)
     seconds = sum(task.seconds for task in tasks.values())
-    done = workers.apart(lambda key, *given: tasks[key].work(*given), order, seconds, on_progress)
+    if sum(isinstance(key, str) for key in tasks) > 1:
+        done = workers.apart(lambda key, *own: tasks[key].work(*own), order, seconds, on_progress)
+    else:  # A lone strategy stays in this process, whose figures need what it compiles.
+        done = workers.each(lambda key: tasks[key].work(workers, on_progress), order)
     return dict(zip(order, done, strict=True))
 
 
