@@ -36,7 +36,7 @@ class Search:
     budget: int = limits.TRIALS
     also_try: tuple[Floats, ...] = ()  # positions
     refinements: int = 2
-    prior_turns: int = 5
+    prior_turns: int = 20
     rival: float = 8  # nats behind the best
     wrap: Wrapper = lambda _, cube: cube
     on_progress: OnProgress = lambda _: None

@@ -16,11 +16,13 @@ from calibrate.model.priors import Priors
 
 _ROUNDS = 30
 _NARROWEST = 0.03  # of the best standard error in a group, which holds all of it at zero
+# In one turn. A wider prior lets the optimum go where the quadratic says nothing of the loss.
+_MOST_NARROWING, _MOST_WIDENING = 10, 1.5
 _SETTLED = 0.25  # nats
 
 
 class Tuned(NamedTuple):
-    """Better `priors`, the `position` of the optimum under them, and the `widths` of its valley.
+    """Better `priors`, a `position` near the optimum under them, and the `widths` of its valley.
 
     They are `settled` if they gain next to nothing on the old ones.
     """
@@ -68,6 +70,7 @@ def tuned_priors(cube: Cube, optimum: Point, hessian: Floats | None = None) -> T
 
     widths = np.array(list(old.widths.values()))
     floors = np.array([_NARROWEST * curvature.diagonal()[each].max() ** -0.5 for each in groups])
+    trusted = widths / _MOST_NARROWING, widths * _MOST_WIDENING
     first = latest = under(widths)
     for _ in range(_ROUNDS if groups else 0):
         before, (_, centre, variances) = latest[0], latest
@@ -75,17 +78,17 @@ def tuned_priors(cube: Cube, optimum: Point, hessian: Floats | None = None) -> T
             len(e) - variances[e].sum() / w**2 for e, w in zip(groups, widths, strict=True)
         ]
         squares = [centre[each] @ centre[each] for each in groups]
-        widths = np.sqrt(np.divide(squares, np.clip(determined, 1e-12, None))).clip(floors)
+        widths = np.sqrt(np.divide(squares, np.clip(determined, 1e-12, None)))
+        widths = np.maximum(widths.clip(*trusted), floors)
         if before - (latest := under(widths))[0] < _SETTLED / 100:
             break
     settled = first[0] - latest[0] < _SETTLED and abs(np.log(weight / old.weight)) < _SETTLED
     priors = old.with_widths(dict(zip(old.shrinkage, widths.tolist(), strict=True)), weight)
     moved = (position + (latest[1] - values) / stretch).clip(0, 1)
-    bends = (
-        of_data.diagonal()
-        + Cube(objective.with_priors(priors), cube.workers).prior_curvatures(moved) / weight
-    )
-    return Tuned(priors, moved, bends**-0.5, bool(settled))
+    anew, starts = Cube(objective.with_priors(priors), cube.workers), np.array([moved, position])
+    start = starts[anew.losses(starts).argmin()]
+    bends = of_data.diagonal() + anew.prior_curvatures(start) / weight
+    return Tuned(priors, start, bends**-0.5, bool(settled))
 
 
 def _loss_of_nat(source: Differentiator, position: Floats, bends: Floats, blocks: int) -> float:
