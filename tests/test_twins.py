@@ -81,6 +81,20 @@ TWINS = {
         "years": 1,
         "truth": {"beta": 0.3, "gamma": 0.1, "size": 10, "population": 20_000},
     },
+    "coupled": {
+        "step": "month",
+        "years": 400,
+        "truth": {
+            "mean": [[0.8, 0.2], [-0.2, 0.7]],
+            "annual_cos": [[0.1, 0.05], [-0.05, -0.1]],
+            "annual_sin": [[-0.1, 0.05], [0.05, 0.1]],
+            "half_yearly_cos": [[0.05, -0.05], [0.05, 0.05]],
+            "half_yearly_sin": [[-0.05, 0.05], [0.05, -0.05]],
+            "quadratic": [0.03, -0.03],
+            "sigma": [0.5, 0.6],
+            "mixing": [0.1],
+        },
+    },
     "jumps": {
         "step": "day",
         "years": 20,

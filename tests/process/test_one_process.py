@@ -56,6 +56,14 @@ def fitted(name, kind, discrete):
     parameters = {key: each.value(0.5) for key, each in model.declared.ranges.items()} | chosen
     if name == "lim":
         parameters = {"A": [[-0.2, -0.3], [0.1, -0.4]], "sigma": [0.5, 0.3], "mixing": [0.2]}
+    if name == "coupled":
+        parameters |= {
+            "mean[0,0]": 0.5,
+            "annual_cos[1,0]": 0.3,
+            "quadratic[0]": 0.1,
+            "sigma[0]": 0.5,
+            "sigma[1]": 0.5,
+        }
     dates = pd.date_range("2001", periods=ROWS, freq=frequency, name="date")
     keywords = {"parameters": parameters, "filter": kind, "standardize": False, "lookahead": False}
     keywords["real"] = [99]  # a count, and not a code
