@@ -3,6 +3,7 @@
 FILE_BYTES = 200_000_000
 STUDY_BYTES = 1_000_000
 RECORD_STEPS = 2_000_000
+SERIES_STEPS = 10_000_000  # of all series over their whole extent, where they are forecast
 SHEET_CELLS = 30_000_000
 VARIABLES = 24
 PARAMETERS = 1_000

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.api.results import Results
+from calibrate.errors import InputError
 from calibrate.files import MANIFEST
 from calibrate.io.forecasts import forecast_sources
 from calibrate.study.folder import RESULTS
@@ -24,6 +25,11 @@ def is_rival(given: Any) -> bool:
 def with_rivals(results: Results, paths: list[Any]) -> Results:
     """The results on the cases that they share with these forecasts, and those verified alike."""
     first = results.verified[0]
+    if results.record.series:
+        raise InputError(
+            f"A forecast file is of one series, and {results.name} has several. Compare it with a "
+            "run on that series alone."
+        )
     record, taken = results.record.only(first.columns), {each.name for each in results.cases}
     in_the_index = any(each.calibration.index_holds_future for each in results.strategies.values())
     rivals, notes = [], list(results.notes)

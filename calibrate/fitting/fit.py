@@ -39,6 +39,7 @@ from calibrate.parallel import Workers
 from calibrate.process import Resolution
 from calibrate.record import ReadOptions, Record
 from calibrate.record.record import EACH_FIRST_ROW
+from calibrate.record.series import during
 
 _FORECAST_MEMBERS = 512
 
@@ -243,6 +244,7 @@ def _provenance(problem: Problem, options: ReadOptions) -> Provenance:
     )
     if clock.uneven:
         changes["steps"] = "uneven"
+    seen = split.before_validation
     matters = equations.has_origin or options.origin is not None
     if matters and len(record.first_times) == 1 and options.origin != EACH_FIRST_ROW:
         changes["origin"] = clock.label(record.parts[0].first)
@@ -251,10 +253,10 @@ def _provenance(problem: Problem, options: ReadOptions) -> Provenance:
         options=options.model_copy(update=changes),
         clock=clock.summary(),
         record=_ends(record),
-        training=_ends(record.within(split.training)),
-        validation=_ends(record.within(split.validation)) if split.validation else None,
+        training=_ends(during(record, split.training)),
+        validation=_ends(during(record, split.validation)) if split.validation else None,
         sha256=record.digest(record.span),
-        training_sha256=record.digest(split.training),
+        training_sha256=seen.digest(seen.span if seen.series else split.training),
         lookahead=split.index_holds_future,
         synthetic=record.synthetic,
         months=split.months,

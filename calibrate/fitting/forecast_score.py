@@ -1,7 +1,7 @@
 """The mean over some leads of a score of forecasts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import starmap
@@ -39,10 +39,11 @@ _FIELDS = {"mean": 1, "covariance": 2, "members": 3}  # of a Prediction, for eac
 class ForecastScore(Objective):
     """Forecasts from `steps`, scored against `truth`. Both are in the units of the score.
 
-    Each lead is scored from the starts that have an outcome there.
+    Each lead is scored from the starts that have an outcome there. Several series lie end to end
+    in `truth`, and each has the forecaster of its name. A single one has the empty name.
     """
 
-    forecaster: Forecaster
+    forecasters: Mapping[str, Forecaster]
     truth: Record
     steps: Integers
     leads: Integers
@@ -51,17 +52,22 @@ class ForecastScore(Objective):
 
     noisy = False
 
+    @property
+    def forecaster(self) -> Forecaster:
+        """That of the first series."""
+        return next(iter(self.forecasters.values()))
+
     @cached_property
     def nat(self) -> float:
         """A score's tolerance is taken to be that of the log score, and its cases to overlap."""
         score = self.score
         allowed = score.absolute_tolerance or score.tolerance
-        overlap = max(int(self.leads[0]) * len(self.steps) / (np.ptp(self.steps) + 1), 1)
+        overlap = max(int(self.leads[0]) * len(self._times) / (np.ptp(self._times) + 1), 1)
         return float(allowed / _LOG_SCORE_TOLERANCE * overlap / len(self.steps))
 
     @property
     def blocks(self) -> int:
-        span = int(self.steps[-1] - self.steps[0])
+        span = int(np.ptp(self._shortest))
         return min(max(span // (_LEADS_IN_BLOCK * int(self.leads[-1])), 4), _MOST_BLOCKS)
 
     @property
@@ -75,7 +81,8 @@ class ForecastScore(Objective):
         cases = len(self.steps) * len(self.leads) * self.process.equations.size**2
         varying = self.process.exact and self.process.equations.changes_with_time
         looping = 1e-4 * int(self.leads[-1]) if varying else 0
-        return 4e-4 * (1 + len(self.leads)) + cases * 1e-8 + looping + self._work
+        calls = 4e-4 * (len(self.forecasters) + len(self.leads)) + looping * len(self.forecasters)
+        return calls + cases * 1e-8 + self._work
 
     @property
     def resolution(self) -> Resolution:
@@ -83,8 +90,8 @@ class ForecastScore(Objective):
 
     def at(self, resolution: Any) -> Self:
         process = self.process.at(resolution)
-        forecaster = replace(self.forecaster, process=process)
-        return replace(self, process=process, forecaster=forecaster, members=resolution.members)
+        forecasters = self._changed(process=process)
+        return replace(self, process=process, forecasters=forecasters, members=resolution.members)
 
     def losses(self, vectors: Floats, workers: Workers, blocks: int = 0) -> Floats:
         """The workers share a batch by its vectors, and a single vector by its starts."""
@@ -141,7 +148,9 @@ class ForecastScore(Objective):
         """
         process, values = self.process, [math.nan] * 2
         if self._ensemble_size or not (process.exact or process.scheme == "rosenbrock"):
-            needed = process.by("heun").needed(self.forecaster.timeline, vector)
+            needed = process.by("heun").needed(
+                self.forecaster.timeline, self.space.in_model(vector)
+            )
             process = process.by("euler").with_substeps(max(4 * needed, 8))
         members = min(max(_CONFIRMING_MEMBERS, 2 * self.members), limits.MEMBERS)
         while True:
@@ -167,7 +176,7 @@ class ForecastScore(Objective):
         chosen = np.arange(len(self.steps)) * _GOLDEN % 1 < count / len(self.steps)
         return replace(
             self,
-            forecaster=replace(self.forecaster, one_pass=True),
+            forecasters=self._changed(one_pass=True),
             steps=self.steps[chosen],
             members=min(self.members, _SUBSAMPLE_MEMBERS * len(self.truth.columns)),
         )
@@ -204,13 +213,42 @@ class ForecastScore(Objective):
     def _ensemble_size(self) -> int:
         return self.process.sample_size(self.members)
 
-    @cached_property
-    def _forecaster(self) -> Forecaster:
-        return replace(self.forecaster, earliest=int(self.steps[0]) - self.forecaster.delay)
+    def _changed(self, **fields: Any) -> dict[str, Forecaster]:
+        return {name: replace(each, **fields) for name, each in self.forecasters.items()}
 
     @cached_property
-    def _seed(self) -> int:
-        return derived_seed(self.seed, self.purpose)
+    def _running(self) -> dict[str, tuple[Forecaster, int]]:
+        """For each series, its forecaster with the earliest start, and the seed of its noise."""
+        found = {}
+        for name, rows, shift in self.truth.clock.by_series(self.steps):
+            forecaster, first = self.forecasters[name], int(self.steps[rows][0]) - shift
+            seed = derived_seed(self.seed, self.purpose + name)
+            found[name] = replace(forecaster, earliest=first - forecaster.delay), seed
+        return found
+
+    @cached_property
+    def _times(self) -> Integers:
+        """The steps at which any series starts."""
+        return np.unique(self.truth.clock.in_first_lap(self.steps))
+
+    @cached_property
+    def _shortest(self) -> Integers:
+        """The fewest times that any parameter rests on."""
+        if not self.space.per_series:
+            return self._times
+        own = (self.steps[rows] for _, rows, _ in self.truth.clock.by_series(self.steps))
+        return min(own, key=len)
+
+    def _subsets(self, blocks: int) -> list[Mask]:
+        """All starts, and then all but each block of time in turn, in all series at once.
+
+        Where a series with parameters of its own is short, the blocks come round again, so that it
+        has a share in each.
+        """
+        if not blocks:
+            return [np.ones(len(self.steps), bool)]
+        ranks = np.searchsorted(self._times, self.truth.clock.in_first_lap(self.steps))
+        return [each[ranks % len(each)] for each in subsets(len(self._shortest), blocks)]
 
     @cached_property
     def _work(self) -> float:
@@ -225,17 +263,19 @@ class ForecastScore(Objective):
 
     def _forecasts(self, vector: Floats, leads: Integers, rows: slice = _ALL) -> list[Floats]:
         """The means, and the covariances and members as far as the score needs them."""
-        chunks = self._forecaster.run(
-            vector,
-            self.steps[rows],
-            leads,
-            resolution=self.resolution,
-            seed=self._seed,
-            needs=self.score.needs,
-        )
-        return _joined(
-            [(c.mean, c.covariance, c.members)[: _FIELDS[self.score.needs]] for c in chunks]
-        )
+        steps, needs, parts = self.steps[rows], self.score.needs, []
+        for name, own, shift in self.truth.clock.by_series(steps):
+            forecaster, seed = self._running[name]
+            chunks = forecaster.run(
+                self.space.by_series(vector, [name])[0] if self.space.per_series else vector,
+                steps[own] - shift,
+                leads,
+                resolution=self.resolution,
+                seed=seed,
+                needs=needs,
+            )
+            parts += [(c.mean, c.covariance, c.members)[: _FIELDS[needs]] for c in chunks]
+        return _joined(parts)
 
     def _pulled(
         self, vector: Floats, leads: Integers, rows: slice, weights: list[Floats]
@@ -263,7 +303,7 @@ class ForecastScore(Objective):
                 if sharing
                 else self._forecasts(vector, leads)
             )
-            for scores, rows in zip(by_lead, subsets(len(self.steps), blocks), strict=True):
+            for scores, rows in zip(by_lead, self._subsets(blocks), strict=True):
                 scores += starmap(self._judge, self._cases(leads, rows, found))
         return list(map(self._combine, by_lead))
 
@@ -275,7 +315,7 @@ class ForecastScore(Objective):
                 found, pull = self._shared_out(vector, leads, *sharing)
             else:
                 found, pull = pullback(partial(self._forecasts, leads=leads), vector)
-            for k, rows in enumerate(subsets(len(self.steps), blocks)):
+            for k, rows in enumerate(self._subsets(blocks)):
                 scores, weights = self._scores_and_weights(leads, rows, found)
                 by_lead[k] += [(float(each), 0.0) for each in scores]
                 gradients[k] += pull(*weights)[0] * self._sign / len(self.leads)
@@ -341,30 +381,6 @@ class ForecastScore(Objective):
     def _observed(self) -> dict[int, tuple[Floats, Mask]]:
         outcomes = {lead: self.truth.at(self.steps + lead) for lead in self.leads.tolist()}
         return {lead: (values, complete(values)) for lead, values in outcomes.items()}
-
-
-def probe(score: Score, observed: Floats, spread: float = 1.0) -> float:
-    """The score of synthetic forecasts of real outcomes, whose errors are `spread` too wide.
-
-    It tells whether a score runs, whether it has changed, and whether it sees the spread.
-    """
-    starts, columns = observed.shape
-    deviation, random = observed.std(axis=0), np.random.default_rng(0)
-    mean = observed + deviation * random.standard_normal(observed.shape)
-    half = spread * deviation * random.standard_normal((starts, 8, columns))
-    forecast = Prediction(
-        mean,
-        None
-        if score.needs == "mean"
-        else np.tile(np.diag((spread * deviation) ** 2), (starts, 1, 1)),
-        mean[:, None] + np.hstack([half, -half]) if score.needs == "members" else None,
-        antithetic=True,
-    )
-    try:
-        with np.errstate(all="ignore"):
-            return score(forecast, observed)
-    except Exception as error:
-        raise InputError(locate_error(error, score.function)) from error
 
 
 def _joined(parts: Sequence[Sequence[Any]]) -> list[Floats]:

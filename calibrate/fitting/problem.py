@@ -6,19 +6,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibrate.arrays import Integers, complete
+from calibrate.arrays import Integers, Mask, complete
 from calibrate.errors import InputError
 from calibrate.filters import Series, StartMethod
-from calibrate.fitting.forecast_score import ForecastScore, probe
+from calibrate.fitting.forecast_score import ForecastScore
 from calibrate.fitting.likelihood import PARTICLES, Likelihood
+from calibrate.fitting.probe import probe
 from calibrate.fitting.random_effects import likelihood_in
 from calibrate.fitting.settings import EnsembleSettings, FitSettings
 from calibrate.fitting.setup import set_up
 from calibrate.fitting.split import Split
 from calibrate.fitting.vetting import LoadedModel, Setup
 from calibrate.forecast import Forecaster, in_months
+from calibrate.forecast.forecaster import can_start
 from calibrate.forecast.requirements import check_guidance, check_support
 from calibrate.record import Record, Scaling
+from calibrate.record.forecasts import ALL
+from calibrate.record.series import (
+    during,
+    end_to_end,
+    in_laps,
+    lap_clock,
+    named_parts,
+    require_one_clock,
+)
 from calibrate.score import Score
 
 LIKELIHOOD = "likelihood"  # the one score that is no plug-in
@@ -99,12 +110,14 @@ def make_problem(
     scaled = scaling.applied_to(record)
     check_support(equations, scaled)
     check_guidance(equations, scaled)
+    if record.series:
+        scaled = scaling.applied_to(split.before_validation)
     setup = set_up(model, score.score if score else None, settings, split, scaled, dt)
 
     start, asked = StartMethod(), settings.start
     if asked.method == "ssa":
-        if equations.measured:
-            raise InputError("SSA is for exactly observed columns. Leave out start.")
+        if equations.measured or record.series:
+            raise InputError("SSA is for exactly observed columns of one series. Leave out start.")
         centre = (Scaling.identity(len(record.columns)) if standardize else split.standard).mean
         start = StartMethod.ssa(
             scaled, split.training, asked.window, asked.modes, asked.lookahead, centre
@@ -117,6 +130,25 @@ def make_problem(
     )
 
 
+class _Cases(NamedTuple):
+    """What a forecast score is of. Each of the `starts` is `usable` at some leads."""
+
+    forecasters: dict[str, Forecaster]
+    truth: Record
+    starts: Integers
+    usable: Mask
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        steps = self.starts[self.usable.any(axis=0)]
+        return {"forecasters": self.forecasters, "truth": self.truth, "steps": steps}
+
+    def fewest_times(self, rows: slice = ALL) -> int:
+        """The number of different times that have a case, at the lead with the fewest."""
+        times = self.truth.clock.in_first_lap(self.starts[rows])
+        return min(len(np.unique(times[each])) for each in self.usable[:, rows])
+
+
 def _forecast_scores(
     setup: Setup,
     score: Score,
@@ -127,8 +159,7 @@ def _forecast_scores(
     seed: int,
 ) -> tuple[ForecastScore, ForecastScore | None, int]:
     """The score in training and in validation, and the training starts that are lost."""
-    if split.record.series:
-        raise InputError('several series are fitted by their likelihood. Set score = "likelihood".')
+    require_one_clock(split.record, 'Set score = "likelihood"')
     scaled, columns = scaling.applied_to(split.record), len(split.record.columns)
     whole = start.with_future(scaled) if start.lookahead else start.real_time(scaled)
     series = (
@@ -138,39 +169,55 @@ def _forecast_scores(
     to_score = Scaling.identity(columns) if scaling == split.standard else _inverse(split.standard)
     process, guided = setup.process, bool(setup.equations.runs)
 
-    def cases(series: Record, truth: Record, starts: Integers) -> tuple[dict[str, Any], int]:
-        """The fields of a score from these starts, and the fewest cases at any of its leads."""
-        forecaster = Forecaster(
-            process,
-            setup.timeline,
-            series,
-            setup.filter,
-            to_score,
-            split.delay,
-            targets=split.places,
-        )
-        usable = forecaster.can_start(starts) & complete(truth.at(starts + leads[:, None]))
-        fields = {"forecaster": forecaster, "truth": split.scaling.applied_to(truth)}
-        return fields | {"steps": starts[usable.any(axis=0)]}, int(usable.sum(axis=1).min())
+    own_values = setup.searched.series if setup.searched.per_series else ()
 
-    candidates = split.starts(split.training[: -leads[-1]], guided=guided)
-    later = split.starts(split.validation)
-    training, count = cases(series, split.scored.within(split.training), candidates)
-    validation, later_count = cases(whole, split.outcomes, later)
-    if split.validation and not validation["forecaster"].can_start(later).any():
-        raise InputError(
-            "gaps or data.months leave no start in data.validation. Choose another period."
-        )
-    if count < least:
-        raise InputError(_too_few_starts(count, len(candidates), least, guided))
+    def cases(series: Record, truth: Record, starts: Integers) -> _Cases:
+        given = setup.filter, to_score, split.delay
+        forecasters = {
+            name: Forecaster(
+                process,
+                process.along(part) if name else setup.timeline,
+                part,
+                *given,
+                targets=split.places,
+            )
+            for name, part in named_parts(series).items()
+            if name in own_values or not own_values
+        }
+        ready = can_start(forecasters, starts, truth.clock)
+        usable = ready & complete(truth.at(starts + leads[:, None]))
+        return _Cases(forecasters, split.scaling.applied_to(truth), starts, usable)
 
-    pinned, starts = settings.ensemble or EnsembleSettings(), len(training["steps"])
+    truth = during(split.scored, split.training)
+    clock = lap_clock(truth, int(leads[-1]))
+    candidates = in_laps(split.starts(split.training[: -leads[-1]], guided=guided), truth, clock)
+    training = cases(series, end_to_end(truth, clock), candidates)
+    if (count := training.fewest_times()) < least:
+        times = len(np.unique(clock.in_first_lap(candidates)))
+        raise InputError(_too_few_starts(count, times, least, guided, bool(clock.laps)))
+    for name, rows, _ in clock.by_series(candidates) if own_values else ():
+        if name in own_values and (count := training.fewest_times(rows)) < least:
+            raise InputError(
+                f"series {name} has only {count} starts with every lead within data.training, and "
+                f"its own parameters need {least}. Leave that series out, choose other periods, or "
+                'use score = "likelihood".'
+            )
+    validation = None
+    if split.validation:
+        later = split.validation_starts if clock.laps else split.starts(split.validation)
+        validation = cases(whole, split.outcomes, later)
+        if not can_start(validation.forecasters, later, split.clock).any():
+            raise InputError(
+                "gaps or data.months leave no start in data.validation. Choose another period."
+            )
+
+    pinned, starts = settings.ensemble or EnsembleSettings(), len(training.fields["steps"])
     fewest = _MEASURED_MEMBERS if setup.equations.measured else _FEWEST_MEMBERS
     affordable = _affordable(starts * int(leads[-1]) * process.substeps)
     objective = ForecastScore(
         process=process,
         space=setup.searched,
-        **training,
+        **training.fields,
         leads=leads,
         score=score,
         members=pinned.members or max(affordable, fewest),
@@ -178,7 +225,9 @@ def _forecast_scores(
         pinned=frozenset(pinned.model_dump(exclude_none=True)),
     )
     probe(score, objective.outcomes)  # which refuses a score that cannot run
-    later_objective = replace(objective, **validation) if later_count >= least else None
+    later_objective = None
+    if validation and validation.fewest_times() >= least:
+        later_objective = replace(objective, **validation.fields)
     return objective, later_objective, len(candidates) - starts
 
 
@@ -192,11 +241,12 @@ def _likelihood(
             f"with no diffusion, the exactly observed {equations.observed[0]} has no likelihood. "
             "Make it hidden, and its column measured with noise."
         )
+    from_origin = equations.initial or split.record.series
     record = scaling.applied_to(
-        split.before_validation if equations.initial else split.record.within(split.training)
+        split.before_validation if from_origin else split.record.within(split.training)
     )
     series, counted = [], []
-    for name, part in (record.series or {"": record}).items():
+    for name, part in named_parts(record).items():
         rows = np.ones(len(part.values), bool) if name else part.steps >= split.training.start
         if split.months:
             rows &= np.isin(part.steps, in_months(part.steps, part.clock, split.months))
@@ -242,7 +292,7 @@ def _inverse(scaling: Scaling) -> Scaling:
     return Scaling(tuple(-mean / deviation), tuple(1 / deviation))
 
 
-def _too_few_starts(count: int, candidates: int, least: int, guided: bool) -> str:
+def _too_few_starts(count: int, candidates: int, least: int, guided: bool, several: bool) -> str:
     cure = "Lengthen the period, or shorten the leads."
     if candidates >= least:
         cure = (
@@ -252,6 +302,8 @@ def _too_few_starts(count: int, candidates: int, least: int, guided: bool) -> st
     cure += ' Or use score = "likelihood", which takes every value there is.'
     if guided:
         cure += " A guided model starts only with a run."
+    if several:
+        cure += " Series that start at the same time count once."
     return (
         f"only {count} starts have their start value and every lead within data.training, and "
         f"{least} are needed. {cure}"

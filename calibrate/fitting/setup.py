@@ -23,6 +23,7 @@ from calibrate.forecast.forecaster import startable
 from calibrate.model import ParameterSpace
 from calibrate.process import Magnitudes, Process, SchemeName, Timeline, precision_for
 from calibrate.record import Record
+from calibrate.record.series import during
 from calibrate.score import Score
 
 _STEPS_FOR_PRECISION = 2_000
@@ -37,9 +38,12 @@ def set_up(
     scaled: Record,
     dt: float | None,
 ) -> Setup:
-    """`scaled` is the record in the model's units. With no `score`, it is for a likelihood."""
+    """`scaled` is the record in the model's units, or of several series their training part.
+
+    With no `score`, it is for a likelihood.
+    """
     equations, pinned = model.equations, settings.ensemble or EnsembleSettings()
-    first, training = scaled.parts[0], scaled.within(split.training)
+    first, training = scaled.parts[0], scaled if scaled.series else scaled.within(split.training)
     magnitudes = Magnitudes.of(training.values[:, : len(equations.observed)])
     process = replace(Process.on(equations, first.clock, dt), magnitudes=magnitudes)
     if equations.transition and (pinned.scheme or pinned.substeps):
@@ -54,9 +58,10 @@ def set_up(
         for part, used in zip(scaled.parts, training.parts, strict=True):
             begin = part.first if equations.initial else used.first
             process.along(part).require_inputs(range(begin, used.span.stop))
-        if split.validation:
-            last = min(split.validation.stop + int(split.leads[-1]), scaled.span.stop)
-            timeline.require_inputs(range(split.validation.start, last))
+        if later := split.validation:
+            reached = range(later.start, later.stop + int(split.leads[-1]))
+            for part in during(split.record, reached).parts:
+                process.along(part).require_inputs(part.span)
 
     series = [name for name, part in training.series.items() if np.isfinite(part.values).any()]
     _check_effects(model, score, series)

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from calibrate.arrays import Integers
+from calibrate.arrays import Integers, complete
 from calibrate.forecast import in_months
-from calibrate.record import Record, Scaling, smoothings
+from calibrate.record import Clock, Record, Scaling, smoothings
+from calibrate.record.series import during, end_to_end, from_their_origins, in_laps, lap_clock
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,8 @@ class Split:
     Only the columns in `targets` are scored, in the units that `standard` gives to all columns.
     A value becomes known `delay` steps after its date. With guidance, validation starts with its
     runs, and on the steps between them too if `between_runs`.
+
+    Both periods apply to each of several series, whose forecasts lie end to end on one `clock`.
     """
 
     record: Record
@@ -57,30 +60,50 @@ class Split:
         """Whether every validation forecast has seen later data, in the index or in training."""
         return self.index_holds_future or self.validation.start < self.training.start
 
-    @property
+    @cached_property
+    def clock(self) -> Clock:
+        """That of the validation's starts and outcomes."""
+        return lap_clock(self.record, int(self.leads[-1]) + self.delay)
+
+    @cached_property
     def before_validation(self) -> Record:
-        """All that a causal strategy may see while it is tuned."""
+        """All that a causal strategy may see while it is tuned: of several series, training."""
+        if self.record.series:
+            return from_their_origins(during(self.record, self.training), self.record)
         return self.record.within(range(self.record.first, self.training.stop)).without(
             self.validation
         )
 
-    @property
+    @cached_property
     def outcomes(self) -> Record:
         """What validation is scored against: never the values that were tuned on."""
-        if self.validation.start > self.training.start:
-            return self.scored
-        return self.scored.without(self.training)
+        scored, validation = self.scored, self.validation
+        if validation.start <= self.training.start:
+            scored = scored.each_series(lambda part: part.without(self.training))
+        if not scored.series:
+            return scored
+        reached = range(validation.start - self.delay, validation.stop + int(self.leads[-1]))
+        return end_to_end(during(scored, reached), self.clock)
 
-    @property
+    @cached_property
     def validation_starts(self) -> Integers:
         steps = self.starts(self.validation, guided=not self.between_runs)
         if guidance := self.record.guidance:
             return steps[steps >= guidance.starts[0]]
-        return steps
+        if not (self.record.series and self.validation):
+            return steps
+        return in_laps(steps, self.record, self.clock)
+
+    @cached_property
+    def series_with_climate(self) -> set[str]:
+        """The series whose targets vary in training, so that baselines can be fitted to them."""
+        parts = during(self.scored, self.training).series
+        rows = {name: part.values[complete(part.values)] for name, part in parts.items()}
+        return {name for name, each in rows.items() if len(each) and np.ptp(each, axis=0).all()}
 
     def starts(self, period: range, *, guided: bool = True) -> Integers:
         """The steps of a period in the chosen months: if `guided`, those of any guidance's runs."""
         steps = np.arange(period.start, period.stop)
         if guided and self.record.guidance:
             steps = np.intersect1d(steps, self.record.guidance.starts)
-        return in_months(steps, self.record.clock, self.months)
+        return in_months(steps, self.record.parts[0].clock, self.months)

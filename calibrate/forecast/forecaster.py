@@ -1,6 +1,6 @@
 """A model set up on a series, ready to forecast with any parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -112,6 +112,15 @@ class Forecaster:
             if self.targets and len(self.targets) < (d := len(self.series.columns)):
                 found = found.take(column=[*self.targets, *range(d, len(found.columns))])
             yield found
+
+
+def can_start(forecasters: Mapping[str, Forecaster], steps: Integers, clock: Clock) -> Mask:
+    """Where the forecaster of each step's series can start, if that series has one."""
+    usable = np.zeros(len(steps), bool)
+    for name, rows, shift in clock.by_series(steps):
+        if name in forecasters:
+            usable[rows] = forecasters[name].can_start(steps[rows] - shift)
+    return usable
 
 
 def _starts_at_once(

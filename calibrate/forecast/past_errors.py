@@ -14,11 +14,13 @@ from calibrate.forecast.hindcast import hindcast
 from calibrate.forecast.spread import PastErrors
 from calibrate.process import derived_seed
 from calibrate.record import Record
+from calibrate.record.series import named_parts, shares_clock
 
-_MOST_STARTS = 4_000
+_MOST_STARTS, _MOST_SERIES = 4_000, 50
 # Synthetic records: at most so many, and as many as take about a second.
 _MOST_TWINS, _MEMBER_STEPS_FOR_TWINS = 99, 1e9
 _SCORING = 1_500  # member-steps, which take as long as scoring one case
+_SETTING_UP = 3e6  # the same for setting a further series up
 _FAR_BEYOND, _FEWEST_TWINS = 5, 6
 
 
@@ -41,7 +43,7 @@ def with_past_errors(
     known = PastErrors() if future_starts else calibration.errors
     if calibration.spread == "model" or len(known) >= last_lead:
         return calibration
-    trained = _on_training(calibration, record, last_lead, future_starts)
+    trained = _on_training(calibration, _fewer(record), last_lead, future_starts)
     errors = known.extended(*trained) if trained else known
     errors = _with_ageing(errors, calibration, record, future_starts)
     return calibration.model_copy(update={"errors": errors})
@@ -49,7 +51,7 @@ def with_past_errors(
 
 def with_tested_spread(calibration: Calibration, record: Record, last_lead: int) -> Calibration:
     """The calibration with its past errors as its spread, unless its model's own holds up."""
-    if (trained := _on_training(calibration, record, last_lead)) is None:
+    if (trained := _on_training(calibration, record := _fewer(record), last_lead)) is None:
         return calibration
     errors, tuned = PastErrors.best_of(*trained), calibration.spread == "model"
     if calibration.equations.runs:  # whose own spread knows of a run that is short or missing
@@ -63,6 +65,14 @@ def with_tested_spread(calibration: Calibration, record: Record, last_lead: int)
     bounded = any(floor is not None for floor in calibration.floors)
     shaped = not calibration.process.exact and (tuned or bounded)
     return calibration.model_copy(update={"spread": "errors", "errors": errors, "shaped": shaped})
+
+
+def _fewer(record: Record) -> Record:
+    """Of very many series, enough from across them."""
+    if len(record.series) <= _MOST_SERIES:
+        return record
+    every = math.ceil(len(record.series) / _MOST_SERIES)
+    return Record.of_series(dict(list(record.series.items())[::every]))
 
 
 def _with_ageing(
@@ -96,7 +106,9 @@ def _is_refuted(calibration: Calibration, record: Record, trained: _Trained, mis
         return False
     process, (starts, leads, _) = calibration.process, trained.errors.shape
     work = process.sample_size(calibration.ensemble.members) * process.substeps + _SCORING
-    count = int(_MEMBER_STEPS_FOR_TWINS / (starts * leads * work))
+    count = int(
+        _MEMBER_STEPS_FOR_TWINS / (starts * leads * work + _SETTING_UP * len(record.series))
+    )
     if count < _FEWEST_TWINS or calibration.equations.runs:  # A twin would not follow the runs.
         count = 0
     largest = 1.0
@@ -110,6 +122,21 @@ def _is_refuted(calibration: Calibration, record: Record, trained: _Trained, mis
 
 def _twins(calibration: Calibration, record: Record, count: int) -> Iterator[Record]:
     """Synthetic records that branch off at the first start of training, with the same gaps."""
+    if not record.series:
+        return _twins_of_series(calibration, record, count)
+    twins = {
+        name: found
+        for name, part in record.series.items()
+        if calibration.has_values_for(name)
+        if (found := list(_twins_of_series(calibration.for_series(name), part, count, name)))
+    }
+    together = zip(*twins.values(), strict=False)  # Some series may have lost paths.
+    return (Record.of_series(dict(zip(twins, each, strict=True))) for each in together)
+
+
+def _twins_of_series(
+    calibration: Calibration, record: Record, count: int, name: str = ""
+) -> Iterator[Record]:
     training = calibration.training(record.clock)
     record = record.within(range(record.first, training.stop))
     forecaster = replace(calibration.forecaster(record), delay=0, targets=None)
@@ -123,7 +150,7 @@ def _twins(calibration: Calibration, record: Record, count: int) -> Iterator[Rec
         first,
         np.arange(1, record.span.stop - first[0]),
         resolution=replace(calibration.ensemble, members=2 * count),
-        seed=derived_seed(calibration.seed, "twins"),
+        seed=derived_seed(calibration.seed, "twins" + name),
         needs="members",
     )
     assert found.members is not None
@@ -140,22 +167,39 @@ def _on_training(
     future_starts: bool = False,
     age: int = 0,
 ) -> _Trained | None:
-    """With guidance, the starts are those at which the newest run has this `age`."""
-    if record.series:
+    """The errors of all series together, if a lead means the same in each.
+
+    With guidance, the starts are those at which the newest run has this `age`.
+    """
+    if not shares_clock(record):
         return None
-    training = calibration.targets_in(record).within(calibration.training(record.clock))
-    seen = record if future_starts else record.within(range(record.first, training.span.stop))
-    forecaster = calibration.forecaster(seen, future_starts=future_starts)
-    steps = in_months(training.steps, record.clock, calibration.data.months)
-    steps = steps[forecaster.can_start(steps)]
-    if guidance := forecaster.timeline.guidance:
-        steps = steps[guidance.ages(steps) == age]
-    if not len(steps):
+    clock, series = record.parts[0].clock, []
+    for name, part in named_parts(record).items():
+        training = calibration.targets_in(part).within(calibration.training(clock))
+        seen = part if future_starts else part.within(range(part.first, training.span.stop))
+        forecaster = calibration.forecaster(seen, future_starts=future_starts)
+        steps = in_months(training.steps, clock, calibration.data.months)
+        steps = steps[forecaster.can_start(steps)]
+        if guidance := forecaster.timeline.guidance:
+            steps = steps[guidance.ages(steps) == age]
+        if len(steps):
+            series.append((name, training, forecaster, steps))
+    if not series:
         return None
-    stride = math.ceil(len(steps) / _MOST_STARTS)
+    stride = math.ceil(sum(len(steps) for *_, steps in series) / _MOST_STARTS)
     bare, leads = calibration.model_copy(update={"spread": "model"}), np.arange(last_lead) + 1
-    chunks = hindcast(bare, forecaster, steps[::stride], leads, lookahead=False)
-    parts = [(training.at(chunk.valid) - chunk.mean, chunk.covariance) for chunk in chunks]
+    parts = [
+        (training.at(chunk.valid) - chunk.mean, chunk.covariance)
+        for name, training, forecaster, steps in series
+        for chunk in hindcast(
+            bare.for_series(name) if name else bare,
+            forecaster,
+            steps[::stride],
+            leads,
+            lookahead=False,
+        )
+    ]
     errors, own = map(np.concatenate, zip(*parts, strict=True))
+    *_, steps = series[0]
     spacing = int(np.median(np.diff(steps))) if len(steps) > 1 else 1  # as of a guidance's runs
     return _Trained(errors, own, stride * spacing)

@@ -1,8 +1,9 @@
 """Times as consecutive whole numbers, called steps, which is all that numerical code sees."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +32,19 @@ JITTER = 1 / 100
 """The same for any decimal time, which single precision or long sums may have moved."""
 
 
+class Laps(NamedTuple):
+    """Series laid end to end: from step `first` on, each of the `names` has `length` steps."""
+
+    first: int
+    length: int
+    names: tuple[str, ...]
+
+    @property
+    def shifts(self) -> Integers:
+        """What is added to the steps of each series."""
+        return np.arange(len(self.names)) * self.length
+
+
 @dataclass(frozen=True)
 class Clock:
     """When each step begins, in ticks: seconds, days, months or plain numbers.
@@ -43,6 +57,8 @@ class Clock:
     usual spacing, `length`. With `equal_rows`, a model takes every step to be of that length.
 
     Plain numbers may say what each one `counts`, such as a year. That changes only the wording.
+
+    A clock with `laps` goes through the same times again for each of several series.
     """
 
     unit: Literal["second", "day", "month", "number"] = "day"
@@ -52,6 +68,7 @@ class Clock:
     times: Listing | None = None
     equal_rows: bool = False
     counts: str | None = field(default=None, compare=False)
+    laps: Laps | None = None
 
     def __post_init__(self) -> None:
         for name in "length", "offset":
@@ -59,6 +76,9 @@ class Clock:
             object.__setattr__(self, name, int(number) if number.is_integer() else number)
         if self.times is not None and not isinstance(self.times, Listing):
             object.__setattr__(self, "times", Listing(self.times))
+        if self.laps:
+            first, length, names = self.laps
+            object.__setattr__(self, "laps", Laps(first, length, tuple(names)))
 
     @property
     def fingerprint(self) -> dict[str, Any]:
@@ -71,7 +91,24 @@ class Clock:
     @model_serializer
     def stored(self) -> dict[str, Any]:
         """`Clock(**stored)` gives the clock back."""
-        return self.fingerprint | ({"counts": self.counts} if self.counts else {})
+        more = {"counts": self.counts, "laps": self.laps}
+        return self.fingerprint | {key: value for key, value in more.items() if value}
+
+    def in_first_lap(self, steps: ArrayLike) -> Any:
+        """The steps as their own series number them, which is by their times alone."""
+        if not (laps := self.laps):
+            return np.asarray(steps)
+        return (np.asarray(steps) - laps.first) % laps.length + laps.first
+
+    def by_series(self, steps: Integers) -> Iterator[tuple[str, slice, int]]:
+        """For each series with any of these ascending steps: its name, which, and their shift."""
+        if not (laps := self.laps):
+            yield "", slice(0, len(steps)), 0
+            return
+        ends = np.searchsorted(steps, laps.first + laps.shifts[:, None] + [0, laps.length])
+        for name, (first, stop), shift in zip(laps.names, ends, laps.shifts.tolist(), strict=True):
+            if first < stop:
+                yield name, slice(first, stop), shift
 
     def summary(self) -> Self:
         """A clock of the same kind and usual step that lists at most its first time."""
@@ -130,11 +167,11 @@ class Clock:
         """The place of each step in the annual cycle, from 0 on 1 January to 1."""
         if self.listed:
             return self.time(steps) / self.length * self.years % 1
-        return (steps + self.offset / self.length) * self.years % 1
+        return (self.in_first_lap(steps) + self.offset / self.length) * self.years % 1
 
     def time(self, steps: ArrayLike) -> Floats:
         """The ticks at which steps begin. A fraction of a step lies in proportion within it."""
-        steps = np.asarray(steps)
+        steps = self.in_first_lap(steps)
         if self.times is None:
             return steps * float(self.length) + self.offset
         rows = np.floor(steps).astype(int)
@@ -228,7 +265,7 @@ class Clock:
     def index(self, steps: ArrayLike) -> Any:
         """Steps as a pandas index of dates or numbers."""
         if not self.dated:
-            return pd.Index(self._numbers(np.asarray(steps, dtype=int)))
+            return pd.Index(self._numbers(self.in_first_lap(steps).astype(int)))
         dates, seconds = self.dates(self.time(steps))
         since_midnight = np.round(seconds * 1000).astype("m8[ms]")
         if self.unit != "month" and self.calendar == "360_day":

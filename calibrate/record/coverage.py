@@ -6,6 +6,7 @@ import numpy as np
 
 from calibrate.errors import InputError
 from calibrate.record.record import Record
+from calibrate.record.series import during
 
 _NOTABLE = 0.05  # of a period's rows. Fewer are counted among the starts that were left out.
 
@@ -43,7 +44,7 @@ def check_coverage(record: Record, periods: dict[str, range]) -> list[str]:
     """Refuse a source that has nothing in a period of a study, and note one that has little."""
     notes = []
     for key, period in periods.items():
-        rows = record.within(period)
+        rows = during(record, period)
         where = f"data.{key}" + ("" if record.series else f", {record.clock.describe(period)}")
         for each in record.joined if period else ():
             missing = np.isnan(rows.values[:, record.columns.index(each.column)])

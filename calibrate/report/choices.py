@@ -109,6 +109,7 @@ def calibration_of(results: Results, name: str) -> Calibration:
     """A strategy's calibration, ready to run on the results' record under the name shown."""
     if name not in results.strategies:
         raise NotApplicable(f"{name} is not a tuned strategy, and this needs its model.")
+    require_one_series(results)
     calibration = results.calibration(name)
     own, shown = (
         [e.name for e in each.inputs] for each in (results.record_of(name), results.record)
@@ -123,6 +124,14 @@ def calibration_of(results: Results, name: str) -> Calibration:
     return calibration.model_copy(update={"strategy": name})
 
 
+def require_one_series(results: Results) -> None:
+    if results.record.series:
+        raise NotApplicable(
+            f"This follows a single series, and {results.name} has several. `predict` and "
+            "`simulate` take one of them by its name."
+        )
+
+
 def _same_runs(one: Guidance | None, other: Guidance | None) -> bool:
     return one is other or bool(one and other and one.digest() == other.digest())
 
@@ -134,6 +143,7 @@ def example_starts(
 
     Its amplitude is at the part's upper quartile. What came next plays no part in the choice.
     """
+    require_one_series(results)
     if dates is not None:
         if not len(dates):
             raise InputError("Give at least one date.")

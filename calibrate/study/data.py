@@ -14,6 +14,7 @@ from calibrate.io.records import as_record, read_record
 from calibrate.model import ParameterSpace, flattened
 from calibrate.process import Process
 from calibrate.record import Clock, Guidance, Moment, Record
+from calibrate.record.series import extent, shares_clock
 from calibrate.study.catalogue import EXAMPLES, load_model
 from calibrate.study.settings import CrossValidationSettings, DataSettings, Study, SyntheticSettings
 
@@ -71,16 +72,15 @@ def cut_to(record: Record, key: str, ends: tuple[Moment, Moment]) -> Record:
 
 def periods(record: Record, settings: DataSettings) -> tuple[range, range]:
     """The steps to tune on, and the starts to validate on, which may be none."""
-    if record.series:
-        if settings.validation:
-            raise InputError(
-                "Several series are fitted, but not validated. Leave out data.validation."
-            )
-        return record.span, record.span[len(record.span) :]
+    span = extent(record)
+    if not shares_clock(record):  # whose series have been cut to training, each by its own times
+        return span, span[len(span) :]
     validation = settings.validation and period(record, "validation", settings.validation)
-    if settings.training:
+    if settings.training and record.series:
+        training = extent(cut_to(record, "training", settings.training))
+    elif settings.training:
         training = period(record, "training", settings.training)
-    elif not (training := range(record.first, validation.start) if validation else record.span):
+    elif not (training := range(span.start, validation.start) if validation else span):
         raise InputError("Nothing precedes data.validation to tune on. Give data.training.")
     if validation and max(training.start, validation.start) < min(training.stop, validation.stop):
         raise InputError("data.training and data.validation overlap. Give them separate dates.")
@@ -99,11 +99,12 @@ def outside_index(study: Study) -> Record | None:
 
 
 def period(record: Record, key: str, ends: tuple[Moment, Moment]) -> range:
-    steps = _steps(record.clock, key, ends)
-    if steps[0] not in record.span or steps[-1] not in record.span:
+    clock, span = record.parts[0].clock, extent(record)
+    steps = _steps(clock, key, ends)
+    if steps[0] not in span or steps[-1] not in span:
         raise InputError(
             f"data.{key}, {ends[0]} to {ends[1]}, reaches outside the record, which runs from "
-            f"{record.clock.describe(record.span)}. Shorten the period or use a longer record."
+            f"{clock.describe(span)}. Shorten the period or use a longer record."
         )
     return steps
 

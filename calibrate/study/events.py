@@ -18,7 +18,7 @@ def events_of(split: Split, settings: VerificationSettings) -> tuple[FittedEvent
     """Without validation none is fitted, but those that are named must still make sense."""
     record, own = split.scored, named(settings.events)
     events = chosen_events(record, record.columns, own, CONVENTIONS, settings.strong)
-    if not split.validation:
+    if not split.validation or record.series:
         return ()
     require_leads(events, own, last := int(split.leads[-1]))
     span = range(split.validation.start, split.validation.stop + last)

@@ -4,7 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from calibrate.compiler import Program
-from calibrate.fitting.forecast_score import ForecastScore, probe
+from calibrate.fitting.forecast_score import ForecastScore
+from calibrate.fitting.probe import probe
 from calibrate.fitting.problem import LIKELIHOOD, Problem
 from calibrate.model import Equations
 from calibrate.study.hashing import files_read_by, sha256
@@ -43,10 +44,10 @@ def fingerprint(problem: Problem, study: Settings) -> dict[str, Any]:
         split.record if problem.start.lookahead else split.before_validation,
         setup.searched,
     )
-    standardize = study.data.standardize
+    standardize, training = study.data.standardize, seen.span if seen.series else split.training
     found = {
         "data": [seen.digest(seen.span), seen.first, seen.clock.summary().fingerprint],
-        "training period": [seen.clock.describe(split.training), split.months],
+        "training period": [seen.clock.describe(training), split.months],
         "delay": split.delay,
         "inputs": [[each.name, each.ahead, each.between] for each in setup.timeline.inputs],
         "standardization": setup.model.declared.standardize if standardize is None else standardize,

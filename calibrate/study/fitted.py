@@ -7,6 +7,7 @@ from calibrate.fitting.likelihood import Likelihood
 from calibrate.fitting.random_effects import likelihood_in
 from calibrate.forecast import Calibration
 from calibrate.record import Record
+from calibrate.record.series import named_parts
 
 
 def likelihood_of(fit: Calibration, whole: Record, fitted: Record, scored: Record) -> Likelihood:
@@ -15,8 +16,8 @@ def likelihood_of(fit: Calibration, whole: Record, fitted: Record, scored: Recor
     The model's time counts from the first row of the `whole` record.
     """
     record, series, counted = fit.scaling.applied_to(fitted), [], []
-    parts = zip((record.series or {"": record}).items(), whole.parts, scored.parts, strict=True)
-    for (name, part), from_origin, kept in parts:
+    for name, part in named_parts(record).items():
+        from_origin, kept = named_parts(whole)[name], named_parts(scored)[name]
         if (rows := np.isfinite(kept.values).any(axis=1)).any():
             series.append(Series(fit.along(from_origin), part, name))
             counted.append(rows)

@@ -18,9 +18,10 @@ from calibrate.forecast.requirements import check_origin
 from calibrate.io.forecasts.archive import Archive
 from calibrate.io.forecasts.guidance import runs_in, with_guidance
 from calibrate.io.records import holds_future
-from calibrate.record import Moment, Record, Scaling
+from calibrate.record import Record, Scaling
 from calibrate.record.coverage import check_coverage
 from calibrate.record.overview import collinear
+from calibrate.record.series import during, from_their_origins, require_one_clock
 from calibrate.record.targets import note_on_targets, standardization
 from calibrate.study.catalogue import LIKELIHOOD, load_model, load_score
 from calibrate.study.data import cut_to, folds, periods, study_record
@@ -71,13 +72,9 @@ def make_plans(
     settings = study.settings
     with _naming(study.source):
         record = study_record(study, data)
-        if record.series and settings.data.training:
-            record = _only_training(record, settings.data.training)
+        if record.series:
+            record = _of_series(record, settings, guided=guidance is not None)
         training, validation = periods(record, settings.data)
-        if record.series and settings.cross_validation:
-            raise InputError(
-                "Several series are fitted, but not validated. Leave out [cross_validation]."
-            )
         if settings.data.months and not record.parts[0].clock.dated:
             raise InputError("data.months needs a record with dates.")
         index_holds_future = holds_future(record, settings.data.lookahead, settings.data.delay)
@@ -90,7 +87,7 @@ def make_plans(
         targets = targets_of(record, settings.data.targets)
         leads, lead = _verification_leads(settings, record)
         notes = check_coverage(record, named)
-        notes += note_on_targets(record, targets) + collinear(record.within(training))
+        notes += note_on_targets(record, targets) + collinear(during(record, training))
         notes += notes_on_guidance(record, settings.data, leads)
         record = replace(record, notes=(*record.notes, *notes))
 
@@ -121,7 +118,8 @@ def make_plans(
         with _naming(source):
             if fold:
                 check_coverage(record, {"training": training, "validation": validation})
-            scaling = standardization(record, targets, training)
+            trained = during(record, training)
+            scaling = standardization(trained, targets, trained.span)
         if settings.data.standardize is False:
             scaling = Scaling.identity(len(record.columns))
         split = Split(
@@ -140,6 +138,9 @@ def make_plans(
         with _naming(source):
             events = () if fold else events_of(split, settings.verification)
             rivals, notes = ([], []) if fold else study_rivals(study, split, data)
+            if record.series and validation:
+                without_baselines = _on_new_series(split)
+                notes += [] if fold else without_baselines
         if notes:
             split = replace(split, record=replace(record, notes=(*record.notes, *notes)))
         problems = []
@@ -168,15 +169,39 @@ def make_plans(
     return plans
 
 
-def _only_training(record: Record, ends: tuple[Moment, Moment]) -> Record:
-    """Each series up to the end of training. Its earlier rows are emptied, so its origin stays."""
-    parts = {}
-    for name, kept in cut_to(record, "training", ends).series.items():
-        whole = record.series[name]
-        parts[name] = whole.without(range(whole.first, kept.first)).within(
-            range(whole.first, kept.span.stop)
+def _of_series(record: Record, settings: Settings, *, guided: bool) -> Record:
+    """Refuse what takes a single series. Without validation, the record ends with training."""
+    data = settings.data
+    if guided or data.guidance or settings.rivals:
+        raise InputError(
+            f"guidance and rivals are forecasts of one series, and {record.source} is read as "
+            f"{len(record.series):,}. Give the rows of one, or leave those out."
         )
-    return Record.of_series(parts, source=record.source, notes=record.notes)
+    if data.validation or settings.cross_validation:
+        require_one_clock(record, "Leave out data.validation and [cross_validation]")
+    if not data.validation:
+        kept = cut_to(record, "training", data.training) if data.training else record
+        return from_their_origins(kept, record)
+    if settings.verification.events:
+        note = "Events are not verified over several series. Forecasts give their probabilities."
+        return replace(record, notes=(*record.notes, note))
+    return record
+
+
+def _on_new_series(split: Split) -> list[str]:
+    """A note on the series that are validated without baselines. They may not all be."""
+    validated = [name for name, *_ in split.clock.by_series(split.validation_starts)]
+    new = [name for name in validated if name not in split.series_with_climate]
+    if len(new) == len(validated):
+        raise InputError(
+            "no series has values that vary in training and also a start in validation, so there "
+            "are no baselines. Choose periods that divide the series in time."
+        )
+    note = (
+        f"The comparison leaves out {len(new):,} of {len(validated):,} series, whose training "
+        f"values are too few or too alike for baselines: {', '.join(new):.100}."
+    )
+    return [note] if new else []
 
 
 def _verification_leads(settings: Settings, record: Record) -> tuple[Integers, int]:

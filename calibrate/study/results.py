@@ -19,6 +19,7 @@ from calibrate.measures import horizon
 from calibrate.mjo import CONVENTIONS
 from calibrate.parallel import Workers
 from calibrate.record import Record
+from calibrate.record.series import during, from_their_origins
 from calibrate.schema import Schema
 from calibrate.study.best import chosen
 from calibrate.study.fitted import likelihood_of
@@ -132,9 +133,11 @@ class Results:
 
     def fitted(self, strategy: str) -> Record:
         calibration, record = self.calibration(strategy), self.record_of(strategy)
-        if record.series:  # which are stored up to the end of training
+        if record.series and not calibration.data.validation:  # It is stored as it was fitted.
             return record
-        training = calibration.training(record.clock)
+        training = calibration.training(record.parts[0].clock)
+        if record.series:
+            return from_their_origins(during(record, training), record)
         if not calibration.equations.initial:
             return record.within(training)
         record = record.within(range(record.first, training.stop))
@@ -225,8 +228,7 @@ def _fold_row(number: int, calibration: Calibration, pooled: Cases, lead: int) -
     """A row of cross_validation.csv, from the fold's own share of the pooled forecasts."""
     data = calibration.data
     assert data.validation
-    first, last = map(pooled.clock.step, data.validation)
-    skill = skill_table([pooled.select(np.arange(first, last + 1))], detail=False)
+    skill = skill_table([pooled.starting(*data.validation)], detail=False)
     skill = skill[skill["subset"] == "all"].set_index("lead")
     return {
         "fold": number,

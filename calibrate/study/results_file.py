@@ -193,6 +193,9 @@ def _group_of(cases: Cases) -> Group:
         variables[key] = (axes[1:], values[0]) if repeated else (axes, values)
     pairs = [f"{columns[j]} {columns[i]}" for i, j in zip(row, column, strict=True)]
     variables |= _coordinates(cases, cases.clock) | {"pair": ("pair", pairs)}
+    if laps := cases.clock.laps:
+        names = np.array(laps.names)[(cases.starts - laps.first) // laps.length]
+        variables["series"] = "start", names
     description = {key: getattr(cases, key) for key in _LABELS} | {
         "columns": columns,
         "scaling": [cases.scaling.mean, cases.scaling.deviation],

@@ -17,10 +17,13 @@ from calibrate.forecast import (
     hindcast,
     with_past_errors,
 )
+from calibrate.forecast.forecaster import can_start
 from calibrate.forecast.hindcast import with_members
 from calibrate.io.forecasts.guidance import newest_runs
 from calibrate.mjo import components
 from calibrate.parallel import Workers
+from calibrate.record import Record
+from calibrate.record.series import named_parts
 from calibrate.study import Plan
 from calibrate.study.events import forget_members, paths_needed
 from calibrate.study.rivals import part_of
@@ -34,24 +37,30 @@ _SECONDS_IN_CASE = 5e-6
 
 class _Hindcast(NamedTuple):
     calibration: Calibration
-    forecaster: Forecaster
+    forecasters: dict[str, Forecaster]
     split: Split
     events: tuple[FittedEvent, ...]
     lookahead: bool
 
     def cases(self, steps: Integers) -> Cases:
-        exact = self.forecaster.process.exact  # and so Gaussian
+        exact = self.calibration.process.exact  # and so Gaussian
         gaussian = exact or (self.calibration.spread == "errors" and not self.calibration.shaped)
         events = self.events
         paths = paths_needed(self.split, events)
-        chunks = hindcast(
-            with_members(self.calibration, paths if exact else None),
-            self.forecaster,
-            steps,
-            self.split.leads,
-            lookahead=self.lookahead,
-            members=not gaussian or bool(paths),
-            drawn=paths,
+        issuing = with_members(self.calibration, paths if exact else None)
+        clock = self.split.clock
+        chunks = (
+            replace(chunk, starts=chunk.starts + shift, clock=clock)
+            for name, rows, shift in clock.by_series(steps)
+            for chunk in hindcast(
+                issuing.for_series(name),
+                self.forecasters[name],
+                steps[rows] - shift,
+                self.split.leads,
+                lookahead=self.lookahead,
+                members=not gaussian or bool(paths),
+                drawn=paths,
+            )
         )
         cases = match(
             chunks,
@@ -67,18 +76,19 @@ class _Hindcast(NamedTuple):
 def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Split) -> Cases:
     """Dropping diverged forecasts would drop the hardest cases, so climatology stands in."""
     lost = diverged(calibration, cases)
-    if lost.any():
-        climatology, *_ = baselines(split.scored, split.training, cases.starts, cases.leads)
-        cases.mean[lost] = climatology.mean[lost]
+    if lost.any() and (plain := _plain_baselines(split, split.scored, cases.starts)):
+        climatology, rows = plain[0], np.isin(cases.starts, plain[0].starts)
+        replaced = lost & rows[:, None]
+        cases.mean[replaced] = climatology.mean[lost[rows]]
         if cases.covariance is not None and climatology.covariance is not None:
-            cases.covariance[lost] = climatology.covariance[lost]
+            cases.covariance[replaced] = climatology.covariance[lost[rows]]
         forget_members(cases, lost)
     return replace(cases, diverged=int(lost.any(axis=1).sum()))
 
 
 def validation_seconds(split: Split) -> float:
     """About how long it takes to validate one forecast."""
-    return len(split.validation) * len(split.leads) * _SECONDS_IN_CASE
+    return len(split.record.parts) * len(split.validation) * len(split.leads) * _SECONDS_IN_CASE
 
 
 def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cases]:
@@ -86,8 +96,12 @@ def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cas
     split = plan.split
     found, candidates = [], split.validation_starts
     for ahead in [True, False] if calibration.future_starts else [False]:
-        forecaster = calibration.forecaster(split.record, future_starts=ahead)
-        steps, issuing = candidates[forecaster.can_start(candidates)], calibration
+        forecasters = {
+            name: calibration.forecaster(part, future_starts=ahead)
+            for name, part in named_parts(split.record).items()
+            if calibration.has_values_for(name)
+        }
+        steps, issuing = candidates[can_start(forecasters, candidates, split.clock)], calibration
         if not len(steps):
             raise InputError(
                 "Gaps or data.months leave no start in data.validation. Choose another period."
@@ -96,7 +110,7 @@ def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cas
             issuing = with_past_errors(
                 calibration, split.record, split.leads[-1], future_starts=True
             )
-        job = _Hindcast(issuing, forecaster, split, plan.events, ahead or split.hindsight)
+        job = _Hindcast(issuing, forecasters, split, plan.events, ahead or split.hindsight)
         parts = workers.parts(len(steps), validation_seconds(split), least=32)
         found.append(join(workers.map(_Hindcast.cases, job, [(steps[e],) for e in parts])))
         if split.hindsight:
@@ -108,15 +122,7 @@ def baseline_cases(plan: Plan) -> list[Cases]:
     """Any rivals, the plain baselines and, if the record has guidance, the two of that."""
     split, guidance = plan.split, plan.guidance
     starts = split.validation_starts
-    forecasts = baselines(
-        split.record,
-        split.training,
-        starts,
-        split.leads,
-        targets=split.targets,
-        lookahead=split.hindsight,
-        delay=split.delay,
-    )
+    forecasts = _plain_baselines(split, split.record, starts)
     sources: list[Iterable[Forecasts]] = [
         part_of(each, starts, split.leads, lookahead=split.index_holds_future)
         for each in plan.rivals
@@ -128,6 +134,24 @@ def baseline_cases(plan: Plan) -> list[Cases]:
         match(each, split.outcomes, split.scaling, delay=split.delay, events=plan.events)
         for each in sources
     ]
+
+
+def _plain_baselines(split: Split, record: Record, starts: Integers) -> list[Forecasts]:
+    """Each series has its own, since those of all together would be easy to beat."""
+
+    def fitted(part: Record, steps: Integers) -> list[Forecasts]:
+        known: dict[str, Any] = {"lookahead": split.hindsight, "delay": split.delay}
+        return baselines(part, split.training, steps, split.leads, targets=split.targets, **known)
+
+    if not record.series:
+        return fitted(record, starts)
+
+    found, trained = [], split.series_with_climate
+    for name, rows, shift in split.clock.by_series(starts):
+        if name in trained:
+            own = fitted(record.series[name], starts[rows] - shift)
+            found.append([replace(e, starts=starts[rows], clock=split.clock) for e in own])
+    return [first.joined(*others) for first, *others in zip(*found, strict=True)]
 
 
 def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Iterable[Forecasts]]:

@@ -164,8 +164,16 @@ def _spread_fault(forecast: Resampled, span: range) -> SpreadFault | None:
 def _hindsight_climatology(cases: Cases) -> Cases:
     """The climatology of the verified period itself, as a forecast of the same cases.
 
-    No forecast beats it merely by knowing of a trend, a cycle, or a changed mean or variance.
+    No forecast beats it merely by knowing of a trend, a cycle, or a changed mean or variance,
+    which each of several series has for itself.
     """
+    parts = [
+        _own_climatology(cases.take(rows)) for _, rows, _ in cases.clock.by_series(cases.starts)
+    ]
+    return parts[0].joined(*parts[1:]) if cases.clock.laps else parts[0]
+
+
+def _own_climatology(cases: Cases) -> Cases:
     steps = np.unique(cases.valid[cases.known])
     errors = cases.observed_at(steps) - cases.centre_at(steps)
     shift = errors.mean(axis=0)

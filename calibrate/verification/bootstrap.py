@@ -11,6 +11,8 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.measures.pathwise import horizons, pathwise_scores, pathwise_terms, ratio
+from calibrate.record import Record
+from calibrate.record.forecasts import ascending
 from calibrate.verification.cases import Cases
 from calibrate.verification.terms import scaled_pairs
 
@@ -47,6 +49,8 @@ class Bootstrap:
     Time is cut into `cells` of `width` steps, and a block is a `run` of them. So a resample is a
     weighted sum of the sums within the cells that are `occupied` by starts. Every statistic has the
     sample itself in row 0, and a resample in each row after it.
+
+    Several series may be correlated, so a cell holds the starts of all, which are in time `order`.
     """
 
     width: int
@@ -55,6 +59,7 @@ class Bootstrap:
     occupied: Integers
     first_in_cell: Integers
     seed: int
+    order: slice | Integers
 
     @classmethod
     def over(cls, cases: Cases, *, block: int | None = None, seed: int = 0) -> Self:
@@ -62,10 +67,11 @@ class Bootstrap:
         block = block or block_length(cases)
         width = math.ceil(block / _CELLS_IN_BLOCK)
         run = round(block / width)
+        times = cases.times[order := ascending(cases.times)]
         # Starts more than a block apart count as independent, so longer gaps are closed up.
-        time = np.cumsum(np.minimum(np.diff(cases.starts, prepend=cases.starts[0]), width * run))
+        time = np.cumsum(np.minimum(np.diff(times, prepend=times[0]), width * run))
         occupied, first_in_cell = np.unique(time // width, return_index=True)
-        return cls(width, run, int(occupied[-1]) + 1, occupied, first_in_cell, seed)
+        return cls(width, run, int(occupied[-1]) + 1, occupied, first_in_cell, seed, order)
 
     @property
     def block(self) -> int:
@@ -127,7 +133,7 @@ class Bootstrap:
 
     def by_cell(self, values: Floats) -> Floats:
         """Values (starts, ...) summed within each occupied cell."""
-        return np.add.reduceat(values.T, self.first_in_cell, axis=-1).T
+        return np.add.reduceat(values[self.order].T, self.first_in_cell, axis=-1).T
 
     def totals(self, by_cell: Floats) -> Floats:
         """Values (cells, ...) summed over each resample."""
@@ -240,12 +246,13 @@ def block_length(cases: Cases) -> int:
     Scores are sums of products, whose autocorrelation is about the square of the record's. The
     memory is that square summed over the lags, both ways, at which it stands out of the noise.
     """
-    values = np.ma.masked_invalid(cases.anomalies())
-    standard = ((values - values.mean(axis=0)) / values.std(axis=0)).filled(0)
-    steps, d = standard.shape
-    spectra = np.fft.rfft(standard.T, 2 * steps)
+    values = np.ma.masked_invalid(_anomalies_by_series(cases))
+    standard = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
+    standard = standard.filled(0)
+    _, steps, d = standard.shape
+    spectra = np.fft.rfft(standard.transpose(2, 0, 1), 2 * steps)
     squares = sum(
-        (np.fft.irfft(spectrum * spectra.conj())[:, :steps] ** 2).sum(axis=0)
+        (np.fft.irfft((spectrum * spectra.conj()).sum(axis=1))[:, :steps] ** 2).sum(axis=0)
         for spectrum in spectra
     )
     memory = 1.0
@@ -253,9 +260,17 @@ def block_length(cases: Cases) -> int:
         squares = np.asarray(squares) / np.max(squares)
         memories = 2 * np.cumsum(squares) - 1
         memory = memories[np.argmax(squares < 2 * d * memories / steps)]
-    span = int(cases.starts[-1] - cases.starts[0]) + 1
+    span = int(np.ptp(cases.times)) + 1
     # A short sample gives up some of the block's length to have enough blocks, but only half.
     wanted = np.clip(
         span / (2 * _FEWEST_BLOCKS), *(memory * _MEMORIES_IN_BLOCK * np.array([0.5, 1]))
     )
     return math.ceil(max(wanted, span / _MOST_BLOCKS))
+
+
+def _anomalies_by_series(cases: Cases) -> Floats:
+    """Over (series, steps, columns), at the same times in each."""
+    if not (laps := cases.clock.laps):
+        return cases.anomalies()[None]
+    record = Record(cases.anomalies(), cases.columns, cases.record.first)
+    return record.at(laps.shifts[:, None] + np.array(cases.times_spanned))

@@ -10,7 +10,7 @@ import numpy as np
 from calibrate.arrays import Floats, Integers, Mask, complete
 from calibrate.errors import InputError
 from calibrate.measures import Sampling
-from calibrate.record import Record, Scaling
+from calibrate.record import Moment, Record, Scaling
 from calibrate.record.forecasts import ALL, Forecasts, ascending
 from calibrate.verification.events.climatology import FittedEvent
 
@@ -45,6 +45,7 @@ class Cases(Forecasts):
     `diverged` counts the starts at which climatology stands in for some of the forecast.
     Members also leave the `tallies` of the `events` that they were counted for, by name.
     The record may have more columns. Its values became known `delay` steps after their dates.
+    Several series lie end to end, each in a lap of the `clock`.
     """
 
     AXES: ClassVar[dict[str, tuple[str, ...]]] = Forecasts.AXES | {
@@ -64,6 +65,23 @@ class Cases(Forecasts):
     delay: int = 0
     events: tuple[FittedEvent, ...] = ()
     tallies: Mapping[str, Integers] = field(default_factory=dict)
+
+    @property
+    def times(self) -> Integers:
+        """Each start's step within its own series."""
+        return np.asarray(self.clock.in_first_lap(self.starts))
+
+    @property
+    def times_spanned(self) -> range:
+        """From the last value that the earliest start knew to the latest outcome, in any series."""
+        first = self.times.min() + min(self.leads[0], -self.delay)
+        return range(int(first), int(self.times.max() + self.leads[-1]) + 1)
+
+    def starting(self, first: Moment, last: Moment) -> Self:
+        """The cases that start from one moment through another."""
+        return self.take(
+            (self.times >= self.clock.step(first)) & (self.times <= self.clock.step(last))
+        )
 
     @property
     def observed(self) -> Floats:
@@ -149,6 +167,11 @@ class Overlap(NamedTuple):
         if not cases:
             raise InputError("There is no forecast to compare. Give at least one.")
         first, names = cases[0], ", ".join(dict.fromkeys(each.name for each in cases))
+        if len({each.clock.laps for each in cases}) > 1:
+            raise InputError(
+                f"{names} differ in their series, in the span of their records or in leads that "
+                "are long beside that. Give the runs the same data and verification.leads."
+            )
         if len({each.clock for each in cases}) > 1:
             raise InputError(f"{names} have different time steps. Verify them separately.")
         columns = [name for name in first.columns if all(name in each.columns for each in cases)]

@@ -114,8 +114,8 @@ def compare_forecasts(
     return Comparison(
         columns=first.columns,
         starts=len(first.starts),
-        first_start=first.clock.label(first.starts[0]),
-        last_start=first.clock.label(first.starts[-1]),
+        first_start=first.clock.label(first.times.min()),
+        last_start=first.clock.label(first.times.max()),
         step=first.clock.noun,
         lead=int(leads[index]),
         last_lead=int(leads[-1]),

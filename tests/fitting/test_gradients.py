@@ -102,7 +102,9 @@ def objective_of(declared, score="likelihood", record=GAPPY, **strategy):
         return objective
     process = objective.process
     wide = replace(process, magnitudes=replace(process.magnitudes, precision="float64"))
-    return replace(objective, process=wide, forecaster=replace(objective.forecaster, process=wide))
+    return replace(
+        objective, process=wide, forecasters={"": replace(objective.forecaster, process=wide)}
+    )
 
 
 def assert_exact(objective, rtol=1e-5):

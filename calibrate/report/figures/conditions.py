@@ -224,7 +224,7 @@ def folds_figure(
     for each, shift in zip(shown, np.linspace(-0.22, 0.22, len(shown)), strict=True):
         name, style = styles.name(each), styles.by_lead(results, each)
         pooled.curve(each.leads, skill_bands(each).correlation.value, name, **style)
-        parts = [each.select(np.arange(clock.step(a), clock.step(b) + 1)) for a, b in periods]
+        parts = [each.starting(*period) for period in periods]
         found = [skill_bands(part).horizon if part.starts.size else None for part in parts]
         ends = [(e.value, e.low, e.high) if e else (np.nan,) * 3 for e in found]
         value, low, high = np.minimum(ends, last).T

@@ -60,6 +60,7 @@ def series_figure(
     >>> report.series_figure(results, "2", lead=25)
     """
     canvas, results = Canvas(size, ax, subset), select(results, forecasts, subset, strategy)
+    choices.require_one_series(results)
     names = [choices.featured(results, strategy)] if strategy else choices.contenders(results)
     if isinstance(results, Selection):
         names = list(dict.fromkeys(each.name for each in results.verified))

@@ -3,6 +3,7 @@
 import math
 
 from calibrate.forecast import Calibration
+from calibrate.record.series import shares_clock
 from calibrate.report.choices import contenders
 from calibrate.report.text.cells import number
 from calibrate.report.text.estimates import describe
@@ -61,7 +62,9 @@ def _on_the_unverified(results: Results) -> list[str]:
         return [f"No forecast skill is claimed for {listed(names)}, which had no validation."]
     claim = "There is no validation period, so no forecast skill is claimed"
     claim += " beyond the cross-validation." if results.folds else "."
-    return [claim if results.record.series else f"{claim} To measure it, give data.validation."]
+    if shares_clock(results.record):
+        claim += " To measure it, give data.validation."
+    return [claim]
 
 
 def _on_ranking(results: Results, ranking: Ranking) -> list[str]:
