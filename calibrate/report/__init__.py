@@ -17,6 +17,7 @@ from calibrate.lazy import lazy_names
 
 # Imported on first use, so that printing a sentence or a table need not wait for matplotlib.
 _HOMES = {
+    "figures.arrays": ("arrays_figure",),
     "figures.canvas": ("save_figure",),
     "figures.climate": ("climate_figure", "free_run_figure", "predictability_figure"),
     "figures.conditions": ("folds_figure", "season_figure", "strength_figure", "year_figure"),
@@ -24,6 +25,7 @@ _HOMES = {
     "figures.examples": ("phase_figure", "plume_figure"),
     "figures.fit": ("filter_figure", "fit_figure", "residual_figure", "states_figure"),
     "figures.horizons": ("horizon_figure",),
+    "figures.months": ("month_figure",),
     "figures.outcomes": ("rank_figure", "series_figure"),
     "figures.outlook": ("forecast_figure",),
     "figures.pairs": ("pair_figure",),

@@ -27,7 +27,8 @@ PLACE = re.compile(
     r"Trial|Value(, .*)?"
 )
 WITHOUT_A_LEAD = re.compile(
-    r"Horizons|The record|Hidden|Climate|Search|Correlations of the|Profiles|The fit|Residuals"
+    r"Horizons|The record|Hidden|Climate|Search|Correlations of the|Profiles|The fit|Residuals|"
+    r"Arrays"
 )
 
 

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from calibrate.report.choices import featured, fitted, recommended
 from calibrate.report.figures import (
+    arrays,
     climate,
     conditions,
     events,
     examples,
     fit,
     horizons,
+    months,
     outcomes,
     search,
     skill,
@@ -20,6 +22,7 @@ from calibrate.report.figures import (
 )
 from calibrate.report.page.parts import Part
 from calibrate.report.text import comparison, estimates, event_tables, tables, trust
+from calibrate.report.text.arrays import summarized
 from calibrate.report.text.cells import Table
 from calibrate.study.results import Results
 
@@ -104,6 +107,12 @@ _CONDITIONS = (
         conditions.strength_figure,
     ),
     Part("Seasons", "With fewer starts, these curves are less certain.", conditions.season_figure),
+    Part(
+        "Start month and lead",
+        "Each cell holds one start a year, so trust only the pattern. A barrier, as ENSO has in "
+        "spring, is a slanting edge: skill falls at the same time of year, whatever the start.",
+        months.month_figure,
+    ),
     Part("Phases", "Skill by MJO phase, and the share of strong events.", tables.phases_table),
     Part("Years", "A year holds few events, so much of this is chance.", conditions.year_figure),
 )
@@ -276,15 +285,21 @@ def _parameters(results: Results) -> list[Part]:
     ordered = dict.fromkeys([recommended(results), *fitted(results), *results.strategies])
     names = [name for name in ordered if name in results.strategies]
     intervals = "Each interval allows for changes in the other parameters."
-    each_alone = [
-        Part(
-            f"Parameters of {name}",
+    pictured = (
+        "A matrix is red where positive and blue where negative. An entry has no number if its 95% "
+        "interval holds zero. Bars are 95% intervals."
+    )
+    each_alone = []
+    for name in names:
+        caption, folded = (
             intervals if results.calibration(name).uncertainty else "",
-            partial(estimates.estimates_table, name=name),
-            folded=name != names[0],
+            name != names[0],
         )
-        for name in names
-    ]
+        table = partial(estimates.estimates_table, name=name)
+        each_alone.append(Part(f"Parameters of {name}", caption, table, folded))
+        if summarized(results.calibration(name)):
+            figure = partial(arrays.arrays_figure, strategy=name)
+            each_alone.append(Part(f"Arrays of {name}", pictured, figure, folded))
     if len(names) < 2:
         return each_alone
     return [Part("All strategies", "", estimates.parameters_table), *each_alone]

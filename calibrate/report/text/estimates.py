@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 from calibrate.filters import FILTERS, FilterSettings
 from calibrate.forecast import Calibration, Interval
 from calibrate.record import Record, Scaling
+from calibrate.report.text.arrays import shape_of, summarized
 from calibrate.report.text.cells import Heading, Row, Table, number, significant
 from calibrate.study.ranking import Ranking
 from calibrate.study.results import Results
 from calibrate.words import counted, listed
 
 _MARKS = {"!": "on a bound", "?": "not identified", "=": "fixed"}
+_ON_ARRAYS = "An array shows the span of its entries, which are all in best.json."
 
 
 def estimates_table(results: Results, name: str) -> Table:
@@ -26,27 +29,31 @@ def table_of(
     record: Record | None = None,
     refits: Sequence[Calibration] = (),
 ) -> Table:
-    """A row for each parameter of a calibration. Its `record` may know what a step is called."""
+    """A row for each parameter, or array of many. Its `record` may know what a step is called."""
     rows = []
-
-    def span(*values: float) -> str:
-        return f"{significant(min(values), 3)} to {significant(max(values), 3)}"
-
-    for parameter, value in calibration.parameters.items():
-        bounds, interval = calibration.ranges.get(parameter), _interval_of(calibration, parameter)
-        folds = [each.parameters[parameter] for each in refits]
-        error = interval.standard_error if interval else None
+    for label, entries in _rows_of(calibration).items():
+        if len(entries) > 1:
+            estimate, error, limits, finding = _of_array(calibration, entries)
+            folds, bounds = [], None
+        else:
+            estimate, error, limits, finding = _of_one(calibration, label)
+            folds, bounds = (
+                [each.parameters[label] for each in refits],
+                calibration.ranges.get(label),
+            )
         columns: dict[str | Heading, str] = {
-            Heading("Parameter", f"parameters of {name}"): parameter,
-            "Estimate": _estimate(calibration, parameter),
-            Heading("Standard error", "standard\nerror"): significant(error, 2) if error else "",
-            "95% interval": _limits(interval, value) if interval else "",
-            "Across folds": span(*folds) if folds and bounds else "",
-            Heading("Searched"): span(bounds.low, bounds.high) if bounds else "",
-            "Finding": ", ".join(_findings(calibration, parameter)),
+            Heading("Parameter", f"parameters of {name}"): label,
+            "Estimate": estimate,
+            Heading("Standard error", "standard\nerror"): error,
+            "95% interval": limits,
+            "Across folds": _span(folds, 3) if folds and bounds else "",
+            Heading("Searched"): _span([bounds.low, bounds.high], 3) if bounds else "",
+            "Finding": finding,
         }
         rows.append(Row(list(columns.values())))
     notes = [_units(calibration, record)]
+    if summarized(calibration):
+        notes.append(_ON_ARRAYS)
     if calibration.tuned_with_lookahead:
         notes.append("Tuned with look-ahead.")
     if (score := calibration.score).descents > 1:
@@ -58,6 +65,51 @@ def table_of(
     return Table(list(columns) if rows else [], rows, note=" ".join(notes)).without_blanks()
 
 
+def _rows_of(calibration: Calibration) -> dict[str, list[str]]:
+    """The label of each row, with the one parameter or the array's entries that it stands for."""
+    arrays, rows = summarized(calibration), {}
+    for parameter in calibration.parameters:
+        if entries := arrays.get(name := parameter.partition("[")[0]):
+            shape = " \N{MULTIPLICATION SIGN} ".join(map(str, shape_of(entries)))
+            rows[f"{name} ({shape})"] = entries
+        else:
+            rows[parameter] = [parameter]
+    return rows
+
+
+def _of_one(calibration: Calibration, parameter: str) -> tuple[str, str, str, str]:
+    """The estimate, its standard error, its interval and any finding."""
+    error, limits = "", ""
+    if interval := _interval_of(calibration, parameter):
+        limits = _limits(interval, calibration.parameters[parameter])
+        error = significant(interval.standard_error, 2) if interval.standard_error else ""
+    findings = _findings(calibration, parameter)
+    return _estimate(calibration, parameter), error, limits, ", ".join(findings)
+
+
+def _of_array(calibration: Calibration, entries: list[str]) -> tuple[str, str, str, str]:
+    """As `_of_one`, but with the span or the count of the entries."""
+    intervals = [found for each in entries if (found := _interval_of(calibration, each))]
+    errors = [each.standard_error for each in intervals if each.standard_error]
+    clear = sum((each.low or 0) > 0 or (each.high or 0) < 0 for each in intervals)
+    marked = {
+        "fixed": calibration.parameters.keys() - calibration.ranges.keys(),
+        "not identified": set(chain(*calibration.unidentified)),
+        "on a bound": set(calibration.on_bound),
+    }
+    counts = {word: len(names.intersection(entries)) for word, names in marked.items()}
+    return (
+        _span([calibration.parameters[each] for each in entries], 3),
+        _span(errors, 2) if errors else "",
+        f"{clear} of {len(intervals)} leave out 0" if intervals else "",
+        ", ".join(f"{count} {word}" for word, count in counts.items() if count),
+    )
+
+
+def _span(values: Sequence[float], digits: int) -> str:
+    return f"{significant(min(values), digits)} to {significant(max(values), digits)}"
+
+
 def parameters_table(results: Results) -> Table:
     """The strategies' parameters side by side, with their intervals where there is room."""
     fits = {name: results.calibration(name) for name in results.strategies}
@@ -65,23 +117,27 @@ def parameters_table(results: Results) -> Table:
         return estimates_table(results, *fits)
     with_intervals, marked = len(fits) == 2, set()
 
-    def cell(fit: Calibration, parameter: str) -> str:
-        if parameter not in fit.parameters:
+    def cell(fit: Calibration, label: str, entries: list[str] | None) -> str:
+        if entries is None:
             return ""
-        text, interval = _estimate(fit, parameter), _interval_of(fit, parameter)
-        if with_intervals and interval:
-            text += f" ({_limits(interval, fit.parameters[parameter])})"
-        findings = _findings(fit, parameter)
-        marks = [mark for mark, word in _MARKS.items() if any(word in each for each in findings)]
+        text, _, limits, finding = _of_array(fit, entries) if entries[1:] else _of_one(fit, label)
+        if with_intervals and limits and len(entries) == 1:
+            text += f" ({limits})"
+        marks = [mark for mark, word in _MARKS.items() if word in finding]
         marked.update(marks)
         return f"{text} {''.join(marks)}".strip()
 
-    parameters = dict.fromkeys(name for fit in fits.values() for name in fit.parameters)
-    rows = [Row([name, *(cell(fit, name) for fit in fits.values())]) for name in parameters]
+    labelled = [(fit, _rows_of(fit)) for fit in fits.values()]
+    rows = [
+        Row([label, *(cell(fit, label, own.get(label)) for fit, own in labelled)])
+        for label in dict.fromkeys(label for _, own in labelled for label in own)
+    ]
     units: dict[str, list[str]] = {}
     for name, fit in fits.items():
         units.setdefault(_units(fit, results.record_of(name)), []).append(name)
     notes = [*units] if len(units) == 1 else [f"{listed(v)}: {k}" for k, v in units.items()]
+    if any(map(summarized, fits.values())):
+        notes.append(_ON_ARRAYS)
     if with_intervals and any(fit.uncertainty for fit in fits.values()):
         notes.append("In brackets are 95% intervals.")
     if marked:

@@ -11,6 +11,7 @@ from calibrate.verification.summary import on_ensemble_sizes
 from calibrate.words import listed
 
 _MOST_SHOWN = 3  # parameters of another optimum
+_MOST_NAMED = 8  # in any other remark
 _FINER = {
     "kalman": "Give [ensemble] more substeps.",
     "ode": "Give [ensemble] more substeps.",
@@ -23,9 +24,9 @@ def remarks(results: Results) -> list[str]:
     found = needs_attention(results)
     for name, tuned in results.strategies.items():
         if free := [first for first, *others in tuned.calibration.unidentified if not others]:
-            found.append(f"The data sets no limit on {listed(free)} in {name}.")
+            found.append(f"The data sets no limit on {_some(free)} in {name}.")
         if on_bound := tuned.calibration.on_bound:
-            found.append(f"{name} ended on a bound in {', '.join(on_bound)}.")
+            found.append(f"{name} ended on a bound in {_some(on_bound)}.")
     verified = [name for name in results.strategies if name in contenders(results)]
     if untested := [name for name in verified if results.calibration(name).errors]:
         found.append(
@@ -44,7 +45,7 @@ def needs_attention(results: Results) -> list[str]:
         if not tuned.calibration.score.converged:
             found.append(f"{name} has not converged: {shortfall(tuned.calibration)}")
         found += [
-            f"{listed(tied)} are not identified in {name}: the data determines them only in "
+            f"{_some(tied)} are not identified in {name}: the data determines them only in "
             "combination, so their single values mean nothing. Fix one of them in the study."
             for tied in tuned.calibration.unidentified
             if len(tied) > 1
@@ -71,6 +72,12 @@ def needs_attention(results: Results) -> list[str]:
                 "is scored in their place. `calibrate check` tries the model."
             )
     return found
+
+
+def _some(parameters: list[str]) -> str:
+    if len(parameters) <= _MOST_NAMED:
+        return listed(parameters)
+    return listed([*parameters[: _MOST_NAMED - 1], f"{len(parameters) - _MOST_NAMED + 1} more"])
 
 
 def misfits(results: Results) -> list[str]:

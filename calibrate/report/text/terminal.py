@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 from calibrate.report.text import comparison, estimates, tables
+from calibrate.report.text.arrays import matrix_tables
 from calibrate.report.text.cells import Table
 from calibrate.report.text.event_tables import event_skill_table
 from calibrate.report.text.remarks import needs_attention, remarks
@@ -35,7 +36,11 @@ def every_table(results: Results) -> list[Block]:
         blocks.append([f"Cross-validation within training, {len(results.folds)} folds pooled:"])
         blocks += [build(results, folds=True) for build in builders]
     blocks += _fits(results)
-    blocks += [estimates.estimates_table(results, name) for name in results.strategies]
+    for name, tuned in results.strategies.items():
+        blocks += [
+            estimates.estimates_table(results, name),
+            *matrix_tables(tuned.calibration, name),
+        ]
     caution = [tables.CONFIRMED_SCORES] if results.cases and tables.scored_apart(results) else []
     return [*blocks, caution + remarks(results)]
 
