@@ -5,12 +5,23 @@ module's name, and the keywords that `figure_function` adds.
 """
 
 import inspect
+import logging
 from importlib import import_module
 from typing import Any
 
 import griffe
 
 PACKAGES = "calibrate", "calibrate.measures", "calibrate.report", "calibrate.verification"
+
+
+class _Strict(logging.Handler):
+    """Zensical prints a warning about a docstring, but does not count it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        raise ValueError(record.getMessage())
+
+
+logging.getLogger("mkdocs.plugins.griffe").addHandler(_Strict(logging.WARNING))
 
 
 class PublicNames(griffe.Extension):
