@@ -12,6 +12,7 @@ from calibrate.lazy import pd
 from calibrate.model import Equations
 from calibrate.record import Record
 from calibrate.schema import Schema
+from calibrate.words import counted
 
 _RUNS_TO_LEARN_FROM = 0.5  # of those that the filter had in as many steps of training
 _LONG_MEMORY = 1_000  # steps
@@ -78,8 +79,7 @@ class GuidanceUsed(Schema):
         clock, ages = record.clock, record.guidance.ages(starts)
         start, age = starts[ages.argmax()], int(ages.max())
         if len(starts) == 1:
-            steps = f"{age:,} {clock.noun}" if age == 1 else f"{age:,} {clock.noun}s"
-            when = f"{steps} before the start" if age else "the start itself"
+            when = f"{counted(age, clock.noun)} before the start" if age else "the start itself"
             yield f"The newest run is from {clock.label(start - age)}, {when}."
         if age >= self.longest_wait:
             stale = "The guidance is stale"
@@ -88,7 +88,7 @@ class GuidanceUsed(Schema):
                     f" at {(ages >= self.longest_wait).sum():,} of the starts, most of all at "
                     f"{clock.label(start)}, whose newest run is from {clock.label(start - age)}"
                 )
-            wait = f"{self.longest_wait} {clock.noun}s"
+            wait = counted(self.longest_wait, clock.noun)
             yield f"{stale}. In training, a run came at least every {wait}."
 
     def _on_values(self, record: Record, runs: Integers, delay: int) -> Iterator[str]:

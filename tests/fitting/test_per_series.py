@@ -7,6 +7,7 @@ from scipy import optimize, stats
 
 import calibrate
 from calibrate import Calibration, InputError, Model, Normal, Parameter, Poisson, Posterior
+from calibrate.report.text.estimates import table_of
 
 RANDOM = np.random.default_rng(0)
 NAMES, ROWS = ["Lyon", "St Malo", "3", "0", "a,b", "f", "g", "h"], 6
@@ -62,6 +63,13 @@ def test_each_series_is_forecast_and_filtered_with_its_own(free, tmp_path):
     assert states.loc["a,b", "y_expected"].to_numpy() == pytest.approx(Y[4].mean(), abs=0.005)
     with pytest.raises(InputError, match="none for 'Nice'"):
         calibrate.predict(again, long(Y[:2], ["Nice", "Lyon"]), replicate="Nice")
+
+
+def test_the_table_calls_neither_an_effect_nor_a_derived_quantity_fixed(free, mixed):
+    own, derived = ({row.cells[0]: row.cells for row in table_of(e).rows} for e in (mixed, free))
+    assert list(own) == list(mixed.parameters) and "fixed" not in str(own)
+    assert float(derived["z[Lyon]"][1]) == pytest.approx(free.derived["z[Lyon]"], rel=1e-3)
+    assert derived["z[Lyon]"][-1] == "derived" and " to " in derived["z[Lyon]"][3]
 
 
 def test_one_series_value_can_be_fixed():

@@ -79,7 +79,8 @@ def test_the_page_draws_the_arrays_and_gives_every_entry(large, publish):
 
 def test_three_axes_give_several_matrices_and_words_label_their_entries(large):
     names = [f"B[{k},{i},{j}]" for k, i, j in np.ndindex(2, 5, 3)] + ["k[Oslo]", "k[Rome, 2]"]
-    fit = large.calibration().model_copy(update={"parameters": dict.fromkeys(names, 0.0)})
+    changes = {"parameters": dict.fromkeys([*names, "k"], 0.0), "per_series": {"k": "normal"}}
+    fit = large.calibration().model_copy(update=changes)
     first, second, by_town = arrays_of(fit)
     assert (first.name, second.entries[4, 1]) == ("B[0]", "B[1,4,1]")
     assert (second.labels, by_town.labels) == ((COLUMNS, ["0", "1", "2"]), (["Oslo", "Rome, 2"],))

@@ -25,7 +25,7 @@ class Array(NamedTuple):
 
     @property
     def values(self) -> Floats:
-        return np.vectorize(self.calibration.parameters.get, [float])(self.entries)
+        return np.vectorize(self.calibration.reported.get, [float])(self.entries)
 
     @property
     def limits(self) -> Floats:
@@ -47,8 +47,8 @@ class Array(NamedTuple):
 def summarized(calibration: Calibration) -> dict[str, list[str]]:
     """The entries of each array that stands as one. A small model has none."""
     found: dict[str, list[str]] = {}
-    if len(calibration.parameters) > _MOST_ROWS:
-        for entry in calibration.parameters:
+    if len(calibration.reported) > _MOST_ROWS:
+        for entry in (each for each in calibration.reported if "[" in each):
             found.setdefault(entry.partition("[")[0], []).append(entry)
     return {name: entries for name, entries in found.items() if len(entries) > 1}
 
@@ -71,8 +71,10 @@ def arrays_of(calibration: Calibration) -> Iterator[Array]:
     for name, entries in summarized(calibration).items():
         whole = np.array(entries, object).reshape(shape := shape_of(entries))
         labels = [named.get(size) or list(map(str, range(size))) for size in shape[-2:]]
-        if len(shape) == 1 and entries[-1] != f"{name}[{len(entries) - 1}]":
-            labels = [[each.partition("[")[2].removesuffix("]") for each in entries]]
+        indices = [each.partition("[")[2].removesuffix("]") for each in entries]
+        numbered = indices == list(map(str, range(len(entries))))
+        if len(shape) == 1 and (name in calibration.per_series or not numbered):
+            labels = [indices]
         for index in np.ndindex(shape[:-2]):
             title = f"{name}[{','.join(map(str, index))}]" if index else name
             yield Array(title, whole[index], tuple(labels), calibration)

@@ -37,16 +37,14 @@ def table_of(
             folds, bounds = [], None
         else:
             estimate, error, limits, finding = _of_one(calibration, label)
-            folds, bounds = (
-                [each.parameters[label] for each in refits],
-                calibration.ranges.get(label),
-            )
+            bounds = calibration.ranges.get(label)
+            folds = [each.parameters[label] for each in refits if bounds]
         columns: dict[str | Heading, str] = {
             Heading("Parameter", f"parameters of {name}"): label,
             "Estimate": estimate,
             Heading("Standard error", "standard\nerror"): error,
             "95% interval": limits,
-            "Across folds": _span(folds, 3) if folds and bounds else "",
+            "Across folds": _span(folds, 3) if folds else "",
             Heading("Searched"): _span([bounds.low, bounds.high], 3) if bounds else "",
             "Finding": finding,
         }
@@ -68,10 +66,11 @@ def table_of(
 def _rows_of(calibration: Calibration) -> dict[str, list[str]]:
     """The label of each row, with the one parameter or the array's entries that it stands for."""
     arrays, rows = summarized(calibration), {}
-    for parameter in calibration.parameters:
-        if entries := arrays.get(name := parameter.partition("[")[0]):
+    for parameter in calibration.reported:
+        name, bracket, _ = parameter.partition("[")
+        if bracket and (entries := arrays.get(name)):
             shape = " \N{MULTIPLICATION SIGN} ".join(map(str, shape_of(entries)))
-            rows[f"{name} ({shape})"] = entries
+            rows[f"{name} ({shape}{' series' if name in calibration.per_series else ''})"] = entries
         else:
             rows[parameter] = [parameter]
     return rows
@@ -81,7 +80,7 @@ def _of_one(calibration: Calibration, parameter: str) -> tuple[str, str, str, st
     """The estimate, its standard error, its interval and any finding."""
     error, limits = "", ""
     if interval := _interval_of(calibration, parameter):
-        limits = _limits(interval, calibration.parameters[parameter])
+        limits = _limits(interval, calibration.reported[parameter])
         error = significant(interval.standard_error, 2) if interval.standard_error else ""
     findings = _findings(calibration, parameter)
     return _estimate(calibration, parameter), error, limits, ", ".join(findings)
@@ -93,13 +92,14 @@ def _of_array(calibration: Calibration, entries: list[str]) -> tuple[str, str, s
     errors = [each.standard_error for each in intervals if each.standard_error]
     clear = sum((each.low or 0) > 0 or (each.high or 0) < 0 for each in intervals)
     marked = {
-        "fixed": calibration.parameters.keys() - calibration.ranges.keys(),
+        "fixed": _fixed(calibration),
         "not identified": set(chain(*calibration.unidentified)),
         "on a bound": set(calibration.on_bound),
     }
+    values = calibration.reported
     counts = {word: len(names.intersection(entries)) for word, names in marked.items()}
     return (
-        _span([calibration.parameters[each] for each in entries], 3),
+        _span([values[each] for each in entries], 3),
         _span(errors, 2) if errors else "",
         f"{clear} of {len(intervals)} leave out 0" if intervals else "",
         ", ".join(f"{count} {word}" for word, count in counts.items() if count),
@@ -213,14 +213,22 @@ def _interval_of(calibration: Calibration, parameter: str) -> Interval | None:
 
 
 def _estimate(calibration: Calibration, parameter: str) -> str:
-    value, interval = calibration.parameters[parameter], _interval_of(calibration, parameter)
-    if parameter not in calibration.ranges:
+    value, interval = calibration.reported[parameter], _interval_of(calibration, parameter)
+    if math.isnan(value):
+        return ""
+    if parameter in _fixed(calibration):
         return significant(value, 10)
     return significant(value, _digits(value, interval.standard_error if interval else None, 4))
 
 
+def _fixed(calibration: Calibration) -> set[str]:
+    return calibration.estimates.keys() - calibration.ranges.keys()
+
+
 def _findings(calibration: Calibration, parameter: str) -> list[str]:
-    if parameter not in calibration.ranges:
+    if parameter in calibration.derived:
+        return ["derived"]
+    if parameter in _fixed(calibration):
         return ["fixed"]
     findings = []
     for group in calibration.unidentified:
