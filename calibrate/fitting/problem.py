@@ -169,8 +169,6 @@ def _forecast_scores(
     to_score = Scaling.identity(columns) if scaling == split.standard else _inverse(split.standard)
     process, guided = setup.process, bool(setup.equations.runs)
 
-    own_values = setup.searched.series if setup.searched.per_series else ()
-
     def cases(series: Record, truth: Record, starts: Integers) -> _Cases:
         given = setup.filter, to_score, split.delay
         forecasters = {
@@ -182,7 +180,6 @@ def _forecast_scores(
                 targets=split.places,
             )
             for name, part in named_parts(series).items()
-            if name in own_values or not own_values
         }
         ready = can_start(forecasters, starts, truth.clock)
         usable = ready & complete(truth.at(starts + leads[:, None]))
@@ -190,13 +187,15 @@ def _forecast_scores(
 
     truth = during(split.scored, split.training)
     clock = lap_clock(truth, int(leads[-1]))
-    candidates = in_laps(split.starts(split.training[: -leads[-1]], guided=guided), truth, clock)
+    spans = {name: part.span[: -leads[-1]] for name, part in truth.series.items()}
+    candidates = in_laps(split.starts(split.training[: -leads[-1]], guided=guided), spans, clock)
     training = cases(series, end_to_end(truth, clock), candidates)
     if (count := training.fewest_times()) < least:
         times = len(np.unique(clock.in_first_lap(candidates)))
         raise InputError(_too_few_starts(count, times, least, guided, bool(clock.laps)))
-    for name, rows, _ in clock.by_series(candidates) if own_values else ():
-        if name in own_values and (count := training.fewest_times(rows)) < least:
+    shares = {name: rows for name, rows, _ in clock.by_series(candidates)}
+    for name in setup.searched.series if setup.searched.per_series else ():
+        if (count := training.fewest_times(shares.get(name, slice(0)))) < least:
             raise InputError(
                 f"series {name} has only {count} starts with every lead within data.training, and "
                 f"its own parameters need {least}. Leave that series out, choose other periods, or "

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from calibrate.arrays import Integers, complete
+from calibrate.arrays import Integers
 from calibrate.forecast import in_months
 from calibrate.record import Clock, Record, Scaling, smoothings
 from calibrate.record.series import during, end_to_end, from_their_origins, in_laps, lap_clock
@@ -20,6 +20,7 @@ class Split:
     runs, and on the steps between them too if `between_runs`.
 
     Both periods apply to each of several series, whose forecasts lie end to end on one `clock`.
+    Series that training lacks are validated only `with_new_series`.
     """
 
     record: Record
@@ -33,6 +34,7 @@ class Split:
     leads: Integers
     lead: int
     between_runs: bool = False
+    with_new_series: bool = True
 
     @property
     def places(self) -> tuple[int, ...]:
@@ -92,14 +94,22 @@ class Split:
             return steps[steps >= guidance.starts[0]]
         if not (self.record.series and self.validation):
             return steps
-        return in_laps(steps, self.record, self.clock)
+        left_out = [] if self.with_new_series else self.new_series
+        spans = {k: e.span for k, e in self.record.series.items() if k not in left_out}
+        return in_laps(steps, spans, self.clock)
 
     @cached_property
-    def series_with_climate(self) -> set[str]:
-        """The series whose targets vary in training, so that baselines can be fitted to them."""
-        parts = during(self.scored, self.training).series
-        rows = {name: part.values[complete(part.values)] for name, part in parts.items()}
-        return {name for name, each in rows.items() if len(each) and np.ptp(each, axis=0).all()}
+    def new_series(self) -> list[str]:
+        """Those that have values in validation, and none in training."""
+        before, after = (
+            [
+                k
+                for k, e in during(self.record, period).series.items()
+                if np.isfinite(e.values).any()
+            ]
+            for period in (self.training, self.validation)
+        )
+        return [name for name in after if name not in before]
 
     def starts(self, period: range, *, guided: bool = True) -> Integers:
         """The steps of a period in the chosen months: if `guided`, those of any guidance's runs."""

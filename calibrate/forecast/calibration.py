@@ -248,15 +248,11 @@ class Calibration(Schema):
             return None
         return round(self.aic / 2 + self.log_likelihood, 6)
 
-    def has_values_for(self, series: str | None) -> bool:
-        """Whether it can forecast a series, which it cannot if a free parameter lacks its value."""
-        return "free" not in self.per_series.values() or series in self.series
-
     def for_series(self, name: str | None) -> Self:
         """The calibration whose model has the values of one series, which may be a new one."""
         if not self.per_series:
             return self
-        if not self.has_values_for(name):
+        if name not in self.series and "free" in self.per_series.values():
             free = next(key for key, kind in self.per_series.items() if kind == "free")
             problem = "so name one with --replicate" if name is None else f"and none for {name!r}"
             raise InputError(

@@ -127,7 +127,7 @@ def _twins(calibration: Calibration, record: Record, count: int) -> Iterator[Rec
     twins = {
         name: found
         for name, part in record.series.items()
-        if calibration.has_values_for(name)
+        if np.isfinite(part.values).any()
         if (found := list(_twins_of_series(calibration.for_series(name), part, count, name)))
     }
     together = zip(*twins.values(), strict=False)  # Some series may have lost paths.

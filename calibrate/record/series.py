@@ -74,11 +74,12 @@ def lap_clock(record: Record, reach: int) -> Clock:
     return replace(record.parts[0].clock, laps=laps)
 
 
-def in_laps(steps: Integers, record: Record, clock: Clock) -> Integers:
-    """Those of these steps that lie within each series, in its lap of the record's clock."""
+def in_laps(steps: Integers, spans: Mapping[str, range], clock: Clock) -> Integers:
+    """Those of these steps that lie within the span of each series, in its lap of the clock."""
     if not clock.laps:
         return steps
-    within = (steps[(steps >= e.first) & (steps < e.span.stop)] for e in record.parts)
+    own = (spans.get(name, range(0)) for name in clock.laps.names)
+    within = (steps[(steps >= each.start) & (steps < each.stop)] for each in own)
     return np.concatenate(list(map(np.add, within, clock.laps.shifts)))
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -110,6 +111,8 @@ def make_plans(
             )
             record = replace(record, notes=(*record.notes, note))
 
+    declared = [e for model, _ in plug_ins.values() for e in model.declared.parameters.values()]
+
     def plan(record: Record, training: range, validation: range, fold: int | None = None) -> Plan:
         source = study.source + (f", fold {fold}" if fold else "")
         months, delay = settings.data.months, delay_of(record, settings.data.delay)
@@ -133,14 +136,15 @@ def make_plans(
             delay,
             leads,
             lead,
-            settings.verification.starts == "all",
+            between_runs=settings.verification.starts == "all",
+            with_new_series=not any(each.per_series == "free" for each in declared),
         )
         with _naming(source):
             events = () if fold else events_of(split, settings.verification)
             rivals, notes = ([], []) if fold else study_rivals(study, split, data)
             if record.series and validation:
-                without_baselines = _on_new_series(split)
-                notes += [] if fold else without_baselines
+                on_series = _on_new_series(split)
+                notes += [] if fold else on_series
         if notes:
             split = replace(split, record=replace(record, notes=(*record.notes, *notes)))
         problems = []
@@ -189,19 +193,18 @@ def _of_series(record: Record, settings: Settings, *, guided: bool) -> Record:
 
 
 def _on_new_series(split: Split) -> list[str]:
-    """A note on the series that are validated without baselines. They may not all be."""
-    validated = [name for name, *_ in split.clock.by_series(split.validation_starts)]
-    new = [name for name in validated if name not in split.series_with_climate]
-    if len(new) == len(validated):
+    """A note on the series that begin after training. All strategies treat them alike."""
+    if not (new := split.new_series):
+        return []
+    names = f"{len(new):,} series ({shorten(', '.join(new), 60, placeholder=' ...')})"
+    if split.with_new_series:
+        return [f"Training has nothing of {names}, whose baselines are borrowed from the others."]
+    if not len(split.validation_starts):
         raise InputError(
-            "no series has values that vary in training and also a start in validation, so there "
-            "are no baselines. Choose periods that divide the series in time."
+            'no series in validation was trained on, so a parameter with per_series="free" has no '
+            'value there. Choose periods that divide the series in time, or use "random".'
         )
-    note = (
-        f"The comparison leaves out {len(new):,} of {len(validated):,} series, whose training "
-        f"values are too few or too alike for baselines: {', '.join(new):.100}."
-    )
-    return [note] if new else []
+    return [f"Validation leaves out {names}, for which training gave a free parameter no value."]
 
 
 def _verification_leads(settings: Settings, record: Record) -> tuple[Integers, int]:

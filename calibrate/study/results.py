@@ -241,5 +241,5 @@ def _fold_row(number: int, calibration: Calibration, pooled: Cases, lead: int) -
         "horizon": horizon(skill.index.to_numpy(), skill["correlation"].to_numpy()),
         "lead": lead,
         **skill.reindex([lead])[["correlation", "rmse", "log_score"]].iloc[0],
-        **{f"parameter_{name}": value for name, value in calibration.parameters.items()},
+        **{f"parameter_{name}": value for name, value in calibration.reported.items()},
     }

@@ -22,12 +22,12 @@ from calibrate.forecast.hindcast import with_members
 from calibrate.io.forecasts.guidance import newest_runs
 from calibrate.mjo import components
 from calibrate.parallel import Workers
-from calibrate.record import Record
 from calibrate.record.series import named_parts
 from calibrate.study import Plan
 from calibrate.study.events import forget_members, paths_needed
+from calibrate.study.plain_baselines import plain_baselines
 from calibrate.study.rivals import part_of
-from calibrate.verification import Cases, baselines, join, match
+from calibrate.verification import Cases, join, match
 from calibrate.verification.attributes import predictors
 from calibrate.verification.blend import blend
 from calibrate.verification.events.climatology import FittedEvent
@@ -76,12 +76,11 @@ class _Hindcast(NamedTuple):
 def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Split) -> Cases:
     """Dropping diverged forecasts would drop the hardest cases, so climatology stands in."""
     lost = diverged(calibration, cases)
-    if lost.any() and (plain := _plain_baselines(split, split.scored, cases.starts)):
-        climatology, rows = plain[0], np.isin(cases.starts, plain[0].starts)
-        replaced = lost & rows[:, None]
-        cases.mean[replaced] = climatology.mean[lost[rows]]
+    if lost.any():
+        climatology = plain_baselines(split, split.scored, cases.starts)[0]
+        cases.mean[lost] = climatology.mean[lost]
         if cases.covariance is not None and climatology.covariance is not None:
-            cases.covariance[replaced] = climatology.covariance[lost[rows]]
+            cases.covariance[lost] = climatology.covariance[lost]
         forget_members(cases, lost)
     return replace(cases, diverged=int(lost.any(axis=1).sum()))
 
@@ -99,7 +98,6 @@ def validate(calibration: Calibration, plan: Plan, workers: Workers) -> list[Cas
         forecasters = {
             name: calibration.forecaster(part, future_starts=ahead)
             for name, part in named_parts(split.record).items()
-            if calibration.has_values_for(name)
         }
         steps, issuing = candidates[can_start(forecasters, candidates, split.clock)], calibration
         if not len(steps):
@@ -122,7 +120,7 @@ def baseline_cases(plan: Plan) -> list[Cases]:
     """Any rivals, the plain baselines and, if the record has guidance, the two of that."""
     split, guidance = plan.split, plan.guidance
     starts = split.validation_starts
-    forecasts = _plain_baselines(split, split.record, starts)
+    forecasts = plain_baselines(split, split.record, starts)
     sources: list[Iterable[Forecasts]] = [
         part_of(each, starts, split.leads, lookahead=split.index_holds_future)
         for each in plan.rivals
@@ -134,24 +132,6 @@ def baseline_cases(plan: Plan) -> list[Cases]:
         match(each, split.outcomes, split.scaling, delay=split.delay, events=plan.events)
         for each in sources
     ]
-
-
-def _plain_baselines(split: Split, record: Record, starts: Integers) -> list[Forecasts]:
-    """Each series has its own, since those of all together would be easy to beat."""
-
-    def fitted(part: Record, steps: Integers) -> list[Forecasts]:
-        known: dict[str, Any] = {"lookahead": split.hindsight, "delay": split.delay}
-        return baselines(part, split.training, steps, split.leads, targets=split.targets, **known)
-
-    if not record.series:
-        return fitted(record, starts)
-
-    found, trained = [], split.series_with_climate
-    for name, rows, shift in split.clock.by_series(starts):
-        if name in trained:
-            own = fitted(record.series[name], starts[rows] - shift)
-            found.append([replace(e, starts=starts[rows], clock=split.clock) for e in own])
-    return [first.joined(*others) for first, *others in zip(*found, strict=True)]
 
 
 def _guided_baselines(split: Split, starts: Integers, source: Any) -> list[Iterable[Forecasts]]:

@@ -182,20 +182,45 @@ def test_nothing_of_validation_reaches_training(run, folder):
     truth, own = least_squares(TRAINING, own=True), run.calibration("own")
     assert {key: own.parameters[key] for key in truth} == pytest.approx(truth, abs=0.01)
     assert own.data.training == ("2001-01-01", "2001-07-19")
-    alone = calibrate.fit(folder / "mixed.py", TRAINING, **READ)
-    assert run.calibration("mixed").parameters == pytest.approx(alone.parameters, abs=0.002)
+    alone = calibrate.objective(folder / "mixed.py", TRAINING, **READ)
+    mixed = run.calibration("mixed")
+    assert mixed.log_likelihood == pytest.approx(alone(mixed.estimates), abs=0.01)
     assert run.rankings[0].period == own.data.training
 
 
-def test_each_series_is_forecast_with_its_own_values_and_a_new_one_by_the_centre(run):
-    for strategy, names in ("own", []), ("mixed", ["new"]):
-        p, found = run.calibration(strategy).parameters, cases_of(run, strategy)
-        assert list(found) == ["north", "St Malo", "3", *names]
+@pytest.fixture(scope="module")
+def with_new(folder):
+    """With no free parameter, so that a series which training lacks can be forecast."""
+    (folder / "new.toml").write_text(STUDY.partition("[strategies.own]")[0])
+    return calibrate.tune(folder / "new.toml", DATA, out=folder / "new", jobs=1, report=False)
+
+
+def test_each_series_is_forecast_with_its_own_values_and_a_new_one_by_the_centre(run, with_new):
+    for results, strategy, new in (
+        (run, "own", []),
+        (run, "mixed", []),
+        (with_new, "mixed", ["new"]),
+    ):
+        p, found = results.calibration(strategy).parameters, cases_of(results, strategy)
+        assert list(found) == ["north", "St Malo", "3", *new]
         for name, means in found.items():
             rows = DATA[DATA["site"] == name].loc[SPLIT:]
             truth = p["a"] * rows["x"] + p["b"] * rows["u"] + p.get(f"c[{name}]", p.get("c"))
             assert means[1].to_dict() == pytest.approx(truth.to_dict(), abs=1e-3)
-    assert "leaves out 1 of 4 series" in " ".join(run.remarks)
+    assert "leaves out 1 series (new)" in " ".join(run.remarks)
+    assert not any("missing data" in each for each in run.remarks)
+
+
+def test_a_new_series_borrows_the_baselines_of_the_others(with_new):
+    others = TRAINING[TRAINING.index < SPLIT - 1].groupby("site")["x"]
+    (climatology,) = (each for each in with_new.cases if each.name == "climatology")
+    assert climatology.mean[-1, 0, 0] == pytest.approx(others.mean().mean(), abs=1e-3)
+    variance = others.var().mean() + others.mean().var(ddof=0)
+    assert climatology.covariance[-1, 0, 0, 0] == pytest.approx(variance, rel=1e-3)
+    own = DATA.loc[DATA["site"] == "new", "x"].to_dict()
+    assert cases_of(with_new, "persistence")["new"][2].to_dict() == pytest.approx(own, abs=1e-3)
+    # All but its first start, which has no step before it for the regression.
+    assert with_new.comparison.starts == 99 + 99 + 59 + 78
 
 
 def test_no_outcome_is_that_of_the_next_series(run):
@@ -251,7 +276,7 @@ def test_the_results_reopen_compare_and_export(run, folder):
     both = calibrate.compare(run, again)
     assert both.comparison.starts == run.comparison.starts
     with xr.open_dataset(run.folder / "results.nc", group="cases/0") as stored:
-        assert (stored["series"][-1].item(), stored["start"][-1]) == ("new", DAYS[-1])
+        assert (stored["series"][-1].item(), stored["start"][-1]) == ("3", DAYS[259])
     calibrate.export(run.folder, "own", folder / "own.json")
     found = calibrate.predict(Calibration.load(folder / "own.json"), DATA, replicate="3", leads=1)
     assert found["x"].item() == pytest.approx(cases_of(run, "own")["3"][1].iloc[-1], abs=1e-3)
@@ -261,6 +286,7 @@ def test_the_page_leaves_out_what_follows_one_series(run, tmp_path):
     calibrate.report.write_report(run, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert "Correlation and RMSE" in page and "Rank histograms" in page
+    assert "Probabilities of events" not in page
     assert "Plumes" not in page and "Forecast and outcome" not in page
 
 
@@ -286,5 +312,5 @@ def test_what_cannot_be_done_is_refused(folder, data, changes, message):
 
 def test_periods_must_divide_the_series_in_time(folder, tmp_path):
     data = synthetic({"a": (0, 200), "b": (0, 200), "c": (200, 300)})
-    with pytest.raises(InputError, match="there are no baselines"):
+    with pytest.raises(InputError, match="no series in validation was trained on"):
         calibrate.tune(folder / "study.toml", data=data, out=tmp_path / "run")

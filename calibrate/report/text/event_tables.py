@@ -5,7 +5,7 @@ import math
 from calibrate.report import choices
 from calibrate.report.text.cells import Heading, Row, Table, number
 from calibrate.report.text.comparison import verdict_cells
-from calibrate.study.results import Results
+from calibrate.study.results import NotApplicable, Results
 from calibrate.verification import Contrast, Interval
 from calibrate.verification.baselines import GUIDED, REFERENCE
 from calibrate.verification.events.probabilities import GIVEN
@@ -58,6 +58,8 @@ def all_event_skills_table(results: Results) -> Table:
 def event_differences_table(results: Results) -> Table:
     """The recommended forecast's scores less those of each other forecast."""
     name, found = _subject(results)
+    if not results.comparison.events:
+        raise NotApplicable("No event was verified.")
     scores = {_CRPS: "CRPS"} | {each.event: _SCORES[each.score] for each in found}
     rows = [
         Row([rival, event, score, *_cells(against, event)], rival)
