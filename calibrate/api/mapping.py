@@ -74,10 +74,11 @@ def fit_each(
     Returns
     -------
     xarray.Dataset
-        For each searched parameter its estimate `NAME`, and the ends `NAME_low` and `NAME_high` of
-        its 95% interval. An end is infinite where the data sets no limit, and NaN if the search has
-        not converged. There are also `score`, `converged`, and an `error` that says why a point
-        could not be fitted. Such a point is NaN, as is one without data.
+        For each searched parameter and each derived quantity its estimate `NAME`, and the ends
+        `NAME_low` and `NAME_high` of its 95% interval. An end is infinite where the data sets no
+        limit, and NaN if the search has not converged. There are also `score`, `converged`, and an
+        `error` that says why a point could not be fitted. Such a point is NaN, as is one without
+        data.
 
     Examples
     --------
@@ -126,7 +127,8 @@ def _up_to_first_fit(settings: Settings, points: Points) -> tuple[list[_Fitted],
     for data in points.data:
         try:
             (problem,) = plan_of(settings, data).problems
-            _check_names(list(problem.objective.space.ranges), points)
+            space = problem.objective.space
+            _check_names([*space.ranges, *(space.derived.names if space.derived else ())], points)
             return [*found, _fitted(settings, problem)], problem
         except InputError as error:
             found.append(_Fitted({}, error=str(error)))
@@ -161,7 +163,11 @@ def _fitted(settings: Settings, problem: Problem) -> _Fitted:
         cube = Cube(problem.objective.as_in(last), workers)
         intervals = estimate_of(cube, last).uncertainty.uncertainty
     numbers: dict[str, float] = {}
-    for name, value in last.parameters.items():
+    space, values = problem.objective.space, dict(last.parameters)
+    if space.derived:
+        derived = space.derived(space.vector(last.parameters)).tolist()
+        values |= zip(space.derived.names, derived, strict=True)
+    for name, value in values.items():
         low = high = math.nan
         if interval := intervals.get(name):
             low = -math.inf if interval.low is None else interval.low

@@ -98,7 +98,17 @@ class Results(study.Results):
         >>> results.to_dict()["recommended"]
         'real-time'
         """
-        shown = {"model", "parameters", "score", "lookahead", "log_likelihood", "aic", "filter"}
+        shown = {
+            "model",
+            "parameters",
+            "derived",
+            "priors",
+            "score",
+            "lookahead",
+            "log_likelihood",
+            "aic",
+            "filter",
+        }
         shown |= {*Uncertainty._fields, "other_optima", "overdispersion"}
         strategies = {
             name: tuned.calibration.model_dump(mode="json", include=shown)

@@ -15,6 +15,7 @@ RED = Model(
     parameters={"k": Parameter(0.01, 3, log=True), "sigma": Parameter(0.1, 10, log=True)},
     drift=lambda x, p, now: -p.k * x,
     diffusion=lambda x, p, now: p.sigma,
+    derived={"memory": lambda p: 1 / p.k},
     time_unit="day",
 )
 
@@ -31,6 +32,11 @@ def grid():
 @pytest.fixture(scope="module")
 def maps(grid):
     return calibrate.fit_each(RED, grid, over=["lat", "lon"], jobs=1)
+
+
+def test_a_derived_quantity_is_a_map_with_its_interval(maps):
+    for derived, own in ("memory", "k"), ("memory_low", "k_high"), ("memory_high", "k_low"):
+        np.testing.assert_allclose(maps[derived], 1 / maps[own], rtol=0.01)
 
 
 def test_each_point_has_its_own_fit_and_a_bad_one_costs_only_itself(grid, maps):

@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 from calibrate.arrays import Floats
 from calibrate.errors import InputError, suggestion
 from calibrate.forecast import Posterior
+from calibrate.model import Range
 from calibrate.report.figures.canvas import WIDTH, Ax, Canvas, Key, Size
 from calibrate.report.figures.panel import Panel
 from calibrate.report.figures.styles import (
@@ -42,7 +43,8 @@ def pair_figure(
     posterior : Posterior
         What `sample` returned.
     parameters : sequence of str, optional
-        By default all, or of more than eight those that are most correlated.
+        By default all, or of more than eight those that are most correlated. Derived quantities
+        may be named too.
     size, ax : optional
         The keywords that figures share, as described in `calibrate.report`.
 
@@ -58,8 +60,9 @@ def pair_figure(
     canvas = Canvas(size, ax)
     sampling, names = posterior.sampling, _shown(posterior, parameters)
     heading = f"Posterior of strategy {sampling.strategy}"
-    if len(names) < len(posterior.draws):
-        heading += f", for {len(names)} of its {len(posterior.draws)} parameters"
+    every, estimates = posterior.draws | posterior.derived, posterior.estimates
+    if 0 < (sampled := len(posterior.draws.keys() & names)) < len(posterior.draws):
+        heading += f", for {sampled} of its {len(posterior.draws)} parameters"
     if not posterior.converged:
         heading += ": NOT CONVERGED"
     key: Key = {
@@ -77,23 +80,24 @@ def pair_figure(
     figure, rows = canvas.subplots(
         (count, count), heading, marks, key, height=height, places=places
     )
-    edges = {name: _edges(posterior, name) for name in names}
+    ranges = {name: sampling.ranges.get(name) or _around(name, every[name]) for name in names}
+    edges = {name: _edges(every[name], estimates[name], ranges[name]) for name in names}
     for (i, j), panel in zip(places, chain(*rows), strict=True):
         x, y = names[j], names[i]
         if i == j:
-            for number, draws in enumerate(posterior.draws[x], start=1):
+            for number, draws in enumerate(every[x], start=1):
                 counts = gaussian_filter(1.0 * np.histogram(draws, edges[x])[0], _SMOOTHING)
                 panel.plot(_centres(edges[x]), np.pad(counts, 1, "edge"), **_CHAIN)
                 panel.tabulate(_centres(edges[x])[1:-1], {f"chain {number}": counts}, x)
-            panel.plot(sampling.estimates[x], 0, clip_on=False, zorder=3, **_ESTIMATE)
+            panel.plot(estimates[x], 0, clip_on=False, zorder=3, **_ESTIMATE)
             panel.set(yticks=[], ylim=(0, None))
             panel.spines["left"].set_visible(False)
         else:
-            pair = posterior.draws[x].ravel(), posterior.draws[y].ravel()
+            pair = every[x].ravel(), every[y].ravel()
             _draw_regions(panel, *np.histogram2d(*pair, (edges[x], edges[y])))
-            panel.plot(sampling.estimates[x], sampling.estimates[y], **_ESTIMATE)
-            _scale(panel, "y", edges[y], sampling.ranges[y].log)
-        _scale(panel, "x", edges[x], sampling.ranges[x].log)
+            panel.plot(estimates[x], estimates[y], **_ESTIMATE)
+            _scale(panel, "y", edges[y], ranges[y].log)
+        _scale(panel, "x", edges[x], ranges[x].log)
         panel.label(x=x if i == count - 1 else "", y=y if j == 0 < i else "")
         panel.tick_params(labelbottom=i == count - 1, labelleft=j == 0)
         if count > 4:
@@ -105,8 +109,8 @@ def _shown(posterior: Posterior, parameters: Sequence[str] | None) -> list[str]:
     names = list(posterior.draws)
     if parameters:
         for name in parameters:
-            if name not in names:
-                raise InputError(f"{name!r} was not sampled. {suggestion(name, names)}")
+            if name not in (known := [*names, *posterior.derived]):
+                raise InputError(f"{name!r} was not sampled. {suggestion(name, known)}")
         return list(parameters)
     if len(names) <= _MOST:
         return names
@@ -115,12 +119,17 @@ def _shown(posterior: Posterior, parameters: Sequence[str] | None) -> list[str]:
     return [names[k] for k in sorted(np.argsort(-strongest)[:_MOST])]
 
 
-def _edges(posterior: Posterior, name: str) -> Floats:
+def _around(name: str, draws: Floats) -> Range:
+    """A range for a derived quantity, which was not searched in any."""
+    if not (np.isfinite(draws).all() and np.ptp(draws)):
+        raise InputError(f"{name} is constant, or not finite in every draw. Leave it out.")
+    return Range(draws.min(), draws.max(), log=bool(draws.min() > 0))
+
+
+def _edges(draws: Floats, estimate: float, bounds: Range) -> Floats:
     """Bins that are even on the search scale, over nearly all draws and the estimate."""
-    bounds, estimate = posterior.sampling.ranges[name], posterior.sampling.estimates[name]
-    ends = [
-        bounds.position(e) for e in (*np.quantile(posterior.draws[name], [0.001, 0.999]), estimate)
-    ]
+    shown = np.clip([*np.quantile(draws, [0.001, 0.999]), estimate], bounds.low, bounds.high)
+    ends = [bounds.position(each) for each in shown]
     margin = max(np.ptp(ends) / 20, 1e-9)
     places = np.linspace(max(min(ends) - margin, 0), min(max(ends) + margin, 1), _BINS + 1)
     return np.array([bounds.value(place) for place in places])
