@@ -1,3 +1,4 @@
+import math
 import multiprocessing
 import os
 import sys
@@ -5,6 +6,7 @@ import threading
 import time
 
 import pytest
+from joblib.externals.loky import process_executor
 
 from calibrate import InputError, Results
 from calibrate.parallel import Workers, workers
@@ -82,6 +84,13 @@ def test_a_process_takes_over_the_core_of_one_that_has_finished(forking):
         return [*counts, count]
 
     assert Workers(2).apart(task, ["long", "short"], 9) == [[1, 2], True]
+
+
+@on_linux
+def test_a_process_that_has_grown_is_not_replaced(forking, monkeypatch):
+    monkeypatch.setattr(process_executor, "_MEMORY_LEAK_CHECK_DELAY", 0)
+    monkeypatch.setattr(process_executor, "_MAX_MEMORY_LEAK_SIZE", -math.inf)
+    assert len(set(Workers(2).apart(lambda *_: os.getpid(), range(20), 9))) <= 2
 
 
 @on_linux

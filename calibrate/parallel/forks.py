@@ -5,6 +5,8 @@ Only Linux can fork safely. The executor is joblib's, which notices a process th
 """
 
 import ctypes
+import gc
+import math
 import multiprocessing
 import signal
 import warnings
@@ -12,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 
 from calibrate.errors import InputError
 
@@ -64,6 +66,9 @@ def _begin(task: Callable[[int], Any]) -> None:
     """A fork leaves an interrupt to its parent, and dies with it."""
     global _task
     _task = task
+    gc.freeze()  # A collection would touch, and so copy, every page that it shares with the parent.
+    # Or the executor would collect every second, and replace a process that has grown by 300 MB.
+    process_executor._MEMORY_LEAK_CHECK_DELAY = math.inf
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
