@@ -306,6 +306,10 @@ def simulate(
     record = record_for(calibration, data) if data else None
     run = forecast.simulate(calibration, steps, seed, record)
     show_table(moments_table(run, record))
+    if series := list(record.series if record else calibration.series):
+        say(
+            f"The run is like series {series[0]}, the first. For another, give --data with its rows."
+        )
     say(*calibration.cautions_for_model)
     if output:
         write_record(run, output, calibration.marks)

@@ -99,7 +99,7 @@ class _Bench:
             counts.append(f"{len(equations.transition.kinds)} draws")
         else:
             counts.append(f"{0 if equations.deterministic else equations.noises} noises")
-        return "ok", f"{', '.join(counts)}, {len(self.setup.space.ranges)} parameters to search"
+        return "ok", f"{', '.join(counts)}, {len(self.setup.searched.ranges)} parameters to search"
 
     def compiles(self) -> Judgement:
         setup, declared = self.setup, self.setup.model.declared

@@ -82,22 +82,25 @@ def _ranking(fits: list[Fit]) -> Ranking:
     terms = list(map(_terms, fits)) if len(fits) > 1 else [{}]
     left = {name: np.any([each[name][1] for each in terms], axis=0) for name in terms[0]}
     left_out = max((int(rows.sum()) for rows in left.values()), default=0)
-    scores, diverged = [], []
+    scores, without_aic = [], []
     for (name, calibration, *_), own in zip(fits, terms, strict=True):
-        if calibration.log_likelihood is None or calibration.effective_parameters is None:
-            diverged.append(Place(name=name, log_likelihood=None, aic=None, behind=None))
-            continue
-        common = calibration.log_likelihood - sum(
-            own[key][0][rows].sum() for key, rows in left.items()
-        )
-        scores.append((2 * (calibration.effective_parameters - common), name, common))
+        common, count = calibration.log_likelihood, calibration.effective_parameters
+        if common is not None:
+            common -= sum(own[key][0][rows].sum() for key, rows in left.items())
+        if common is None or count is None:
+            without_aic.append(Place(name=name, log_likelihood=common, aic=None, behind=None))
+        else:
+            scores.append((2 * (count - common), name, common))
     places = [
         Place(name=name, log_likelihood=common, aic=aic, behind=aic - min(scores)[0])
         for aic, name, common in sorted(scores)
     ]
     scored = fits[0].scored
     return Ranking(
-        columns=scored.columns, period=_ends(scored), left_out=left_out, fits=(*places, *diverged)
+        columns=scored.columns,
+        period=_ends(scored),
+        left_out=left_out,
+        fits=(*places, *without_aic),
     )
 
 

@@ -68,6 +68,9 @@ def test_a_posterior_matches_its_closed_form(tmp_path):
     assert stats.kstest(draws.ravel(), POSTERIOR.cdf).statistic < 0.04
     assert found.log_likelihood[0, 0] == pytest.approx(stats.norm.logpdf(Y, draws[0, 0]).sum())
     assert found.derived["cube"] == pytest.approx(draws**3)
+    _, pair, own = calibrate.report.pair_figure(found, ["mu", "cube"]).axes
+    assert (pair.get_ylabel(), own.get_xlabel()) == ("cube", "cube")
+    assert own.get_xlim() == pytest.approx(np.power(pair.get_xlim(), 3), rel=0.2)
     assert Posterior.load(tmp_path / "draws.nc").table.equals(found.table)
     assert found.to_datatree()["posterior"]["cube"].to_numpy() == pytest.approx(draws**3)
 

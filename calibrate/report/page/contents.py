@@ -297,6 +297,8 @@ def _parameters(results: Results) -> list[Part]:
         )
         table = partial(estimates.estimates_table, name=name)
         each_alone.append(Part(f"Parameters of {name}", caption, table, folded))
+        by_series = partial(estimates.series_table, name=name)
+        each_alone.append(Part(f"Each series of {name}", "", by_series, folded=True))
         if summarized(results.calibration(name)):
             figure = partial(arrays.arrays_figure, strategy=name)
             each_alone.append(Part(f"Arrays of {name}", pictured, figure, folded))

@@ -10,6 +10,7 @@ import numpy as np
 from calibrate.arrays import Floats, Mask
 from calibrate.forecast import Calibration
 from calibrate.forecast.tracking import variable_names
+from calibrate.model.space import in_series
 from calibrate.report.text.cells import Heading, Row, Table, decimals, number
 
 _MOST_ROWS = 30
@@ -53,6 +54,15 @@ def summarized(calibration: Calibration) -> dict[str, list[str]]:
     return {name: entries for name, entries in found.items() if len(entries) > 1}
 
 
+def of_each_series(calibration: Calibration) -> dict[str, list[str]]:
+    """Those of the `summarized` that are no arrays, but have a value for each series."""
+    return {
+        name: entries
+        for name, entries in summarized(calibration).items()
+        if entries == [in_series(name, each) for each in calibration.series]
+    }
+
+
 def shape_of(entries: list[str]) -> tuple[int, ...]:
     """An array's shape, from the name of its last entry. Entries indexed by words form a list."""
     if index := re.fullmatch(r"[^[]*\[(\d+(?:,\d+)+)\]", entries[-1]):
@@ -68,12 +78,16 @@ def arrays_of(calibration: Calibration) -> Iterator[Array]:
     An axis as long as the state, or else as the data is wide, is labelled with their names.
     """
     named = {len(each): list(each) for each in (calibration.columns, variable_names(calibration))}
+    by_series = of_each_series(calibration)
     for name, entries in summarized(calibration).items():
+        if name in by_series:
+            yield Array(name, np.array(entries, object), (list(calibration.series),), calibration)
+            continue
         whole = np.array(entries, object).reshape(shape := shape_of(entries))
         labels = [named.get(size) or list(map(str, range(size))) for size in shape[-2:]]
         indices = [each.partition("[")[2].removesuffix("]") for each in entries]
         numbered = indices == list(map(str, range(len(entries))))
-        if len(shape) == 1 and (name in calibration.per_series or not numbered):
+        if len(shape) == 1 and not numbered:
             labels = [indices]
         for index in np.ndindex(shape[:-2]):
             title = f"{name}[{','.join(map(str, index))}]" if index else name

@@ -6,15 +6,17 @@ from itertools import chain
 
 from calibrate.filters import FILTERS, FilterSettings
 from calibrate.forecast import Calibration, Interval
+from calibrate.model.parameters import SPREAD
 from calibrate.record import Record, Scaling
-from calibrate.report.text.arrays import shape_of, summarized
-from calibrate.report.text.cells import Heading, Row, Table, number, significant
+from calibrate.report.text.arrays import of_each_series, shape_of, summarized
+from calibrate.report.text.cells import INTERVAL, Heading, Row, Table, number, significant
 from calibrate.study.ranking import Ranking
 from calibrate.study.results import Results
 from calibrate.words import counted, listed
 
 _MARKS = {"!": "on a bound", "?": "not identified", "=": "fixed"}
 _ON_ARRAYS = "An array shows the span of its entries, which are all in best.json."
+_ON_SERIES = "A row of several series shows their span. The page and `compare --full` list each."
 
 
 def estimates_table(results: Results, name: str) -> Table:
@@ -38,7 +40,10 @@ def table_of(
         else:
             estimate, error, limits, finding = _of_one(calibration, label)
             bounds = calibration.ranges.get(label)
-            folds = [each.parameters[label] for each in refits if bounds]
+            varies = label not in _fixed(calibration)
+            folds = [
+                v for e in refits if varies and math.isfinite(v := e.reported.get(label, math.nan))
+            ]
         columns: dict[str | Heading, str] = {
             Heading("Parameter", f"parameters of {name}"): label,
             "Estimate": estimate,
@@ -49,9 +54,8 @@ def table_of(
             "Finding": finding,
         }
         rows.append(Row(list(columns.values())))
-    notes = [_units(calibration, record)]
-    if summarized(calibration):
-        notes.append(_ON_ARRAYS)
+    notes = [_units(calibration, record), *_on_summaries(calibration)]
+    notes += _on_effects(calibration) + _on_priors(calibration, refits)
     if calibration.tuned_with_lookahead:
         notes.append("Tuned with look-ahead.")
     if (score := calibration.score).descents > 1:
@@ -63,14 +67,65 @@ def table_of(
     return Table(list(columns) if rows else [], rows, note=" ".join(notes)).without_blanks()
 
 
+def series_table(results: Results, name: str) -> Table:
+    """A row for each series with its own values, where those are too many for a row each."""
+    fit = results.calibration(name)
+    names = of_each_series(fit)
+    rows = [
+        Row([series, *(cell for entry in entries for cell in _of_one(fit, entry)[::2])])
+        for series, *entries in zip(fit.series if names else (), *names.values(), strict=True)
+    ]
+    columns = (each for own in names for each in (Heading(own, own), INTERVAL))
+    return Table([Heading("Series", f"series of {name}"), *columns], rows).without_blanks()
+
+
+def _on_summaries(*fits: Calibration) -> list[str]:
+    notes = []
+    if any(summarized(each).keys() - of_each_series(each).keys() for each in fits):
+        notes.append(_ON_ARRAYS)
+    return [*notes, _ON_SERIES] if any(map(of_each_series, fits)) else notes
+
+
+def _on_effects(calibration: Calibration) -> list[str]:
+    notes = []
+    for kind, subject in ("normal", "values"), ("lognormal", "logarithms"):
+        if names := [name + SPREAD for name, own in calibration.per_series.items() if own == kind]:
+            verb = "are deviations" if len(names) > 1 else "is the deviation"
+            notes.append(f"{listed(names)} {verb} of the series' {subject}.")
+    return notes
+
+
+def _on_priors(calibration: Calibration, refits: Sequence[Calibration] = ()) -> list[str]:
+    """A sentence for each prior and each group, whose width is chosen anew in the `refits`."""
+    notes = []
+    for prior in calibration.priors.given:
+        law = f"{prior.distribution}({', '.join(significant(e, 4) for e in prior.arguments)})"
+        notes.append(f"{_owners(prior.parameters)} has the prior {law}.")
+    for name, group in calibration.priors.shrinkage.items():
+        widths = [each.priors.widths[name] for each in refits if name in each.priors.shrinkage]
+        across = f" ({_span(widths, 3)} across folds)" if widths else ""
+        notes.append(
+            f"The group {name} ({counted(len(group.parameters), 'value')} of "
+            f"{_owners(group.parameters)}) is shrunk towards 0, with a width of "
+            f"{significant(group.width, 3)}{across}."
+        )
+    return notes
+
+
+def _owners(entries: Sequence[str]) -> str:
+    return listed(list(dict.fromkeys(each.partition("[")[0] for each in entries)))
+
+
 def _rows_of(calibration: Calibration) -> dict[str, list[str]]:
     """The label of each row, with the one parameter or the array's entries that it stands for."""
-    arrays, rows = summarized(calibration), {}
+    arrays, by_series, rows = summarized(calibration), of_each_series(calibration), {}
     for parameter in calibration.reported:
         name, bracket, _ = parameter.partition("[")
-        if bracket and (entries := arrays.get(name)):
+        if bracket and name in by_series:
+            rows[f"{name} ({len(calibration.series):,} series)"] = by_series[name]
+        elif bracket and (entries := arrays.get(name)):
             shape = " \N{MULTIPLICATION SIGN} ".join(map(str, shape_of(entries)))
-            rows[f"{name} ({shape}{' series' if name in calibration.per_series else ''})"] = entries
+            rows[f"{name} ({shape})"] = entries
         else:
             rows[parameter] = [parameter]
     return rows
@@ -91,6 +146,7 @@ def _of_array(calibration: Calibration, entries: list[str]) -> tuple[str, str, s
     intervals = [found for each in entries if (found := _interval_of(calibration, each))]
     errors = [each.standard_error for each in intervals if each.standard_error]
     clear = sum((each.low or 0) > 0 or (each.high or 0) < 0 for each in intervals)
+    may_be_zero = entries not in of_each_series(calibration).values()
     marked = {
         "fixed": _fixed(calibration),
         "not identified": set(chain(*calibration.unidentified)),
@@ -101,7 +157,7 @@ def _of_array(calibration: Calibration, entries: list[str]) -> tuple[str, str, s
     return (
         _span([values[each] for each in entries], 3),
         _span(errors, 2) if errors else "",
-        f"{clear} of {len(intervals)} leave out 0" if intervals else "",
+        f"{clear} of {len(intervals)} leave out 0" if intervals and may_be_zero else "",
         ", ".join(f"{count} {word}" for word, count in counts.items() if count),
     )
 
@@ -136,8 +192,11 @@ def parameters_table(results: Results) -> Table:
     for name, fit in fits.items():
         units.setdefault(_units(fit, results.record_of(name)), []).append(name)
     notes = [*units] if len(units) == 1 else [f"{listed(v)}: {k}" for k, v in units.items()]
-    if any(map(summarized, fits.values())):
-        notes.append(_ON_ARRAYS)
+    notes += _on_summaries(*fits.values())
+    notes += dict.fromkeys(note for fit in fits.values() for note in _on_effects(fit))
+    for name, fit in fits.items():
+        if sentences := _on_priors(fit, [fold[name].calibration for fold in results.folds]):
+            notes.append(f"In {name}: {' '.join(sentences)}")
     if with_intervals and any(fit.uncertainty for fit in fits.values()):
         notes.append("In brackets are 95% intervals.")
     if marked:
@@ -150,6 +209,7 @@ def parameters_table(results: Results) -> Table:
 def ranking_table(results: Results, ranking: Ranking) -> Table:
     """Each fit's own likelihood and AIC, and how far it is behind the best on the common rows."""
     rows, several = [], len(ranking.fits) > 1
+    priors = any(results.calibration(each.name).priors for each in ranking.fits)
     cut = any(number(e.aic) != number(results.calibration(e.name).aic) for e in ranking.fits)
     for fit in ranking.fits:
         calibration = results.calibration(fit.name)
@@ -160,7 +220,7 @@ def ranking_table(results: Results, ranking: Ranking) -> Table:
             Heading("Model"): calibration.model,
             "Filter": _filters(calibration),
             Heading("Values"): f"{score.starts:,}",
-            Heading("Parameters"): str(len(calibration.ranges)),
+            Heading("Parameters", "parameters" if priors else None): _count(calibration),
             Heading("Log-likelihood", "log-\nlikelihood"): (
                 value if score.converged else f"{value} (not converged)"
             ),
@@ -175,12 +235,21 @@ def ranking_table(results: Results, ranking: Ranking) -> Table:
     note = f"Fitted to {describe(ranking)}."
     if several:
         note += " A lower AIC is better."
+    if priors:
+        note += " A parameter with a prior counts by the data's share in its precision."
     if cut:
         left_out = counted(ranking.left_out, "row")
         if results.record_of(ranking.fits[0].name).series:
             left_out = f"up to {left_out} of each series"
         note += f"\nThe ranking leaves out {left_out}, which not every model scores."
     return Table(list(columns), rows, 3, note).without_blanks()
+
+
+def _count(calibration: Calibration) -> str:
+    """The parameters that its AIC counts."""
+    if not calibration.priors:
+        return str(len(calibration.ranges))
+    return number(calibration.effective_parameters, 1)
 
 
 def describe(ranking: Ranking) -> str:

@@ -132,7 +132,8 @@ def _verification(results: Results) -> Iterator[str]:
     if twice := [name for name in contenders(results) if names.count(name) > 1]:
         yield f"We verified {_named(twice)} both with look-ahead and in real time"
     if baselines:
-        yield f"The baselines were {listed(baselines)}"
+        within = ", fitted within each series" if results.record.series else ""
+        yield f"The baselines were {listed(baselines)}{within}"
         yield from (note[:-1] for note in results.notes if note.startswith("The baselines are"))
     if all(each.lookahead for each in results.cases if each.name not in BASELINES):
         yield "None of these results is real-time skill"
@@ -142,9 +143,12 @@ def _verification(results: Results) -> Iterator[str]:
     if all(math.isnan(each.horizon.low) for each in found.forecasts):
         yield "The starts were too few for intervals on the horizon"
     else:
+        starts = (
+            "times of the starts, for all series at once" if results.record.series else "starts"
+        )
         yield (
             "The 95% intervals of horizons and paired differences come from a circular block "
-            f"bootstrap of the starts ({RESAMPLES:,} resamples, blocks of at least "
+            f"bootstrap of the {starts} ({RESAMPLES:,} resamples, blocks of at least "
             f"{describe_lead(found, found.block)}), and leave out the uncertainty of the parameters"
         )
     if found.assessments:

@@ -39,6 +39,7 @@ def every_table(results: Results) -> list[Block]:
     for name, tuned in results.strategies.items():
         blocks += [
             estimates.estimates_table(results, name),
+            estimates.series_table(results, name),
             *matrix_tables(tuned.calibration, name),
         ]
     caution = [tables.CONFIRMED_SCORES] if results.cases and tables.scored_apart(results) else []

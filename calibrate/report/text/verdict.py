@@ -8,7 +8,7 @@ from calibrate.report.choices import contenders
 from calibrate.report.text.cells import number
 from calibrate.report.text.estimates import describe
 from calibrate.report.text.remarks import failed_checks
-from calibrate.study.ranking import Ranking
+from calibrate.study.ranking import Place, Ranking
 from calibrate.study.results import Results
 from calibrate.verification.summary import SYNTHETIC
 from calibrate.words import listed
@@ -68,9 +68,19 @@ def _on_the_unverified(results: Results) -> list[str]:
 
 
 def _on_ranking(results: Results, ranking: Ranking) -> list[str]:
-    data, fits = describe(ranking), [fit for fit in ranking.fits if fit.aic is not None]
-    if not fits:
+    data = describe(ranking)
+    if not (confirmed := [fit for fit in ranking.fits if fit.log_likelihood is not None]):
         return [f"No fit to {data} has a confirmed likelihood."]
+    ranked = [fit for fit in confirmed if fit.aic is not None]
+    sentences = _on_order(results, data, ranked or confirmed[:1])
+    return sentences + [
+        f"{fit.name} has no AIC, since allowing for its priors takes a search that has converged."
+        for fit in confirmed
+        if fit.aic is None
+    ]
+
+
+def _on_order(results: Results, data: str, fits: list[Place]) -> list[str]:
     calibrations = {fit.name: results.calibration(fit.name) for fit in fits}
     unfinished = [name for name, each in calibrations.items() if not each.score.converged]
     best, *others = fits
