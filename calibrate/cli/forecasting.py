@@ -128,7 +128,8 @@ def forecast(
         marks = ", with look-ahead" if latest.lookahead else ""
         if latest.synthetic:
             marks += ", on synthetic data"
-        say(f"Forecast from {record.clock.label(start)} by strategy {latest.name}{marks}")
+        of = "" if replicate is None else f" of series {replicate}"
+        say(f"Forecast{of} from {record.clock.label(start)} by strategy {latest.name}{marks}")
         show_table(forecast_table(latest))
         for title, build in (
             ("each event", probabilities_table),
@@ -307,9 +308,7 @@ def simulate(
     run = forecast.simulate(calibration, steps, seed, record)
     show_table(moments_table(run, record))
     if series := list(record.series if record else calibration.series):
-        say(
-            f"The run is like series {series[0]}, the first. For another, give --data with its rows."
-        )
+        say(f"The run is like series {series[0]}. For another, give --data with its rows alone.")
     say(*calibration.cautions_for_model)
     if output:
         write_record(run, output, calibration.marks)

@@ -14,7 +14,8 @@ from calibrate.arrays import Floats, Integers, Mask, complete
 from calibrate.compiler.tape import Pull, pullback
 from calibrate.errors import InputError
 from calibrate.filters import FILTERS
-from calibrate.fitting.objective import DIVERGED, Confirmation, Objective, Tell, subsets
+from calibrate.fitting.objective import DIVERGED, Confirmation, Objective, Tell
+from calibrate.fitting.time_blocks import TimeBlocks
 from calibrate.forecast import Forecaster
 from calibrate.model import locate_error
 from calibrate.parallel import Workers
@@ -28,7 +29,6 @@ _HOPELESS = 2000  # absolute tolerances from zero, which for the log score is 10
 _MEMBER_VALUES = 60_000_000
 _SECONDS_IN_PART, _MOST_PARTS, _LEAST_PART = 0.02, 64, 32
 _LOG_SCORE_TOLERANCE = 0.05
-_LEADS_IN_BLOCK, _MOST_BLOCKS = 2, 24
 _SUBSAMPLE_STARTS, _STARTS_PER_PARAMETER, _SUBSAMPLE_MEMBERS = 800, 50, 24
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _ALL = slice(None)
@@ -60,15 +60,14 @@ class ForecastScore(Objective):
     @cached_property
     def nat(self) -> float:
         """A score's tolerance is taken to be that of the log score, and its cases to overlap."""
-        score = self.score
+        score, times = self.score, self._in_time.times
         allowed = score.absolute_tolerance or score.tolerance
-        overlap = max(int(self.leads[0]) * len(self._times) / (np.ptp(self._times) + 1), 1)
+        overlap = max(int(self.leads[0]) * len(times) / (np.ptp(times) + 1), 1)
         return float(allowed / _LOG_SCORE_TOLERANCE * overlap / len(self.steps))
 
     @property
     def blocks(self) -> int:
-        span = int(np.ptp(self._shortest))
-        return min(max(span // (_LEADS_IN_BLOCK * int(self.leads[-1])), 4), _MOST_BLOCKS)
+        return self._in_time.count(int(self.leads[-1]))
 
     @property
     def outcomes(self) -> Floats:
@@ -227,28 +226,8 @@ class ForecastScore(Objective):
         return found
 
     @cached_property
-    def _times(self) -> Integers:
-        """The steps at which any series starts."""
-        return np.unique(self.truth.clock.in_first_lap(self.steps))
-
-    @cached_property
-    def _shortest(self) -> Integers:
-        """The fewest times that any parameter rests on."""
-        if not self.space.per_series:
-            return self._times
-        own = (self.steps[rows] for _, rows, _ in self.truth.clock.by_series(self.steps))
-        return min(own, key=len)
-
-    def _subsets(self, blocks: int) -> list[Mask]:
-        """All starts, and then all but each block of time in turn, in all series at once.
-
-        Where a series with parameters of its own is short, the blocks come round again, so that it
-        has a share in each.
-        """
-        if not blocks:
-            return [np.ones(len(self.steps), bool)]
-        ranks = np.searchsorted(self._times, self.truth.clock.in_first_lap(self.steps))
-        return [each[ranks % len(each)] for each in subsets(len(self._shortest), blocks)]
+    def _in_time(self) -> TimeBlocks:
+        return TimeBlocks(self.steps, self.truth.clock, bool(self.space.per_series))
 
     @cached_property
     def _work(self) -> float:
@@ -303,7 +282,7 @@ class ForecastScore(Objective):
                 if sharing
                 else self._forecasts(vector, leads)
             )
-            for scores, rows in zip(by_lead, self._subsets(blocks), strict=True):
+            for scores, rows in zip(by_lead, self._in_time.subsets(blocks), strict=True):
                 scores += starmap(self._judge, self._cases(leads, rows, found))
         return list(map(self._combine, by_lead))
 
@@ -315,7 +294,7 @@ class ForecastScore(Objective):
                 found, pull = self._shared_out(vector, leads, *sharing)
             else:
                 found, pull = pullback(partial(self._forecasts, leads=leads), vector)
-            for k, rows in enumerate(self._subsets(blocks)):
+            for k, rows in enumerate(self._in_time.subsets(blocks)):
                 scores, weights = self._scores_and_weights(leads, rows, found)
                 by_lead[k] += [(float(each), 0.0) for each in scores]
                 gradients[k] += pull(*weights)[0] * self._sign / len(self.leads)
