@@ -40,6 +40,25 @@ def test_a_range_gives_every_day_from_the_first_run_on(guided, river):
     assert "stale at 3 of the starts, most of all at 2007-06-25, whose newest" in issued.notes
 
 
+def test_the_daily_routine_issues_what_one_hindcast_gives(guided, river, command, tmp_path):
+    """The record grows each day, and each new run is dropped into the folder of guidance."""
+    guided.calibration().save("steered.json")
+    (tmp_path / "runs").mkdir()
+    days = pd.date_range("2007-06-20", "2007-06-28")
+    river.runs[river.runs["start"] < days[0]].to_csv("runs/earlier.csv", index=False)
+    given = "steered.json", "--data", "flow.csv", "--guidance", "runs", "--no-probabilities"
+    for day in days:
+        river.record[: day - pd.Timedelta(days=1)].to_csv("flow.csv")
+        if len(new := river.runs[river.runs["start"] == day]):
+            new.to_csv(f"runs/{day.date()}.csv", index=False)
+        assert command("forecast", *given, "-o", f"issued/{day.date()}.csv")[0] == 0
+    issued = calibrate.read_forecasts("issued")
+    dates = {"first": days[0], "last": days[-1]}
+    hindcast = calibrate.predict(guided.calibration(), river.record, guidance=river.runs, **dates)
+    for name in "flow", "spread_flow":
+        np.testing.assert_allclose(issued[name], hindcast[name], rtol=1e-9)
+
+
 def test_validating_on_all_days_changes_nothing_on_the_days_of_the_runs(every_day, guided):
     assert every_day.calibration().parameters == guided.calibration().parameters
     assert (every_day.comparison.starts, guided.comparison.starts) == (730, 182)
