@@ -10,6 +10,7 @@ from calibrate.arrays import Floats, Mask
 from calibrate.fitting.likelihood import Likelihood
 from calibrate.forecast import Calibration
 from calibrate.record import Record
+from calibrate.record.series import named_parts
 from calibrate.schema import Schema
 
 
@@ -54,7 +55,7 @@ def rank_fits(fits: Iterable[Fit]) -> list[Ranking]:
 def _values_of(record: Record) -> Hashable:
     """The same for the same values at the same times, whatever the inputs and the origin."""
     order, found = np.argsort(record.columns), set()
-    for name, part in (record.series or {"": record}).items():
+    for name, part in named_parts(record).items():
         if (rows := np.isfinite(part.values).any(axis=1)).any():
             values = np.nan_to_num(part.values[rows][:, order].astype(float) + 0.0, nan=np.inf)
             found.add((name, tuple(part.clock.labels(part.steps[rows])), values.tobytes()))

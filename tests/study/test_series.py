@@ -28,7 +28,7 @@ model = Model(
     standardize=False,
 )
 """
-STUDY = """
+PERIODS = """
 [data]
 series = "site"
 columns = ["x"]
@@ -37,9 +37,13 @@ standardize = false
 validation = ["2001-07-20", "2001-10-27"]
 [verification]
 leads = 4
+"""
+MIXED = """
 [strategies.mixed]
 model = "mixed.py"
 score = "likelihood"
+"""
+OWN = """
 [strategies.own]
 model = "free.py"
 score = "rmse"
@@ -83,7 +87,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("series")
     for name, kind in {"shared": None, "free": "free", "mixed": "random"}.items():
         (folder / f"{name}.py").write_text(MODEL.format(kind=kind))
-    (folder / "study.toml").write_text(STUDY + "[cross_validation]\nfolds = 2\n")
+    (folder / "study.toml").write_text(PERIODS + MIXED + OWN + "[cross_validation]\nfolds = 2\n")
     return folder
 
 
@@ -159,11 +163,7 @@ def test_a_prior_pulls_the_estimate_of_a_forecast_score():
 
 def test_ten_copies_of_a_series_give_the_intervals_of_one(folder, tmp_path):
     study = folder / "copies.toml"
-    study.write_text(
-        STUDY.replace("free.py", "shared.py")
-        .replace("mixed", "own", 1)
-        .replace('model = "mixed.py"\nscore = "likelihood"\n[strategies.own]\n', "")
-    )
+    study.write_text(PERIODS + OWN.replace("free.py", "shared.py"))
     one = DATA[DATA["site"] == "north"]
     alone, copies = (
         calibrate.tune(
@@ -191,7 +191,7 @@ def test_nothing_of_validation_reaches_training(run, folder):
 @pytest.fixture(scope="module")
 def with_new(folder):
     """With no free parameter, so that a series which training lacks can be forecast."""
-    (folder / "new.toml").write_text(STUDY.partition("[strategies.own]")[0])
+    (folder / "new.toml").write_text(PERIODS + MIXED)
     return calibrate.tune(folder / "new.toml", DATA, out=folder / "new", jobs=1, report=False)
 
 

@@ -22,7 +22,7 @@ from calibrate.report.figures import (
 )
 from calibrate.report.page.parts import Part
 from calibrate.report.text import comparison, estimates, event_tables, tables, trust
-from calibrate.report.text.arrays import summarized
+from calibrate.report.text.arrays import of_each_series, summarized
 from calibrate.report.text.cells import Table
 from calibrate.study.results import Results
 
@@ -299,9 +299,12 @@ def _parameters(results: Results) -> list[Part]:
         each_alone.append(Part(f"Parameters of {name}", caption, table, folded))
         by_series = partial(estimates.series_table, name=name)
         each_alone.append(Part(f"Each series of {name}", "", by_series, folded=True))
-        if summarized(results.calibration(name)):
+        if shown := summarized(fit := results.calibration(name)):
             figure = partial(arrays.arrays_figure, strategy=name)
-            each_alone.append(Part(f"Arrays of {name}", pictured, figure, folded))
+            title, caption = f"Arrays of {name}", pictured
+            if shown == of_each_series(fit):
+                title, caption = f"Values by series of {name}", "Bars are 95% intervals."
+            each_alone.append(Part(title, caption, figure, folded))
     if len(names) < 2:
         return each_alone
     return [Part("All strategies", "", estimates.parameters_table), *each_alone]
