@@ -68,7 +68,7 @@ def model(columns: Sequence[str]) -> Model:
         noise = np.diag(p.sigma)
         noise[below] = p.mixing if size > 1 else ()
         parts = zip(MATRICES, harmonics(now), strict=True)
-        after = sum(getattr(p, name) @ x * harmonic for name, harmonic in parts)
+        after = np.sum([getattr(p, name) @ x * harmonic for name, harmonic in parts], axis=0)
         after[0] += p.quadratic @ products(x)
         return after + noise @ random.normal(size=size)
 

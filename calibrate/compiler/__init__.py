@@ -6,7 +6,7 @@ becomes machine code, and so does its reverse. The tape carries gradients throug
 """
 
 from calibrate.compiler import tape_rules
-from calibrate.compiler.expression import Expression, Symbols, Value, apply, larger, symbols
+from calibrate.compiler.expression import Expression, Symbols, Value, apply, choose, larger, symbols
 from calibrate.compiler.program import Program, average, lanes
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Value",
     "apply",
     "average",
+    "choose",
     "lanes",
     "larger",
     "symbols",

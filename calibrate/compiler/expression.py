@@ -174,6 +174,11 @@ def _simplified(operation: str, operands: tuple[Value, ...]) -> Value:
     return None
 
 
+def choose(condition: Value, then: Symbols, otherwise: Symbols) -> Symbols:
+    """One vector or the other."""
+    return symbols(apply("where", condition, *pair) for pair in zip(then, otherwise, strict=True))
+
+
 def larger(a: Value, b: Value) -> Value:
     """The second, unless the first is a number above it."""
     return apply("where", apply("less", b, a), a, b)

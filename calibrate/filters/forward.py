@@ -9,12 +9,12 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.arrays import Floats
+from calibrate.arrays import Floats, Mask
 from calibrate.compiler import Program, Symbols, Value, apply, average, lanes, larger, symbols
 from calibrate.compiler.expression import DRAWS
 from calibrate.compiler.loop import Loop, Order, Sizes, built_once, scan
@@ -33,7 +33,7 @@ _POINTS = 64
 
 
 class Forward(Particle):
-    """Only the likelihood is summed. Particles give the states."""
+    """Only the likelihood is summed. Particles give the states, and cross any gap."""
 
     title = "forward algorithm"
     requires = (
@@ -59,17 +59,23 @@ class Forward(Particle):
         assert chain
         return lines + 30 * chain.outcomes
 
+    @cached_property
+    def _stepped_rows(self) -> Mask | None:
+        """All but the first of a series and any empty ones at its end. None if there is a gap."""
+        rows, d = self.rows, len(self.process.equations.observed)
+        whole = rows.firsts | np.isfinite(rows.values[:, :d]).all(axis=1)
+        after_gap = whole & ~rows.firsts & ~np.roll(whole, 1)
+        if after_gap.any() or np.isfinite(rows.values[~whole]).any():
+            return None
+        return np.logical_and(whole, ~rows.firsts)
+
     def _run(self, parameters: Floats, request: Request) -> Estimates:
-        if request.keep != "likelihood":
+        if request.keep != "likelihood" or self._stepped_rows is None:
             return super()._run(parameters, request)
         rows, d, firsts = self.rows, len(self.process.equations.observed), self.rows.firsts
         values = rows.values.copy()
         values[firsts, :d] = self.first_rows.values[:, :d]
-        # Only the last rows of a series can lack an observed variable, and they have no values.
-        stepped, during = (
-            ~firsts & np.isfinite(values[:, :d]).all(axis=1),
-            self.schedule(parameters).now,
-        )
+        stepped, during = self._stepped_rows, self.schedule(parameters).now
         before = np.roll(values, 1, axis=0)[stepped, :d]
         tables = [
             [values[firsts], rows.now[firsts]],

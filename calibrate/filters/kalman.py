@@ -12,10 +12,14 @@ from calibrate.arrays import Floats, Integers, for_kernel
 from calibrate.compiler.loop import tabulate
 from calibrate.compiler.tape import plain, recorded
 from calibrate.filters.base import Estimates, Filter, Request, Use
+from calibrate.filters.kalman_unrolled import Unrolled
 from calibrate.process import Process, Timeline
+from calibrate.process.doubling import SMALL
 from calibrate.process.linear import Substeps, coefficients_of, linear_steps, times
 from calibrate.process.schedule import Schedule
 from calibrate.process.switches import switches_move, varies_smoothly
+
+_FEW_SUBSTEPS = 2_000
 
 
 class Kalman(Filter):
@@ -44,6 +48,9 @@ class Kalman(Filter):
 
     @np.errstate(all="ignore")
     def _run(self, parameters: Floats, request: Request) -> Estimates:
+        if unrolled := self._unrolled:
+            return unrolled.run(parameters, self.initial_state(parameters), request.keep)
+
         from calibrate.filters import kalman_kernel  # numba is slow to import
 
         equations, rows, found = self.process.equations, self.rows, self.schedule(parameters)
@@ -77,6 +84,22 @@ class Kalman(Filter):
             results, matrices, lambda *weights: kalman_kernel.gradients(data, given, weights)
         )
         return Estimates(densities, scored, mean, covariance, predicted if copies > 1 else None)
+
+    @cached_property
+    def _unrolled(self) -> Unrolled | None:
+        """Unless the model is large, or returns to many substeps, which the kernel reuses."""
+        equations = self.process.equations
+        if equations.size > SMALL or switches_move(equations):
+            return None
+        found, which = self._fixed_schedule, self._fixed_substeps.which
+        new = np.diff(which, prepend=-1) != 0
+        if not self.process.discrete and new.sum() > _FEW_SUBSTEPS + 2 * len(
+            self._fixed_substeps.lengths
+        ):
+            return None
+        firsts = self._substep_counts.cumsum() - self._substep_counts
+        new[firsts[self._substep_counts > 0]] = True  # A series may have parameters of its own.
+        return Unrolled(equations, self.process.discrete, self.rows, found, new, self._unknown)
 
     def _distinct(self, found: Schedule) -> Substeps:
         reads = coefficients_of(self.process.equations).flow_reads

@@ -12,9 +12,8 @@ import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler.kernel import helper
+from calibrate.filters.kalman_unrolled import BOUNDLESS, UNSEEN
 
-_UNSEEN = 1e-10  # of the largest diffuse variance so far
-_BOUNDLESS = 1e6  # times the largest finite variance, stands for an infinite one in the output
 _SETTLED = 1e-14
 
 # A value's update is two rows, for the finite part of the covariance and for the infinite part.
@@ -162,7 +161,7 @@ def _look(view: Floats, matrices: Floats, largest: float, update: Floats) -> Non
         reach += view[i] ** 2
     if not (
         largest
-        and _view(view, matrices[INFINITE], 0.0, update[INFINITE]) > _UNSEEN * largest * reach
+        and _view(view, matrices[INFINITE], 0.0, update[INFINITE]) > UNSEEN * largest * reach
     ):
         update[INFINITE, -1] = 0
 
@@ -305,7 +304,7 @@ def forward(
             widest = 1e-300
             for i in range(n):
                 widest = max(widest, finite[i, i])
-            boundless = _BOUNDLESS * widest if unknowns else 0.0
+            boundless = BOUNDLESS * widest if unknowns else 0.0
             for i in range(size):
                 outputs.mean[row, i] = mean[i]
                 for j in range(size):

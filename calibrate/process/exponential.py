@@ -9,9 +9,8 @@ import numpy as np
 from calibrate.arrays import Floats, for_kernel
 from calibrate.compiler.kernel import helper, kernel
 from calibrate.compiler.tape import plain, recorded
+from calibrate.process.doubling import LONGEST, MOST_DOUBLINGS, TERMS
 
-_TERMS, _LONGEST = 8, 0.05  # of Taylor's series, and of its substep in time scales
-_MOST_DOUBLINGS = 100
 _FLOW, _INTEGRAL, _NOISE, _SPARE = range(4)
 
 
@@ -26,7 +25,7 @@ def exact_step(matrices: Floats, rates: Floats) -> Floats:
 
     def run(weights: Floats) -> Floats:
         gradients = np.zeros((2, len(weights), size, size))
-        trail = np.empty((_TERMS + _MOST_DOUBLINGS + 3, 4, size, size))
+        trail = np.empty((TERMS + MOST_DOUBLINGS + 3, 4, size, size))
         _steps(a, q, steps, weights, gradients, trail)
         return gradients
 
@@ -78,12 +77,12 @@ def _forward(matrix: Floats, rate: Floats, trail: Floats) -> int:
         for j in range(len(matrix)):
             total += abs(matrix[i, j])
         reach = max(reach, total)
-    while reach > _LONGEST * 2.0**doublings and doublings < _MOST_DOUBLINGS:
+    while reach > LONGEST * 2.0**doublings and doublings < MOST_DOUBLINGS:
         doublings += 1
     short = 0.5**doublings
     # Horner's rule, on the integral and the noise over the short time.
-    for term in range(_TERMS):
-        now, before, scale = trail[term], trail[term - 1], short / (_TERMS + 1 - term)
+    for term in range(TERMS):
+        now, before, scale = trail[term], trail[term - 1], short / (TERMS + 1 - term)
         _assign(now[_INTEGRAL], 0.0, matrix, short)
         _assign(now[_NOISE], short, rate, 0.0)
         if term:
@@ -91,10 +90,10 @@ def _forward(matrix: Floats, rate: Floats, trail: Floats) -> int:
             now[_SPARE].fill(0)
             add_product(now[_SPARE], scale, matrix, before[_NOISE], 0)
             _add_both_ways(now[_NOISE], 1.0, now[_SPARE])
-    now = trail[_TERMS - 1]
+    now = trail[TERMS - 1]
     _assign(now[_FLOW], 0.0, matrix, 1.0)
     add_product(now[_FLOW], 1.0, matrix, now[_INTEGRAL], 0)
-    for level in range(_TERMS, _TERMS + doublings):
+    for level in range(TERMS, TERMS + doublings):
         now, before = trail[level], trail[level - 1]
         now.fill(0)
         _assign(now[_INTEGRAL], 1.0, before[_INTEGRAL], 0.0)
@@ -112,7 +111,7 @@ def _reverse(
 ) -> None:
     """The trail's last entry holds the adjoint of the step, and the one before is spare."""
     adjoint, old = trail[-1], trail[-2]
-    for level in range(_TERMS + doublings - 1, _TERMS - 1, -1):
+    for level in range(TERMS + doublings - 1, TERMS - 1, -1):
         before, flow = trail[level - 1], trail[level - 1, _FLOW]
         for part in range(3):
             _assign(old[part], 1.0, adjoint[part], 0.0)
@@ -126,10 +125,10 @@ def _reverse(
         add_product(old[_SPARE], 1.0, old[_NOISE], flow, 0)
         add_product(adjoint[_NOISE], 1.0, flow, old[_SPARE], 1)
     short = 0.5**doublings
-    add_product(by_matrix, 1.0, adjoint[_FLOW], trail[_TERMS - 1, _INTEGRAL], 2)
+    add_product(by_matrix, 1.0, adjoint[_FLOW], trail[TERMS - 1, _INTEGRAL], 2)
     add_product(adjoint[_INTEGRAL], 1.0, matrix, adjoint[_FLOW], 1)
-    for term in range(_TERMS - 1, -1, -1):
-        before, scale = trail[term - 1], short / (_TERMS + 1 - term)
+    for term in range(TERMS - 1, -1, -1):
+        before, scale = trail[term - 1], short / (TERMS + 1 - term)
         _add_both_ways(by_rate, short / 2, adjoint[_NOISE])
         if term:
             add_product(by_matrix, scale, adjoint[_INTEGRAL], before[_INTEGRAL], 2)
@@ -155,7 +154,7 @@ def _steps(
     for k in range(len(matrices)):
         doublings = _forward(matrices[k], rates[k], trail)
         for part in range(3):
-            _assign(steps[k, part], 1.0, trail[_TERMS - 1 + doublings, part], 0.0)
+            _assign(steps[k, part], 1.0, trail[TERMS - 1 + doublings, part], 0.0)
         if len(weights):
             trail[-1].fill(0)
             _assign(trail[-1, _FLOW], 1.0, weights[k, _FLOW], 0.0)

@@ -14,6 +14,7 @@ from calibrate.compiler.loop import built_once, tabulate
 from calibrate.compiler.tape import Taped, plain, result_of, summed_to
 from calibrate.lazy import pd
 from calibrate.model import Equations
+from calibrate.process import doubling
 from calibrate.process.process import Process
 
 _LONG_STACK, _SMALL_MATRIX = 64, 6  # matrices, and their size
@@ -125,7 +126,9 @@ def linear_steps(
     if process.discrete:
         return np.eye(size) + matrix, np.eye(size) * lengths + np.zeros(matrix.shape), noise
 
-    from calibrate.process.exponential import exact_step  # numba is slow to import
+    exact_step = doubling.exact_step
+    if size > doubling.SMALL:
+        from calibrate.process.exponential import exact_step  # numba is slow to import
 
     flow, integral, noise = exact_step(matrix, noise).transpose(2, 0, 1, 3, 4)
     return flow, integral * lengths, noise

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from calibrate.arrays import Floats, Integers, Mask
-from calibrate.compiler import Program, Symbols, Value, apply, larger, symbols
+from calibrate.compiler import Program, Symbols, Value, apply, choose, larger, symbols
 from calibrate.compiler.derivative import jacobian
 from calibrate.compiler.loop import (
     NOTHING,
@@ -151,7 +151,7 @@ def _adaptive_loop(equations: Equations) -> Loop:
         (_, proposed, largest, attempts, substeps), x, _ = parts(state)
         alive = (attempts < limits[1]) & (abs(x.sum()) < np.inf)
         controls = apply("where", alive, row[-1], 0.0), proposed, largest, attempts, substeps + 1
-        return np.concatenate([controls, _where(alive, x, x * np.nan), row])
+        return np.concatenate([controls, choose(alive, x, x * np.nan), row])
 
     def attempt(state: Symbols, p: Symbols, limits: Symbols) -> Symbols:
         (left, proposed, largest, attempts, substeps), x, row = parts(state)
@@ -169,7 +169,7 @@ def _adaptive_loop(equations: Equations) -> Loop:
         alive = (attempts + 1 < limits[1]) & (proposed > _SHORTEST * (row[-1] - left) + 1e-200)
         controls = [apply("where", alive, left - taken, 0.0), proposed]
         controls += [apply("where", good, reached, largest), attempts + 1, substeps]
-        x = _where(alive, _where(good, after, x), x * np.nan)
+        x = choose(alive, choose(good, after, x), x * np.nan)
         return np.concatenate([controls, x, row, [substeps, left, taken]])
 
     return Loop(
@@ -210,10 +210,6 @@ def _loop_around(equations: Equations, step: Stage) -> Loop:
         step,
         sizes.stage(lambda x, *_: np.append(x, x)),
     )
-
-
-def _where(condition: Value, then: Symbols, otherwise: Symbols) -> Symbols:
-    return symbols(apply("where", condition, *pair) for pair in zip(then, otherwise, strict=True))
 
 
 def _finite_or_zero(value: Value) -> Value:

@@ -4,6 +4,7 @@ import ast
 import inspect
 import os
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any, Literal, TypeAlias
@@ -12,7 +13,7 @@ from calibrate.errors import InputError, suggestion
 from calibrate.fitting.problem import LIKELIHOOD, LoadedScore
 from calibrate.fitting.vetting import LoadedModel
 from calibrate.forecast import ModelFile
-from calibrate.model import Model, locate_error
+from calibrate.model import Equations, Model, locate_error
 from calibrate.score import Score
 from calibrate.study.hashing import inputs_digest, sha256
 from calibrate.study.loading import running
@@ -26,6 +27,7 @@ EXAMPLES = _ROOT / "studies"  # where the bundled studies that run offline keep 
 _NOUNS = {"models": "model", "scoring": "score", "studies": "study"}
 
 
+@cache
 def bundled(kind: Kind) -> dict[str, Path]:
     return {path.stem: path for path in sorted((_ROOT / kind).glob(f"*{_suffix(kind)}"))}
 
@@ -58,7 +60,19 @@ def load_model(
     """A file's `model` may be a function of the data's `columns`. Without data it is given two."""
     if isinstance(model, Model):
         return LoadedModel("custom", model.equations(), model, None)
+    if path := bundled("models").get(model):
+        return _bundled_model(path, path.read_bytes(), tuple(columns or ()))
     path = locate("models", model, folder)
+    return LoadedModel(path.name, *_model_in(path, columns), ModelFile.of(path))
+
+
+@lru_cache(maxsize=32)
+def _bundled_model(path: Path, source: bytes, columns: tuple[str, ...]) -> LoadedModel:
+    """It reads nothing but its own source, so it need be traced only once."""
+    return LoadedModel(path.stem, *_model_in(path, columns), None)
+
+
+def _model_in(path: Path, columns: Sequence[str] | None) -> tuple[Equations, Model]:
     with running(path) as (namespace, _):
         if isinstance(build := namespace.get("model"), FunctionType):
             try:
@@ -66,10 +80,7 @@ def load_model(
             except Exception as error:
                 raise InputError(locate_error(error, build)) from error
         declared = _declared(namespace, "model", Model, path)
-        equations = declared.equations()
-    if model in bundled("models"):
-        return LoadedModel(model, equations, declared, None)
-    return LoadedModel(path.name, equations, declared, ModelFile.of(path))
+        return declared.equations(), declared
 
 
 def load_score(score: str | Score, folder: Path = Path()) -> LoadedScore:
