@@ -23,7 +23,7 @@ INTERNAL = {
         equations errors filter floors forecaster format future_starts index_holds_future magnitudes
         marks model_file scaling scatter seed start target_places targets_in training
         derivation effective_parameters estimates for_series interval per_series reported series
-        space with_effects tuned_with_lookahead vector versions""",
+        owes_much_to_draws space with_effects tuned_with_lookahead vector versions""",
     "Model": "equations parts quantities ranges",
     "Posterior": "estimates",
     "Prediction": "",

@@ -91,11 +91,11 @@ class Bound(NamedTuple):
 class Loop:
     """Stages that share a state. With `lanes`, each entry of the state and of the output has those.
 
-    It is compiled when it is first bound.
+    It is compiled when it is first bound, and in haste if a stage is mostly run only `once`.
     """
 
-    def __init__(self, *stages: Stage, lanes: Lanes | None = None) -> None:
-        self.stages, self.lanes = stages, lanes
+    def __init__(self, *stages: Stage, lanes: Lanes | None = None, once: bool = False) -> None:
+        self.stages, self.lanes, self.once = stages, lanes, once
         self.sizes = Sizes(*stages[0].program.inputs[:3])
         self.written = [len(each.program.outputs) - self.sizes.state for each in stages]
 
@@ -203,7 +203,11 @@ class Loop:
                 step, (trail, "lanes"), *kept, (weights, "lanes")
             )
 
-        return Loop(*map(reversed_stage, range(len(self.stages)), self.stages), lanes=self.lanes)
+        return Loop(
+            *map(reversed_stage, range(len(self.stages)), self.stages),
+            lanes=self.lanes,
+            once=self.once,
+        )
 
 
 def scan(
@@ -282,7 +286,7 @@ def tabulate(
 def _mapping(program: Program) -> tuple[Loop, bool]:
     count, entries = program.inputs
     stage = Stage(Program((0, count, 0, entries), program.lines, program.outputs), ("numbers",))
-    return Loop(stage), any(program.reads(1))
+    return Loop(stage, once=True), any(program.reads(1))
 
 
 @built_once
@@ -293,7 +297,7 @@ def _mapping_series(program: Program) -> Loop:
 
 @built_once
 def _machine_code(loop: Loop) -> MachineCode:
-    return MachineCode(loop.stages, loop.lanes)
+    return MachineCode(loop.stages, loop.lanes, loop.once)
 
 
 def _entry(array: Any, entries: int, rows: int, has_lanes: bool) -> tuple[int, ...]:

@@ -30,6 +30,7 @@ COLUMNS = 5
 RANDOM_BITS = 11  # A table that is read at random has 2 to this power of rows.
 MULTIPLIER, INCREMENT = 6364136223846793005, 1442695040888963407  # Knuth's congruential generator
 
+_LONG = 1_000  # lines
 _WORD, _BYTE = ir.IntType(64), ir.IntType(8)
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, *[ctypes.c_int64] * 3)
 
@@ -56,8 +57,11 @@ class Lanes(NamedTuple):
 class MachineCode:
     """It stays in memory for as long as this object does."""
 
-    def __init__(self, stages: Sequence[Stage], lanes: Lanes | None) -> None:
-        machine = _target().create_target_machine(*_processor(), opt=1, jit=True)
+    def __init__(self, stages: Sequence[Stage], lanes: Lanes | None, once: bool) -> None:
+        # A long program that is run about `once` would take far longer to optimize than to run.
+        lines = sum(len(each.program.lines) for each in stages)
+        hurried = once and lines > _LONG
+        machine = _target().create_target_machine(*_processor(), opt=0 if hurried else 1, jit=True)
         module = binding.parse_assembly(str(_Writer(stages, lanes).module), _context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         # Tracing has left no repeated or unused work, so two quick passes do what many would.

@@ -23,7 +23,7 @@ from calibrate.filters.cubature import GaussianStages
 from calibrate.model import Equations
 from calibrate.process import Process, Timeline
 from calibrate.process.cubature import Gaussian
-from calibrate.process.switches import can_switch
+from calibrate.process.switches import can_switch, switches_move
 
 _NUDGE = 1e-3  # of a step's change
 _LONGEST_MEMORY = 100  # steps; bounds the prior variance of an undamped variable
@@ -77,28 +77,39 @@ class ConditionalGaussian(Filter):
         return np.concatenate([e.timeline.now(k) for e, k in zip(self.series, steps, strict=True)])
 
     def _run(self, parameters: Floats, request: Request) -> Estimates:
-        process, rows, first, direct = self.process, self.rows, self.first_rows, self._whole
-        switching = can_switch(self.series[0].timeline, forecasting=False)
-        if gaps := switching or not (direct | rows.firsts).all():
-            found = self.schedule(parameters)
-            direct = direct & (found.counts == process.substeps)  # and so without a switch
-            gaps = not (direct | rows.firsts).all()
+        process, first = self.process, self.first_rows
+        moving = switches_move(process.equations)
+        order, tables = self._layout(parameters) if moving else self._fixed_layout
         laws = [first.values, first.now]
         if process.equations.initial:
             laws = [as_rows(*self.initial_state(parameters))]
+        centre = process.magnitudes.states(np.zeros(process.equations.size))
+        length = process.substep * process.substeps
+        constants = np.append(length, centre[: len(process.equations.observed)])
+        loop = _loop(self._stepped.arithmetic, request.keep, len(tables) > 1)
+        reports = scan(loop, order, parameters, [laws, *tables, []], constants)[-1]
+        return self._estimates(reports[..., 0], reports[..., 1:])
+
+    @cached_property
+    def _fixed_layout(self) -> tuple[Order, list[list[Floats]]]:
+        return self._layout(np.zeros((1, len(self.process.equations.parameters))))
+
+    def _layout(self, parameters: Floats) -> tuple[Order, list[list[Floats]]]:
+        """The order, and the tables of the direct updates and of any stages that cross gaps."""
+        rows, direct = self.rows, self._whole
+        switching = can_switch(self.series[0].timeline, forecasting=False)
+        if gaps := switching or not (direct | rows.firsts).all():
+            found = self.schedule(parameters)
+            direct = direct & (found.counts == self.process.substeps)  # and so without a switch
+            gaps = not (direct | rows.firsts).all()
         counts: list[Integers | Mask] = [rows.firsts, direct]
-        tables = [laws, [self._middles[direct], rows.values[direct]]]
+        tables = [[self._middles[direct], rows.values[direct]]]
         if gaps:
             others = ~(direct | rows.firsts)
             counts += [others, found.counts * others, others]
             substeps = found.rows[others.repeat(found.counts)]
             tables += [[], [substeps], [rows.now[others], rows.values[others]]]
-        centre = process.magnitudes.states(np.zeros(process.equations.size))
-        length = process.substep * process.substeps
-        constants = np.append(length, centre[: len(process.equations.observed)])
-        loop = _loop(self._stepped.arithmetic, request.keep, gaps)
-        reports = scan(loop, Order.of(*counts, 1), parameters, [*tables, []], constants)[-1]
-        return self._estimates(reports[..., 0], reports[..., 1:])
+        return Order.of(*counts, 1), tables
 
 
 @built_once

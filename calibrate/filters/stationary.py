@@ -14,6 +14,7 @@ from calibrate.compiler.loop import built_once, tabulate
 from calibrate.compiler.tape import plain, recorded
 from calibrate.model import Equations, ParameterSpace
 from calibrate.process import Process, States, Timeline, advance
+from calibrate.process.linear import coefficients_of
 
 _STEPS = 2_000
 _POINTS = 50
@@ -141,6 +142,15 @@ def _linear_part(
 ) -> tuple[Floats, Floats, Floats]:
     """For each member the matrix, forcing and noise, which hold for the linear variables."""
     size = process.equations.size
+    if process.equations.linear:  # whose coefficients are compiled anyway
+        model = coefficients_of(process.equations)
+        both = tabulate(model.matrices, parameters, np.append(now, 1)[None]).reshape(
+            -1, 2, size, size
+        )
+        forcing = (
+            tabulate(model.forcing, parameters, now[None])[:, 0] if model.forced else np.zeros(size)
+        )
+        return both[:, 0], forcing, both[:, 1]
     table = tabulate(_linearized(process.equations), parameters, now[None])
     table = table.reshape(len(parameters), size, -1)
     noise = table[..., size + 1 :]

@@ -38,8 +38,23 @@ class Descent:
 
     def run(self, trials: Trials, start: Floats, widths: Floats | None = None) -> Point:
         """With `widths`, over which the loss bends equally, it stays local. A 0 holds its axis."""
+        return self._downhill(trials, trials.with_gradient(start), widths)
+
+    def past_plateaus(self, trials: Trials, end: Point) -> Point:
+        """Go on from a descent's end, for as long as there is a way off some plateau."""
+        limit = len(trials.losses) + self.most_trials
+        while len(trials.losses) < limit:
+            lower = self._off_plateau(trials, end)
+            if lower.loss > end.loss - self.negligible * trials.cube.objective.nat:
+                break
+            if (found := trials.with_gradient(lower.position)).loss >= end.loss:
+                break
+            end = self._downhill(trials, found, None)
+        return end
+
+    def _downhill(self, trials: Trials, best: Point, widths: Floats | None) -> Point:
         nat, space = trials.cube.objective.nat, trials.cube.objective.space
-        best, limit = trials.with_gradient(start), len(trials.losses) + self.most_trials
+        limit = len(trials.losses) + self.most_trials
         while best.loss < DIVERGED and len(trials.losses) < limit:
             # A value in a range from zero may be of any size, and moves in proportion.
             scales = np.where(space.from_zero, (3 * best.position).clip(1e-6, 1), 1)
@@ -52,14 +67,8 @@ class Descent:
             if widths is not None:
                 break
             grown = np.abs(np.log((best.position + 1e-6) / (first.position + 1e-6))) > 2
-            if (grown & space.from_zero).any():
-                continue
-            lower = self._off_plateau(trials, best)
-            if lower.loss > best.loss - self.negligible * nat:
+            if not (grown & space.from_zero).any():
                 break
-            if (found := trials.with_gradient(lower.position)).loss >= best.loss:
-                break
-            best = found
         return best
 
     def _off_plateau(self, trials: Trials, end: Point) -> Point:

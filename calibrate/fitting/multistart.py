@@ -3,9 +3,9 @@
 Without gradients, CMA-ES does the descending. A noisy objective ends with a response surface.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -186,20 +186,36 @@ class Minimizer:
             made += more
 
     def _descend(self, starts: Sequence[Floats], widths: Floats | None = None) -> None:
-        """Side by side, unless the budget could end one of them."""
+        """Unless they are local, all ends but those that repeat the best are tried for plateaus."""
         self.tell("descending")
-        descent, trials = self.settings.descent, self.trials
-        if trials.left < 2 * descent.most_trials * len(starts) or len(starts) == 1:
-            ends: Iterable[Point] = (descent.run(trials, start, widths) for start in starts)
-        else:
-            branches = [(trials.branch(), start) for start in starts]
-            seconds = 30 * self.objective.cost * len(starts)
-            ends = trials.cube.workers.each(lambda e: descent.run(*e, widths), branches, seconds)
-            for branch, _ in branches:
-                trials.merge(branch)
-        for end in ends:
-            if end.loss < DIVERGED:
-                self.ends.append(end)
+        descent, tried = self.settings.descent, len(self.ends)
+        ends = self._each(lambda trials, start: descent.run(trials, start, widths), starts)
+        self.ends += sorted((e for e in ends if e.loss < DIVERGED), key=lambda each: each.loss)
+        if widths is not None or tried == len(self.ends):
+            return
+        # The best goes first. If it finds a way on, the others no longer repeat it.
+        if not (tried and self._repeats(self.ends[tried], lowest(*self.ends[:tried]))):
+            self.ends[tried] = descent.past_plateaus(self.trials, self.ends[tried])
+        best = lowest(*self.ends)
+        places = [
+            k for k in range(tried + 1, len(self.ends)) if not self._repeats(self.ends[k], best)
+        ]
+        found = self._each(descent.past_plateaus, [self.ends[k] for k in places])
+        for place, end in zip(places, found, strict=True):
+            self.ends[place] = end
+
+    def _each(self, work: Callable[[Trials, Any], Point], items: Sequence[Any]) -> list[Point]:
+        """Side by side, unless the budget could end one of them."""
+        trials = self.trials
+        if trials.left < 2 * self.settings.descent.most_trials * len(items) or len(items) < 2:
+            return [work(trials, each) for each in items]
+        branches = [(trials.branch(), each) for each in items]
+        ends = trials.cube.workers.each(
+            lambda e: work(*e), branches, 30 * self.objective.cost * len(items)
+        )
+        for branch, _ in branches:
+            trials.merge(branch)
+        return ends
 
     def _polish(self) -> bool:
         """Go on from the best end with each axis on its own scale, while that gains anything.
@@ -281,10 +297,12 @@ class Minimizer:
         return "converged" if surface.converged else "trials"
 
     def _at_best(self) -> int:
-        allowed = self.settings.same_loss * self.objective.nat
-        if self.objective.blocks:  # A score's nat is a rough measure.
-            allowed = self.objective.nat
-        return sum(each.loss <= lowest(*self.ends).loss + allowed for each in self.ends)
+        return sum(self._repeats(each, lowest(*self.ends)) for each in self.ends)
+
+    def _repeats(self, end: Point, other: Point) -> bool:
+        """Whether two ends have the same loss. A score's nat is only a rough measure."""
+        nats = 1 if self.objective.blocks else self.settings.same_loss
+        return abs(end.loss - other.loss) <= nats * self.objective.nat
 
     def _near(self, one: Point | Optimum, other: Point | Optimum) -> bool:
         return bool(np.abs(one.position - other.position).max() < self.settings.same_position)

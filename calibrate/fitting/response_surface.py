@@ -20,6 +20,7 @@ from calibrate.fitting.samplers import BATCH
 # parameter. A wider one would see less noise, but more of the surface's skew.
 _DEPTH, _LEAST_NOISE = 1 / 3, 0.1
 _REGRET = 0.003  # for each parameter, which is what a twelfth of a standard error costs
+_MOST_ALLOWANCE = 10  # times that, for a noise that would make such precision slow
 _NEAR = 1.5  # radii, within which earlier trials still count
 _INNER, _WIDEST = 0.2, 0.25  # a radius for the centre's own trials; one in the unit cube
 _MOST_ROUNDS, _NOISE_BATCHES = 40, 40
@@ -124,7 +125,8 @@ class ResponseSurface:
         resized = directions * radii.clip(max=_WIDEST)
         changes = np.linalg.svd(np.linalg.solve(self._axes, resized), compute_uv=False)
         steady = distance < 0.3 and changes.min() > 0.7 and changes.max() < 1.5
-        self._axes, self.converged = resized, bool(steady and regret <= _REGRET * count)
+        allowed = _REGRET * count * np.clip(noise**2, 1, _MOST_ALLOWANCE)
+        self._axes, self.converged = resized, bool(steady and regret <= allowed)
 
 
 def _robust_solver(design: Floats, values: Floats) -> tuple[Floats, float]:

@@ -1,6 +1,7 @@
 """Faults that would make a fit silently wrong, and so are looked for before every search."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class LoadedModel(NamedTuple):
     equations: Equations
     declared: Model
     file: ModelFile | None
+    bundled: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +88,19 @@ class Setup:
         """What one of the author's functions gives on plain numbers."""
         given = {
             "x": x.copy(),
-            "p": Parameters(grouped(self.space.names, p.tolist())),
+            "p": Parameters(
+                {name: p[k] if np.ndim(k) else p.item(k) for name, k in self._places.items()}
+            ),
             "now": self.equations.layout.now(now.copy(), with_dt=part.is_step),
             "random": random or PlainDraws(0),
         }
         with np.errstate(all="ignore"):
             return part.call(part.function, **given).astype(float)
+
+    @cached_property
+    def _places(self) -> dict[str, Any]:
+        """Of each parameter's entries in a vector."""
+        return grouped(self.space.names, range(len(self.space.names)), int)
 
     def describe(self, x: Floats, vector: Floats) -> str:
         values = "".join(map(", {} = {:.3g}".format, self.space.names, vector))
@@ -100,7 +109,8 @@ class Setup:
 
 def vet(setup: Setup) -> None:
     """Refuse a model that could be tuned, but not as it was written."""
-    for find in impossible_draw, difference_from_python, data_outside_domain:
+    compiled = [] if setup.model.bundled else [difference_from_python]  # which their tests ask
+    for find in impossible_draw, *compiled, data_outside_domain:
         if problem := find(setup):
             raise InputError(f"{setup.model.name}: {problem}")
 

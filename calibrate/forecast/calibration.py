@@ -352,7 +352,16 @@ class Calibration(Schema):
         without noise in its dynamics owes all the spread of its state to them, and a random effect
         is known only from its own series.
         """
-        if not self.uncertainty or (self.spread == "errors" and not self.by_likelihood):
+        return self._draws_wanted if self.uncertainty else 0
+
+    @property
+    def owes_much_to_draws(self) -> bool:
+        """Whether its record was so short that a validation must include them."""
+        return self._draws_wanted >= _MOST_DRAWS // 2
+
+    @property
+    def _draws_wanted(self) -> int:
+        if self.spread == "errors" and not self.by_likelihood:
             return 0
         wanted = _DRAWS_FOR_ONE_VALUE * len(self.ranges) // self.score.starts
         if self.equations.has_one_path or set(self.per_series.values()) - {"free"}:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -57,16 +56,16 @@ class PastErrors:
         columns = errors.shape[2]
         known = complete(errors)
         counts = known.sum(axis=0)
-        leads = takewhile(
-            lambda k: counts[k] >= max(_CASES_PER_COLUMN * columns, 3 * (k + 1) / stride),
-            range(len(counts)),
+        enough = counts >= np.maximum(
+            _CASES_PER_COLUMN * columns, 3 * (1 + np.arange(len(counts))) / stride
         )
-        covariance, whitened = [], [np.zeros((len(errors), columns))]
-        for k in leads:
-            present = np.where(known[:, k, None], errors[:, k], 0)
-            covariance.append(present.T @ present / counts[k])
-            whitened.append(present @ np.linalg.pinv(root(covariance[-1])).T / counts[k] ** 0.5)
-        persistence = [later.T @ earlier for earlier, later in pairwise(whitened)]
+        if not (last := int(np.argmin([*enough, False]))):
+            return cls()
+        present = np.where(known[:, :last, None], errors[:, :last], 0).swapaxes(0, 1)
+        present = present / counts[:last, None, None] ** 0.5
+        covariance = present.mT @ present
+        whitened = present @ root(covariance, inverse=True).mT
+        persistence = whitened.mT @ np.concatenate([0 * whitened[:1], whitened[:-1]])
         return cls(_nested(covariance), _nested(persistence))
 
     @classmethod
@@ -192,5 +191,5 @@ def root(covariance: Floats, *, inverse: bool = False) -> Floats:
     return deviations[..., None] * (axes * lengths[..., None, :] @ axes.mT)
 
 
-def _nested(matrices: Sequence[Floats]) -> Matrices:
-    return tuple(tuple(map(tuple, each.tolist())) for each in matrices)
+def _nested(matrices: Floats | Sequence[Floats]) -> Matrices:
+    return tuple(tuple(map(tuple, each)) for each in np.asarray(matrices).tolist())

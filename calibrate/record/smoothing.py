@@ -1,10 +1,12 @@
 """The marks that smoothing in time leaves in a series, most of them in its spectrum."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from calibrate import limits
 from calibrate.arrays import Floats
 from calibrate.record.record import Record
 
@@ -38,18 +40,24 @@ def smoothings(record: Record) -> list[Smoothing]:
     """The columns that look smoothed. No spectrum can tell a centred mean from a trailing one."""
     if record.series:
         return list(dict.fromkeys(each for part in record.parts for each in smoothings(part)))
-    found, joined = [], {each.column for each in record.joined}
-    for column, series in zip(record.columns, record.values.T, strict=True):
-        if column in joined:  # which were asked about at their own step
-            continue
-        width = mean_width(series)
-        if is_filtered(series, width or 1):
-            found.append(Smoothing(column, None))
-        elif (median := median_width(series)) and median >= (width or 0):
-            found.append(Smoothing(column, median, "median"))
-        elif width:
-            found.append(Smoothing(column, width))
-    return found
+    joined = {each.column for each in record.joined}  # which were asked about at their own step
+    columns = zip(record.columns, record.values.T, strict=True)
+    found = (
+        _of(name, values.astype(float).tobytes()) for name, values in columns if name not in joined
+    )
+    return [each for each in found if each]
+
+
+@lru_cache(maxsize=limits.VARIABLES)
+def _of(column: str, values: bytes) -> Smoothing | None:
+    """Reading a record asks, and so does each calibration that is made from it."""
+    series = np.frombuffer(values)
+    width = mean_width(series)
+    if is_filtered(series, width or 1):
+        return Smoothing(column, None)
+    if (median := median_width(series)) and median >= (width or 0):
+        return Smoothing(column, median, "median")
+    return Smoothing(column, width) if width else None
 
 
 def mean_width(series: Floats) -> int | None:

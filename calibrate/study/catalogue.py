@@ -69,7 +69,7 @@ def load_model(
 @lru_cache(maxsize=32)
 def _bundled_model(path: Path, source: bytes, columns: tuple[str, ...]) -> LoadedModel:
     """It reads nothing but its own source, so it need be traced only once."""
-    return LoadedModel(path.stem, *_model_in(path, columns), None)
+    return LoadedModel(path.stem, *_model_in(path, columns), None, bundled=True)
 
 
 def _model_in(path: Path, columns: Sequence[str] | None) -> tuple[Equations, Model]:

@@ -184,13 +184,16 @@ def _finish(
     calibration = calibration_of(problem, stages, settings.data.options)
     calibration = calibration.model_copy(update={"events": asked.events, "strong": asked.strong})
     score, profiles = calibration.score, list[Profile]()
-    activity = "validating" if split.validation else "finishing"
-    progress = Progress(search.label, activity, score.trials, 0, score.confirmed or score.search)
-    search.on_progress(progress)
-    cases = validate(calibration, plan, workers) if split.validation else []
-    if not plan.fold:
+    progress = Progress(search.label, "", score.trials, 0, score.confirmed or score.search)
+    if not plan.fold or calibration.owes_much_to_draws:
         search.on_progress(progress._replace(activity="finding intervals"))
-        calibration, profiles = with_uncertainty(calibration, problem, stages[-1], workers)
+        calibration, profiles = with_uncertainty(
+            calibration, problem, stages[-1], workers, profiles=not plan.fold
+        )
+    cases = []
+    if split.validation:
+        search.on_progress(progress._replace(activity="validating"))
+        cases = validate(calibration, plan, workers)
     verified = len(cases[-1].starts) if cases else 0
     tuned = Tuned(
         calibration=calibration,

@@ -1,7 +1,8 @@
 """A calibration's forecasts over the validation period, and those of the baselines."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from calibrate.forecast import (
 )
 from calibrate.forecast.forecaster import can_start
 from calibrate.forecast.hindcast import with_members
+from calibrate.forecast.mixture import mixed_hindcast
 from calibrate.io.forecasts.guidance import newest_runs
 from calibrate.mjo import components
 from calibrate.parallel import Workers
@@ -48,18 +50,20 @@ class _Hindcast(NamedTuple):
         events = self.events
         paths = paths_needed(self.split, events)
         issuing = with_members(self.calibration, paths if exact else None)
+        run: Callable[..., Iterator[Forecasts]] = partial(hindcast, drawn=paths)
+        if self.calibration.owes_much_to_draws and self.calibration.scatter:
+            issuing, run = self.calibration, _over_draws
         clock = self.split.clock
         chunks = (
             replace(chunk, starts=chunk.starts + shift, clock=clock)
             for name, rows, shift in clock.by_series(steps)
-            for chunk in hindcast(
+            for chunk in run(
                 issuing.for_series(name),
                 self.forecasters[name],
                 steps[rows] - shift,
                 self.split.leads,
                 lookahead=self.lookahead,
                 members=not gaussian or bool(paths),
-                drawn=paths,
             )
         )
         cases = match(
@@ -71,6 +75,11 @@ class _Hindcast(NamedTuple):
             gaussian=gaussian,
         )
         return _with_divergence_counted(cases, self.calibration, self.split)
+
+
+def _over_draws(calibration: Calibration, *given: Any, **options: Any) -> Iterator[Forecasts]:
+    draws = calibration.draws[: calibration.ensemble.members // 2]
+    return mixed_hindcast(calibration, draws, *given, on_lost=lambda _: None, **options)
 
 
 def _with_divergence_counted(cases: Cases, calibration: Calibration, split: Split) -> Cases:
