@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import calibrate
-from calibrate import Model, Normal, Parameter
+from calibrate import Model, Parameter
 
 RANDOM = np.random.default_rng(0)
 
@@ -23,24 +23,19 @@ def lim():
 
 
 def lorenz():
-    """The model of Lorenz (1996) with 12 variables, of which every other one is measured."""
+    """The model of Lorenz (1996) with 12 variables, all of them observed."""
 
     def drift(x, p, now=None):
         return (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + p.forcing
 
     x, rows, truth = RANDOM.normal(2, 3, 12), [], calibrate.Parameters({"forcing": 8})
-    for step in range(50 * 300):
+    for step in range(50 * 1000):
         x = x + drift(x, truth) * 0.001 + RANDOM.normal(0, 0.5 * 0.001**0.5, 12)
         if step % 50 == 0:
-            rows.append(RANDOM.normal(x[::2], 0.5))
+            rows.append(x)
     model = Model(
-        hidden=[f"x{k}" for k in range(12)],
-        measured={f"y{k}": lambda x, p, now, k=k: Normal(x[k], p.tau) for k in range(0, 12, 2)},
-        parameters={
-            "forcing": Parameter(2, 14),
-            "sigma": Parameter(0.1, 3, log=True),
-            "tau": Parameter(0.1, 3, log=True),
-        },
+        observed=[f"x{k}" for k in range(12)],
+        parameters={"forcing": Parameter(2, 14), "sigma": Parameter(0.1, 3, log=True)},
         drift=lambda x, p, now: 0.05 * drift(x, p),
         diffusion=lambda x, p, now: np.full(12, 0.05**0.5) * p.sigma,
         time_unit="step",

@@ -102,6 +102,15 @@ def points(versions):
     yield versions.by_script("1,000 points", "-c", POINTS)
 
 
+def large(versions):
+    for name, what in ("lim", "`lim` on 24 columns"), ("lorenz", "Lorenz-96 with 12 variables"):
+        words = sys.executable, ROOT / "benchmarks" / "large.py", name
+        versions.called(ROOT, words)  # which compiles the kernels
+        before, now = (versions.called(code, words)[1].split() for code in (versions.release, ROOT))
+        detail = f"{float(now[0]):.3g} s in {float(now[1]):.0f} MB, {float(before[0]):.3g} s"
+        yield reported(f"{what}, against 0.2.0", float(before[0]) / float(now[0]), detail=detail)
+
+
 def whole_study(versions, words):
     versions.warm(*words)
     yield versions.compared(f"`tune {words[0]}`", lambda code: versions.tuned(code, *words))
@@ -119,6 +128,7 @@ ROWS = {
     "nile": nile,
     "edit": edit,
     "points": points,
+    "large": large,
     "paper": lambda versions: whole_study(versions, versions.paper),
     "guided": lambda versions: whole_study(versions, versions.guided),
     "paper-cores": lambda versions: on_all_cores(versions, versions.paper),

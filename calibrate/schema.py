@@ -22,10 +22,7 @@ class Schema(BaseModel):
 
     def to_json(self, folder: Path = Path()) -> str:
         """Strict JSON for a file in `folder`, to which the paths in it are relative."""
-        return (
-            json.dumps(self.model_dump(mode="json", context=folder), indent=2, allow_nan=False)
-            + "\n"
-        )
+        return self.model_dump_json(indent=2, context=folder) + "\n"
 
 
 def checked(

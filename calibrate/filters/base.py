@@ -27,13 +27,15 @@ class FilterSettings:
     """A filter, its `particles` if it has any, and any `substeps` in place of its process's.
 
     `diffuse` variables have no law at the origin, so the first values that show them are
-    conditioned on. Random effects are integrated out over so many `nodes` for each.
+    conditioned on. A `chaotic` model begins from the law of nearby parameters. Random effects are
+    integrated out over so many `nodes` for each.
     """
 
     name: FilterName
     substeps: int | None = None
     particles: int = 256
     diffuse: tuple[str, ...] = ()
+    chaotic: bool = False
     nodes: int | None = None
 
     def __post_init__(self) -> None:
@@ -206,7 +208,7 @@ class Filter:
     def first_rows(self) -> FirstRows:
         steps = [first_step(e.timeline, e.record, self._needed_at_first) for e in self.series]
         timelines, records, _ = zip(*self.series, strict=True)
-        return FirstRows.of(timelines, records, steps, self.settings.diffuse)
+        return FirstRows.of(timelines, records, steps, self.settings.diffuse, self.settings.chaotic)
 
     def initial_state(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The mean and covariance (members, series, ...) before the first row's measurements."""

@@ -10,7 +10,7 @@ from calibrate.filters.forward import Forward
 from calibrate.filters.kalman import Kalman
 from calibrate.filters.ode import Ode
 from calibrate.filters.particle import Particle
-from calibrate.filters.stationary import diffuse_variables
+from calibrate.filters.stationary import diffuse_variables, is_chaotic
 from calibrate.model import ParameterSpace
 from calibrate.process import Process, Timeline
 
@@ -50,7 +50,10 @@ def choose_filter(
     # By the first forecast, exact observations have made a filter forget how it began.
     matters = likelihood or process.equations.measured or name == "kalman"
     diffuse = diffuse_variables(process, timeline, space) if matters else ()
-    return FilterSettings(name, diffuse=diffuse)
+    smooth = matters and not FILTERS[name].sampled and name != "conditional_gaussian"
+    return FilterSettings(
+        name, diffuse=diffuse, chaotic=bool(smooth) and is_chaotic(process, timeline, space)
+    )
 
 
 def filter_along(process: Process, settings: FilterSettings, series: Iterable[Series]) -> Filter:

@@ -23,7 +23,7 @@ class FirstRows(NamedTuple):
     """For each series its timeline, its first step, and there its `values` and `now`.
 
     Its `known` variables are those that it observes there. Of the `diffuse` variables, those that
-    it does not are `unknown`.
+    it does not are `unknown`. Whether the model is `chaotic` decides how its law is found.
     """
 
     timelines: Sequence[Timeline]
@@ -32,6 +32,7 @@ class FirstRows(NamedTuple):
     now: Floats
     known: Mask
     diffuse: Mask
+    chaotic: bool
 
     @classmethod
     def of(
@@ -40,6 +41,7 @@ class FirstRows(NamedTuple):
         records: Sequence[Record],
         steps: Sequence[int],
         diffuse: Sequence[str],
+        chaotic: bool,
     ) -> Self:
         equations, d = timelines[0].equations, len(timelines[0].equations.observed)
         values = np.array(
@@ -49,7 +51,7 @@ class FirstRows(NamedTuple):
         known = np.zeros((len(steps), equations.size), bool)
         known[:, :d] = np.isfinite(values[:, :d])
         marks = np.array([name in diffuse for name in equations.variables])
-        return cls(timelines, steps, values, now, known, marks)
+        return cls(timelines, steps, values, now, known, marks, chaotic)
 
     @property
     def unknown(self) -> Mask:
@@ -141,7 +143,9 @@ def _stationary_laws(
         vectors = (
             parameters.reshape(-1, parameters.shape[-1]) if parameters.ndim == 3 else parameters
         )
-        laws = stationary_law(process, first.timelines[0], vectors, first.steps[0], wanted)
+        laws = stationary_law(
+            process, first.timelines[0], vectors, first.steps[0], wanted, first.chaotic
+        )
         mean, covariance = (each.reshape(len(parameters), -1, *each.shape[1:]) for each in laws)
         return mean, covariance
     by_series = [
@@ -151,6 +155,7 @@ def _stationary_laws(
             parameters[:, k] if parameters.ndim == 3 else parameters,
             step,
             wanted,
+            first.chaotic,
         )
         for k, (timeline, step) in enumerate(zip(first.timelines, first.steps, strict=True))
     ]

@@ -4,6 +4,7 @@ A variable whose equation and whose causes are all linear has a closed form. Oth
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from calibrate.process import Process, States, Timeline, advance
 from calibrate.process.linear import coefficients_of
 
 _STEPS = 2_000
-_POINTS = 50
+_POINTS, _TRIED_FOR_CHAOS, _LEVELS = 50, 4, 16
 _MOST_AT_ONCE = 6  # variables
 _UNDAMPED = 1e-10  # of the fastest rate
 _STILL_SPREADING = 1.5  # from a quarter of the run to its end, over which a random walk's is 2
@@ -49,12 +50,34 @@ def diffuse_variables(
     return tuple(np.array(equations.variables)[diffuse].tolist())
 
 
+def is_chaotic(process: Process, timeline: Timeline, space: ParameterSpace) -> bool:
+    """Whether its law comes from free runs, which the least change of a parameter scatters."""
+    equations = process.equations
+    sampled = ~_linear(equations)[len(equations.observed) :]
+    if equations.initial or not (sampled.any() and equations.smooth):
+        return False
+    for vector in space.middle, *space.sample(_TRIED_FOR_CHAOS):
+        one, other = (
+            _free_runs(process, timeline, vector * e, timeline.origin, 32)[0] for e in (1, 1 + 1e-5)
+        )
+        with np.errstate(all="ignore"):
+            if (np.median(abs(one - other), axis=0) > one.std(axis=0) / 4).any():
+                return True
+    return False
+
+
 def stationary_law(
-    process: Process, timeline: Timeline, parameters: Floats, step: int, wanted: Mask
+    process: Process,
+    timeline: Timeline,
+    parameters: Floats,
+    step: int,
+    wanted: Mask,
+    chaotic: bool = False,
 ) -> tuple[Floats, Floats]:
     """For each member the mean and covariance of at least the `wanted` variables.
 
-    Time stands still at the step.
+    Time stands still at the step. A `chaotic` run has no useful gradient, so its law is that of
+    the parameters when they are rounded to a few percent.
     """
     solved, laws = np.zeros(len(parameters), bool), None
     if _linear(process.equations)[wanted].all():
@@ -69,18 +92,37 @@ def stationary_law(
             return laws
     if timeline.steady and not process.equations.changes_with_time:
         step = 0  # so that the law is the same wherever a filter begins
+    sampled = _sampled_nearby if chaotic else _sampled
     found = [
-        (laws[0][k], laws[1][k]) if laws and solved[k] else _sampled(process, timeline, each, step)
+        (laws[0][k], laws[1][k]) if laws and solved[k] else sampled(process, timeline, each, step)
         for k, each in enumerate(parameters)
     ]
     mean, covariance = map(np.stack, zip(*found, strict=True))
     return mean, covariance
 
 
-def _sampled(
+def _sampled_nearby(
     process: Process, timeline: Timeline, parameters: Floats, step: int
 ) -> tuple[Floats, Floats]:
-    members, size = _free_runs(process, timeline, parameters, step, 128)[-1], process.equations.size
+    digits, exponents = np.frexp(plain(parameters))
+    rounded = np.ldexp((digits * _LEVELS).round() / _LEVELS, exponents)
+    return _kept_sample(process, timeline, tuple(rounded.tolist()), step)
+
+
+@lru_cache(maxsize=1024)
+def _kept_sample(
+    process: Process, timeline: Timeline, parameters: tuple[float, ...], step: int
+) -> tuple[Floats, Floats]:
+    return _sampled(process, timeline, np.array(parameters), step, 1024)
+
+
+def _sampled(
+    process: Process, timeline: Timeline, parameters: Floats, step: int, count: int = 128
+) -> tuple[Floats, Floats]:
+    members, size = (
+        _free_runs(process, timeline, parameters, step, count)[-1],
+        process.equations.size,
+    )
     if len(members := members[np.isfinite(members).all(axis=1)]) < 2:
         return np.full(size, np.nan), np.zeros((size, size))
     return members.mean(axis=0), np.atleast_2d(np.cov(members.T))

@@ -21,7 +21,7 @@ PARTICLES = 1024
 # In nats. A quarter of a standard error in a parameter is worth 0.03.
 _TOLERANCE, _NOISY_TOLERANCE = 0.1, 1.0
 _SETTLED, _PRECISE = 0.005, 0.2
-_MOST_BIAS = 3
+_MOST_BIAS, _LOST = 3, 3
 _ROUNDING = 1e-7  # of the value
 _FEWER, _FEWEST_PARTICLES, _WORTH_SUBSAMPLING = 8, 64, 0.005  # The last is in seconds.
 _DOUBLINGS = 8
@@ -270,6 +270,11 @@ class Likelihood(Objective):
             value, error = _pooled(runs := np.vstack([runs, found]))
             if error <= _PRECISE:
                 break
+            if error > _LOST and value < searched and not self.filter.sampled:
+                # In many dimensions particles lose their way, and say nothing against a Gaussian.
+                found = self._by_finer_steps(vector, searched, workers, tell)
+                agrees = abs(found.value - searched) <= _NOISY_TOLERANCE
+                return found._replace(agrees=agrees, worth_refining=False)
         if not math.isfinite(value + error):
             return Confirmation(math.nan, settings, False, not self.filter.sampled)
         # The logarithm of an unbiased estimate is too low, on average by half its variance.

@@ -139,7 +139,10 @@ class Minimizer:
             self.tell("exploring")
             exploration = Exploration(self.trials, self.settings.sampler, self.seed)
             exploration.include(self.also_try)
-            exploration.spread(self.settings.spread, first=True)
+            space = self.objective.space
+            # Among very many parameters, no trial at random comes near a guess for all of them.
+            guided = len(space.guesses) == len(space.ranges) > self.settings.descent.most_probed
+            exploration.spread(1 if guided else self.settings.spread, first=True)
         if self._has_gradients(origins[0] if origins else self.trials.best.position):
             if exploration:
                 self._descend_widely(exploration)
