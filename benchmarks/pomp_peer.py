@@ -9,6 +9,13 @@ import pypomp
 dhaka = pypomp.models.dhaka
 
 
+def measles():
+    """Its own London, at the published values. Its draws are approximate, and ours exact."""
+    towns = pypomp.models.UKMeasles
+    published = towns.AK_mles()["London"].to_dict() | {"mu": 0.02, "alpha": 0.976}
+    return towns.pomp("London", pypomp.PompParameters(published), model="001", clean=True)
+
+
 def volatility(returns, mu, k, eta):
     """As a user of pypomp would write it: one step a day, and the return as a measurement."""
 
