@@ -12,6 +12,8 @@ BENCHMARKS = {
     "accuracy": True,
     "trial": True,
     "particles": True,
+    "measles": True,
+    "effects": True,
     "linear_fit": True,
     "stiff": True,
     "search": False,

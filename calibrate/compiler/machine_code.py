@@ -57,7 +57,7 @@ class Lanes(NamedTuple):
 class MachineCode:
     """It stays in memory for as long as this object does."""
 
-    def __init__(self, stages: Sequence[Stage], lanes: Lanes | None, once: bool) -> None:
+    def __init__(self, stages: Sequence[Stage], lanes: Lanes | None, once: bool = False) -> None:
         # A long program that is run about `once` would take far longer to optimize than to run.
         lines = sum(len(each.program.lines) for each in stages)
         hurried = once and lines > _LONG

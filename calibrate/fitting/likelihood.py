@@ -272,9 +272,9 @@ class Likelihood(Objective):
                 break
             if error > _LOST and value < searched and not self.filter.sampled:
                 # In many dimensions particles lose their way, and say nothing against a Gaussian.
-                found = self._by_finer_steps(vector, searched, workers, tell)
-                agrees = abs(found.value - searched) <= _NOISY_TOLERANCE
-                return found._replace(agrees=agrees, worth_refining=False)
+                finer = self._by_finer_steps(vector, searched, workers, tell)
+                agrees = abs(finer.value - searched) <= _NOISY_TOLERANCE
+                return finer._replace(agrees=agrees, worth_refining=False)
         if not math.isfinite(value + error):
             return Confirmation(math.nan, settings, False, not self.filter.sampled)
         # The logarithm of an unbiased estimate is too low, on average by half its variance.

@@ -44,6 +44,7 @@ class Multistart:
     same_loss: float = 0.1  # nats
     same_position: float = 0.02
     most_on_lines: int = 2_000  # trials
+    deeper: float = 8  # nats
     polishes: int = 6
     descent: Descent = field(default_factory=Descent)
     evolution: Evolution = field(default_factory=Evolution)
@@ -228,6 +229,7 @@ class Minimizer:
         settings, nat, trials = self.settings, self.objective.nat, self.trials
         if len(self.objective.space.ranges) > settings.descent.most_probed:
             return True
+        scanning = True  # for as long as that finds a much deeper valley
         for _ in range(settings.polishes):
             end = lowest(*self.ends)
             if self.axes and self.axes.lowest is end:
@@ -235,7 +237,10 @@ class Minimizer:
             axes = parabolas(trials.evaluate, end, nat, self.axes.widths if self.axes else None)
             if ((end.gradient == 0) & (axes.curvatures * axes.widths**2 > nat / 10)).any():
                 return False  # The loss changes by jumps.
-            start = lowest(axes.lowest, lowest_on_lines(trials.evaluate, end, self._lines(axes)))
+            start = axes.lowest
+            if scanning:
+                start = lowest(start, lowest_on_lines(trials.evaluate, end, self._lines(axes)))
+                scanning = start.loss < axes.lowest.loss - settings.deeper * nat
             found = lowest(end, settings.descent.run(trials, start.position, axes.widths))
             self.ends = [found if each is end else each for each in self.ends]
             settled = found.loss > end.loss - settings.same_loss * nat / 5

@@ -101,8 +101,8 @@ def test_the_one_step_forecast_is_the_distribution_that_the_likelihood_scored(
     (densities,) = likelihood.terms(fit.vector[None]).densities
     weights = np.exp(densities[likelihood.filter.rows.bounds[1:] - 1]) * (values[1] - values[0])
 
-    # The forward algorithm leaves a row that lacks a column to particles.
-    exact = FILTERS[fit.filter.name].exact and (fit.filter.name != "forward" or table.shape[1] == 1)
+    # The forecasts that go with the forward algorithm are sampled.
+    exact = FILTERS[fit.filter.name].exact and fit.filter.name != "forward"
     tolerance = 0.003 if exact else 0.06
     assert weights.sum() == pytest.approx(1, abs=tolerance)
     assert np.average(values, weights=weights) == pytest.approx(mean, abs=tolerance * spread)
