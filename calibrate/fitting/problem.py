@@ -112,6 +112,7 @@ def make_problem(
     check_guidance(equations, scaled)
     if record.series:
         scaled = scaling.applied_to(split.before_validation)
+    dt = dt or record.parts[0].clock.length_in(model.declared.time_unit)
     setup = set_up(model, score.score if score else None, settings, split, scaled, dt)
 
     start, asked = StartMethod(), settings.start
@@ -122,7 +123,7 @@ def make_problem(
         start = StartMethod.ssa(
             scaled, split.training, asked.window, asked.modes, asked.lookahead, centre
         )
-    given = name, setup, score, settings, split, scaling, start, _time_unit(model, record, dt)
+    given = name, setup, score, settings, split, scaling, start, _time_unit(setup)
     if score is None:
         return Problem(*given, _likelihood(setup, settings, split, scaling, seed))
     return Problem(
@@ -276,14 +277,21 @@ def _likelihood(
     return objective
 
 
-def _time_unit(model: LoadedModel, record: Record, dt: float | None) -> str:
-    """Numbered time counts in the model's unit, whatever its name."""
-    declared, first = model.declared.time_unit, record.parts[0]
-    if first.clock.dated or dt is not None or declared == "step":
-        return model.equations.time_unit
-    if first.clock.equal_rows:
+def _time_unit(setup: Setup) -> str:
+    """What the model's rates are truly per."""
+    declared, equations = setup.model.declared.time_unit, setup.equations
+    clock, dt = setup.timeline.clock, setup.process.dt
+    if (transition := equations.transition) and not equations.reads_dt:
+        lasts_the_unit = declared and not clock.uneven and dt == transition.substeps
+        if not lasts_the_unit:
+            return "transition"
+    if clock.dated or declared == "step":
+        return equations.time_unit
+    if dt != (1 if clock.equal_rows else clock.length):
+        return declared or "unit of time"
+    if clock.equal_rows:
         return "row"
-    return first.number_unit or declared or ("step" if first.clock.length == 1 else "unit of time")
+    return clock.counts or declared or ("step" if clock.length == 1 else "unit of time")
 
 
 def _inverse(scaling: Scaling) -> Scaling:

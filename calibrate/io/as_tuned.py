@@ -33,6 +33,11 @@ def record_for(calibration: Calibration, data: Any, guidance: Any = None, **opti
             f"{record.source} has steps of {given.length} {given.unit}, but the parameters were "
             f"tuned on steps of {tuned.length} {tuned.unit}. Give data with the same step."
         )
+    if tuned.counts and given.counts and tuned.counts != given.counts:
+        raise InputError(
+            f"{record.source} counts time in {given.counts}s, but the parameters were tuned on "
+            f"times in {tuned.counts}s. Give the times in {tuned.counts}s."
+        )
     if len(record.columns) != len(calibration.columns):
         raise InputError(f"Give a column for each of {', '.join(calibration.columns)}.")
     if settings.origin is not None:

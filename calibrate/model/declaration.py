@@ -71,7 +71,8 @@ class Model:
         For each quantity that is to be reported with an interval, its name and a function of `p`.
     time_unit : {"hour", "day", "month", "year", "step"}, optional
         The unit of time in which rates are given. By default it is a month or, for a record
-        without dates, the record's own unit.
+        without dates, the record's own unit. Numbered times are converted to it if their column
+        names a unit, as `hour` does.
     standardize : bool, optional
         Whether the model is written for columns with mean 0 and standard deviation 1. By default
         it works in the data's own units.

@@ -197,6 +197,12 @@ class Equations:
     def reads_time(self) -> bool:
         return any(any(program.reads(2)[2:3]) for program in self.programs)
 
+    @property
+    def reads_dt(self) -> bool:
+        """Whether it has a transition that reads the length of its step."""
+        read = self.transition.program.reads(2) if self.transition else []
+        return dict(zip(self.layout.names, read, strict=False)).get("dt", False)
+
     @cached_property
     def deterministic(self) -> bool:
         """Whether it is an ordinary differential equation, or a map with no draws."""

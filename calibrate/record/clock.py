@@ -26,6 +26,9 @@ _NOUNS = {
     ("month", 1): "month",
     ("month", 3): "quarter",
 }
+_YEAR = calendars.DAYS_IN_YEAR["standard"] * DAY
+_SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
+_SECONDS_IN |= {"month": round(_YEAR / 12), "year": round(_YEAR)}
 ROUNDING = 1 / 16
 """The part of a step by which a time such as 1891.08, for a twelfth, may miss its place."""
 JITTER = 1 / 100
@@ -56,7 +59,7 @@ class Clock:
     On a listed clock step k is row k and begins at `times[k]`. Beyond the rows, steps go on at the
     usual spacing, `length`. With `equal_rows`, a model takes every step to be of that length.
 
-    Plain numbers may say what each one `counts`, such as a year. That changes only the wording.
+    Plain numbers may say what each one `counts`, such as a year.
 
     A clock with `laps` goes through the same times again for each of several series.
     """
@@ -162,6 +165,12 @@ class Clock:
         if self.unit == "month":
             return self.length / 12
         return self.days / calendars.DAYS_IN_YEAR[self.calendar]
+
+    def length_in(self, unit: str | None) -> float | None:
+        """The usual numbered step in a unit of time, if that and the numbers' own are known."""
+        if self.counts not in _SECONDS_IN or unit not in _SECONDS_IN:
+            return None
+        return self.length * (_SECONDS_IN[self.counts] / _SECONDS_IN[unit])
 
     def season(self, steps: Integers | Floats) -> Floats:
         """The place of each step in the annual cycle, from 0 on 1 January to 1."""

@@ -48,7 +48,7 @@ class Record:
     headerless : bool, optional
         Whether the user named the columns, and not the file.
     number_unit : str, optional
-        What numbered steps count, where the name of the time column says so.
+        What numbered steps count, where that is the whole name of the time column.
     inputs : tuple, optional
         The outside series that a model reads.
     series : dict, optional

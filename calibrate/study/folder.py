@@ -29,7 +29,7 @@ OUTPUTS = (*RUN_FILES, REPORT)
 class _Manifest(Schema):
     """For each strategy, what its trials depend on, and the key under which they are stored.
 
-    A folder that is `inherited` from an earlier release keeps its months of 30 days.
+    A folder that is `inherited` from an earlier release keeps the length of its steps.
     """
 
     format: Literal[3] = 3

@@ -11,19 +11,23 @@ from typing import Any
 
 from calibrate.errors import InputError
 from calibrate.forecast.migration import without_scheme
-from calibrate.model import Equations
 from calibrate.record import Clock
 from calibrate.study.hashing import storage_key
 
 _BATCH, _SETTLED = 12, 0.003  # of format 1's searches
 
 
-def step_in_30_day_months(equations: Equations, clock: Clock) -> float | None:
-    """The length of a step as formats 1 and 2 had it, where that is not today's."""
-    days = clock.length * 30 if clock.unit == "month" else clock.days
+def earlier_step(unit: str | None, clock: Clock) -> float | None:
+    """The length of a step in a model's stated unit as formats 1 and 2 had it, unless as today.
+
+    Their months had 30 days, and their numbered times were never converted.
+    """
+    if not clock.dated:
+        length = 1 if clock.equal_rows else clock.length
+        return None if clock.length_in(unit) in (None, length) else float(length)
+    days, unit = clock.length * 30 if clock.unit == "month" else clock.days, unit or "month"
     lengths = {"hour": days * 24, "day": days, "month": days / 30}
-    differs = (clock.unit == "month") != (equations.time_unit == "month")
-    return lengths.get(equations.time_unit) if clock.dated and differs else None
+    return lengths.get(unit) if (clock.unit == "month") != (unit == "month") else None
 
 
 def upgraded_manifest(content: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -34,7 +34,7 @@ from calibrate.study.guidance import (
     study_guidance,
     targets_of,
 )
-from calibrate.study.migration import step_in_30_day_months
+from calibrate.study.migration import earlier_step
 from calibrate.study.rivals import study_rivals
 from calibrate.study.settings import Settings, Study
 from calibrate.verification.events.climatology import FittedEvent
@@ -68,7 +68,7 @@ def make_plans(
     """The study's own plan, then one for each fold of its cross-validation.
 
     If `vetted`, a model that would not be fitted as it was written is refused. A run that is
-    `inherited` from an earlier release keeps its months of 30 days.
+    `inherited` from an earlier release keeps the length of its steps.
     """
     settings = study.settings
     with _naming(study.source):
@@ -103,11 +103,14 @@ def make_plans(
     steps = dict.fromkeys(plug_ins, settings.data.dt)
     if inherited and settings.data.dt is None:
         clock = record.parts[0].clock
-        steps = {k: step_in_30_day_months(e.equations, clock) for k, (e, _) in plug_ins.items()}
+        steps = {k: earlier_step(e.declared.time_unit, clock) for k, (e, _) in plug_ins.items()}
         if any(steps.values()):
+            kept, new = "its months of 30 days", "twelve months in a year"
+            if not clock.dated:
+                kept, new = "the data's unit of time", "the model's time_unit"
             note = (
-                "An earlier release began this folder, so it keeps its months of 30 days. For "
-                "twelve months in a year, tune into a new folder."
+                f"An earlier release began this folder, so it keeps {kept}. For {new}, tune into "
+                "a new folder."
             )
             record = replace(record, notes=(*record.notes, note))
 

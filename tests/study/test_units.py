@@ -6,7 +6,8 @@ import pytest
 from scipy.signal import lfilter
 
 import calibrate
-from calibrate import Model, Parameter
+from calibrate import InputError, Model, Parameter
+from calibrate.study import load_study, make_plans
 
 PERIODS = {"training": ["2000-01-01", "2003-12-31"], "validation": ["2004-01-01", "2004-12-31"]}
 
@@ -130,7 +131,8 @@ def test_noise_under_a_root_is_fitted_although_steps_overshoot_zero(tune):
     ("column", "declared", "unit"),
     [
         ("year", None, "year"),
-        ("year", "month", "year"),
+        ("year", "month", "month"),
+        ("Time (min)", None, "minute"),
         ("step", None, "step"),
         ("time", "day", "day"),
     ],
@@ -147,6 +149,85 @@ def test_numbered_time_is_named_truly(tune, red, column, declared, unit):
     table = pd.DataFrame({column: np.arange(100, 2000), "x": red})
     results = tune(study(model, {"training": [100, 1500], "validation": [1501, 1900]}), table)
     assert results.calibration().time_unit == unit
+
+
+def decay(time_unit):
+    return Model(
+        hidden=("amount",),
+        measured={"x": lambda x, p, now: calibrate.Normal(x[0], 0.01)},
+        initial=lambda p, now: (10,),
+        parameters={"rate": Parameter(0.001, 100, log=True)},
+        drift=lambda x, p, now: -p.rate * x,
+        time_unit=time_unit,
+    )
+
+
+def decaying(column, in_a_day, hours=(0, 1, 2, 4, 7, 12, 24, 36)):
+    """At the rate of 1.2 a day."""
+    days = np.array(hours) / 24
+    return pd.DataFrame({column: days * in_a_day, "x": 10 * np.exp(-1.2 * days)})
+
+
+@pytest.mark.parametrize(
+    ("column", "in_a_day", "declared", "rate", "unit"),
+    [
+        ("hour", 24, "day", 1.2, "day"),
+        ("hour", 24, None, 0.05, "hour"),
+        ("Time (h)", 24, "day", 1.2, "day"),
+        ("time_min", 1440, "hour", 0.05, "hour"),
+        ("days since dose", 1, "month", 1.2 * 365.2425 / 12, "month"),
+        ("time", 24, "day", 0.05, "day"),
+        ("Time (10 h)", 2.4, "day", 0.5, "day"),
+    ],
+)
+def test_numbered_time_is_converted_to_a_stated_unit(column, in_a_day, declared, rate, unit):
+    fit = calibrate.fit(decay(declared), decaying(column, in_a_day), time=column)
+    assert (fit.parameters["rate"], fit.time_unit) == (pytest.approx(rate, rel=1e-3), unit)
+
+
+@pytest.mark.parametrize("steps", [None, "rows"])
+def test_even_steps_are_converted_by_the_units_of_a_dataset(steps):
+    data = decaying("time", 24, range(0, 48, 3)).set_index("time").to_xarray()
+    data["time"].attrs["units"] = "hours"
+    fit = calibrate.fit(decay("day"), data, steps=steps)
+    assert (fit.dt, fit.parameters["rate"]) == (0.125, pytest.approx(1.2, rel=1e-3))
+    ahead = calibrate.predict(fit, data, leads=8, known_parameters=True)["x"]
+    assert ahead.values[0, -1] == pytest.approx(10 * np.exp(-1.2 * 69 / 24), abs=0.005)
+
+
+def test_a_fit_refuses_times_in_another_unit():
+    fit = calibrate.fit(decay("day"), decaying("hour", 24))
+    with pytest.raises(InputError, match=r"counts time in days, but .* in hours"):
+        calibrate.predict(fit, decaying("day", 1))
+
+
+def test_a_folder_of_an_earlier_release_keeps_its_unconverted_time():
+    strategy = {"model": decay("day"), "score": "likelihood"}
+    plan = make_plans(
+        load_study({"strategies": {"m": strategy}}), decaying("hour", 24, range(9)), inherited=True
+    )[0]
+    assert (plan.problems[0].setup.process.dt, plan.problems[0].time_unit) == (1, "hour")
+    assert "keeps the data's unit of time" in " ".join(plan.split.record.notes)
+
+
+@pytest.mark.parametrize(
+    ("declared", "reads_dt", "unit"),
+    [
+        (None, False, "transition"),
+        ("hour", False, "transition"),
+        ("day", False, "day"),
+        ("hour", True, "hour"),
+    ],
+)
+def test_a_transition_has_rates_in_time_only_if_it_knows_its_length(red, declared, reads_dt, unit):
+    def transition(x, p, now, random):
+        return x * np.exp(-p.rate * (now.dt if reads_dt else 1)) + random.normal()
+
+    parameters = {"rate": Parameter(0.001, 1, log=True)}
+    model = Model(observed=("x",), parameters=parameters, transition=transition, time_unit=declared)
+    fit = calibrate.fit(model, series(red))
+    assert fit.time_unit == unit
+    assert fit.parameters["rate"] == pytest.approx(-np.log(0.8) / (24 if reads_dt else 1), rel=0.2)
 
 
 def test_a_model_for_standardized_data_is_told_so(tune, red):

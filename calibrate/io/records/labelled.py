@@ -113,6 +113,7 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: TableOp
     return replace(
         frame_table(frame, source, TableOptions()),
         time=0,
+        time_unit=str(data[time].attrs.get("units", "")),
         refusals=refusals,
         notes=tuple(notes),
         unnamed=unnamed and [*series, *layered] == [UNNAMED],

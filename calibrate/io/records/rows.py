@@ -72,7 +72,7 @@ def table_record(table: Table, options: ReadOptions, *, observed: bool = True) -
         notes=tuple(notes),
         headerless=table.headerless,
         synthetic=table.synthetic or "synthetic" in set(table.names) - set(numeric),
-        number_unit=stamps.unit,
+        number_unit=stamps.heading,
         zone=zone,
         repeated=repeated,
     )

@@ -37,6 +37,7 @@ class Table:
     separator: str | None = None
     decimal: str | None = None
     time: int | None = None  # the column of times, where the layout settles it
+    time_unit: str = ""  # where the file states it apart from that column's name
     labels: frozenset[int] = frozenset()  # the columns that describe rows, and so hold no values
     refusals: Mapping[str, str] = field(default_factory=dict)  # why a column cannot be read
     declared: tuple[float, ...] = ()  # the missing-value codes that the file states

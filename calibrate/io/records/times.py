@@ -33,8 +33,17 @@ from calibrate.record.calendars import DAY, from_days, to_days
 from calibrate.record.clock import Clock
 from calibrate.record.options import TableOptions
 
-_UNITS = {unit: unit for unit in ("year", "month", "day", "hour")}
-_UNITS |= {"yr": "year", "yyyy": "year", "hr": "hour"}
+_HEADINGS = {unit: unit for unit in ("year", "month", "day", "hour")}
+_HEADINGS |= {"yr": "year", "yyyy": "year", "hr": "hour"}
+_UNITS = {
+    "second": "s|sec|second",
+    "minute": "min|minute",
+    "hour": "h|hr|hour",
+    "day": "d|day|doy",
+    "week": "wk|week",
+    "month": "mo|mon|month",
+    "year": "y|yr|yyyy|year",
+}
 _BEFORE_PRESENT = re.compile(
     r"(?<![a-z])(?:(?:k?yrs?|k?a|cal|age)?(?:bp|b2k)|[km]a|[km]ya|ago)(?![a-z])"
 )
@@ -45,7 +54,8 @@ class Stamps:
     """Each row's time: year, month and day (3, rows), or a number (rows,).
 
     Dates come with the `seconds` since their midnight, and with how far their `zones` are ahead of
-    UTC, or NaN. `columns` are those that are about time, and `unit` is what numbered times count.
+    UTC, or NaN. `columns` are those that are about time. `unit` is what numbered times count, and
+    it is their `heading` too if their column has no other name.
     """
 
     values: np.ndarray
@@ -53,6 +63,7 @@ class Stamps:
     zones: Floats
     columns: frozenset[int] = frozenset()
     unit: str | None = None
+    heading: str | None = None
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -115,7 +126,19 @@ def _from_column(table: Table, column: int, options: TableOptions) -> Stamps:
     if years and not options.steps:
         _refuse_numbered_parts(numbers, place)
     stamps = _directed(numbers, name, options, table.source)
-    return replace(stamps, unit=_UNITS.get(name.lower().removesuffix("s")))
+    unit = _unit_named(table.time_unit or name)
+    return replace(stamps, unit=unit, heading=_HEADINGS.get(name.lower().removesuffix("s")))
+
+
+def _unit_named(name: str) -> str | None:
+    """The unit in a name such as "hours", "Time (h)" or "days_since_dose"."""
+    words = " ".join(re.findall(r"[^\W_]+", name.lower()))
+    for unit, spellings in _UNITS.items():
+        if re.fullmatch(
+            rf"((time ?|t |age |elapsed )(in )?)?({spellings})s?( (since|bp).*)?", words
+        ):
+            return unit
+    return None
 
 
 def _directed(numbers: Floats, name: str, options: TableOptions, source: str) -> Stamps:

@@ -321,6 +321,7 @@ def _dots(count: int, colour: str = OBSERVED) -> Style:
 
 def _time_label(track: TrackedStates) -> str:
     name, unit = track.record.time_name, track.time_unit
-    if name == "time" and unit in ("hour", "day", "month", "year"):
-        return f"Time ({unit}s)"
+    counts = track.record.parts[0].clock.counts
+    if name == "time" and (counts or unit in ("hour", "day", "month", "year")):
+        return f"Time ({counts or unit}s)"
     return "" if name == "date" else name.capitalize()

@@ -265,8 +265,8 @@ def _filters(calibration: Calibration) -> str:
 
 
 def _units(calibration: Calibration, record: Record | None) -> str:
-    unit, named = calibration.time_unit, record.number_unit if record else None
     clock = record.parts[0].clock if record else calibration.data.clock
+    unit, named = calibration.time_unit, clock.counts
     if unit == "step" and named and calibration.dt == clock.length:
         unit = named
     elif unit == "step" and clock.uneven:
