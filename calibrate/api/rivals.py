@@ -9,7 +9,7 @@ from calibrate.errors import InputError
 from calibrate.files import MANIFEST
 from calibrate.io.forecasts import forecast_sources
 from calibrate.study.folder import RESULTS
-from calibrate.study.rivals import notes_on_rival, part_of
+from calibrate.study.rivals import note_on_delay, notes_on_rival, part_of
 from calibrate.verification import BASELINES, common, match
 
 
@@ -32,11 +32,13 @@ def with_rivals(results: Results, paths: list[Any]) -> Results:
         )
     record, taken = results.record.only(first.columns), {each.name for each in results.cases}
     in_the_index = any(each.calibration.index_holds_future for each in results.strategies.values())
+    least_delay = min(each.delay for each in results.cases)  # which the baselines have
     rivals, notes = [], list(results.notes)
     for rival in forecast_sources(paths, record):
         if rival.name in {*taken, *BASELINES}:
             rival = replace(rival, name=f"{rival.name} (given)")
         notes += notes_on_rival(rival, record, first.starts, first.leads)
+        notes += note_on_delay(rival, least_delay, record.clock.noun)
         if rival.columns != first.columns:
             notes.append(f"Only {', '.join(rival.columns)} is compared, as in {rival.name}.")
         chunks = part_of(rival, first.starts, first.leads, lookahead=in_the_index)

@@ -15,11 +15,13 @@ from calibrate.api.results import Results
 from calibrate.errors import InputError
 from calibrate.forecast import Forecasts
 from calibrate.io.forecasts import forecast_sources
+from calibrate.io.forecasts.archive import Archive
 from calibrate.io.records import holds_future
 from calibrate.mjo import CONVENTIONS, components
 from calibrate.record import Moment, Record
 from calibrate.record.targets import choose_targets, note_on_targets
 from calibrate.study.data import period
+from calibrate.study.rivals import note_on_delay
 from calibrate.verification import BASELINES, Centring, baselines, centred, match
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import Overlap
@@ -29,6 +31,7 @@ from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.wording import Wanted, named
 from calibrate.verification.matching import column_places
 from calibrate.waiting import waiting
+from calibrate.words import counted
 
 _LEAST_TRAINING = 100  # steps beyond the last lead
 
@@ -70,7 +73,8 @@ def verify(
         Whether the record's values were made with later data, as a centred running mean is. It must
         be given if the record looks smoothed in that way, unless a `delay` accounts for it.
     delay : int, optional
-        How many steps after its date a value of the record becomes known.
+        How many steps after its date a value of the record becomes known. By default it is the
+        least that the forecasts record, or else 0.
     targets : sequence of str, optional
         The only columns to score. The baselines then use all the others as predictors.
     centring : {"climatology", "none"}, optional
@@ -104,11 +108,13 @@ def verify(
             f"{whole.source} is read as {len(whole.series)} series, but forecasts are verified "
             "against one. Give the rows of one series, and leave out series."
         )
-    with_predictors = (
-        None if targets is None else whole
-    )  # whose other columns the baselines may use
-    whole, scored = replace(whole, inputs=()), choose_targets(whole, targets)
     archives, own = forecast_sources(forecasts, whole), named(events)
+    if delay is None and (lag := min(_delays(archives), default=0)):
+        delay = lag
+        if options.get("sources"):  # whose values the delay moves to other rows
+            whole = record_from(data, options, lag)
+    with_predictors = None if targets is None else whole  # for the baselines to use
+    whole, scored = replace(whole, inputs=()), choose_targets(whole, targets)
     sources: Sequence[Iterable[Forecasts]] = [
         _only(scored, chunks, whole, bool(with_predictors)) for chunks in archives
     ]
@@ -122,6 +128,7 @@ def verify(
     if with_predictors:
         record, notes = whole.only(scored), (*whole.notes, *note_on_targets(whole, scored))
     notes += tuple(note for each in archives for note in each.notes)
+    notes += _on_delay(archives, lag, whole.clock.noun)
     lookahead = holds_future(with_predictors or record, lookahead, delay)
     cases = [
         replace(
@@ -165,6 +172,19 @@ def verify(
         notes += (f"Scores are in standard deviations of {record.clock.describe(window)}.",)
     lead = default_lead(cases[0].leads) if lead is None else lead
     return Results(names, record, {}, tuple(cases), lead, strong, notes)
+
+
+def _delays(archives: Sequence[Archive]) -> list[int]:
+    return [each.delay for each in archives if each.delay is not None]
+
+
+def _on_delay(archives: Sequence[Archive], delay: int, noun: str) -> tuple[str, ...]:
+    """Whose delay the baselines have, and who had another."""
+    alike = [each.name for each in archives if each.delay == delay]
+    notes = [note for each in archives for note in note_on_delay(each, delay, noun)]
+    if delay and alike:
+        notes.insert(0, f"The baselines have a delay of {counted(delay, noun)}, as {alike[0]} had.")
+    return tuple(notes)
 
 
 def _events(

@@ -214,7 +214,8 @@ def verify(
         bool | None, Option(help="Whether the index itself holds later days.", show_default=False)
     ] = None,
     delay: Annotated[
-        int | None, Option(metavar="N", help="Steps after its date at which a value is known.")
+        int | None,
+        Option(metavar="N", help="Steps until a value is known; by default, as in the files."),
     ] = None,
     targets: Annotated[
         str | None,

@@ -18,7 +18,7 @@ def stamp_of(calibration: Calibration, known: Record, start: int) -> Stamp:
     data = known.digest(known.span)
     if known.guidance:
         data += known.guidance.issued_by(start).digest()
-    return Stamp(calibrate.__version__, _hash(content), _hash(data))
+    return Stamp(calibrate.__version__, _hash(content), _hash(data), str(calibration.data.delay))
 
 
 def _hash(text: str) -> str:

@@ -16,11 +16,12 @@ MARKS = ("lookahead", "tuned_with_lookahead", "synthetic", "antithetic")
 
 
 class Stamp(NamedTuple):
-    """What made a forecast, under the names that it has in a file."""
+    """What made a forecast, as text under the names that it has in a file, or else empty."""
 
     calibrate_version: str
     calibration_hash: str
     data_hash: str
+    data_delay: str
 
 
 @dataclass(frozen=True, eq=False)

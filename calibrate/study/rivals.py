@@ -15,6 +15,7 @@ from calibrate.io.forecasts.archive import Archive
 from calibrate.record import Record
 from calibrate.record.forecasts import Forecasts
 from calibrate.study.settings import Study
+from calibrate.words import counted
 
 
 def study_rivals(study: Study, split: Split, data: Any) -> tuple[list[Archive], list[str]]:
@@ -44,6 +45,7 @@ def study_rivals(study: Study, split: Split, data: Any) -> tuple[list[Archive], 
                 f"has, from {rival.leads[0]} to {rival.leads[-1]}."
             )
         notes += notes_on_rival(rival, split.record, split.validation_starts, split.leads)
+        notes += note_on_delay(rival, split.delay, split.record.clock.noun)
         rivals.append(rival)
     return rivals, notes
 
@@ -67,6 +69,20 @@ def notes_on_rival(rival: Archive, record: Record, starts: Integers, leads: Inte
     if reached[-1] < leads[-1]:
         notes.append(f"The comparisons end at lead {reached[-1]}, as {rival.name} does.")
     return notes
+
+
+def note_on_delay(forecast: Archive, delay: int, noun: str) -> list[str]:
+    """That it knew more or less of the record than baselines with this delay do."""
+    if forecast.delay is None or forecast.delay == delay:
+        return []
+    gap, way = (
+        counted(abs(forecast.delay - delay), noun),
+        "less" if forecast.delay > delay else "more",
+    )
+    return [
+        f"{forecast.name} was made with a delay of {forecast.delay}, so it knew {gap} {way} of the "
+        "record than the baselines."
+    ]
 
 
 def part_of(

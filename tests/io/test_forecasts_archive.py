@@ -155,3 +155,52 @@ def test_one_file_with_lookahead_marks_the_whole_archive(frame, tmp_path):
     saved(tmp_path, "%j.csv", DAYS[5:6], lookahead=True)
     for given in tmp_path, calibrate.read_forecasts(tmp_path):
         assert calibrate.verify(given, frame).cases[0].lookahead
+
+
+@pytest.fixture(scope="module")
+def late(frame):
+    return calibrate.fit("linear2d", frame[:"2003"], delay=2)
+
+
+def persistence(results):
+    return next(each for each in results.cases if each.name == "persistence").mean[:, 0]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "nc"])
+def test_the_baselines_know_what_the_issued_forecasts_knew(issue, late, frame, tmp_path, suffix):
+    late.save(tmp_path / "fit.json")
+    issue(DAYS[:3], f"issued/%F.{suffix}")
+    known = frame.loc[DAYS[:3]].to_numpy()  # Each forecast starts two days after its record ends.
+    forms = ["issued", calibrate.read_forecasts("issued")]
+    if suffix == "csv":
+        table = pd.concat(map(pd.read_csv, tmp_path.glob("issued/*")))
+        forms += [table.astype({"data_delay": float}), calibrate.read_forecasts(table)]
+    for given in forms:
+        np.testing.assert_allclose(persistence(calibrate.verify(given, frame)), known, atol=1e-4)
+    assert (
+        "The baselines have a delay of 2 days, as issued had."
+        in calibrate.verify("issued", frame).notes
+    )
+
+    asked = calibrate.verify("issued", frame, delay=0)
+    np.testing.assert_allclose(persistence(asked), frame.loc[DAYS[2:5]], atol=1e-4)
+    assert "issued was made with a delay of 2, so it knew 2 days less" in " ".join(asked.notes)
+
+
+def test_forecasts_with_different_delays_meet_the_hardest_baselines(fit, late, frame, tmp_path):
+    days = {"first": DAYS[0], "last": DAYS[-1], "leads": 2}
+    both = {
+        name: calibrate.predict(e, frame, **days) for name, e in [("late", late), ("fresh", fit)]
+    }
+    results = calibrate.verify(both, frame)
+    np.testing.assert_allclose(persistence(results), frame.loc[DAYS], atol=1e-4)
+    both["fresh"].to_netcdf(tmp_path / "fresh.nc")
+    compared = calibrate.compare(calibrate.verify(both["late"], frame), tmp_path / "fresh.nc")
+    assert "fresh was made with a delay of 0, so it knew 2 days more" in " ".join(compared.notes)
+
+
+def test_anyone_may_state_a_delay(frame, tmp_path):
+    results = calibrate.verify(saved(tmp_path, "a/%F.csv", DAYS, data_delay=1), frame)
+    np.testing.assert_allclose(persistence(results), frame[["RMM1"]].shift().loc[DAYS], atol=1e-4)
+    with pytest.raises(InputError, match=r"01-01\.csv: data_delay is '-1'"):
+        calibrate.verify(saved(tmp_path, "b/%F.csv", DAYS, data_delay=-1), frame)

@@ -12,6 +12,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from calibrate import limits
 from calibrate.arrays import Floats, Integers
 from calibrate.errors import InputError
 from calibrate.io.forecasts.reader import ForecastReader
@@ -25,6 +26,11 @@ _MONTH = (
     "oct(ober)?|nov(ember)?|dec(ember)?"
 )
 _NUMBER_OR_MONTH = rf"(?i)\d+|(?<![a-z])({_MONTH})(?![a-z])"
+_NOTED_CHANGES = {
+    "calibration": "calibration_hash",
+    "version": "calibrate_version",
+    "delay": "data_delay",
+}
 _MOST_DATES = 5  # in one note
 
 
@@ -55,6 +61,12 @@ class Archive:
     def leads(self) -> Integers:
         return np.unique(np.concatenate([part.leads for part in self.parts]))
 
+    @cached_property
+    def delay(self) -> int | None:
+        """The least number of steps by which its files say that the record was late, if any do."""
+        stated = {(e.source, stamp.data_delay) for e in self.parts for stamp in e.stamps.values()}
+        return min((_delay(text, source) for source, text in sorted(stated) if text), default=None)
+
     def __iter__(self) -> Iterator[Forecasts]:
         every = np.concatenate([part.starts for part in self.parts])
         repeated = self.starts[np.unique(every, return_counts=True)[1] > 1]
@@ -71,7 +83,7 @@ class Archive:
         if len(self.parts) > 1:
             notes.append(f"{self.name} is joined from {len(self.parts):,} parts, along its starts.")
         stamps = sorted(each for part in self.parts for each in part.stamps.items())
-        for noun, key in ("calibration", "calibration_hash"), ("version", "calibrate_version"):
+        for noun, key in _NOTED_CHANGES.items():
             stated = [(start, value) for start, stamp in stamps if (value := getattr(stamp, key))]
             changes = [
                 f"on {clock.label(start)} to {new}"
@@ -86,6 +98,15 @@ class Archive:
                     f"{', then '.join(changes)}."
                 )
         return tuple(notes)
+
+
+def _delay(text: str, source: str) -> int:
+    if not (found := re.fullmatch(r"(\d{1,9})(?:[.,]0*)?", text)) or int(found[1]) > limits.LEAD:
+        raise InputError(
+            f"{source}: data_delay is {text[:40]!r}. Give a whole number of steps from 0 to "
+            f"{limits.LEAD:,}."
+        )
+    return int(found[1])
 
 
 def _unseen(

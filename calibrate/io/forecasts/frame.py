@@ -138,10 +138,15 @@ def table_grid(table: Table, columns: Sequence[str] | None) -> Grid:
 
 def _stamps(table: Table, keys: dict[str, int]) -> list[Stamp]:
     """What each row says made it."""
-    if not keys.keys() >= set(Stamp._fields):
+    if keys.keys().isdisjoint(Stamp._fields):
         return []
-    cells = (table.cells(keys[key]).fillna("").astype(str).str.strip() for key in Stamp._fields)
-    return list(map(Stamp, *cells))
+
+    def texts(key: str) -> Sequence[str]:
+        if key not in keys:
+            return [""] * len(table.frame)
+        return list(table.cells(keys[key]).astype("string").fillna("").str.strip())
+
+    return list(map(Stamp, *map(texts, Stamp._fields)))
 
 
 def _key_columns(table: Table, columns: Sequence[str]) -> dict[str, int]:

@@ -153,8 +153,11 @@ class Grid:
         marks: dict[str, Any] = dict.fromkeys(sorted(self.marks), "true")
         if self.stated_size is not None:
             marks[SIZE] = self.stated_size
-        if len(set(self.stamps)) == 1:
-            marks |= self.stamps[0]._asdict()
+        for key, (text, *others) in zip(
+            Stamp._fields, zip(*self.stamps, strict=True), strict=False
+        ):
+            if text and set(others) <= {text}:
+                marks[key] = text
         variables = {name: (DIMENSIONS[: each.ndim], each) for name, each in fields.items()}
         return xr.Dataset(variables, coordinates, marks)
 
