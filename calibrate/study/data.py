@@ -26,10 +26,10 @@ _CLOCKS = {
 }
 
 
-def study_record(study: Study, data: Any = None) -> Record:
+def study_record(study: Study, data: Any, delay: int) -> Record:
     """The record that a study names, or `data` in its place, from its origin on."""
     settings = study.settings.data
-    options, delay = settings.options_from(study.folder), settings.delay or 0
+    options = settings.options_from(study.folder)
     if data is not None:
         record = as_record(data, options, delay)
     elif settings.synthetic:

@@ -96,6 +96,8 @@ class RunFolder:
                 change = f"was tuned with different {' and '.join(parts)}"
                 if parts == ["standardization"] and before["standardization"]:
                     cure = "To resume it, set standardize = true in [data]. Or name"
+                elif parts == ["delay"]:
+                    cure = f"To resume it, set delay = {before['delay']} in [data]. Or name"
             else:
                 continue
             raise InputError(

@@ -58,26 +58,20 @@ def targets_of(record: Record, asked: Sequence[str] | None) -> tuple[str, ...]:
     return tuple(given) or targets
 
 
-def delay_of(record: Record, asked: int | None) -> int:
-    """Runs that forecast the step in which they start were issued before its value was known."""
-    if asked is None and record.guidance and record.guidance.leads[0] <= 0:
-        return 1
-    return asked or 0
+def delay_of(settings: DataSettings, guidance: Any = None) -> int:
+    """A run counts as issued when its first step begins, before that step's mean can be known."""
+    if settings.delay is not None:
+        return settings.delay
+    return 1 if guidance is not None or settings.guidance else 0
 
 
 def notes_on_guidance(record: Record, settings: DataSettings, leads: Integers) -> Iterator[str]:
     if not (guidance := record.guidance):
         return
-    noun = record.clock.noun
-    if settings.delay is None and delay_of(record, None):
+    if settings.delay is None:
         yield (
-            f"The runs have a lead 0, so the {noun} of a start is taken as not yet known. If it "
-            "is known when a run is issued, set delay = 0."
-        )
-    elif settings.delay is None and record.clock.dated and record.clock.days > 1:
-        yield (
-            f"The {noun} of a start is taken as known, so a run counts as issued at its end. If "
-            "the runs are issued as it begins, set delay = 1."
+            f"The {record.clock.noun} of a run's start is taken as not yet known. If it is known "
+            "when the run is issued, set delay = 0."
         )
     if settings.validation and guidance.leads[-1] < leads[-1]:
         yield f"The comparisons end at lead {guidance.leads[-1]}, as the guidance does."

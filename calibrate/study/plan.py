@@ -72,7 +72,8 @@ def make_plans(
     """
     settings = study.settings
     with _naming(study.source):
-        record = study_record(study, data)
+        delay = delay_of(settings.data, guidance)
+        record = study_record(study, data, delay)
         if record.series:
             record = _of_series(record, settings, guided=guidance is not None)
         training, validation = periods(record, settings.data)
@@ -118,7 +119,6 @@ def make_plans(
 
     def plan(record: Record, training: range, validation: range, fold: int | None = None) -> Plan:
         source = study.source + (f", fold {fold}" if fold else "")
-        months, delay = settings.data.months, delay_of(record, settings.data.delay)
         if validation and validation.start > training.start:  # known by the first start
             training = range(training.start, min(training.stop, validation.start - delay + 1))
         with _naming(source):
@@ -134,7 +134,7 @@ def make_plans(
             validation,
             targets,
             scaling,
-            months,
+            settings.data.months,
             index_holds_future,
             delay,
             leads,

@@ -187,7 +187,7 @@ def test_the_runs_settle_the_targets_and_the_delay(river, river_study):
 
     found = split(river.runs)
     assert (found.targets, found.delay) == (("flow",), 1)
-    assert (split(river.runs, delay=0).delay, split(river.runs.query("lead > 0")).delay) == (0, 0)
+    assert (split(river.runs, delay=0).delay, split(river.runs.query("lead > 0")).delay) == (0, 1)
     with pytest.raises(InputError, match="forecasts flow, but not the other targets"):
         split(river.runs, targets=["flow", "other"])
 
@@ -195,6 +195,34 @@ def test_the_runs_settle_the_targets_and_the_delay(river, river_study):
     found = split(river.runs.assign(other=np.where(later, 0.5, np.nan)))
     assert len(found.record.guidance.starts) == river.runs["start"].nunique() - 1
     assert "Left out 1 of the runs, which lack a column" in " ".join(found.record.notes)
+
+
+def test_a_monthly_run_does_not_know_the_mean_of_its_first_month(tune, tmp_path):
+    months = pd.date_range("1980", periods=240, freq="MS", name="date")
+    x, errors, other = np.random.default_rng(0).standard_normal((3, 240))
+    record = pd.DataFrame({"x": x}, months)
+    runs = pd.DataFrame({"start": months[:-1], "lead": 1, "x": (x + errors)[1:]})
+    pd.DataFrame({"other": other}, months).to_csv(source := tmp_path / "other.csv")
+    data = {
+        "validation": ["1995-01", "1998-12"],
+        "sources": [{"path": str(source), "columns": ["other"], "delay": 1}],
+    }
+    study = {"data": data, "strategies": {"m": {"model": "lim", "score": "likelihood"}}}
+    results = tune(study, record, guidance=runs)
+    persistence = next(each for each in results.cases if each.name == "persistence")
+    np.testing.assert_allclose(
+        persistence.mean[:, 0, 0], record["x"]["1994-12":"1998-11"], atol=1e-4
+    )
+    # A source as late as the record stands at its own dates, as it will in a forecast.
+    np.testing.assert_allclose(results.record.values[:, 1], other, atol=1e-4)
+
+
+def test_a_folder_with_another_delay_says_how_to_resume(river, river_study, tmp_path):
+    alone = {"alone": {"model": "lim", "score": "log_score", "leads": [2]}}
+    given = {"data": river.record, "guidance": river.runs, "out": tmp_path, "report": False}
+    calibrate.tune(river_study({"delay": 0}, strategies=alone), **given)
+    with pytest.raises(InputError, match="To resume it, set delay = 0"):
+        calibrate.tune(river_study({"delay": None}, strategies=alone), **given)
 
 
 def test_mistakes_are_named(guided, river, river_study, tune):
