@@ -13,7 +13,12 @@ from calibrate.io.forecasts.fields import WithProbabilities
 from calibrate.measures.categories import Probabilities
 from calibrate.mjo import CONVENTIONS
 from calibrate.mjo.phases import BY_WEEK, by_week
-from calibrate.verification.events.choice import chosen_events, require_leads, verifiable_events
+from calibrate.verification.events.choice import (
+    chosen_events,
+    require_leads,
+    verifiable_events,
+    without_tied_terciles,
+)
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.counting import tallies
 from calibrate.verification.events.wording import Wanted, named
@@ -95,10 +100,12 @@ def _events(outlook: Outlook, own: dict[str, str]) -> tuple[list[FittedEvent], t
     training = range(0) if calibration.data.options.series else calibration.training(record.clock)
     past = record.within(training if training.stop <= record.span.stop else range(0))
     span = range(int(outlook.starts[0]), int(outlook.starts[-1] + leads[-1]) + 1)
+    rules, notes = without_tied_terciles(rules, texts, past)
     events = verifiable_events(rules, own, past, span)
     if not training or len(events) == len(rules):
-        return list(events), ()
+        return list(events), notes
     return list(events), (
+        *notes,
         "Terciles and other percentiles are left out. They need enough of the training period, "
         f"{record.clock.describe(training)}, up to its end and before the start.",
     )

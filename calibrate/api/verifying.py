@@ -26,7 +26,12 @@ from calibrate.verification import BASELINES, Centring, baselines, centred, matc
 from calibrate.verification.attributes import known_by
 from calibrate.verification.cases import Overlap
 from calibrate.verification.comparison import default_lead
-from calibrate.verification.events.choice import chosen_events, require_leads, verifiable_events
+from calibrate.verification.events.choice import (
+    chosen_events,
+    require_leads,
+    verifiable_events,
+    without_tied_terciles,
+)
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.wording import Wanted, named
 from calibrate.verification.matching import column_places
@@ -119,7 +124,7 @@ def verify(
         _only(scored, chunks, whole, bool(with_predictors)) for chunks in archives
     ]
     given = period(whole, "training", training) if training else None
-    fitted_events, sources = _events(sources, whole, given, lag, own, strong)
+    fitted_events, on_events, sources = _events(sources, whole, given, lag, own, strong)
     matched = partial(match, delay=lag, events=fitted_events)
     cases = [matched(chunks, whole) for chunks in sources]
     _, columns, starts, leads, _ = Overlap.of(cases)
@@ -128,7 +133,7 @@ def verify(
     if with_predictors:
         record, notes = whole.only(scored), (*whole.notes, *note_on_targets(whole, scored))
     notes += tuple(note for each in archives for note in each.notes)
-    notes += _on_delay(archives, lag, whole.clock.noun)
+    notes += _on_delay(archives, lag, whole.clock.noun) + on_events
     lookahead = holds_future(with_predictors or record, lookahead, delay)
     cases = [
         replace(
@@ -194,8 +199,8 @@ def _events(
     delay: int,
     own: dict[str, str],
     strong: float,
-) -> tuple[tuple[FittedEvent, ...], list[Iterable[Forecasts]]]:
-    """The events of the columns that all forecast, and the sources to be read from their start.
+) -> tuple[tuple[FittedEvent, ...], tuple[str, ...], list[Iterable[Forecasts]]]:
+    """The events of the columns that all forecast, notes on them, and the sources, still unread.
 
     Members are counted as they are read, so events are settled from each source's first chunk.
     """
@@ -203,15 +208,15 @@ def _events(
     heads = [list(islice(stream, 1)) for stream in streams]
     sources = [chain(head, stream) for head, stream in zip(heads, streams, strict=True)]
     if not (chunks := [chunk for head in heads for chunk in head]):
-        return (), list(sources)
+        return (), (), list(sources)
     places = set.intersection(*(set(column_places(each, record)) for each in chunks))
     columns = [record.columns[place] for place in sorted(places)]
     first = max(int(each.starts[0]) for each in chunks)
     past = record.within(known_by(training or range(record.first, first), first, delay))
     events = chosen_events(record, columns, own, CONVENTIONS, strong) if columns else []
-    return verifiable_events(
-        events, own if columns else {}, past, range(first, record.span.stop)
-    ), list(sources)
+    events, notes = without_tied_terciles(events, own, past)
+    span = range(first, record.span.stop)
+    return verifiable_events(events, own if columns else {}, past, span), notes, list(sources)
 
 
 def _only(

@@ -7,22 +7,30 @@ from calibrate.fitting.split import Split
 from calibrate.mjo import CONVENTIONS
 from calibrate.study.settings import VerificationSettings
 from calibrate.verification import Cases
-from calibrate.verification.events.choice import chosen_events, require_leads, verifiable_events
+from calibrate.verification.events.choice import (
+    chosen_events,
+    require_leads,
+    verifiable_events,
+    without_tied_terciles,
+)
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.wording import named
 
 _MANY_CASES = 100_000
 
 
-def events_of(split: Split, settings: VerificationSettings) -> tuple[FittedEvent, ...]:
-    """Without validation none is fitted, but those that are named must still make sense."""
+def events_of(
+    split: Split, settings: VerificationSettings
+) -> tuple[tuple[FittedEvent, ...], tuple[str, ...]]:
+    """With notes. Without validation none is fitted, but those named must still make sense."""
     record, own = split.scored, named(settings.events)
     events = chosen_events(record, record.columns, own, CONVENTIONS, settings.strong)
     if not split.validation or record.series:
-        return ()
+        return (), ()
     require_leads(events, own, last := int(split.leads[-1]))
     span = range(split.validation.start, split.validation.stop + last)
-    return verifiable_events(events, own, record.within(split.training), span)
+    events, notes = without_tied_terciles(events, own, past := record.within(split.training))
+    return verifiable_events(events, own, past, span), notes
 
 
 def paths_needed(split: Split, events: Sequence[FittedEvent]) -> int | None:

@@ -143,8 +143,9 @@ def make_plans(
             with_new_series=not any(each.per_series == "free" for each in declared),
         )
         with _naming(source):
-            events = () if fold else events_of(split, settings.verification)
+            events, on_events = ((), ()) if fold else events_of(split, settings.verification)
             rivals, notes = ([], []) if fold else study_rivals(study, split, data)
+            notes += on_events
             if record.series and validation:
                 on_series = _on_new_series(split)
                 notes += [] if fold else on_series

@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from calibrate.errors import InputError
 from calibrate.record import Record
 from calibrate.verification.conventions import Conventions
-from calibrate.verification.events.climatology import FEWEST_VALUES, FittedEvent, fit_events
+from calibrate.verification.events.climatology import (
+    FEWEST_VALUES,
+    FittedEvent,
+    fit_events,
+    measured,
+)
 from calibrate.verification.events.event import TERCILES, Event
 from calibrate.verification.events.wording import parse_events
+from calibrate.words import listed
 
 # For each kind of step, the usual longer mean: its name, its steps, and every how many leads.
 _MEANS = {"day": [("weekly_tercile", 7, 7)], "month": [("seasonal_tercile", 3, 1)]}
@@ -41,6 +49,26 @@ def chosen_events(
                 events.append(event)
                 taken |= labels
     return events
+
+
+def without_tied_terciles(
+    events: Sequence[Event], named: Mapping[str, str], past: Record
+) -> tuple[list[Event], tuple[str, ...]]:
+    """The events but for usual terciles of values that have no thirds, and a note on those."""
+    tied = {}
+    for each in events:
+        if each.percentiles and each.name not in named:
+            size = measured(each, past).values
+            values, counts = np.unique(size[np.isfinite(size)], return_counts=True)
+            if counts.sum() >= FEWEST_VALUES and counts.max() > counts.sum() / 3:
+                tied[each.name] = f"{each.columns[0]} > {values[counts.argmax()]:g}"
+    if not tied:
+        return list(events), ()
+    note = (
+        f"{listed(list(tied))} cannot be formed, since over a third of the training values are "
+        f'the same. Name an event instead, such as "{next(iter(tied.values()))}".'
+    )
+    return [each for each in events if each.name not in tied], (note,)
 
 
 def verifiable_events(

@@ -14,6 +14,7 @@ from calibrate.verification.events.event import Event, rolling
 
 UNKNOWN = -1
 FEWEST_VALUES = 30  # in training, for a percentile or a frequency
+_FEWEST_ON_BOUND, _SHARE_ON_BOUND = 10, 0.02  # for an extreme to be a bound, as rain's zero is
 _NEWTON_STEPS = 100
 _RIDGE = 0.01
 
@@ -83,16 +84,21 @@ def fit_events(events: Sequence[Event], past: Record, span: range) -> tuple[Fitt
         changing = any(map(changes, rule.columns))
         levels = np.array(rule.levels)[:, None]
         if rule.percentiles:
-            size, _ = rule.measure(_paths(rule, past))
-            if np.isfinite(size).sum() < FEWEST_VALUES:
+            series = measured(rule, past)
+            if np.isfinite(series.values).sum() < FEWEST_VALUES:
                 continue
-            series = _series(past, size[0], skipped=rule.mean_over - 1)
             levels = _percentiles(series, levels, np.append(past.steps, steps), changing)
         then, now = np.split(levels, [len(past.values)], 1) if levels.shape[1] > 1 else [levels] * 2
         in_training = FittedEvent(rule, training, past.first, then, np.empty((0, 1)))
         frequencies = _frequencies(in_training, past, steps, changing)
         fitted.append(FittedEvent(rule, training, span.start, now, frequencies))
     return tuple(fitted)
+
+
+def measured(rule: Event, past: Record) -> Record:
+    """The series that an event holds against its levels."""
+    size, _ = rule.measure(_paths(rule, past))
+    return _series(past, size[0], skipped=rule.mean_over - 1)
 
 
 def _paths(rule: Event, record: Record) -> list[Floats]:
@@ -105,9 +111,31 @@ def _series(past: Record, values: Floats, skipped: int = 0) -> Record:
 
 
 def _percentiles(series: Record, percents: Floats, steps: Integers, changing: bool) -> Floats:
-    """Percentiles of the departures from the climate, each over its season's usual size."""
     if not changing:
         return np.nanpercentile(series.values, percents)
+    seen = series.values[np.isfinite(series.values)]
+    lowest, highest = np.sum(seen == seen.min()), np.sum(seen == seen.max())
+    if max(lowest, highest) < max(_FEWEST_ON_BOUND, _SHARE_ON_BOUND * len(seen)):
+        return _about_climate(series, percents, steps)
+    if lowest >= highest:
+        return _above_floor(series, percents, steps)
+    return -_above_floor(replace(series, values=-series.values), 100 - percents, steps)
+
+
+def _above_floor(series: Record, percents: Floats, steps: Integers) -> Floats:
+    """Percentiles of values that often lie on their least, whose share has a climate of its own."""
+    excess = series.values - (floor := np.nanmin(series.values))
+    if np.sum(excess > 0) < FEWEST_VALUES:
+        return np.nanpercentile(series.values, percents)
+    sides = np.where(np.isnan(excess), np.nan, np.hstack([excess == 0, excess > 0]))
+    on, above = _shares(replace(series, values=sides, columns=("on", "above")), steps)
+    among_rest = (percents - 100 * on) / np.maximum(above, 1e-9)
+    logs = replace(series, values=np.log(np.where(excess > 0, excess, np.nan)))
+    return floor + np.where(among_rest > 0, np.exp(_about_climate(logs, among_rest, steps)), 0)
+
+
+def _about_climate(series: Record, percents: Floats, steps: Integers) -> Floats:
+    """Percentiles of the departures from the climate, each over its season's usual size."""
     climate = Climate.of_training(series)
     departures = replace(series, values=series.values - climate.at(series.steps))
     harmonics = spread_harmonics(departures)
@@ -115,7 +143,9 @@ def _percentiles(series: Record, percents: Floats, steps: Integers, changing: bo
     def usual(steps: Integers) -> Floats:
         return np.sqrt(in_season(np.ones((1, 1)), departures, harmonics, steps)[:, 0, 0])
 
-    found = np.nanpercentile(departures.values[:, 0] / usual(series.steps), percents)
+    sizes = departures.values[:, 0] / usual(series.steps)
+    sizes = np.sort(sizes[np.isfinite(sizes)])
+    found = np.interp(percents, np.linspace(0, 100, len(sizes)), sizes)
     return climate.at(steps)[:, 0] + usual(steps) * found
 
 
@@ -124,13 +154,21 @@ def _frequencies(event: FittedEvent, past: Record, steps: Integers, changing: bo
     if np.sum(outcomes != UNKNOWN) < FEWEST_VALUES:
         return np.full((count, 1), np.nan)
     happened = np.where(outcomes == UNKNOWN, np.nan, outcomes == np.arange(count))
-    if not changing or (climate := Climate.of_training(_series(past, happened))).is_constant:
+    if not changing:
+        return np.nanmean(happened, axis=0)[:, None]
+    return _shares(_series(past, happened), steps)
+
+
+def _shares(categories: Record, steps: Integers) -> Floats:
+    """How often each column is the one that holds 1, with any clear annual cycle and trend."""
+    happened = categories.values
+    if (climate := Climate.of_training(categories)).is_constant:
         return np.nanmean(happened, axis=0)[:, None]
     # A frequency levels off near 0 and 1, so its terms are fitted again to the log of the odds.
     powers, harmonics = map(max, zip(*climate.terms, strict=True))
     terms = Terms(powers, min(harmonics + bool(harmonics), climate.most.harmonics))
-    seen = outcomes[:, 0] != UNKNOWN
-    design = climate.functions(past.steps[seen], terms)
+    seen = np.isfinite(happened[:, 0])
+    design = climate.functions(categories.steps[seen], terms)
     weights = np.array([_logistic(design, each) for each in happened[seen].T])
     shares = expit(weights @ climate.functions(steps, terms).T)
     return np.asarray(shares / shares.sum(axis=0))
