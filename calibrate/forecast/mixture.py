@@ -31,7 +31,7 @@ def mixed_hindcast(
 
     Where a draw's forecast diverges the estimates stand in, and `on_lost` is told its number.
     """
-    pairs, columns = calibration.ensemble.members // 2, len(calibration.columns)
+    pairs, columns = calibration.ensemble.members // 2, len(calibration.targets)
     sizes = [2 * ((pairs + k) // len(draws)) for k in range(len(draws))]
     seeds = [derived_seed(calibration.seed, f"draw {k}") for k in range(len(draws))]
 

@@ -159,11 +159,14 @@ class Parameter(Range):
 
 def flattened(parameters: Mapping[str, ArrayLike]) -> dict[str, float]:
     """Each number of some parameters under its own name, such as A[0,1]."""
-    return {
-        f"{name}[{','.join(map(str, index))}]" if index else name: float(value)
-        for name, values in parameters.items()
-        for index, value in np.ndenumerate(values)
-    }
+    entries = {}
+    for name, values in parameters.items():
+        if type(values) is float:  # as most are, and NumPy is slow to say so
+            entries[name] = values
+            continue
+        for index, value in np.ndenumerate(values):
+            entries[f"{name}[{','.join(map(str, index))}]" if index else name] = float(value)
+    return entries
 
 
 def grouped(names: Sequence[str], values: Iterable[Any], kind: type = float) -> dict[str, Any]:

@@ -136,7 +136,9 @@ class _Ensemble:
 
     @cached_property
     def _pool(self) -> Floats:
-        width = max(self.process.equations.noises, self.starts.covariance.shape[-1])
+        equations, width = self.process.equations, self.starts.covariance.shape[-1]
+        if not equations.transition:  # which draws for itself
+            width = max(width, equations.noises)
         return pool(self.seed, width, self.process.magnitudes.precision)
 
     @cached_property
