@@ -89,6 +89,18 @@ def test_enso(tune, data):
     assert nino["persistence"] == pytest.approx(0.35, abs=0.005)
 
 
+def test_the_coupled_model_is_at_least_as_good_as_xro(tune, data):
+    results = tune("enso-coupled", data / "enso" / "XRO_indices_oras5.nc")
+    skill = results.skill.query("subset == 'all'").set_index(["forecast", "lead"]).sort_index()
+    skill[["rmse", "crps"]] *= results.calibration("best").scaling.deviation[0]  # to °C
+    best, xro = skill.loc["best"], skill.loc["xro"]
+    assert results.comparison.starts == 234
+    assert xro["crps"][[3, 6, 12]].tolist() == pytest.approx([0.243, 0.346, 0.420], abs=1e-3)
+    assert (best["rmse"][[3, 6, 9]] <= [0.37, 0.54, 0.67]).all()
+    assert (best["crps"] < xro["crps"])[[3, 6, 12]].all()
+    assert best["coverage_90"][[3, 6, 9, 12]].between(0.84, 0.95).all()
+
+
 def test_xro_is_skilful_and_overconfident(data):
     enso = data / "enso"
     found = calibrate.verify(enso / "xro_forecasts.nc", enso / "XRO_indices_oras5.nc").comparison

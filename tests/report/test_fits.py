@@ -118,7 +118,9 @@ def test_fits_of_other_data_are_not_ranked_together(change, fit, flow, diffuse):
 
 def test_a_lead_within_the_monte_carlo_error_names_no_winner(diffuse):
     gap = diffuse.rankings[0].fits[1].behind
-    assert f"<free> fits flow from 1901 to 1960 best: its AIC is {gap:.1f}" in diffuse.summary()[0]
+    assert (
+        f"<free> has the lowest AIC for flow from 1901 to 1960, {gap:.1f}" in diffuse.summary()[0]
+    )
     tuned = diffuse.strategies["tight"]
     score = tuned.calibration.score.model_copy(update={"error": gap / 3})
     noisy = tuned.model_copy(

@@ -43,7 +43,8 @@ def test_the_priors_and_each_width_stand_below_the_table(shrunk):
     note, width = estimates.parameters_table(shrunk).note, shrunk.calibration().priors.widths
     low, high = sorted(fold["a"].calibration.priors.widths["levels"] for fold in shrunk.folds)
     assert "shift has the prior Normal(0, 0.5)." in note
-    assert f"a width of {width['levels']:.3g} ({low:.3g} to {high:.3g} across folds)" in note
+    assert f'a width of {width["levels"]:.3g} for "levels"' in note
+    assert f"{low:.3g} to {high:.3g} across folds)" in note
 
 
 def test_the_ranking_counts_the_parameters_that_its_aic_does(shrunk):

@@ -96,19 +96,19 @@ def _on_effects(calibration: Calibration) -> list[str]:
 
 
 def _on_priors(calibration: Calibration, refits: Sequence[Calibration] = ()) -> list[str]:
-    """A sentence for each prior and each group, whose width is chosen anew in the `refits`."""
+    """A sentence for each prior, and one for the widths, which the `refits` choose anew."""
     notes = []
     for prior in calibration.priors.given:
         law = f"{prior.distribution}({', '.join(significant(e, 4) for e in prior.arguments)})"
         notes.append(f"{_owners(prior.parameters)} has the prior {law}.")
+    groups = []
     for name, group in calibration.priors.shrinkage.items():
         widths = [each.priors.widths[name] for each in refits if name in each.priors.shrinkage]
-        across = f" ({_span(widths, 3)} across folds)" if widths else ""
-        notes.append(
-            f"The group {name} ({counted(len(group.parameters), 'value')} of "
-            f"{_owners(group.parameters)}) is shrunk towards 0, with a width of "
-            f"{significant(group.width, 3)}{across}."
-        )
+        size = counted(len(group.parameters), "value")
+        across = f"; {_span(widths, 3)} across folds" if widths else ""
+        groups.append(f'{significant(group.width, 3)} for "{name}" ({size}{across})')
+    if groups:
+        notes.append(f"Shrinkage towards 0 has a width of {listed(groups)}.")
     return notes
 
 
@@ -171,14 +171,15 @@ def parameters_table(results: Results) -> Table:
     fits = {name: results.calibration(name) for name in results.strategies}
     if len(fits) == 1:
         return estimates_table(results, *fits)
-    with_intervals, marked = len(fits) == 2, set()
+    marked, bracketed = set(), False
 
     def cell(fit: Calibration, label: str, entries: list[str] | None) -> str:
+        nonlocal bracketed
         if entries is None:
             return ""
         text, _, limits, finding = _of_array(fit, entries) if entries[1:] else _of_one(fit, label)
-        if with_intervals and limits and len(entries) == 1:
-            text += f" ({limits})"
+        if len(fits) == 2 and limits and len(entries) == 1:
+            text, bracketed = f"{text} ({limits})", True
         marks = [mark for mark, word in _MARKS.items() if word in finding]
         marked.update(marks)
         return f"{text} {''.join(marks)}".strip()
@@ -197,7 +198,7 @@ def parameters_table(results: Results) -> Table:
     for name, fit in fits.items():
         if sentences := _on_priors(fit, [fold[name].calibration for fold in results.folds]):
             notes.append(f"In {name}: {' '.join(sentences)}")
-    if with_intervals and any(fit.uncertainty for fit in fits.values()):
+    if bracketed:
         notes.append("In brackets are 95% intervals.")
     if marked:
         key = (f"{mark} {word}" for mark, word in _MARKS.items() if mark in marked)

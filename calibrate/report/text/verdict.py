@@ -97,7 +97,7 @@ def _on_order(results: Results, data: str, fits: list[Place]) -> list[str]:
         sentences = [f"By AIC, {listed([best.name, *close])} fit {data} about equally well."]
     else:
         sentences = [
-            f"{best.name} fits {data} best: its AIC is {others[0].behind:.1f} below that of "
+            f"{best.name} has the lowest AIC for {data}, {others[0].behind:.1f} below that of "
             f"{others[0].name}."
         ]
     if unfinished:
