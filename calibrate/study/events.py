@@ -16,7 +16,7 @@ from calibrate.verification.events.choice import (
 from calibrate.verification.events.climatology import FittedEvent
 from calibrate.verification.events.wording import named
 
-_MANY_CASES = 100_000
+_MANY_STARTS = 1_000
 
 
 def events_of(
@@ -36,11 +36,11 @@ def events_of(
 def paths_needed(split: Split, events: Sequence[FittedEvent]) -> int | None:
     """How many to draw for a forecast that is otherwise verified as a Gaussian, if any.
 
-    Fair scores need few, and over many cases their noise averages out.
+    Fair scores need few, and over many starts their noise averages out.
     """
     if not any(e.rule.span > 1 and e.rule.applies(split.leads).any() for e in events):
         return None
-    return 32 if len(split.validation_starts) * len(split.leads) > _MANY_CASES else 128
+    return 32 if len(split.validation_starts) >= _MANY_STARTS else 128
 
 
 def forget_members(cases: Cases, lost: Mask) -> None:
