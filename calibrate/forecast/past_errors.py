@@ -17,6 +17,7 @@ from calibrate.record import Record
 from calibrate.record.series import named_parts, shares_clock
 
 _MOST_STARTS, _MOST_SERIES = 4_000, 50
+_MOST_NUMBERS, _STARTS_PER_COLUMN = 4_000_000, 30  # in the covariances, unless starts get so few
 # Synthetic records: at most so many, and as many as take about a second.
 _MOST_TWINS, _MEMBER_STEPS_FOR_TWINS = 99, 1e9
 _SCORING = 1_500  # member-steps, which take as long as scoring one case
@@ -186,7 +187,9 @@ def _on_training(
             series.append((name, training, forecaster, steps))
     if not series:
         return None
-    stride = math.ceil(sum(len(steps) for *_, steps in series) / _MOST_STARTS)
+    columns = len(calibration.targets)
+    affordable = max(_MOST_NUMBERS // (last_lead * columns**2), _STARTS_PER_COLUMN * columns)
+    stride = math.ceil(sum(len(steps) for *_, steps in series) / min(affordable, _MOST_STARTS))
     bare, leads = calibration.model_copy(update={"spread": "model"}), np.arange(last_lead) + 1
     parts = [
         (training.at(chunk.valid) - chunk.mean, chunk.covariance)
