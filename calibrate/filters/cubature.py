@@ -109,7 +109,7 @@ class GaussianStages:
 @built_once
 def _loop(process: Process, keep: Keep) -> Loop:
     stages = GaussianStages(process, keep)
-    return Loop(stages.begin(), *stages.follow(), stages.report())
+    return Loop(stages.begin(), *stages.follow(), stages.report(), once=keep == "pairs")
 
 
 def _updated(
