@@ -10,7 +10,7 @@ each stage, and the *reverse* one carries the adjoint of the state back along th
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, wraps
+from functools import cached_property, lru_cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
@@ -115,25 +115,37 @@ class Loop:
         `state` is read at the start, and written at the end. With lanes, all members of a call
         share its parameters and constants.
         """
-        code, has_lanes = _machine_code(self), self.lanes is not None
-        directory = [
-            (code.address, order.segments.shape[-2], 0, 0, 0),
-            _entry(order.segments[..., None, :, :], 2, order.segments.shape[-2], False),
-        ]
+        segments, has_lanes = order.segments, self.lanes is not None
+        directory = [self._code.address, segments.shape[-2], 0, 0, 0]
+        directory += _entry(segments[..., None, :, :], 2, segments.shape[-2], False)
         for array, size in zip((state, parameters, constants), self.sizes, strict=True):
             lanes = has_lanes and array is state
             row = array[..., None, :, :] if lanes else array[..., None, :]
-            directory.append(_entry(row, size, 1, lanes))
-        directory.append(_entry(generators[..., None, :], generators.shape[-1], 1, False))
-        for (program, readings, _), written, count, arrays in zip(
-            self.stages, self.written, order.counts, tables, strict=True
-        ):
-            sizes = *program.inputs[3:], written
-            for array, size, reading in zip(arrays, sizes, (*readings, "lanes"), strict=True):
-                rows = {"random": 1, "keys": 0}.get(reading, count)
-                directory.append(_entry(array, size, rows, has_lanes and reading != "numbers"))
+            directory += _entry(row, size, 1, lanes)
+        directory += _entry(generators[..., None, :], generators.shape[-1], 1, False)
+        for layout, count, arrays in zip(self._layouts, order.counts, tables, strict=True):
+            for array, (size, rows, lanes) in zip(arrays, layout, strict=True):
+                directory += _entry(array, size, count if rows is None else rows, lanes)
         arrays = [order, state, parameters, constants, generators, tables]
-        return Bound(np.array(directory, np.int64), code, arrays)
+        return Bound(np.array(directory, np.int64).reshape(-1, COLUMNS), self._code, arrays)
+
+    @cached_property
+    def _code(self) -> MachineCode:
+        return _machine_code(self.stages, self.lanes, self.once)
+
+    @cached_property
+    def _layouts(self) -> list[list[tuple[int, int | None, bool]]]:
+        """Each table's entries, its rows unless the order sets them, and whether it has lanes."""
+        rows = {"random": 1, "keys": 0}
+        return [
+            [
+                (size, rows.get(reading), self.lanes is not None and reading != "numbers")
+                for size, reading in zip(
+                    (*program.inputs[3:], written), (*readings, "lanes"), strict=True
+                )
+            ]
+            for (program, readings, _), written in zip(self.stages, self.written, strict=True)
+        ]
 
     @built_once
     def by_series(self) -> "Loop":
@@ -295,9 +307,8 @@ def _mapping_series(program: Program) -> Loop:
     return Loop(loop.sizes.stage(lambda *_: []), *loop.stages)
 
 
-@built_once
-def _machine_code(loop: Loop) -> MachineCode:
-    return MachineCode(loop.stages, loop.lanes, loop.once)
+# By the stages' arithmetic, so that an edit to a model compiles only the loops that it changes
+_machine_code = built_once(MachineCode)
 
 
 def _entry(array: Any, entries: int, rows: int, has_lanes: bool) -> tuple[int, ...]:
@@ -309,5 +320,6 @@ def _entry(array: Any, entries: int, rows: int, has_lanes: bool) -> tuple[int, .
         shape, strides = shape[:-1], strides[:-1]
     if shape[-1] < entries or 1 != shape[-2] < rows:
         raise ValueError(f"a table of shape {shape} lacks some of {rows} rows of {entries} entries")
-    steps = [0 if size == 1 else stride for size, stride in zip(shape, strides, strict=True)]
-    return array.ctypes.data, *_UNUSED[len(steps) + 1 :], *steps
+    if 1 in shape:
+        strides = [0 if size == 1 else step for size, step in zip(shape, strides, strict=True)]
+    return array.ctypes.data, *_UNUSED[len(strides) + 1 :], *strides
