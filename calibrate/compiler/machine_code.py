@@ -64,9 +64,10 @@ class MachineCode:
         machine = _target().create_target_machine(*_processor(), opt=0 if hurried else 1, jit=True)
         module = binding.parse_assembly(str(_Writer(stages, lanes).module), _context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        # Tracing has left no repeated or unused work, so two quick passes do what many would.
+        # Tracing has left no repeated or unused work, so a few quick passes do what many would.
         passes = binding.create_new_function_pass_manager()
         passes.add_sroa_pass()
+        passes.add_aggressive_dce_pass()  # for the cursors of tables that are not read
         passes.add_instruction_combine_pass()
         options = binding.create_pipeline_tuning_options()
         passes.run(module.get_function("loop"), binding.create_pass_builder(machine, options))
