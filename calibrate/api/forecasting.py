@@ -12,6 +12,7 @@ from calibrate.errors import InputError
 from calibrate.forecast import Calibration, Outlook, Posterior
 from calibrate.io.as_tuned import record_for
 from calibrate.io.forecasts import check_members_fit, to_dataset
+from calibrate.parallel import lean
 from calibrate.record import Moment
 from calibrate.verification.events.wording import Wanted
 from calibrate.waiting import waiting
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+@lean()
 def predict(
     calibration: Calibration | str | Path,
     data: Any,
@@ -116,6 +118,7 @@ def predict(
     )
 
 
+@lean()
 def filter_states(
     calibration: Calibration | str | Path, data: Any, *, guidance: Any = None, **options: Any
 ) -> pd.DataFrame:
@@ -152,6 +155,7 @@ def filter_states(
     return forecast.track(calibration, record).to_frame()
 
 
+@lean()
 def simulate(
     calibration: Calibration | str | Path,
     steps: int,
@@ -192,6 +196,7 @@ def simulate(
     return frame
 
 
+@lean()
 def predictability_table(
     calibration: Calibration | str | Path, data: Any, *, leads: int | None = None, **options: Any
 ) -> pd.DataFrame:

@@ -103,6 +103,7 @@ def tune(
 
 
 @waiting("comparing the runs")
+@lean()
 def compare(*runs: str | Path | Results, lead: int | None = None) -> Results:
     """Set the forecasts of several runs and verifications side by side, on their common starts.
 

@@ -18,6 +18,7 @@ from calibrate.io.forecasts import forecast_sources
 from calibrate.io.forecasts.archive import Archive
 from calibrate.io.records import holds_future
 from calibrate.mjo import CONVENTIONS, components
+from calibrate.parallel import lean
 from calibrate.record import Moment, Record
 from calibrate.record.targets import choose_targets, note_on_targets
 from calibrate.study.data import period
@@ -42,6 +43,7 @@ _LEAST_TRAINING = 100  # steps beyond the last lead
 
 
 @waiting("verifying")
+@lean()
 def verify(
     forecasts: Any,
     data: Any,

@@ -9,7 +9,7 @@ from calibrate.arrays import Integers, Mask, complete
 from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster
 from calibrate.forecast.shape import in_shape_of
-from calibrate.process import derived_seed
+from calibrate.process.noise import derived_seed, sibling_seed
 from calibrate.record.forecasts import Forecasts
 from calibrate.score import Needs
 
@@ -26,11 +26,13 @@ def hindcast(
     members: bool = False,
     hidden: bool = False,
     drawn: int | None = None,
+    part: int = 0,
 ) -> Iterator[Forecasts]:
     """Forecasts in the data's units, a few starts at a time. `lookahead` marks them as such.
 
     With `hidden`, which needs the model's own spread, the hidden variables follow the data's
-    columns, in the model's units. Gaussian members from past errors may number `drawn`.
+    columns, in the model's units. Gaussian members from past errors may number `drawn`. Each
+    `part` of a mixture has noise of its own.
     """
     own = calibration.spread == "model"
     needs: Needs = "mean"
@@ -38,8 +40,8 @@ def hindcast(
         needs = "members"
     elif own or calibration.errors.scaled:
         needs = "covariance"
-    seed, ensemble = derived_seed(calibration.seed, "forecast"), calibration.ensemble
-    runs = forecaster.timeline.guidance
+    seed = sibling_seed(derived_seed(calibration.seed, "forecast"), part)
+    ensemble, runs = calibration.ensemble, forecaster.timeline.guidance
     for chunk in forecaster.run(
         calibration.vector, steps, leads, resolution=ensemble, seed=seed, needs=needs, hidden=hidden
     ):
@@ -55,9 +57,10 @@ def hindcast(
         else:
             size = drawn if drawn and not calibration.shaped else ensemble.members
             ages = runs.ages(chunk.starts) if runs else np.zeros_like(chunk.starts)
-            parts = _with_errors_as_spread(chunk, calibration, ages, size if members else 0, seed)
-            for part in parts:
-                yield within_support(part, calibration)
+            for some in _with_errors_as_spread(
+                chunk, calibration, ages, size if members else 0, seed
+            ):
+                yield within_support(some, calibration)
 
 
 def diverged(calibration: Calibration, forecasts: Forecasts) -> Mask:

@@ -10,7 +10,6 @@ from calibrate.forecast.calibration import Calibration
 from calibrate.forecast.forecaster import Forecaster
 from calibrate.forecast.hindcast import diverged, hindcast, with_members, within_support
 from calibrate.forecast.shape import in_shape_of
-from calibrate.process import derived_seed
 from calibrate.record.forecasts import Forecasts
 
 _VALUES_AT_ONCE = 8_000_000
@@ -33,23 +32,21 @@ def mixed_hindcast(
     """
     pairs, columns = calibration.ensemble.members // 2, len(calibration.targets)
     sizes = [2 * ((pairs + k) // len(draws)) for k in range(len(draws))]
-    seeds = [derived_seed(calibration.seed, f"draw {k}") for k in range(len(draws))]
 
     def mixture(starts: Integers, **changes: object) -> Forecasts:
-        def run(part: Calibration) -> Forecasts:
+        def run(own: Calibration, number: int) -> Forecasts:
             first, *rest = hindcast(
-                part, forecaster, starts, leads, lookahead=lookahead, members=members
+                own, forecaster, starts, leads, lookahead=lookahead, members=members, part=number
             )
             return first.joined(*rest)
 
         def component(number: int) -> Forecasts:
-            part = with_members(calibration, sizes[number])
-            part = part.model_copy(update={"seed": seeds[number], **changes})
-            found = run(part.model_copy(update={"parameters": draws[number]}))
+            part = with_members(calibration, sizes[number]).model_copy(update=changes)
+            found = run(part.model_copy(update={"parameters": draws[number]}), number)
             if not (lost := np.asarray(diverged(part, found).any(axis=1))).any():
                 return found
             on_lost(number)
-            return _in_place_of(found, run(part), lost)
+            return _in_place_of(found, run(part, number), lost)
 
         return _mixed(map(component, range(len(draws))), sizes)
 

@@ -17,11 +17,21 @@ from calibrate.process.magnitudes import Precision
 
 LANES = 8  # in a block, which shares its picks
 _CACHE_LINE = 64
+_POOLS = 2**32  # as many as there are derived seeds
+
+
+def pool(seed: int, width: int, precision: Precision = "float32") -> Floats:
+    """Standard normal (rows, width, lanes), small enough to stay in the cache."""
+    return _pool(seed % _POOLS, width, precision)
+
+
+def sibling_seed(seed: int, number: int) -> int:
+    """One that picks other rows from the same pool, which takes longer to fill than to use."""
+    return seed + number * _POOLS
 
 
 @lru_cache(maxsize=32)
-def pool(seed: int, width: int, precision: Precision = "float32") -> Floats:
-    """Standard normal (rows, width, lanes), small enough to stay in the cache."""
+def _pool(seed: int, width: int, precision: Precision) -> Floats:
     shape = 2**RANDOM_BITS // 2, width * LANES
     draws = np.random.default_rng([seed, width]).standard_normal(shape)
     factor = np.linalg.cholesky(draws.T @ draws / len(draws))
