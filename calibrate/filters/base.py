@@ -1,5 +1,6 @@
 """What every filter does: it gives the state at each row from the record up to that row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
@@ -10,7 +11,7 @@ from calibrate import limits
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.filters.initial_state import FirstRows, first_step, initial_state
 from calibrate.model import ParameterSpace
-from calibrate.process import Process, Timeline
+from calibrate.process import Process, States, Timeline
 from calibrate.process.schedule import Schedule, schedule
 from calibrate.process.switches import switches_move
 from calibrate.record import Record
@@ -18,6 +19,7 @@ from calibrate.record import Record
 FilterName: TypeAlias = Literal[
     "none", "kalman", "conditional_gaussian", "ode", "forward", "cubature", "particle"
 ]
+Counts: TypeAlias = Literal[32, 64, 128, 256]
 # What a pass keeps of each row: no state, its state, or that and then the state of the row before.
 Keep: TypeAlias = Literal["likelihood", "states", "pairs"]
 
@@ -28,7 +30,7 @@ class FilterSettings:
 
     `diffuse` variables have no law at the origin, so the first values that show them are
     conditioned on. A `chaotic` model begins from the law of nearby parameters. Random effects are
-    integrated out over so many `nodes` for each.
+    integrated out over so many `nodes` for each. The forward algorithm lists so many `counts`.
     """
 
     name: FilterName
@@ -37,22 +39,12 @@ class FilterSettings:
     diffuse: tuple[str, ...] = ()
     chaotic: bool = False
     nodes: int | None = None
+    counts: Counts = 32
 
     def __post_init__(self) -> None:
         substeps = 1 if self.substeps is None else self.substeps
         if not (1 <= substeps <= limits.SUBSTEPS and 1 <= self.particles <= limits.MEMBERS):
             raise ValueError("the filter's substeps or particles are out of range")
-
-
-class Use(NamedTuple):
-    """What a filter is chosen for: a `likelihood` in a `space`, or else the starts of forecasts.
-
-    The record has `gaps` if it lacks an observed variable between its first and last values.
-    """
-
-    space: ParameterSpace
-    likelihood: bool
-    gaps: bool = False
 
 
 class Series(NamedTuple):
@@ -61,6 +53,20 @@ class Series(NamedTuple):
     timeline: Timeline
     record: Record
     name: str = ""
+
+
+class Use(NamedTuple):
+    """What a filter is chosen for: a `likelihood` in a `space`, or else the starts of forecasts.
+
+    The record has `gaps` if it lacks an observed variable between its first and last values. Its
+    `series` may be unknown. The parameters that are random `effects` may leave their ranges.
+    """
+
+    space: ParameterSpace
+    likelihood: bool
+    gaps: bool = False
+    series: Sequence[Series] = ()
+    effects: Sequence[str] = ()
 
 
 class Rows(NamedTuple):
@@ -153,7 +159,7 @@ class Filter:
         if parameters.ndim == 3 and not self._runs_series_at_once:
             passes = [each.run(parameters[:, k], request) for k, each in enumerate(self._separate)]
             return _joined(passes, axis=1)
-        if len(parameters) == 1 or not switches_move(self.process.equations):
+        if len(parameters) == 1 or self._runs_members_at_once:
             return self._run(parameters, request)
         seeds = np.broadcast_to(request.seeds, len(parameters))
         passes = [
@@ -161,6 +167,19 @@ class Filter:
             for k in range(len(parameters))
         ]
         return _joined(passes, axis=0)
+
+    @property
+    def longer_sums(self) -> FilterSettings | None:
+        """If it cuts an endless sum off, the settings that leave less of that out."""
+        return None
+
+    def cuts_short(self, parameters: Floats) -> bool:
+        """Whether what it leaves out matters at these parameters."""
+        return False
+
+    @property
+    def _runs_members_at_once(self) -> bool:
+        return not switches_move(self.process.equations)
 
     @property
     def _runs_series_at_once(self) -> bool:
@@ -213,6 +232,11 @@ class Filter:
     def initial_state(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The mean and covariance (members, series, ...) before the first row's measurements."""
         return initial_state(self.process, self.first_rows, parameters, self.takes_diffuse)
+
+    def first_states(self, parameters: Floats, seed: int, particles: int) -> States:
+        """The same for one vector, with so many `particles` if that law is far from Gaussian."""
+        mean, covariance = (each[0] for each in self.initial_state(parameters[None]))
+        return States(np.array(self.first_rows.steps), mean, covariance)
 
     def schedule(self, parameters: Floats) -> Schedule:
         """The substeps that lead up to each row."""

@@ -33,7 +33,7 @@ def steered(
     expected = x[:d] + process.equations.rates(x, p, now)[:d] * left
     share = dt / left
     response = process.equations.noise_matrix(x, p, now)[:d] * left**0.5
-    for axis, distance, inverse in _axes(response, target - expected, given(target - expected)):
+    for axis, distance, inverse in axes(response, target - expected, given(target - expected)):
         free = axis @ draws
         chosen = share**0.5 * distance + (1 - share) ** 0.5 * free
         draws = draws + axis * (chosen - free)
@@ -74,12 +74,12 @@ def pinned(
 
     The density of those misses follows, as a logarithm and a factor.
     """
-    axes, total = _axes(response, misses, present), 0.0
-    for k, (counts, (axis, distance, inverse)) in enumerate(zip(present, axes, strict=True)):
+    found, total = axes(response, misses, present), 0.0
+    for k, (counts, (axis, distance, inverse)) in enumerate(zip(present, found, strict=True)):
         draws = draws + axis * (distance - axis @ draws)
         density = (apply("log", inverse) if k else 0) - distance * distance / 2 - LOG_ROOT_TWO_PI
         total += apply("where", counts, apply("where", inverse, density, -math.inf), 0.0)
-    return draws, total, apply("where", axes[0][2], axes[0][2], 1.0)
+    return draws, total, apply("where", found[0][2], found[0][2], 1.0)
 
 
 def given(values: Symbols) -> Symbols:
@@ -87,7 +87,7 @@ def given(values: Symbols) -> Symbols:
     return symbols(apply("equal", each, each) for each in values)
 
 
-def _axes(
+def axes(
     response: Symbols, misses: Symbols, present: Symbols
 ) -> list[tuple[Symbols, Value, Value]]:
     """For each observed variable in turn, what is new in it, by Gram and Schmidt.

@@ -7,28 +7,29 @@ lie in the lanes of a vector. With no such variables or draws, it is the density
 
 import itertools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from calibrate.arrays import Floats, Mask
-from calibrate.compiler import Program, Symbols, Value, apply, average, lanes, larger, symbols
+from calibrate.compiler import Program, Symbols, Value, apply, average, symbols
 from calibrate.compiler.expression import DRAWS
 from calibrate.compiler.loop import Loop, Order, Sizes, built_once, scan
-from calibrate.filters.base import Estimates, Request, Use
-from calibrate.filters.conditioning import conditioning_of, log_density
+from calibrate.filters.base import Counts, Estimates, FilterSettings, Request, Use
+from calibrate.filters.conditioning import conditioning_of
+from calibrate.filters.outcomes import MOST_OUTCOMES, NEVER, Endless, Outcomes, width_of
 from calibrate.filters.particle import Particle
+from calibrate.filters.point_masses import is_mixed
+from calibrate.filters.regimes import is_in, lasting, states_of, stationary
 from calibrate.model import Equations
 from calibrate.process import Process, Timeline
 
-_MOST_STATES, _MOST_OUTCOMES = 8, 256  # of the latter, for all states together
-_COUNTS, _LARGEST_MEAN = 32, 12  # that are listed, and the Poisson mean that leaves a millionth out
+_COUNTS = get_args(Counts)  # that may be listed of a Poisson draw
+_REACH = 5.7  # deviations above a Poisson mean, which leave a millionth out
+_NEGLIGIBLE = 1e-3  # nats
 _SOFTNESS = 64
-_LEAST_CHANCE = 1e-30  # of any move, so that the chain has one stationary law
-_NEVER = 1e-300  # a chance whose logarithm is still finite
 _POINTS = 64
 
 
@@ -43,21 +44,46 @@ class Forward(Particle):
 
     @staticmethod
     def applies(process: Process, timeline: Timeline) -> bool:
-        return _chain(process.equations) is not None
+        return _chain(process.equations, _COUNTS[0]) is not None
 
     @staticmethod
     def suits(process: Process, timeline: Timeline, use: Use) -> bool:
-        chain = _chain(process.equations)
+        return use.likelihood and not use.gaps and bool(counts_for(process, timeline, use))
+
+    @property
+    def longer_sums(self) -> FilterSettings | None:
+        if not self._chain.means.outputs or self._stepped_rows is None:
+            return None
+        if (most := _most_counts(self.process.equations)) > self.settings.counts:
+            return replace(self.settings, counts=most)
+        return replace(self.settings, name="particle")
+
+    def cuts_short(self, parameters: Floats) -> bool:
+        """So it does if the likelihood gains when the last count is given twice its chance."""
+        plain, stressed = (self._densities(parameters, e).sum() for e in (0, math.log(2)))
+        return bool(stressed - plain > _NEGLIGIBLE)
+
+    def run(self, parameters: Floats, request: Request) -> Estimates:
+        if request.keep != "likelihood" or self._stepped_rows is None:
+            return self._particles.run(parameters, request)
+        return super().run(parameters, request)
+
+    @cached_property
+    def _particles(self) -> Particle:
+        return Particle(self.process, self.settings, self.series)
+
+    @property
+    def _runs_members_at_once(self) -> bool:
+        return True
+
+    @property
+    def _chain(self) -> "_Chain":
+        chain = _chain(self.process.equations, self.settings.counts)
         assert chain
-        if use.gaps or not use.likelihood:
-            return False
-        means = chain.means.table(use.space.sample(_POINTS).T, timeline.usual_now)
-        return not (means > _LARGEST_MEAN).any()
+        return chain
 
     def _operations_in_substep(self, lines: int) -> float:
-        chain = _chain(self.process.equations)
-        assert chain
-        return lines + 30 * chain.outcomes
+        return lines + 30 * len(self._chain.states) * width_of(self._chain.steps)
 
     @cached_property
     def _stepped_rows(self) -> Mask | None:
@@ -70,8 +96,11 @@ class Forward(Particle):
         return np.logical_and(whole, ~rows.firsts)
 
     def _run(self, parameters: Floats, request: Request) -> Estimates:
-        if request.keep != "likelihood" or self._stepped_rows is None:
-            return super()._run(parameters, request)
+        densities = self._densities(parameters, 0)
+        return self._estimates(densities, np.empty((*densities.shape, 0)))
+
+    def _densities(self, parameters: Floats, stress: float) -> Floats:
+        assert self._stepped_rows is not None
         rows, d, firsts = self.rows, len(self.process.equations.observed), self.rows.firsts
         values = rows.values.copy()
         values[firsts, :d] = self.first_rows.values[:, :d]
@@ -83,111 +112,78 @@ class Forward(Particle):
             [],
         ]
         order = Order.of(firsts, stepped, 1)
-        *_, densities = scan(_loop(self.process.equations), order, parameters, tables)
-        return self._estimates(densities[..., 0], np.empty((*densities.shape[:2], 0)))
+        loop = _loop(self.process.equations, self.settings.counts)
+        return scan(loop, order, parameters, tables, np.array([[stress]], float))[-1][..., 0]
 
 
-class _Endless(Exception):
-    """A draw has more outcomes than can be listed."""
+def counts_for(process: Process, timeline: Timeline, use: Use) -> Counts | None:
+    """How many to list for the Poisson means at every row, across the ranges, if any will do."""
+    equations, chain = process.equations, _chain(process.equations, _COUNTS[0])
+    assert chain
+    if not chain.means.outputs:
+        return _COUNTS[0]
+    rows = [each.timeline.now(each.record.steps[:-1]) for each in use.series]
+    moments = np.unique(np.vstack([timeline.usual_now, *rows]) * chain.means.reads(1), axis=0)
+    means = [chain.means.table(each, moments.T) for each in use.space.sample(_POINTS)]
+    largest = np.fmax.reduce(means, axis=None, initial=0)
+    needed, most = largest + _REACH * largest**0.5, _most_counts(equations)
+    if needed > most:
+        return None
+    if np.isin(equations.parameters, use.effects)[chain.means.reads(0)].any():
+        return most  # A random effect has no range.
+    return next(each for each in _COUNTS if each >= needed)
 
 
-@dataclass
-class _Uniform:
-    """A uniform draw that has only been compared, and the interval that this leaves for it."""
-
-    low: Value = 0.0
-    high: Value = 1.0
-
-
-class _Sum(NamedTuple):
-    """A program with draws, and for each of its choices the number of outcomes.
-
-    A choice is a count, or a comparison of a uniform draw.
-    """
-
-    program: Program
-    sizes: list[int]
-
-    @classmethod
-    def of(cls, program: Program) -> "_Sum":
-        sizes: list[int] = []
-
-        def choose(size: int) -> Value:
-            sizes.append(size)
-            return lanes(*range(size))
-
-        Program.trace(lambda *groups: _listed(program, groups, choose)[0], *program.inputs)
-        return cls(program, sizes)
-
-    @property
-    def outcomes(self) -> int:
-        return math.prod(self.sizes)
-
-    def __call__(self, width: int, *groups: Symbols) -> tuple[Symbols, Value]:
-        """The outputs with an outcome in each lane, and the log of its chance times their number.
-
-        The outcomes are repeated until they fill a `width`.
-        """
-        table = np.indices(self.sizes).reshape(len(self.sizes), self.outcomes)
-        choices = iter(np.tile(table, width // self.outcomes))
-        outputs, chance = _listed(self.program, groups, lambda _: lanes(*next(choices)))
-        return outputs, chance + math.log(self.outcomes)
+def _most_counts(equations: Equations) -> Counts:
+    chain = _chain(equations, _COUNTS[0])
+    assert chain
+    return max(e for e in _COUNTS if chain.outcomes * e <= MOST_OUTCOMES * _COUNTS[0])
 
 
 class _Chain(NamedTuple):
     """The hidden variables that are `carried` from row to row, and the `states` that they can have.
 
     For each state there is a `step`, and an unobserved one that `begins` a series. Both give the
-    carried variables and a log density, from (p, a row's values, its now, the observed variables
-    before it, the step's now, a key). `means` gives all Poisson means from (p, now).
+    carried variables, a log density and its point masses, from (p, a row's values, its now, the
+    observed variables before it, the step's now, a key). `means` gives all Poisson means from
+    (p, now).
     """
 
     carried: list[int]
     states: list[tuple[float, ...]]
-    steps: list[_Sum]
-    begins: list[_Sum]
+    steps: list[Outcomes]
+    begins: list[Outcomes]
     means: Program
 
     @property
     def outcomes(self) -> int:
-        return len(self.states) * _width(self.steps)
+        return len(self.states) * max(width_of(self.steps), width_of(self.begins))
 
 
 @built_once
-def _chain(equations: Equations) -> _Chain | None:
+def _chain(equations: Equations, counts: int) -> _Chain | None:
     transition, d, initial = equations.transition, len(equations.observed), equations.initial
     if not transition or transition.substeps > 1:
         return None
-    read = transition.program.reads(0) * equations.carried
-    carried = [k for k in range(d, equations.size) if read[k]]
-    domains = [equations.domains[k] for k in carried]
-    if not all(isinstance(each, frozenset) for each in domains):
-        return None
-    if math.prod(map(len, domains)) > _MOST_STATES or isinstance(conditioning_of(equations), str):
+    states = states_of(equations, carried := lasting(equations))
+    if not states or isinstance(conditioning_of(equations), str):
         return None
     if initial and not all(map(initial.is_zero, initial.outputs[1::2])):
         return None
-    states = list(itertools.product(*(sorted(map(float, each)) for each in domains)))
     _, count, width = equations.drift.inputs
     sizes = count, len(equations.columns), width, d, width, 1
+
+    def listed(state: tuple[float, ...], observing: bool) -> Outcomes:
+        step = partial(_step, equations, carried, state, observing)
+        return Outcomes.of(Program.trace(step, *sizes), counts)
+
     try:
-        steps, begins = (
-            [
-                _Sum.of(Program.trace(partial(_step, equations, carried, e, observing), *sizes))
-                for e in states
-            ]
-            for observing in (True, False)
-        )
+        steps, begins = ([listed(e, observing) for e in states] for observing in (True, False))
         means = Program.trace(partial(_poisson_means, [*steps, *begins]), count, width)
-    except _Endless:
+    except Endless:
         return None
-    fits = len(states) * max(_width(steps), _width(begins)) <= _MOST_OUTCOMES
-    return _Chain(carried, states, steps, begins, means) if fits else None
-
-
-def _width(sums: list[_Sum]) -> int:
-    """The lanes that can hold the outcomes of any of them."""
-    return math.lcm(*(each.outcomes for each in sums))
+    chain = _Chain(carried, states, steps, begins, means)
+    return chain if chain.outcomes <= MOST_OUTCOMES else None
 
 
 def _step(
@@ -200,68 +196,26 @@ def _step(
     (p, values, now, before, during, (key,)), d = groups, len(equations.observed)
     x = np.append(before, np.zeros(len(equations.hidden)))
     x[carried] = state
-    conditioning, density = conditioning_of(equations), 0.0
+    conditioning, density, masses = conditioning_of(equations), 0.0, 0.0
     assert not isinstance(conditioning, str)
     if observing:
-        after, density = conditioning.step((x, p, during, key), values[:d], np.ones(d, object))
+        given, mixed = (x, p, during, key), is_mixed(equations)
+        after, density, masses = conditioning.step(given, values[:d], np.ones(d, object), mixed)
+        masses = masses if mixed else 0.0
     else:
-        after = np.append(values[:d], conditioning.transition(x, p, during, key)[d:])
-    after = equations.clipped(after)
-    return [*after[carried], density + equations.log_density(after, p, now, values[d:])]
+        after = equations.clipped(conditioning.transition(x, p, during, key))
+        after[:d] = values[:d]
+    return [*after[carried], density + equations.log_density(after, p, now, values[d:]), masses]
 
 
-def _listed(
-    program: Program, groups: tuple[Symbols, ...], choose: Callable[[int], Value]
-) -> tuple[Symbols, Value]:
-    """A program's outputs, where each draw has chosen outcomes, and the log of their chance."""
-    uniforms, chances = list[_Uniform](), list[Value]()
-
-    def operate(operation: str, *operands: Value) -> Value:
-        if any(isinstance(each, _Uniform) for each in operands):
-            return _compared(operation, *operands, outcome=choose(2))
-        if operation == "uniform":
-            uniforms.append(_Uniform())
-            return uniforms[-1]
-        if operation not in DRAWS:
-            return apply(operation, *operands)
-        _, *arguments = operands
-        if operation == "binomial" and isinstance(arguments[0], float):
-            size = int(min(max(arguments[0], 0), _MOST_OUTCOMES)) + 1
-        elif operation == "poisson":
-            size = _COUNTS
-        else:
-            raise _Endless
-        chances.append(log_density(operation, count := choose(size), *arguments))
-        return count
-
-    outputs = program.interpret(itertools.chain(*groups), operate)
-    if any(isinstance(each, _Uniform) for each in outputs):
-        raise _Endless
-    chances += [apply("log", larger(each.high - each.low, _NEVER)) for each in uniforms]
-    return symbols(outputs), sum(chances)
-
-
-def _compared(operation: str, *operands: Value, outcome: Value) -> Value:
-    """Narrow a uniform draw down to where a comparison has this outcome."""
-    if operation not in ("less", "less_equal") or all(isinstance(e, _Uniform) for e in operands):
-        raise _Endless
-    first, second = operands
-    draw, bound, below = first, second, outcome
-    if isinstance(second, _Uniform):
-        draw, bound, below = second, first, 1 - outcome
-    draw.high = apply("where", below, -larger(-draw.high, -bound), draw.high)
-    draw.low = apply("where", below, draw.low, larger(draw.low, bound))
-    return outcome
-
-
-def _poisson_means(sums: list[_Sum], p: Symbols, now: Symbols) -> list[Value]:
+def _poisson_means(sums: list[Outcomes], p: Symbols, now: Symbols) -> list[Value]:
     """A mean that reads the data or another draw could be too large to list."""
     means = []
-    for program, _ in sums:
+    for program, *_ in sums:
         wanted = tuple(operands[1] for name, operands in program.parsed if name == "poisson")
         program = Program(program.inputs, program.lines, wanted)
         if any(any(program.reads(group)) for group in (1, 3, 5)):
-            raise _Endless
+            raise Endless
         _, values, _, before, _, key = (np.zeros(size) for size in program.inputs)
         means += program.interpret(itertools.chain(p, values, now, before, now, key), _undrawn)
     return means
@@ -272,45 +226,50 @@ def _undrawn(operation: str, *operands: Value) -> Value:
 
 
 @built_once
-def _loop(equations: Equations) -> Loop:
-    """Its state is a log density that is yet to be written, and each state's probability."""
-    chain, d, width = _chain(equations), len(equations.observed), equations.now_size
+def _loop(equations: Equations, counts: int) -> Loop:
+    """Its state is a log density that is yet to be written, and each state's probability.
+
+    Its constant is the stress on the last count.
+    """
+    chain, d, width = _chain(equations, counts), len(equations.observed), equations.now_size
     assert chain
-    sizes, key = Sizes(1 + len(chain.states), len(equations.parameters)), np.zeros(1)
+    sizes, key = Sizes(1 + len(chain.states), len(equations.parameters), 1), np.zeros(1)
+    arrives = partial(is_in, chain.states)
 
-    def arrives(after: Symbols) -> Symbols:
-        return symbols(math.prod(map(partial(apply, "equal"), after, e)) for e in chain.states)
-
-    def updated(probabilities: Symbols, sums: list[_Sum], *groups: Symbols) -> Symbols:
-        outcomes = [each(_width(sums), *groups, key) for each in sums]
-        if len(sums) == _width(sums) == 1:
+    def updated(law: Symbols, sums: list[Outcomes], stress: Value, *groups: Symbols) -> Symbols:
+        outcomes = [each(width_of(sums), *groups, key, stress=stress) for each in sums]
+        if len(sums) == width_of(sums) == 1:
             ((after, chance),) = outcomes
-            return symbols([after[-1] + chance, 1.0])
-        logs = [
-            apply("log", probability + _NEVER) + chance + after[-1]
-            for probability, (after, chance) in zip(probabilities, outcomes, strict=True)
+            return symbols([after[-2] + chance, 1.0])
+        priors = [
+            apply("log", probability + NEVER) + chance
+            for probability, (_, chance) in zip(law, outcomes, strict=True)
         ]
+        densities, masses = zip(*(after[-2:] for after, _ in outcomes), strict=True)
+        logs = [prior + density for prior, density in zip(priors, densities, strict=True)]
+        if is_mixed(equations):
+            logs = _on_most_masses(logs, priors, masses, d)
         # The sums are taken about a level near their largest term, or an outlier would underflow.
         soft = sum(average(apply("exp", each / _SOFTNESS)) for each in logs)
         level, joint = apply("floor", _SOFTNESS * apply("log", soft)), np.zeros(len(sums), object)
         for (after, _), each in zip(outcomes, logs, strict=True):
-            joint += symbols(map(average, arrives(after[:-1]) * apply("exp", each - level)))
+            joint += symbols(map(average, arrives(after[:-2]) * apply("exp", each - level)))
         total = joint.sum()
         return np.append(level + apply("log", total), joint * apply("divide", 1.0, total))
 
-    def begin(_: Symbols, p: Symbols, __: Symbols, values: Symbols, now: Symbols) -> Symbols:
+    def begin(_: Symbols, p: Symbols, stress: Symbols, values: Symbols, now: Symbols) -> Symbols:
         if equations.initial:
             x = np.append(values[:d], equations.initial([], p, now)[::2])
             density = equations.log_density(x, p, now, values[d:])
             return np.append(density, arrives(x[chain.carried]))
         groups = p, values, now, values[:d], now
-        outcomes = (each(_width(chain.begins), *groups, key) for each in chain.begins)
-        moves = [arrives(after[:-1]) * apply("exp", chance) for after, chance in outcomes]
-        settled = _stationary(np.frompyfunc(average, 1, 1)(np.array(moves)))
-        return updated(settled, chain.begins, *groups)
+        outcomes = (each(width_of(chain.begins), *groups, key) for each in chain.begins)
+        moves = [arrives(after[:-2]) * apply("exp", chance) for after, chance in outcomes]
+        settled = stationary(np.frompyfunc(average, 1, 1)(np.array(moves)))
+        return updated(settled, chain.begins, stress[0], *groups)
 
-    def step(state: Symbols, p: Symbols, _: Symbols, *rows: Symbols) -> Symbols:
-        return updated(state[1:], chain.steps, p, *rows)
+    def step(state: Symbols, p: Symbols, stress: Symbols, *rows: Symbols) -> Symbols:
+        return updated(state[1:], chain.steps, stress[0], p, *rows)
 
     columns = len(equations.columns)
     return Loop(
@@ -320,12 +279,19 @@ def _loop(equations: Equations) -> Loop:
     )
 
 
-def _stationary(moves: Symbols) -> Symbols:
-    """By the elimination of Grassmann, Taksar and Heyman (1985), which never subtracts."""
-    moves, law = moves + _LEAST_CHANCE, np.ones(len(moves), object)
-    for k in reversed(range(1, len(moves))):
-        moves[:k, k] *= apply("divide", 1.0, moves[k, :k].sum())
-        moves[:k, :k] += np.outer(moves[:k, k], moves[k, :k])
-    for k in range(1, len(moves)):
-        law[k] = law[:k] @ moves[:k, k]
-    return law * apply("divide", 1.0, law.sum())
+def _on_most_masses(
+    logs: list[Value], priors: list[Value], masses: tuple[Value, ...], observed: int
+) -> list[Value]:
+    """The log weights of outcomes, of which only those count that hit the most point masses."""
+    possible = [
+        apply("less", math.log(NEVER) / 2, prior) * apply("less", -math.inf, each) * hit
+        for each, prior, hit in zip(logs, priors, masses, strict=True)
+    ]
+    most = sum(
+        apply("less", 0.0, sum(average(apply("less", k, each)) for each in possible))
+        for k in range(observed)
+    )
+    return [
+        apply("where", apply("equal", hit, most), each, -math.inf)
+        for each, hit in zip(logs, masses, strict=True)
+    ]

@@ -73,7 +73,7 @@ def _from_members(
         steps, pairs.mean[:, :size], pairs.covariance[:, :size, :size], pairs.particles
     )
     chunk = max(_VALUES_AT_ONCE // (_MEMBERS * size), 1)
-    jobs = [(States(steps[:1], *(e[0] for e in source.initial_state(parameters[None]))), 0)]
+    jobs = [(source.first_states(parameters, seed, _MEMBERS), 0)]
     for first in range(0, len(steps) - 1, chunk):
         jobs.append((filtered.part(slice(first, min(first + chunk, len(steps) - 1))), 1))
 

@@ -25,11 +25,15 @@ from calibrate.errors import InputError
 from calibrate.filters.base import Estimates, Filter, Request, Use, as_rows
 from calibrate.filters.bridge import given, landed, steered
 from calibrate.filters.conditioning import conditioning_of
+from calibrate.filters.first_particles import begins_by_particles, first_particles
+from calibrate.filters.point_masses import has_censored, is_mixed
 from calibrate.model import Equations
-from calibrate.process import Process, Timeline, derived_seed
+from calibrate.process import Process, States, Timeline, derived_seed
 from calibrate.process.noise import LANES, aligned
 
 _POOL_BITS = 17  # its noise reaches 4.5 deviations
+# The log weight of a point mass. It outweighs any density, and is taken out of each row's total.
+_MASS, _DENSEST = 2.0**30, 1e4
 _PRIMES = [n for n in range(2, 90) if all(n % k for k in range(2, n))]
 
 
@@ -42,8 +46,9 @@ class Particle(Filter):
         if not equations.gaussian and isinstance(name := conditioning_of(equations), str):
             raise InputError(
                 f"the transition gives the exactly observed {name} no density. That needs a draw "
-                "of its own, with nothing but sums, products, exp or log applied to it. Otherwise "
-                "make it hidden, and its column measured."
+                "of its own, with nothing but sums, products, exp, log or `if` applied to it. In "
+                "place of max(..., 0), name it in `positive`. If it is rounded or clipped in "
+                "another way, make it hidden, and its column measured."
             )
 
     @staticmethod
@@ -62,6 +67,16 @@ class Particle(Filter):
         if not self.process.equations.gaussian:
             lines = self.process.equations.work_in_step
         return (lines + 20) * self.settings.particles / LANES
+
+    @property
+    def _runs_members_at_once(self) -> bool:
+        """The first particles of many would not fit in memory."""
+        return super()._runs_members_at_once and not begins_by_particles(self.process.equations)
+
+    def first_states(self, parameters: Floats, seed: int, particles: int) -> States:
+        if not begins_by_particles(self.process.equations):
+            return super().first_states(parameters, seed, particles)
+        return first_particles(self.process, self.first_rows, parameters, seed, particles)
 
     def _run(self, parameters: Floats, request: Request) -> Estimates:
         from calibrate.filters import particle_kernel  # numba is slow to import
@@ -85,14 +100,28 @@ class Particle(Filter):
         )
         cloud, draws = (e.reshape(-1, blocks, width).swapaxes(0, 1) for e in memory[:2])
         vectors = np.asarray(parameters, float)
+        seeds = np.resize([derived_seed(e, "filter") for e in request.seeds.tolist()], members)
+        own_parameters, sources = parameters.ndim == 3, [cloud] * 6
+        if begins_by_particles(equations):
+            _, mean, covariance, first = self.first_states(
+                vectors[0], int(seeds[0]), blocks * width
+            )
+            # Each series gets a call of its own, in which the first loop reads its particles.
+            starts = aligned((len(mean), size + 2, blocks * width))
+            starts[:, :size] = first
+            sources[0] = starts.reshape(len(mean), 1, -1, blocks, width).swapaxes(2, 3)
+            vectors = np.broadcast_to(vectors, (1, len(mean), vectors.shape[-1])).copy()
+            own_parameters, laws = True, as_rows(mean, covariance)[None]
+        else:
+            laws = as_rows(*self.initial_state(parameters))
         vectors = vectors.reshape(math.prod(vectors.shape[:-1]), 1, -1)
         loops = _loops(self._stepped.arithmetic, len(memory.constants))
         written = cloud, cloud, cloud, cloud, cloud[:, size:], cloud[:, size:]
         bound = [
             loop.bind(
-                Order.of(blocks), memory.tallies, vectors, memory.constants, [[cloud, draws, e]]
+                Order.of(blocks), memory.tallies, vectors, memory.constants, [[source, draws, e]]
             )
-            for loop, e in zip(loops, written, strict=True)
+            for loop, source, e in zip(loops, sources, written, strict=True)
         ]
 
         names = [zlib.crc32(each.name.encode()) for each in self.series]
@@ -106,7 +135,7 @@ class Particle(Filter):
             substeps=found.rows,
             observed=self.first_rows.values[:, : len(equations.observed)].copy(),
             pool=_pool(len(memory.noise) - 1),
-            own_parameters=parameters.ndim == 3,
+            own_parameters=own_parameters,
             keyed=not equations.gaussian,
             noises=equations.noises,
             ordered_by=_ordering_variable(equations),
@@ -118,11 +147,14 @@ class Particle(Filter):
             for_kernel(request.rows, np.int64),
             np.full((members, len(request.rows), size, request.particles), np.nan),
         )
-        seeds = np.resize([derived_seed(e, "filter") for e in request.seeds.tolist()], members)
-        laws = for_kernel(as_rows(*self.initial_state(parameters)))
         directories = np.array([each.directory for each in bound])
-        particle_kernel.run(directories, data, laws, seeds.astype(np.int64), memory, outputs)
-        return self._estimates(outputs.log_densities, outputs.states, particles=outputs.particles)
+        particle_kernel.run(
+            directories, data, for_kernel(laws), seeds.astype(np.int64), memory, outputs
+        )
+        densities = outputs.log_densities
+        if is_mixed(equations):
+            densities -= _MASS * np.ceil((densities - _DENSEST) / _MASS).clip(0)
+        return self._estimates(densities, outputs.states, particles=outputs.particles)
 
 
 def _lanes(equations: Equations) -> int:
@@ -170,7 +202,9 @@ def _loops(process: Process, constants: int) -> list[Loop]:
     )
     key = _ordering_variable(equations)
 
-    def draw(tallies: Symbols, p: Symbols, law: Symbols, _: Symbols, noise: Symbols) -> Symbols:
+    def draw(tallies: Symbols, p: Symbols, law: Symbols, first: Symbols, noise: Symbols) -> Symbols:
+        if begins_by_particles(equations):
+            return np.concatenate([tallies, first[:size], [0.0, 1.0]])
         offset = cholesky(square(law[size : size + size**2])) @ noise[:size]
         return np.concatenate([tallies, equations.admissible(law[:size] + offset), [0.0, 1.0]])
 
@@ -186,7 +220,7 @@ def _loops(process: Process, constants: int) -> list[Loop]:
         noise: Symbols,
     ) -> Symbols:
         now, times, target, _ = np.split(row, [width, width + 2, width + 2 + d])
-        draws = noise[:noises] if equations.gaussian else np.append(noise[:noises], noise[-1])
+        draws = noise[:noises] if way in (steered, landed) else np.append(noise[:noises], noise[-1])
         after = way(process, particle[:-1], p, now, times, target, draws)
         return np.append(tallies, after if d else after[:size])  # Only steering changes a weight.
 
@@ -216,6 +250,8 @@ def _loops(process: Process, constants: int) -> list[Loop]:
         return Loop(sizes.stage(stage, *tables), lanes=lanes)
 
     between, last = (steered, landed) if equations.gaussian else (_free, _conditioned)
+    if has_censored(equations):
+        last = _conditioned
     moving = loop(partial(move, between))
     landing = loop(partial(move, last)) if d else moving
     return [loop(draw), loop(reset), moving, landing, loop(weigh), loop(tally)]
@@ -234,7 +270,9 @@ def _conditioned(
     (_, target, draws), conditioning = rest, conditioning_of(process.equations)
     assert not isinstance(conditioning, str)
     draw = conditioning.transition.with_normals(draws[:-1])
-    after, density = conditioning.step(
-        (particle[:-1], p, now, draws[-1]), target, given(target), draw
+    mixed = is_mixed(process.equations)
+    after, density, masses = conditioning.step(
+        (particle[:-1], p, now, draws[-1]), target, given(target), mixed, draw
     )
-    return np.append(process.equations.clipped(after), (particle[-1] + density, 1.0))
+    weight = particle[-1] + density + (_MASS * masses if mixed else 0.0)
+    return np.append(after, (weight, 1.0))

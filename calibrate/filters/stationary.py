@@ -13,11 +13,14 @@ from calibrate.arrays import Floats, Mask, complete
 from calibrate.compiler import Program, Symbols
 from calibrate.compiler.loop import built_once, tabulate
 from calibrate.compiler.tape import plain, recorded
+from calibrate.errors import InputError
+from calibrate.filters.paths import Graph
+from calibrate.filters.regimes import lasting, regimes_of, trapped
 from calibrate.model import Equations, ParameterSpace
 from calibrate.process import Process, States, Timeline, advance
 from calibrate.process.linear import coefficients_of
 
-_STEPS = 2_000
+SETTLING = 2_000  # steps
 _POINTS, _TRIED_FOR_CHAOS, _LEVELS = 50, 4, 16
 _MOST_AT_ONCE = 6  # variables
 _UNDAMPED = 1e-10  # of the fastest rate
@@ -30,24 +33,64 @@ def diffuse_variables(
     """The variables that have no stationary law in some part of the parameters' ranges.
 
     This is settled once, or a search could gain by changing which values are conditioned on.
+    Regimes always have one, however seldom they switch.
     """
     equations = process.equations
     if equations.initial:
         return ()
     settles: Any = np.zeros(equations.size, bool)
+    few = np.array([isinstance(each, frozenset) for each in equations.domains])
     if _linear(equations).any():
         vectors = space.vectors(np.random.default_rng(0).random((_POINTS, len(space.ranges))))
         matrices, *_ = _linear_part(process, vectors, timeline.usual_now)
         settles = _damped(process, matrices).all(axis=0)
     hidden = (np.arange(equations.size) >= len(equations.observed)) & (equations.carried > 0)
-    if (tried := hidden & ~_linear(equations)).any():
+    tried, regimes = hidden & ~_linear(equations), regimes_of(equations)
+    tried[regimes.variables if regimes else []] = False
+    if any(tried[k] and equations.domains[k] != "real" for k in lasting(equations)):
+        tried[: len(equations.observed)] = True  # Where they settle, they tell of a hidden count.
+    if tried.any():
         paths = _free_runs(process, timeline, space.middle, timeline.origin, 512)
         with np.errstate(all="ignore"):
             (early, late), (before, after) = paths.mean(axis=1), paths.std(axis=1)
             settles |= tried & (after < _STILL_SPREADING * before) & (abs(late - early) < after)
+        _refuse_lawless(equations, [k for k in _switching(equations) if tried[k] and not after[k]])
     stirred = (_causes(equations) & equations.noisy).any(axis=1)
-    diffuse = ~(settles & stirred) & (equations.carried > 0)
+    diffuse = ~(settles & stirred) & ~(few & hidden) & (equations.carried > 0)
     return tuple(np.array(equations.variables)[diffuse].tolist())
+
+
+def refuse_lawless_regimes(equations: Equations, space: ParameterSpace) -> None:
+    """Regimes need `initial`, unless the transition tells their values and their long run."""
+    if equations.gaussian or equations.initial:
+        return
+    if equations.unnumbered:
+        names = _names(equations, equations.unnumbered)
+        raise InputError(
+            f"the transition does not tell which values the hidden {names} can have. Number "
+            "regimes from 0, or give the model `initial`."
+        )
+    _refuse_lawless(equations, trapped(equations, space.sample(_POINTS)))
+
+
+def _refuse_lawless(equations: Equations, variables: list[int]) -> None:
+    if variables:
+        raise InputError(
+            f"the hidden {_names(equations, variables)} can stay in one state for good, so its "
+            "long run does not tell where it begins. Give the model `initial`."
+        )
+
+
+def _names(equations: Equations, variables: list[int]) -> str:
+    return " and ".join(equations.variables[k] for k in variables)
+
+
+def _switching(equations: Equations) -> list[int]:
+    """The lasting variables whose draws only choose between values."""
+    if not (transition := equations.transition):
+        return []
+    graph, outputs = Graph(transition), transition.program.outputs
+    return [k for k in lasting(equations) if equations.noisy[k] and graph.is_chosen(outputs[k], ())]
 
 
 def is_chaotic(process: Process, timeline: Timeline, space: ParameterSpace) -> bool:
@@ -237,8 +280,8 @@ def _free_runs(
         process.by("heun").following(timeline, parameters),
         replace(timeline, origin=step),
         parameters,
-        States.exactly(process.equations, np.array([step - _STEPS]), process.usual_state[None]),
-        np.array([_STEPS // 4, _STEPS]),
+        States.exactly(process.equations, np.array([step - SETTLING]), process.usual_state[None]),
+        np.array([SETTLING // 4, SETTLING]),
         members=members,
         seed=0,
     )

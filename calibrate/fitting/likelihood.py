@@ -138,6 +138,8 @@ class Likelihood(Objective):
         return self.at(replace(self.resolution, particles=particles))
 
     def refined(self) -> Self | None:
+        if self.filter.longer_sums:
+            return self.at(self.filter.longer_sums)
         now, finer = self.resolution, dict[str, Any]()
         if self.filter.sampled or self.filter.exact:
             finer["substeps"] = self.process.with_substeps(4 * self.process.substeps).substeps
@@ -154,6 +156,8 @@ class Likelihood(Objective):
         """By finer steps if the filter is otherwise exact, and else by many fresh particles."""
         if not self.filter.exact:
             return self._by_particles(vector, searched, workers, tell)
+        if self.filter.longer_sums and self.filter.cuts_short(self._at_estimates(vector)):
+            return self._by_longer_sums(vector, searched, workers, tell)
         solved = self.process.exact and not self.process.equations.changes_with_time
         if self.process.discrete or solved:  # There is no step to refine.
             return Confirmation(searched, self.resolution, True, False)
@@ -176,10 +180,11 @@ class Likelihood(Objective):
                 )
         pairs = zip(record.columns, record.at(rows.steps[row : row + 1])[0], strict=True)
         values = ", ".join(f"{column} = {y:g}" for column, y in pairs if np.isfinite(y))
+        few = ". If it is merely very unlikely, give [ensemble] more members" if self.noisy else ""
         return (
             f"the row at {where} in {record.source} ({values or 'no values'}) is impossible under "
             "every trial, or the model diverges before it. Correct the row, or give the model "
-            "noise or ranges that allow it"
+            f"noise or ranges that allow it{few}"
         )
 
     @cached_property
@@ -232,6 +237,19 @@ class Likelihood(Objective):
     def _by_series(self, vector: Floats, draw: int) -> Floats:
         (densities,) = self.terms(vector[None], np.array([self._seed + draw])).densities
         return np.add.reduceat(densities, self.filter.rows.bounds[:-1])
+
+    def _at_estimates(self, vector: Floats) -> Floats:
+        """The model's parameters as a filter takes them."""
+        return (self.parameters_by_series(vector) if self.space.per_series else vector)[None]
+
+    def _by_longer_sums(
+        self, vector: Floats, searched: float, workers: Workers, tell: Tell
+    ) -> Confirmation:
+        longer = self.at(self.filter.longer_sums)
+        value = self.value(longer.losses(vector[None], workers).item())
+        found = Likelihood.confirm(longer, vector, value, workers, tell)
+        agrees = found.agrees and abs(found.value - searched) <= longer.tolerance(searched)
+        return found._replace(agrees=agrees, worth_refining=not agrees)
 
     def _by_finer_steps(
         self, vector: Floats, searched: float, workers: Workers, tell: Tell

@@ -71,7 +71,14 @@ def set_up(
     filtered = split.before_validation if equations.initial else training
     gaps = any(_has_gaps(each.values, len(equations.observed)) for each in filtered.parts)
     chosen = choose_filter(
-        process, timeline, space, likelihood=score is None, gaps=gaps, name=settings.filter
+        process,
+        timeline,
+        space,
+        likelihood=score is None,
+        gaps=gaps,
+        series=[Series(process.along(part), part) for part in scaled.parts],
+        effects=searched.effects,
+        name=settings.filter,
     )
     process = process.by(_scheme(process, pinned, chosen, score))
     from_origin = first.within(range(first.first, training.parts[0].span.stop))

@@ -130,8 +130,31 @@ class Equations:
             after[hidden] = map(union, first[hidden], after[hidden])
             return after
         # A variable that never leaves zero says nothing of where it is when it begins elsewhere.
-        after = self.transition.domains(first + [zero] * len(self.hidden), reset)
-        first += ["real" if each == zero else zero for each in after[len(first) :]]
+        return self._domains_from(0.0, anywhere=[e == zero for e in self._domains_from(0.0)])
+
+    @cached_property
+    def unnumbered(self) -> list[int]:
+        """The variables that switch between a few values, which only `initial` could tell.
+
+        Without that, regimes are given their values outright or else are numbered from zero.
+        """
+        if self.gaussian or self.initial:
+            return []
+        found = []
+        for k, both in enumerate(zip(*map(self._domains_from, (0.0, 1.0)), strict=True)):
+            most = max(len(each) if isinstance(each, frozenset) else 0 for each in both)
+            if most > 1 and both[0] != both[1] and both[0] != set(range(most)):
+                found.append(k)
+        return found
+
+    def _domains_from(self, value: float, anywhere: Sequence[bool] = ()) -> list[Domain]:
+        """A hidden variable that is given no values outright begins at this one, or `anywhere`."""
+        assert self.transition
+        d, reset, nothing = len(self.observed), (self.carried == 0).tolist(), frozenset[float]()
+        first: list[Domain] = ["real" if k < d else nothing for k in range(self.size)]
+        for k, given in enumerate(self.transition.domains(first, reset)):
+            if k >= d and isinstance(given, frozenset) and len(given) < 2:
+                first[k] = "real" if anywhere and anywhere[k] else frozenset({value})
         return self.transition.domains(first, reset)
 
     @property

@@ -148,7 +148,7 @@ def _domain(operation: str, *operands: Any) -> Domain:
     match operation, *operands:
         case "where", *_:
             return union(*operands[1:])
-        case "binomial", _, frozenset(trials), _ if 0 <= max(trials) < _MOST_VALUES:
+        case "binomial", _, frozenset(trials), _ if 0 <= max(trials, default=-1) < _MOST_VALUES:
             return frozenset(map(float, range(int(max(trials)) + 1)))
         case "poisson" | "binomial", *_:
             return "count"

@@ -189,9 +189,9 @@ def test_the_forward_algorithm_has_exact_gradients():
     )
 
 
-def test_an_outlier_does_not_underflow():
+def test_an_outlier_neither_underflows_nor_is_cut_off():
     values = np.append(WALK, WALK[-1] + 700)
-    counts = np.arange(32)
+    counts = np.arange(400)
     last = stats.poisson.logpmf(counts, 0.4) + stats.norm.logpdf(
         700, 0.3 * counts, np.sqrt(2.25 + 4 * counts)
     )
@@ -202,9 +202,56 @@ def test_an_outlier_does_not_underflow():
 
 
 def test_a_mean_too_large_to_list_is_sampled():
-    model = declared(jumping, parameters={"a": Parameter(0.1, 50), "b": Parameter(0.5, 3)})
+    model = declared(jumping, parameters={"a": Parameter(0.1, 500), "b": Parameter(0.5, 3)})
     with pytest.raises(InputError, match="no exact gradient"):
         calibrate.objective(model, rows(x=WALK)).gradient([1, 1])
+
+
+def counted(rate, **keywords):
+    """A walk whose steps are a Poisson count and a little noise."""
+    return declared(
+        lambda x, p, now, random: x + random.poisson(rate(p, now)) + random.normal(0, p.a),
+        **keywords,
+    )
+
+
+def of_counted(steps, means, noise=0.4):
+    counts = np.arange(700)[:, None]
+    logs = stats.poisson.logpmf(counts, means) + stats.norm.logpdf(steps, counts, noise)
+    return np.logaddexp.reduce(logs)
+
+
+@pytest.mark.parametrize(("most", "expected"), [(25, "forward"), (200, "particle")])
+def test_counts_are_listed_for_the_largest_mean_of_any_row(most, expected):
+    random, exposure = np.random.default_rng(1), np.where(np.arange(20) == 13, most, 1.0)
+    steps = random.normal(random.poisson(1.5 * exposure[:-1]), 0.4)
+    model = counted(lambda p, now: p.b * now.exposure, inputs=("exposure",))
+    table = rows(x=np.append(0, steps.cumsum()), exposure=exposure)
+    assert at_point(model, table, columns=["x"], inputs=["exposure"]) == (
+        expected,
+        pytest.approx(of_counted(steps, 1.5 * exposure[:-1]).sum(), abs=0.2 if most > 25 else 1e-6),
+    )
+
+
+def test_counts_are_listed_for_a_random_effect_beyond_its_range():
+    random, z = np.random.default_rng(2), np.linspace(-6, 6, 601)
+    steps = random.normal(random.poisson([[2], [4], [50]], (3, 4)), 0.4)
+    table = pd.DataFrame({"x": np.pad(steps, ((0, 0), (1, 0))).cumsum(axis=1).ravel()})
+    table["s"], table["time"] = np.repeat(list("abc"), 5), np.tile(range(5), 3)
+    rate = Parameter(1, 8, log=True, per_series="random")
+    model = counted(lambda p, now: p.b, parameters={"a": Parameter(0.1, 0.9), "b": rate})
+    logs = np.array([of_counted(steps.ravel(), 5 * np.exp(e)).reshape(3, 4).sum(1) for e in z])
+    expected = np.log(0.02 * stats.norm.pdf(z) @ np.exp(logs)).sum()
+    found = calibrate.objective(model, table, series="s")({"a": 0.4, "b": 5, "b_sd": 1})
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_search_that_presses_on_the_last_count_lists_more():
+    steps = np.random.default_rng(3).normal([1, 0, 2, 1, 44, 0, 3, 1, 2, 1], 0.3)
+    fit = calibrate.fit(counted(lambda p, now: p.b), rows(x=np.append(0, steps.cumsum())))
+    expected = of_counted(steps, fit.parameters["b"], fit.parameters["a"]).sum()
+    assert (fit.score.converged, fit.log_likelihood) == (True, pytest.approx(expected))
+    assert fit.filter.counts > 44
 
 
 def test_a_hidden_autoregression_has_its_stationary_likelihood():
