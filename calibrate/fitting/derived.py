@@ -17,7 +17,7 @@ from calibrate.fitting.curvature import Curvature, Differentiator
 from calibrate.fitting.objective import DIVERGED
 from calibrate.forecast import Interval
 
-_MOST_STEPS = 60
+_MOST_STEPS, _POINTS_ON_WAY = 60, 200
 _REACHED = 0.9  # of the rise
 
 
@@ -67,13 +67,23 @@ class Quantities:
         return float(value), pull(1.0)[0][space.searched] * space.stretch(vector[space.searched])
 
     def _limit(self, k: int, sign: int, move: Floats, rise: float) -> float | None:
-        """None if the ranges end before the loss has risen so far."""
+        """None also if the quantity goes further on the way there, as it does at a pole."""
+        if (end := self._furthest(k, sign, move, rise)) is None:
+            return None
+        space = self.cube.objective.space
+        assert space.derived
+        way = np.linspace(self.optimum.position, end, _POINTS_ON_WAY)
+        values = space.derived(space.vectors(way))[:, k]
+        gains = sign * (values - values[0])
+        return float(values[-1]) if gains.max() <= gains[-1] / _REACHED < np.inf else None
+
+    def _furthest(self, k: int, sign: int, move: Floats, rise: float) -> Floats | None:
+        """The position of a limit. None if the ranges end before the loss has risen so far."""
         (loss, centre, _), source = self.optimum, self.source
         if source is None:
             reached = (centre + sign * move).clip(0, 1)
             shortened = (reached - centre) @ self.curvature.hessian @ (sign * move) / 2
-            value = self._at(k, reached)[0]
-            return value if shortened > _REACHED * rise and np.isfinite(value) else None
+            return reached if shortened > _REACHED * rise else None
 
         # On these axes, a quadratic loss has risen so far on the unit sphere.
         axes = np.linalg.cholesky(np.linalg.inv(self.curvature.hessian)) * np.sqrt(2 * rise)
@@ -108,13 +118,12 @@ class Quantities:
         end = minimize(
             nearness, start, jac=True, method="SLSQP", constraints=constraints, options=options
         ).x
-        value = self._at(k, place(end))[0]
-        if not (abs(room(end)[0]) < 1 - _REACHED and np.isfinite(value)):
+        if not abs(room(end)[0]) < 1 - _REACHED:
             return None
         if not (on_bound(place(end)) & ~on_bound(centre)).any():
-            return value
+            return place(end)
         # Where the loss sets the limit, and no range does, the two gradients are parallel.
         scales = self.curvature.free / np.sqrt(self.curvature.hessian.diagonal())
         own, of_loss = (np.linalg.solve(axes.T, e(end)[1]) * scales for e in (nearness, room))
         parallel = own @ of_loss > _REACHED * np.linalg.norm(own) * np.linalg.norm(of_loss)
-        return value if parallel else None
+        return place(end) if parallel else None

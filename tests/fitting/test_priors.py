@@ -87,6 +87,21 @@ def test_a_posterior_does_not_depend_on_the_scale_of_the_search(log, tmp_path):
     assert stats.kstest(calibrate.sample(results).draws["mu"].ravel(), law.cdf).statistic < 0.04
 
 
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize("shift", [0.05, 0.2, 0.45])
+def test_an_interval_is_open_towards_a_pole(shift, power):
+    pole = Y.mean() - shift
+    model = constant(
+        lambda p: p.mu,
+        parameters={"mu": Parameter(-9, 9)},
+        derived={"inverse": lambda p: 1 / (p.mu - pole) ** power},
+    )
+    table = calibrate.fit(model, TABLE).table
+    assert table.loc["mu", "low"] < pole and np.isnan(table.loc["inverse", "high"])
+    expected = 1 / (table.loc["mu", "high"] - pole) ** power
+    assert table.loc["inverse", "low"] == pytest.approx(expected, rel=0.01)
+
+
 def test_a_heavy_tailed_prior():
     model = constant(lambda p: p.mu, parameters={"mu": Parameter(-9, 9, prior=StudentT(0, 0.3, 3))})
     mode = optimize.minimize_scalar(
