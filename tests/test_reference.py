@@ -21,6 +21,7 @@ ALIASES = ("calibrate.State",)
 INTERNAL = {
     "Calibration": """along by_likelihood cautions_for_model data draws_needed dt ensemble
         equations errors filter floors forecaster format future_starts index_holds_future magnitudes
+        effects own_scatter
         marks model_file scaling scatter seed start target_places targets_in training
         derivation effective_parameters estimates for_series interval per_series reported series
         owes_much_to_draws space with_effects tuned_with_lookahead vector versions""",

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 import calibrate
 from calibrate.arrays import Floats
@@ -19,14 +18,13 @@ from calibrate.fitting.draws import Sampler
 from calibrate.fitting.forecast_score import ForecastScore
 from calibrate.fitting.likelihood import Likelihood
 from calibrate.fitting.objective import DIVERGED
+from calibrate.fitting.own_effects import own_values, with_own_effects
 from calibrate.fitting.problem import LIKELIHOOD, Problem
-from calibrate.fitting.random_effects import MixedLikelihood
 from calibrate.fitting.stages import Profile, Stage, ending_of, finite
 from calibrate.fitting.uncertainty import estimate_of
 from calibrate.fitting.vetting import impossible_draw
 from calibrate.forecast import (
     Calibration,
-    Interval,
     Provenance,
     ScoreResult,
     default_leads,
@@ -34,7 +32,7 @@ from calibrate.forecast import (
 )
 from calibrate.forecast.guidance_used import GuidanceUsed
 from calibrate.model.priors import Priors
-from calibrate.model.space import Derived, in_series
+from calibrate.model.space import Derived
 from calibrate.parallel import Workers
 from calibrate.process import Resolution
 from calibrate.record import ReadOptions, Record
@@ -60,7 +58,7 @@ def calibration_of(problem: Problem, stages: list[Stage], options: ReadOptions) 
     calibration = Calibration(
         strategy=problem.name,
         model=setup.model.name,
-        parameters=space.values(last.parameters) | _own_values(objective, vector),
+        parameters=space.values(last.parameters) | own_values(objective, vector),
         derived=_derived_values(space.derived, vector),
         derivation=space.derived,
         priors=space.priors,
@@ -98,9 +96,9 @@ def with_uncertainty(
     profiles: bool = True,
 ) -> tuple[Calibration, list[Profile]]:
     """Intervals hold only about a minimum, so a search that has not converged gets none."""
-    if not (calibration.ranges and calibration.score.converged):
-        return calibration, []
     objective = problem.objective.as_in(last)
+    if not (calibration.ranges and calibration.score.converged):
+        return with_own_effects(calibration, objective), []
     space, found = objective.space, estimate_of(Cube(objective, workers), last, profiles=profiles)
     position = space.position(last.parameters).clip(0, 1)
     later = None
@@ -130,8 +128,6 @@ def with_uncertainty(
     if found.effective_parameters is not None and calibration.log_likelihood is not None:
         count = found.effective_parameters + len(space.priors.shrinkage)
         more["aic"] = 2 * (count - calibration.log_likelihood)
-    if isinstance(objective, MixedLikelihood) and found.covariance is not None:
-        found.uncertainty.uncertainty.update(_of_effects(objective, position, found.covariance))
     calibration = calibration.model_copy(update=found.uncertainty._asdict() | more)
     if (needed := calibration.draws_needed) and found.covariance is not None:
         # A forecast score is no log density, and a particle filter's would take too long.
@@ -141,43 +137,7 @@ def with_uncertainty(
         columns = [[float(f"{e:.5g}") for e in each] for each in (draws - position).T]
         scatter = dict(zip(space.ranges, columns, strict=True))
         calibration = calibration.model_copy(update={"scatter": scatter})
-    return calibration, drawn
-
-
-def _own_values(objective: ForecastScore | Likelihood, vector: Floats) -> dict[str, float]:
-    """Each series' most probable value of each random effect."""
-    if not isinstance(objective, MixedLikelihood):
-        return {}
-    space, table = objective.space, objective.parameters_by_series(vector)
-    return {
-        in_series(name, series): value
-        for name in space.effects
-        for series, value in zip(
-            objective.names, table[:, space.model_names.index(name)].tolist(), strict=True
-        )
-    }
-
-
-def _of_effects(
-    objective: MixedLikelihood, position: Floats, covariance: Floats
-) -> dict[str, Interval]:
-    """What each series says of its own values, and what the shared parameters leave open."""
-    space, (variances, axes) = objective.space, np.linalg.eigh(covariance)
-    moves = (axes * np.sqrt(variances.clip(0))).T
-    positions = np.vstack([position, position + moves, position - moves]).clip(0, 1)
-    found = [objective.own_values(each[None]) for each in space.vectors(positions)]
-    (centres, *others), (own, *_) = map(np.concatenate, zip(*found, strict=True))
-    shifts = np.subtract(*np.split(np.nan_to_num(others - centres), 2)) / 2
-    deviations, intervals = np.sqrt(own**2 + (shifts**2).sum(axis=0)), {}
-    for k, name in enumerate(space.effects):
-        for series, centre, error in zip(
-            objective.names, centres[:, k], deviations[:, k], strict=True
-        ):
-            low, high = centre + ndtri([0.025, 0.975]) * error
-            if space.per_series[name] == "lognormal":
-                error, low, high = error * np.exp(centre), np.exp(low), np.exp(high)
-            intervals[in_series(name, series)] = Interval(standard_error=error, low=low, high=high)
-    return intervals
+    return with_own_effects(calibration, objective, found.covariance), drawn
 
 
 def _derived_values(derived: Derived | None, vector: Floats) -> dict[str, float | None]:

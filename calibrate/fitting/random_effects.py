@@ -12,12 +12,13 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import logit, softmax
 
 from calibrate.arrays import Floats, Integers, Mask
 from calibrate.compiler.tape import plain, result_of
 from calibrate.filters import FilterSettings, Series, filter_along
 from calibrate.fitting.likelihood import Likelihood, Terms
-from calibrate.fitting.objective import Confirmation, Tell
+from calibrate.fitting.objective import DIVERGED, Confirmation, Tell
 from calibrate.model import ParameterSpace
 from calibrate.model.parameters import SPREAD
 from calibrate.parallel import Workers
@@ -29,6 +30,8 @@ _LONGEST_STEP = 1.5
 _ROWS_AT_ONCE = 1_500
 _SERIES_IN_SUBSAMPLE = 20
 _PASSES_TO_ADAPT = 6
+_POINTS_FOR_DRAW, _DRAWS_AT_ONCE = 12, 8
+_PRIMES, _GOLDEN = (2, 3, 7, 11), (5**0.5 - 1) / 2
 
 
 class Modes(NamedTuple):
@@ -74,6 +77,10 @@ class MixedLikelihood(Likelihood):
         return effects.scaled(centre[:, None])[:, 0], np.linalg.norm(
             root, axis=-1
         ) * effects.spreads[:, 0]
+
+    def own_draws(self, vectors: Floats) -> Floats:
+        """For each vector, a draw of each series' effects on the scale of the search."""
+        return np.concatenate([each.own_draws(vectors, self._seed) for each in self._batches], 1)
 
     def subsample(self) -> Self | None:
         if (
@@ -223,6 +230,41 @@ class _Batch:
                 break
         return Modes(centre + step * ~moving[..., None], root)
 
+    @np.errstate(all="ignore")
+    def own_draws(self, vectors: Floats, seed: int) -> Floats:
+        """Each is picked from weighted points, since a posterior may be far from Gaussian.
+
+        The picks are spread evenly along the first effect alone. Along the others, they are given
+        the mean and the deviation of all the points.
+        """
+        count, axes = len(vectors), len(self.given.space.effects)
+        # Neighbours lie far apart in this order, so that the first few draws are a fair sample.
+        places = (np.argsort(np.argsort(np.arange(count) * _GOLDEN % 1)) + 0.5) / count
+        shares = _lattices(count, _POINTS_FOR_DRAW * (1 + axes), axes)
+        parts = (slice(k, k + _DRAWS_AT_ONCE) for k in range(0, count, _DRAWS_AT_ONCE))
+        found = (self._weighted_points(vectors[k], shares[k], seed) for k in parts)
+        points, weights = map(np.concatenate, zip(*found, strict=True))
+        chosen = (weights.cumsum(axis=1)[:, :-1] < places[:, None, None, None]).sum(axis=1)
+        draws = np.take_along_axis(points, chosen[:, None], axis=1)[:, 0]
+        mean = (weights * points).sum(axis=1).mean(axis=0)
+        deviation = np.sqrt((weights * (points - mean) ** 2).sum(axis=1).mean(axis=0))
+        stretch = np.nan_to_num(deviation / draws.std(axis=0), posinf=0)
+        return np.where(np.arange(axes), mean + stretch * (draws - draws.mean(axis=0)), draws)
+
+    def _weighted_points(self, vectors: Floats, shares: Floats, seed: int) -> tuple[Floats, Floats]:
+        """About the modes, at these shares of a logistic law, whose tails are heavy."""
+        effects, seeds = (
+            _Effects(self.given.space, vectors, self.given.names),
+            np.full(len(vectors), seed),
+        )
+        centre, root = self.modes(vectors, seeds)
+        standard = centre[:, None] + np.einsum("vsij,vpj->vpsi", root, logit(shares))
+        logs = self._log_likelihoods(effects, points := effects.scaled(standard), seeds)
+        logs -= (standard**2).sum(axis=-1) / 2 + np.log(shares * (1 - shares)).sum(
+            -1, keepdims=True
+        )
+        return points, softmax(np.where(np.isfinite(logs), logs, -DIVERGED), axis=1)[..., None]
+
     def _log_likelihoods(self, effects: _Effects, scaled: Floats, seeds: Integers) -> Floats:
         """Over (vectors, points, series)."""
         parameters = effects.parameters(scaled)
@@ -256,6 +298,13 @@ def _newton(losses: Floats, root: Floats, width: float) -> tuple[Floats, Floats,
     step /= (np.linalg.norm(step, axis=1, keepdims=True) / _LONGEST_STEP).clip(1)
     resized = np.abs(inverse @ new - np.eye(count)).max(axis=(1, 2))
     return step, new, ((whitened**2).sum(axis=1) / 2 < _FOUND) & (resized < 0.3)
+
+
+def _lattices(count: int, points: int, axes: int) -> Floats:
+    """So many sets of points that each fill the unit cube, in the order of the first axis."""
+    numbers = np.arange(count * points).reshape(count, points) + 0.5
+    first = (np.arange(points) + numbers[:, :1] * math.e % 1) / points
+    return np.dstack([first, numbers[..., None] * np.sqrt(_PRIMES[: axes - 1]) % 1])
 
 
 def _grid(nodes: int, count: int) -> tuple[Floats, Floats]:

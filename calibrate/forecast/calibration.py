@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-import scipy
 from pydantic import (
     Field,
     model_validator,
@@ -21,10 +20,10 @@ from calibrate.forecast.intervals import Interval
 from calibrate.forecast.migration import upgraded
 from calibrate.forecast.provenance import ModelFile, Provenance, ScoreResult
 from calibrate.forecast.requirements import check_guidance
+from calibrate.forecast.scatter import MOST_DRAWS, draws_wanted, scattered, with_effects
 from calibrate.forecast.spread import PastErrors
 from calibrate.lazy import pd
 from calibrate.model import Equations, ParameterSpace, Range
-from calibrate.model.parameters import SPREAD
 from calibrate.model.priors import Priors
 from calibrate.model.space import Derived, Variation, in_series
 from calibrate.process import Magnitudes, Process, Resolution, Timeline
@@ -32,7 +31,6 @@ from calibrate.record import Clock, Record, Scaling
 from calibrate.schema import Schema, checked, read_json
 
 _BOUND_MARGIN = 0.02
-_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_FOR_ONE_VALUE = 16, 256, 4_096
 
 
 class Calibration(Schema):
@@ -154,6 +152,7 @@ class Calibration(Schema):
     events: dict[str, str] = {}
     strong: float = 1.0
     scatter: dict[str, list[float]] = {}
+    own_scatter: dict[str, list[float]] = {}
     _replicate: str | None = None
 
     @model_validator(mode="before")
@@ -228,10 +227,14 @@ class Calibration(Schema):
         return self.uncertainty[name].checked(self.reported[name], self.ranges.get(name))
 
     @property
+    def effects(self) -> list[str]:
+        """The parameters that are random effects."""
+        return [name for name, kind in self.per_series.items() if kind != "free"]
+
+    @property
     def estimates(self) -> dict[str, float]:
         """The parameters without each series' random effects, which are integrated out."""
-        effects = {name for name, kind in self.per_series.items() if kind != "free"}
-        own = {in_series(name, each) for name in effects for each in self.series}
+        own = {in_series(name, each) for name in self.effects for each in self.series}
         return {name: value for name, value in self.parameters.items() if name not in own}
 
     @property
@@ -319,54 +322,21 @@ class Calibration(Schema):
 
     @property
     def draws(self) -> list[dict[str, float]]:
-        """The `scatter` is each draw's offset along each range, so it follows an edited value."""
-        columns = {}
-        for name, offsets in self.scatter.items():
-            bounds, value = self.ranges[name], self.parameters[name]
-            if bounds.low <= value <= bounds.high:
-                columns[name] = [bounds.value(bounds.position(value) + each) for each in offsets]
-        rows = zip(*columns.values(), strict=True)
-        return self.with_effects(
-            [self.parameters | dict(zip(columns, row, strict=True)) for row in rows]
-        )
+        return self.with_effects(scattered(self))
 
     def with_effects(self, draws: list[dict[str, float]]) -> list[dict[str, float]]:
-        """Draws with random effects too: about its series' own values, or from the population."""
-        draws, random = [self.parameters | each for each in draws], np.random.default_rng(self.seed)
-        for name in self.space.effects if self.per_series else ():
-            key = name if self._replicate is None else in_series(name, self._replicate)
-            log, interval = self.per_series[name] == "lognormal", self.uncertainty.get(key)
-            error = (interval and interval.standard_error) or 0
-            normals = scipy.special.ndtri((random.permutation(len(draws)) + 0.5) / len(draws))
-            for draw, normal in zip(draws, normals.tolist(), strict=True):
-                own = error / draw[key] if log else error
-                shift = normal * (draw[name + SPREAD] if key == name else own)
-                draw[key] = draw[key] * math.exp(shift) if log else draw[key] + shift
-        return draws
+        """Draws of the shared parameters, joined by those of its series' random effects."""
+        return with_effects(self, self._replicate, draws)
 
     @property
     def draws_needed(self) -> int:
-        """How many draws of the parameters a forecast should be averaged over.
-
-        The fewer values there were for each parameter, the more of its spread they make. A model
-        without noise in its dynamics owes all the spread of its state to them, and a random effect
-        is known only from its own series.
-        """
-        return self._draws_wanted if self.uncertainty else 0
+        """How many draws of the shared parameters a forecast should be averaged over."""
+        return draws_wanted(self) if self.ranges.keys() & self.uncertainty.keys() else 0
 
     @property
     def owes_much_to_draws(self) -> bool:
         """Whether its record was so short that a validation must include them."""
-        return self._draws_wanted >= _MOST_DRAWS // 2
-
-    @property
-    def _draws_wanted(self) -> int:
-        if self.spread == "errors" and not self.by_likelihood:
-            return 0
-        wanted = _DRAWS_FOR_ONE_VALUE * len(self.ranges) // self.score.starts
-        if self.equations.has_one_path or set(self.per_series.values()) - {"free"}:
-            wanted = max(wanted, 4 * _FEWEST_DRAWS)
-        return min(2 ** (wanted.bit_length() - 1), _MOST_DRAWS) if wanted >= _FEWEST_DRAWS else 0
+        return draws_wanted(self) >= MOST_DRAWS // 2
 
     @property
     def floors(self) -> list[float | None]:

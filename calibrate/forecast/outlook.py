@@ -116,7 +116,7 @@ class Outlook:
         note = "The parameters are taken as known, so the bands may be too narrow."
         if calibration.draws_needed:
             note += " This fit is from an earlier release: tune its study again, and export that."
-        return replace(self, notes=(*self.notes, note))
+        return replace(self, draws=tuple(calibration.draws), notes=(*self.notes, note))
 
     def with_draws(self, draws: Posterior | str | Path) -> Self:
         """Draws of the same fit have seen the same data, so they add no look-ahead of their own."""

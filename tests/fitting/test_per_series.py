@@ -6,8 +6,18 @@ import pytest
 from scipy import optimize, stats
 
 import calibrate
-from calibrate import Calibration, InputError, Model, Normal, Parameter, Poisson, Posterior
+from calibrate import (
+    Binomial,
+    Calibration,
+    InputError,
+    Model,
+    Normal,
+    Parameter,
+    Poisson,
+    Posterior,
+)
 from calibrate.report.text.estimates import table_of
+from calibrate.report.text.remarks import shortfall
 
 RANDOM = np.random.default_rng(0)
 NAMES, ROWS = ["Lyon", "St Malo", "3", "0", "a,b", "f", "g", "h"], 6
@@ -216,6 +226,63 @@ def test_a_study_is_reported_and_sampled(kind, tmp_path):
         results.calibration(), long(Y), replicate="g", draws=posterior, leads=1
     )
     assert found["y"].item() == pytest.approx(Y[6].mean(), abs=0.3)
+
+
+def test_effects_are_uncertain_even_if_all_shared_parameters_are_known():
+    known = {"mu": 5, "mu_sd": 3, "tau": 2}
+    fit = calibrate.fit(levels("random"), long(Y[:, :2]), series="site", parameters=known)
+    variance = 1 / (1 / 9 + 2 / 4)
+    assert fit.uncertainty["mu[Lyon]"].standard_error == pytest.approx(variance**0.5, rel=1e-3)
+    for name, expected in ("Lyon", variance), ("Nice", 9):
+        found = calibrate.predict(fit, long(Y[:1, :2], [name]), replicate=name, leads=1)
+        assert found["spread_y"].item() == pytest.approx((expected + 4) ** 0.5, rel=0.015)
+
+
+def constant(law, **parameters):
+    return Model(
+        hidden=("level",),
+        initial=lambda p, now: (p.mu,),
+        drift=lambda x, p, now: 0 * x,
+        measured={"y": lambda x, p, now: law(x[0], p)},
+        parameters=parameters,
+    )
+
+
+@pytest.mark.parametrize("known", [{}, {"mu": 3, "mu_sd": 2}])
+def test_a_series_with_no_events_is_forecast_from_its_skewed_posterior(known):
+    model = constant(lambda x, p: Poisson(x), mu=Parameter(0.01, 99, log=True, per_series="random"))
+    table = long(np.array([[0, 7, 30, 1, 0, 55, 4, 12.0]]).T.repeat(2, axis=1)).drop(1)
+    fit = calibrate.fit(model, table, series="site", parameters=known)
+    z = np.linspace(-9, 9, 999)
+    rates = np.array(
+        [each["mu"] * np.exp(each["mu_sd"] * z) for each in fit.for_series("Lyon").draws]
+    )
+    weights = stats.norm.pdf(z) * np.exp(-rates)
+    mean, square = (np.average(rates**k, 1, weights).mean() for k in (1, 2))
+    found = calibrate.predict(fit, table, replicate="Lyon", leads=1, members=20_000)
+    assert found["y"].item() == pytest.approx(mean, rel=0.05)
+    assert found["spread_y"].item() == pytest.approx((mean + square - mean**2) ** 0.5, rel=0.06)
+
+
+def test_two_effects_that_only_their_sum_reveals_are_drawn_together():
+    own = Parameter(-20, 20, per_series="random")
+    model = constant(lambda x, p: Normal(x + p.nu, 0.5), mu=own, nu=own)
+    known = {"mu": 5, "mu_sd": 2, "nu": 0, "nu_sd": 1}
+    fit = calibrate.fit(model, long(Y), series="site", parameters=known)
+    draws = pd.DataFrame(fit.for_series("Lyon").draws)[["mu[Lyon]", "nu[Lyon]"]]
+    covariance = np.linalg.inv(np.diag([1 / 4, 1]) + ROWS / 0.25)
+    assert draws.std().to_numpy() == pytest.approx(covariance.diagonal() ** 0.5, rel=0.05)
+    assert draws.sum(axis=1).std() == pytest.approx(covariance.sum() ** 0.5, rel=0.2)
+
+
+def test_a_random_probability_is_told_to_become_log_odds(mixed):
+    model = constant(lambda x, p: Binomial(20, x), mu=Parameter(0.01, 0.99, per_series="random"))
+    table = long(np.array([[20, 20, 20], [12, 15, 13], [19, 17, 18.0]]), NAMES[:3])
+    with pytest.raises(InputError, match=r"probability 1\.\d+ in series Lyon.*log odds"):
+        calibrate.fit(model, table, series="site", parameters={"mu": 0.9, "mu_sd": 0.2})
+    unconfirmed = mixed.score.model_copy(update={"ending": "confirmation"})
+    cure = shortfall(mixed.model_copy(update={"score": unconfirmed}))
+    assert "random effects" in cure and "substeps" not in cure
 
 
 def test_a_random_effect_needs_several_series_and_a_likelihood():

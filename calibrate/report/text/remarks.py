@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from calibrate.errors import InputError
+from calibrate.filters import FILTERS
 from calibrate.forecast import Calibration
 from calibrate.report.choices import contenders, fitted
 from calibrate.report.text.residuals import complaints, failures, residuals_of
@@ -12,11 +13,6 @@ from calibrate.words import listed
 
 _MOST_SHOWN = 3  # parameters of another optimum
 _MOST_NAMED = 8  # in any other remark
-_FINER = {
-    "kalman": "Give [ensemble] more substeps.",
-    "ode": "Give [ensemble] more substeps.",
-    "particle": "Give [ensemble] more substeps or members, which are the filter's particles.",
-}
 
 
 def remarks(results: Results) -> list[str]:
@@ -167,7 +163,27 @@ def shortfall(calibration: Calibration) -> str:
     confirmed = "diverges" if score.confirmed is None else f"is {score.confirmed:{digits}}"
     cure = "Give [ensemble] more substeps or members."
     if calibration.by_likelihood:
-        cure = _FINER.get(calibration.filter.name, 'Give the strategy filter = "particle".')
+        cure = _cure_for_likelihood(calibration)
     elif calibration.ensemble.scheme == "moments":
         cure = 'If the model is nonlinear, use scheme = "heun".'
     return f"the search saw {score.search:{digits}}, and the confirmed score {confirmed}. {cure}"
+
+
+def _cure_for_likelihood(calibration: Calibration) -> str:
+    """For each approximation that its filter makes, the way to lessen that."""
+    kind, cures = FILTERS[calibration.filter.name], []
+    steps = not calibration.process.discrete
+    if calibration.effects:
+        cures.append(
+            "The integral over the random effects may not have settled. Choose a scale on which "
+            "any value is possible, as the log odds are for a probability, or make them "
+            'per_series="free".'
+        )
+    if kind.sampled:
+        finer = "substeps or members" if steps else "members"
+        cures.append(f"Give [ensemble] more {finer}, which are the filter's particles.")
+    elif not kind.exact or calibration.filter.name == "forward":
+        cures.append('Give the strategy filter = "particle".')
+    elif steps and not calibration.effects:
+        cures.append("Give [ensemble] more substeps.")
+    return " ".join(cures)
