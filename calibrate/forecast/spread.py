@@ -166,9 +166,10 @@ class PastErrors:
 
 def _gain(errors: Floats, before: Floats, after: Floats) -> Floats:
     """By how much other covariances lower the errors' Gaussian log score, at each lead."""
-    known = complete(errors) & np.isfinite(before + after).all(axis=(2, 3))
+    known = complete(errors) & complete((before + after).reshape(*errors.shape[:2], -1))
     errors, eye = np.where(known[..., None], errors, 0), np.eye(errors.shape[2])
-    floor = eye * (_NEGLIGIBLE * (errors**2).mean(axis=(0, 1)) + np.finfo(float).tiny ** 0.5)
+    squares = np.einsum("slc,slc->c", errors, errors) / known.size
+    floor = eye * (_NEGLIGIBLE * squares + np.finfo(float).tiny ** 0.5)
     # A covariance may be singular, and is then widened just enough to have a score.
     widened = (each * (1 + eye * _NEGLIGIBLE) + floor for each in (before, after))
     old, new = (log_score(np.zeros(()), each, errors) for each in widened)
