@@ -255,11 +255,17 @@ def _linearized(equations: Equations) -> Program:
     return Program.trace(rows, *equations.drift.inputs[1:])
 
 
+@built_once
+def _linear_groups(equations: Equations) -> Mask:
+    """The distinct sets of causes that the linear variables have."""
+    return np.unique(_causes(equations)[_linear(equations)], axis=0)
+
+
 def _damped(process: Process, matrices: Floats) -> Mask:
     """For each matrix, the variables that are linear and that it damps."""
     equations, matrices = process.equations, plain(matrices)
     damped = np.zeros(matrices.shape[:2], bool)
-    for causes in np.unique(_causes(equations)[_linear(equations)], axis=0):
+    for causes in _linear_groups(equations):
         blocks = matrices[:, causes][:, :, causes]
         finite = complete(blocks.reshape(len(blocks), -1))
         rates = np.linalg.eigvals(np.where(finite[:, None, None], blocks, 0))

@@ -113,7 +113,7 @@ class Quantities:
             "jac": lambda _: both,
         }
         start = np.linalg.solve(axes, (centre + sign * move).clip(0, 1) - centre)
-        options = {"maxiter": _MOST_STEPS, "ftol": 1e-4}
+        options = {"maxiter": _MOST_STEPS, "ftol": 2e-3}
         constraints = [within_rise, within_cube]
         end = minimize(
             nearness, start, jac=True, method="SLSQP", constraints=constraints, options=options

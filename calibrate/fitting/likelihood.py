@@ -276,7 +276,7 @@ class Likelihood(Objective):
         if "substeps" not in self.pinned:
             timeline, usual = self.filter.series[0].timeline, self.space.in_model(vector)
             needed = self.process.by("heun").needed(timeline, usual)
-            substeps = min(2 * max(substeps, needed), limits.SUBSTEPS)
+            substeps = self.process.with_substeps(2 * max(substeps, needed)).substeps
         particles = min(4 * max(now.particles, PARTICLES), limits.MEMBERS)
         settings = replace(now, name="particle", substeps=substeps, particles=particles)
         exact = replace(self.at(settings), purpose="confirmation")
@@ -299,6 +299,8 @@ class Likelihood(Objective):
         noise = runs.sum(axis=1).var(ddof=1) * particles / now.particles
         bias = min(noise / 2, _MOST_BIAS) if self.filter.sampled and noise < math.inf else 0
         allowed = _NOISY_TOLERANCE + 2 * error
+        if bias and not self.space.ranges:  # No search has averaged out the noise of its one run.
+            allowed += 2 * math.sqrt(noise)
         agrees = bool(error <= _NOISY_TOLERANCE and -allowed <= value - searched <= allowed + bias)
         return Confirmation(value, settings, agrees, not agrees, error)
 

@@ -20,7 +20,7 @@ from calibrate.forecast.intervals import Interval
 from calibrate.forecast.migration import upgraded
 from calibrate.forecast.provenance import ModelFile, Provenance, ScoreResult
 from calibrate.forecast.requirements import check_guidance
-from calibrate.forecast.scatter import MOST_DRAWS, draws_wanted, scattered, with_effects
+from calibrate.forecast.scatter import draws_wanted, scattered, with_effects
 from calibrate.forecast.spread import PastErrors
 from calibrate.lazy import pd
 from calibrate.model import Equations, ParameterSpace, Range
@@ -31,6 +31,7 @@ from calibrate.record import Clock, Record, Scaling
 from calibrate.schema import Schema, checked, read_json
 
 _BOUND_MARGIN = 0.02
+_FEW_VALUES = 32  # for each parameter
 
 
 class Calibration(Schema):
@@ -336,7 +337,8 @@ class Calibration(Schema):
     @property
     def owes_much_to_draws(self) -> bool:
         """Whether its record was so short that a validation must include them."""
-        return draws_wanted(self) >= MOST_DRAWS // 2
+        count = len(self.ranges) + len(self.effects) * len(self.series)
+        return bool(draws_wanted(self)) and self.score.starts <= _FEW_VALUES * count
 
     @property
     def floors(self) -> list[float | None]:

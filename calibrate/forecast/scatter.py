@@ -12,8 +12,8 @@ from calibrate.model.space import in_series
 if TYPE_CHECKING:
     from calibrate.forecast.calibration import Calibration
 
-MOST_DRAWS, DRAWS_OF_EFFECTS = 256, 64
-_FEWEST_DRAWS, _DRAWS_FOR_ONE_VALUE = 16, 4_096
+DRAWS_OF_EFFECTS = 64
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_FOR_ONE_VALUE = 16, 256, 4_096
 
 
 def draws_wanted(calibration: "Calibration") -> int:
@@ -27,7 +27,7 @@ def draws_wanted(calibration: "Calibration") -> int:
     wanted = _DRAWS_FOR_ONE_VALUE * len(calibration.ranges) // calibration.score.starts
     if calibration.equations.has_one_path or calibration.effects:
         wanted = max(wanted, DRAWS_OF_EFFECTS)
-    return min(2 ** (wanted.bit_length() - 1), MOST_DRAWS) if wanted >= _FEWEST_DRAWS else 0
+    return min(2 ** (wanted.bit_length() - 1), _MOST_DRAWS) if wanted >= _FEWEST_DRAWS else 0
 
 
 def scattered(calibration: "Calibration") -> list[dict[str, float]]:

@@ -51,7 +51,7 @@ class _Hindcast(NamedTuple):
         paths = paths_needed(self.split, events)
         issuing = with_members(self.calibration, paths if exact else None)
         run: Callable[..., Iterator[Forecasts]] = partial(hindcast, drawn=paths)
-        if self.calibration.owes_much_to_draws and self.calibration.scatter:
+        if self.calibration.owes_much_to_draws and self.calibration.draws:
             issuing, run = self.calibration, _over_draws
         clock = self.split.clock
         chunks = (

@@ -1,5 +1,7 @@
 """Parameters that differ between series, against closed forms. The records are synthetic."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -219,7 +221,7 @@ def test_a_study_is_reported_and_sampled(kind, tmp_path):
         "strategies": {"a": {"model": levels(kind), "score": "likelihood"}},
     }
     results = calibrate.tune(study, long(Y), out=tmp_path)
-    assert "mu[St Malo]" in (tmp_path / "report.html").read_text()
+    assert "mu[St Malo]" in re.sub("<.*?>", "", (tmp_path / "report.html").read_text())
     posterior = calibrate.sample(tmp_path, path=tmp_path / "draws.nc", steps=60)
     assert Posterior.load(tmp_path / "draws.nc").table.equals(posterior.table)
     found = calibrate.predict(
@@ -236,6 +238,20 @@ def test_effects_are_uncertain_even_if_all_shared_parameters_are_known():
     for name, expected in ("Lyon", variance), ("Nice", 9):
         found = calibrate.predict(fit, long(Y[:1, :2], [name]), replicate=name, leads=1)
         assert found["spread_y"].item() == pytest.approx((expected + 4) ** 0.5, rel=0.015)
+
+
+def test_a_validation_of_short_series_allows_for_their_uncertain_effects(tmp_path):
+    known = {"mu": 5, "mu_sd": 3, "tau": 1}
+    strategy = {"model": levels("random"), "score": "likelihood", "parameters": known}
+    study = {
+        "data": {"series": "site", "training": [0, 3], "validation": [4, 5]},
+        "verification": {"leads": 1},
+        "strategies": {"a": strategy},
+    }
+    results = calibrate.tune(study, long(Y), out=tmp_path, report=False)
+    assert results.calibration().spread == "model"
+    spread = results.cases[0].covariance ** 0.5
+    assert spread == pytest.approx((1 / (1 / 9 + 4) + 1) ** 0.5, rel=0.015)
 
 
 def constant(law, **parameters):
