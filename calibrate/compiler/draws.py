@@ -14,7 +14,7 @@ from calibrate.compiler.expression import Value, apply, larger
 from calibrate.compiler.special import stirling_error, tail
 
 _SMALL_MEAN = 12  # below which the probabilities are added up from zero
-_TERMS = 4  # that one attempt adds
+_TERMS = 6  # that one attempt adds
 _REACH = 9  # deviations, beyond which a count has no probability that a float could tell
 _LEAST_FOR_STIRLING = 8
 
@@ -66,7 +66,13 @@ class Count(NamedTuple):
 
     @property
     def chance_of_none(self) -> Value:
-        return exp(-self.mean * _log1p_ratio(-self.p))
+        """By the series of atanh, which for a p up to a half is far shorter than a logarithm."""
+        scale = 2 / (2 - self.p)
+        square = (self.p * scale / 2) ** 2
+        fourth, series = square * square, 0.0
+        for power in range(29, 0, -4):
+            series = series * fourth + (1 / power + square * (1 / (power + 2)))
+        return exp(-self.mean * scale * series)
 
     def chance_of(self, k: Value) -> Value:
         """For a k that is not small, in Loader's form (2000), whose terms do not cancel."""

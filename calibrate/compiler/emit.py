@@ -96,10 +96,7 @@ def _instruction(operation: str, builder: Any, *values: Any) -> Any:
     if operation == "average":
         return values[0] if kind == SCALAR else _average(builder, values[0])
     if operation in METHODS:
-        drawn = kind(math.nan)
-        for method in METHODS[operation]:
-            drawn = _drawn_by(builder, method, drawn, *values)
-        return drawn
+        return builder.call(_draw(builder.module, operation, kind, len(values)), values)
     if kind == SCALAR:
         return _call(builder, TRANSCENDENTAL[operation], values)
     if operation in FUNCTIONS:
@@ -110,6 +107,18 @@ def _instruction(operation: str, builder: Any, *values: Any) -> Any:
         answer = _call(builder, name, [builder.extract_element(value, lane) for value in values])
         result = builder.insert_element(result, answer, lane)
     return result
+
+
+def _draw(module: Any, operation: str, kind: Any, operands: int) -> Any:
+    """One function for all draws of a kind. Copies of it would not fit the processor's caches."""
+    if (name := f"{operation}.{_suffix(kind)}") not in module.globals:
+        function = ir.Function(module, ir.FunctionType(kind, [kind] * operands), name)
+        function.linkage = "internal"
+        builder, drawn = ir.IRBuilder(function.append_basic_block()), kind(math.nan)
+        for method in METHODS[operation]:
+            drawn = _drawn_by(builder, method, drawn, *function.args)
+        builder.ret(drawn)
+    return module.globals[name]
 
 
 def _drawn_by(builder: Any, method: Method, drawn: Any, key: Any, *arguments: Any) -> Any:

@@ -70,7 +70,8 @@ class MachineCode:
         passes.add_aggressive_dce_pass()  # for the cursors of tables that are not read
         passes.add_instruction_combine_pass()
         options = binding.create_pipeline_tuning_options()
-        passes.run(module.get_function("loop"), binding.create_pass_builder(machine, options))
+        for function in (each for each in module.functions if not each.is_declaration):
+            passes.run(function, binding.create_pass_builder(machine, options))
         self._engine = binding.create_mcjit_compiler(module, machine)
         self.address: int = self._engine.get_function_address("loop")
         self.function = _SIGNATURE(self.address)
