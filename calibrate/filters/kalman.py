@@ -10,7 +10,6 @@ import numpy as np
 
 from calibrate.arrays import Floats, Integers, for_kernel
 from calibrate.compiler.loop import tabulate
-from calibrate.compiler.tape import plain, recorded
 from calibrate.filters.base import Estimates, Filter, Request, Use
 from calibrate.filters.kalman_unrolled import Unrolled
 from calibrate.process import Process, Timeline
@@ -71,18 +70,17 @@ class Kalman(Filter):
         mean, covariance = self.initial_state(parameters)
         if copies > 1:
             mean, covariance = np.tile(mean, copies), np.tile(covariance, (copies, copies))
-        matrices = flow, noise, forcing, views, mean, covariance
+        matrices = kalman_kernel.Linear(flow, noise, forcing, views, mean, covariance)
 
         layout = self._series_begun, found.counts, substeps.which
         begun, lengths, which = (for_kernel(each, np.int64) for each in layout)
         data = kalman_kernel.Data(
             rows.values, begun, lengths, which, self._unknown, equations.carried
         )
-        given = kalman_kernel.Linear(*(for_kernel(plain(each)) for each in matrices))
-        results, scored, predicted = kalman_kernel.run(data, given, len(parameters), request.keep)
-        densities, mean, covariance = recorded(
-            results, matrices, lambda *weights: kalman_kernel.gradients(data, given, weights)
+        results, scored, predicted = kalman_kernel.run(
+            data, matrices, len(parameters), request.keep
         )
+        densities, mean, covariance = results
         return Estimates(densities, scored, mean, covariance, predicted if copies > 1 else None)
 
     @cached_property

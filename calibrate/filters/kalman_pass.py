@@ -72,15 +72,16 @@ class Trail(NamedTuple):
     diffuse: Mask
 
     @classmethod
-    def empty(cls, data: Data, size: int, rows: int) -> Self:
+    def empty(cls, members: int, data: Data, size: int, rows: int) -> Self:
+        """Those of a batch of passes, along a first axis."""
         slots, columns = rows + len(data.which) if rows else 0, data.values.shape[1]
         return cls(
-            np.empty((slots, size)),
-            np.empty((2, slots, size, size)),
-            np.empty((rows, columns, 2, size + 1)),
-            np.empty((rows, columns)),
-            np.empty(rows, np.int64),
-            np.empty(rows, bool),
+            np.empty((members, slots, size)),
+            np.empty((members, 2, slots, size, size)),
+            np.empty((members, rows, columns, 2, size + 1)),
+            np.empty((members, rows, columns)),
+            np.empty((members, rows), np.int64),
+            np.empty((members, rows), bool),
         )
 
 
