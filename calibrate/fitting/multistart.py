@@ -4,7 +4,7 @@ Without gradients, CMA-ES does the descending. A noisy objective ends with a res
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +42,7 @@ class Multistart:
     hard_seconds: float = 20
     majority: float = 2 / 3
     same_loss: float = 0.1  # nats
+    rougher_score: float = 10  # than a likelihood, since its nat is only an estimate
     same_position: float = 0.02
     most_on_lines: int = 2_000  # trials
     deeper: float = 8  # nats
@@ -106,6 +107,8 @@ class Minimizer:
         self.ends: list[Point] = []
         self.axes: Parabolas | None = None
         self.surface: ResponseSurface | None = None
+        self.roughness = self.settings.rougher_score if self.objective.blocks else 1
+        self.polished = len(self.objective.space.ranges) <= self.settings.descent.most_probed
 
     def run(self, start: Start) -> Solution:
         origins, widths, ellipsoid = start
@@ -193,6 +196,8 @@ class Minimizer:
         """Unless they are local, all ends but those that repeat the best are tried for plateaus."""
         self.tell("descending")
         descent, tried = self.settings.descent, len(self.ends)
+        if widths is None and self.polished:  # The ends need only be told apart.
+            descent = replace(descent, negligible=descent.negligible * self.roughness)
         ends = self._each(lambda trials, start: descent.run(trials, start, widths), starts)
         self.ends += sorted((e for e in ends if e.loss < DIVERGED), key=lambda each: each.loss)
         if widths is not None or tried == len(self.ends):
@@ -227,7 +232,7 @@ class Minimizer:
         Return whether the end is then a minimum that gradients can be trusted to have found.
         """
         settings, nat, trials = self.settings, self.objective.nat, self.trials
-        if len(self.objective.space.ranges) > settings.descent.most_probed:
+        if not self.polished:
             return True
         scanning = True  # for as long as that finds a much deeper valley
         for _ in range(settings.polishes):
@@ -308,8 +313,8 @@ class Minimizer:
         return sum(self._repeats(each, lowest(*self.ends)) for each in self.ends)
 
     def _repeats(self, end: Point, other: Point) -> bool:
-        """Whether two ends have the same loss. A score's nat is only a rough measure."""
-        nats = 1 if self.objective.blocks else self.settings.same_loss
+        """Whether two ends have the same loss."""
+        nats = self.settings.same_loss * self.roughness
         return abs(end.loss - other.loss) <= nats * self.objective.nat
 
     def _near(self, one: Point | Optimum, other: Point | Optimum) -> bool:

@@ -30,7 +30,7 @@ from calibrate.study.validation import baseline_cases, validate, validation_seco
 from calibrate.verification import Cases, centred, join
 from calibrate.verification.centring import Centring
 
-_USUAL_TRIALS = 300
+_USUAL_TRIALS = 40  # for each parameter
 _WITH_INTERVALS = 1.5  # times the work of a search
 
 
@@ -126,7 +126,7 @@ def _label(plan: Plan, problem: Problem) -> str:
 
 
 def _seconds(plan: Plan, problem: Problem, budget: int) -> float:
-    trials: float = min(budget, _USUAL_TRIALS)
+    trials: float = min(budget, _USUAL_TRIALS * len(problem.objective.space.ranges))
     if not plan.fold:
         trials *= _WITH_INTERVALS
     return problem.objective.cost * trials + validation_seconds(plan.split)
