@@ -166,13 +166,13 @@ class PastErrors:
 
 def _gain(errors: Floats, before: Floats, after: Floats) -> Floats:
     """By how much other covariances lower the errors' Gaussian log score, at each lead."""
-    known = complete(errors) & complete((before + after).reshape(*errors.shape[:2], -1))
+    known = complete(errors) & complete(_deviations(before) + _deviations(after))
     errors, eye = np.where(known[..., None], errors, 0), np.eye(errors.shape[2])
     squares = np.einsum("slc,slc->c", errors, errors) / known.size
     floor = eye * (_NEGLIGIBLE * squares + np.finfo(float).tiny ** 0.5)
     # A covariance may be singular, and is then widened just enough to have a score.
-    widened = (each * (1 + eye * _NEGLIGIBLE) + floor for each in (before, after))
-    old, new = (log_score(np.zeros(()), each, errors) for each in widened)
+    widened = (each * (1 + eye * _NEGLIGIBLE) for each in (before, after))
+    old, new = (log_score(np.zeros(()), np.add(e, floor, out=e), errors) for e in widened)
     return np.where(known, old - new, 0).sum(axis=0) / known.sum(axis=0).clip(1)
 
 
