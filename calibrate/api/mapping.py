@@ -14,6 +14,7 @@ from rich import progress
 from rich.console import Console
 
 from calibrate.api.fitting import plan_of, settings_of
+from calibrate.arrays import Floats
 from calibrate.errors import InputError
 from calibrate.fitting.cube import Cube
 from calibrate.fitting.problem import Problem
@@ -36,6 +37,7 @@ class _Fitted(NamedTuple):
     converged: bool = False
     synthetic: bool = False
     error: str = ""
+    optimum: Floats | None = None  # in the cube
 
 
 @lean()
@@ -95,18 +97,16 @@ def fit_each(
     with closing(start_workers(jobs, scheduler)) as workers, bar:
         task = bar.add_task("Fitting", total=len(points.data))
         found, first = _up_to_first_fit(settings, points)
-        # With the model that the first fit has loaded, no point need run its file again.
+        # With the model that the first fit has loaded, no point need trace it again.
         strategies = {
-            name: each.model_copy(update={"model": first.setup.model.declared})
+            name: each.model_copy(update={"model": first.setup.model})
             for name, each in settings.strategies.items()
         }
-        settings, rest = (
-            settings.model_copy(update={"strategies": strategies}),
-            points.data[len(found) :],
-        )
+        settings = settings.model_copy(update={"strategies": strategies})
+        rest, optimum = points.data[len(found) :], found[-1].optimum
 
         def fit_part(part: slice, workers: Workers, send: Callable[[int], None]) -> list[_Fitted]:
-            (fits,) = workers.map(_fit_points, settings, [(rest[part],)])
+            (fits,) = workers.map(_fit_points, settings, [(rest[part], optimum)])
             send(len(fits))
             return fits
 
@@ -143,20 +143,26 @@ def _check_names(names: list[str], points: Points) -> None:
         raise InputError(f"The result needs the name {clashing[0]}. Rename that parameter.")
 
 
-def _fit_points(settings: Settings, records: list[Any]) -> list[_Fitted]:
+def _fit_points(settings: Settings, records: list[Any], optimum: Floats) -> list[_Fitted]:
     found = []
     for data in records:
         try:
-            found.append(_fitted(settings, *plan_of(settings, data, vetted=False).problems))
+            (problem,) = plan_of(settings, data, vetted=False).problems
+            found.append(_fitted(settings, problem, optimum))
         except (InputError, np.linalg.LinAlgError) as error:
             found.append(_Fitted({}, error=str(error)))
     return found
 
 
-def _fitted(settings: Settings, problem: Problem) -> _Fitted:
-    """Descents that are cheap for one fit add up, so each point begins with the fewest."""
+def _fitted(settings: Settings, problem: Problem, optimum: Floats | None = None) -> _Fitted:
+    """Descents that are cheap for one fit add up, so later points begin with the fewest.
+
+    Points are often alike, so each also tries the `optimum` of the first.
+    """
     search = Search.of(settings.search, problem.name, settings.seed, workers := Workers(1))
-    search = replace(search, settings=replace(search.settings, easy_seconds=0))
+    if optimum is not None and len(optimum) == len(problem.objective.space.ranges):
+        multistart = replace(search.settings, easy_seconds=0, fewest_if_foreseen=1)
+        search = replace(search, settings=multistart, also_try=(optimum,))
     stages = search.run(problem.objective)
     last, converged, intervals = stages[-1], ending_of(stages) == "converged", {}
     if converged and last.parameters:
@@ -174,7 +180,8 @@ def _fitted(settings: Settings, problem: Problem) -> _Fitted:
             high = math.inf if interval.high is None else interval.high
         numbers |= {name: value, f"{name}_low": low, f"{name}_high": high}
     numbers["score"] = math.nan if last.confirmed is None else last.confirmed
-    return _Fitted(numbers, converged, problem.split.record.synthetic)
+    optimum = space.position(last.parameters).clip(0, 1)
+    return _Fitted(numbers, converged, problem.split.record.synthetic, optimum=optimum)
 
 
 def _as_dataset(points: Points, found: list[_Fitted]) -> xr.Dataset:

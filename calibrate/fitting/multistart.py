@@ -28,7 +28,8 @@ class Multistart:
     There are at least the `fewest` descents, and more if they fit in `easy_seconds`. That is enough
     if all end at the same loss and the residuals pass. Otherwise their number grows until a
     `majority` has reached the best, or until they have filled `hard_seconds` and two have.
-    Seconds are reckoned from the objective's cost, and never read from a clock.
+    Seconds are reckoned from the objective's cost, and never read from a clock. The optimum was
+    foreseen if a position that is given to try is `deeper` than all the spread trials.
     """
 
     sampler: Sampler = "cma-es"
@@ -36,6 +37,7 @@ class Multistart:
     spread: int = 36  # trials, and then `spread_each` for each further descent
     spread_each: int = 4
     fewest: int = 3
+    fewest_if_foreseen: int = 3
     most_if_easy: int = 8
     most_if_hard: int = 4  # for each parameter
     easy_seconds: float = 0.15
@@ -162,7 +164,13 @@ class Minimizer:
     def _descend_widely(self, exploration: Exploration) -> None:
         settings, space, used = self.settings, self.objective.space, set[int]()
         seconds = 3 * self.objective.cost * (10 + 8 * len(space.ranges))  # of a descent
-        fewest = 1 if len(space.guesses) == len(space.ranges) else settings.fewest
+        losses, tried = [each.loss for each in exploration.points], len(self.also_try)
+        lead = min(losses[tried:]) - min(losses[:tried], default=np.inf)
+        fewest = settings.fewest
+        if len(space.guesses) == len(space.ranges):
+            fewest = 1
+        elif lead > settings.deeper * self.objective.nat:
+            fewest = settings.fewest_if_foreseen
         easy = int(np.clip(settings.easy_seconds / seconds, fewest, settings.most_if_easy))
         hard = min(settings.hard_seconds / seconds, settings.most_if_hard * len(space.ranges))
         hard = max(int(hard), 2 * easy if fewest > 1 else easy)

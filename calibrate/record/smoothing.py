@@ -22,6 +22,8 @@ _NOTCHES = 8
 _LEAST_DEPTH = 0.5
 _LEAST_EVIDENCE = 6.0
 
+_kaiser = lru_cache(np.kaiser)  # which takes longer than a short spectrum
+
 
 @dataclass(frozen=True)
 class Smoothing:
@@ -144,7 +146,7 @@ def _spectrum(series: Floats, longest: int, width: int) -> Floats:
         return np.zeros(1)
     damping = np.maximum(1, 2 * (width * np.sin(np.pi * np.fft.rfftfreq(length))) ** 2)
     stretches = [series[first:stop] for first, stop in runs if stop - first >= length]
-    return _power(stretches, np.kaiser(length, 10)) * (damping if width > 1 else 1)
+    return _power(stretches, _kaiser(length, 10)) * (damping if width > 1 else 1)
 
 
 def _power(stretches: list[Floats], taper: Floats) -> Floats:

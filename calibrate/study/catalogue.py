@@ -55,9 +55,11 @@ def locate(kind: Kind, name: str, folder: Path) -> Path:
 
 
 def load_model(
-    model: str | Model, folder: Path = Path(), columns: Sequence[str] | None = None
+    model: str | Model | LoadedModel, folder: Path = Path(), columns: Sequence[str] | None = None
 ) -> LoadedModel:
     """A file's `model` may be a function of the data's `columns`. Without data it is given two."""
+    if isinstance(model, LoadedModel):
+        return model
     if isinstance(model, Model):
         return LoadedModel("custom", model.equations(), model, None)
     if path := bundled("models").get(model):

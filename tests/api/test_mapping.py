@@ -52,6 +52,22 @@ def test_each_point_has_its_own_fit_and_a_bad_one_costs_only_itself(grid, maps):
     assert point["k_high"] == pytest.approx(alone.uncertainty["k"].high, rel=0.01)
 
 
+def test_the_optimum_of_the_first_point_does_not_hold_the_others():
+    """Each synthetic point has two cycles, and the stronger is not always that of the first."""
+    cycle = Model(
+        observed=("y",),
+        parameters={"w": Parameter(0.2, 1), "size": Parameter(0, 4), "sd": Parameter(0.1, 10)},
+        transition=lambda x, p, now, random: random.normal(p.size * np.sin(p.w * now.time), p.sd),
+        time_unit="step",
+    )
+    sizes, frequencies = np.array([[3, 0], [3, 2], [2, 3], [0, 3]]), np.array([0.4, 0.8])
+    values = sizes @ np.sin(np.outer(frequencies, np.arange(60) - 1))
+    values += np.random.default_rng(0).normal(0, 0.5, values.shape)
+    points = xr.DataArray(values, {"point": range(4), "time": range(60)}, name="y")
+    found = calibrate.fit_each(cycle, points, "point", lookahead=False, standardize=False)
+    np.testing.assert_allclose(found["w"], frequencies[sizes.argmax(axis=1)], atol=0.01)
+
+
 @pytest.mark.versions
 def test_a_file_a_table_and_more_cores_give_the_same(grid, maps, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_FORKING", 0)

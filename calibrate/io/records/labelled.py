@@ -31,25 +31,27 @@ def frame_table(data: pd.DataFrame | pd.Series, source: str, options: TableOptio
         raise InputError(f"{source} is empty. It needs a row for each date.")
     levels = [frame.columns.get_level_values(level) for level in range(frame.columns.nlevels)]
     names = flat_names([list(map(str, level)) for level in levels])
-    index = frame.index.to_frame(index=False, name=range(frame.index.nlevels))
-    index.columns = [str(name or "") for name in frame.index.names]
-    index = index.loc[:, ~index.columns.isin(names)]
-    labels, time = list(index.columns), None
+    named = [(k, str(name or "")) for k, name in enumerate(frame.index.names)]
+    index = [frame.index.get_level_values(k) for k, name in named if name not in names]
+    labels, time = [name for _, name in named if name not in names], None
     named_otherwise = options.time_name.casefold() in map(str.casefold, names)
     if (
         len(labels) == 1
         and not named_otherwise
         and labels[0] not in (options.series, *options.select)
     ):
-        kind, first = index.dtypes.iloc[0].kind, str(index.iloc[0, 0])
+        kind, first = index[0].dtype.kind, str(index[0][0])
         if kind in "iuf":
             is_time = bool(labels[0]) and not time_roles(labels + names)
         else:
             is_time = kind == "M" or isinstance(frame.index, pd.PeriodIndex) or is_date(first)
         if is_time:
-            index.columns, time = [labels[0] or "the index"], 0
+            labels, time = [labels[0] or "the index"], 0
+    parts = [*map(pd.Series, index), frame.reset_index(drop=True)]
+    frame = pd.concat(parts, axis=1, ignore_index=True)
+    frame.columns = labels + names
     return Table.of(
-        pd.concat([index, frame.set_axis(names, axis=1).reset_index(drop=True)], axis=1),
+        frame,
         source,
         decimal=options.decimal,
         time=time,
@@ -73,7 +75,8 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: TableOp
     data = _dated_by_bounds(data, time)
     series, layered = {}, {}
     for name, variable in data.data_vars.items():
-        variable = variable.squeeze([d for d in variable.dims if d != time and data.sizes[d] == 1])
+        if single := [d for d in variable.dims if d != time and data.sizes[d] == 1]:
+            variable = variable.squeeze(single)
         others = [str(dimension) for dimension in variable.dims if dimension != time]
         if time not in variable.dims or str(name).endswith(("bnds", "bounds")):
             continue
@@ -89,7 +92,7 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: TableOp
         raise InputError(f"{source} holds too many values. Save only the variables that you need.")
     if not series and not layered:
         raise InputError(f"{source} has no variable that varies in {time}. Set time to another.")
-    columns: dict[str, Any] = dict.fromkeys(layered, np.nan)
+    columns: dict[str, Any] = {}
     refusals, notes = {}, []
     for name, others in layered.items():
         rest = ", or list in columns only the other variables" if series else ""
@@ -107,9 +110,10 @@ def dataset_table(data: xr.Dataset | xr.DataArray, source: str, options: TableOp
             )
         elif invalid and (not options.columns or name in options.used_names):
             notes.append(f"{invalid.describe(name)}, and are read as missing.")
-    frame = pd.DataFrame(columns, index=data[time].to_index().rename(time))[[*series, *layered]]
+    columns |= dict.fromkeys(layered, np.nan)
     # What was selected stays as a label, as it does in a long table.
-    frame = frame.assign(**{name: options.select[name] for name in selected if name not in frame})
+    columns |= {name: options.select[name] for name in selected if name not in columns}
+    frame = pd.DataFrame(columns, index=data[time].to_index().rename(time))
     return replace(
         frame_table(frame, source, TableOptions()),
         time=0,

@@ -36,11 +36,8 @@ def without_codes(
     that the user has listed under `key`.
     """
     dropped = (np.abs(values) >= NEVER_REAL) | among(values, declared if given is None else given)
-    suspects = {
-        code: found
-        for code in (_USUAL_CODES if given is None else ())
-        if (found := among(values, [code]) & ~dropped).any()
-    }
+    usual = _USUAL_CODES if given is None and among(values, _USUAL_CODES).any() else ()
+    suspects = {code: found for code in usual if (found := among(values, [code]) & ~dropped).any()}
     others = values[~np.any([dropped, np.isnan(values), *suspects.values()], axis=0)]
     notes = []
     verdicts = {code: _judge(code, int(found.sum()), others) for code, found in suspects.items()}
