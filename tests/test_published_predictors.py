@@ -53,6 +53,15 @@ def test_what_a_predictor_adds_to_rmm(cross_validated, alone, name):
     check(name, cross_validated(name, SOURCES[name]), alone)
 
 
+def test_a_descent_stays_in_the_valley_of_the_closed_form(data):
+    """The rows of the predictors hardly count, and far from their guess lies a worse optimum."""
+    source = SOURCES["pressure-anomaly"] | {"path": str(data / PRESSURE["path"])}
+    options = {"training": ["1999-05-01", "2018-12-31"], "score": "log_score", "leads": [2, 5, 15]}
+    rmm = data / "mjo" / "rmm.74toRealtime.2024.txt"
+    found = calibrate.fit("lim", rmm, sources=[source], **options).score
+    assert (found.search, found.descents) == (pytest.approx(1.6888, abs=0.001), 1)
+
+
 def check(name, helped, alone):
     # The first run gives the baselines, and each difference is the earlier forecast less the later.
     regression = difference(calibrate.compare(alone, helped), f"{name}/regression", "regression")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from calibrate.arrays import Floats
-from calibrate.fitting.axes import lowest_on_lines
+from calibrate.fitting.axes import lowest_on_lines, parabolas
 from calibrate.fitting.cube import Point
 from calibrate.fitting.objective import DIVERGED
 from calibrate.fitting.trials import Trials
@@ -39,6 +39,13 @@ class Descent:
     def run(self, trials: Trials, start: Floats, widths: Floats | None = None) -> Point:
         """With `widths`, over which the loss bends equally, it stays local. A 0 holds its axis."""
         return self._downhill(trials, trials.with_gradient(start), widths)
+
+    def locally(self, trials: Trials, guess: Point) -> Point:
+        """On the scales of a good guess's valley, which may be far narrower than the ranges."""
+        nat, guess = trials.cube.objective.nat, trials.with_gradient(guess.position)
+        if np.abs(guess.gradient).max() < self.negligible * nat:
+            return guess
+        return self._downhill(trials, guess, parabolas(trials.evaluate, guess, nat).widths)
 
     def past_plateaus(self, trials: Trials, end: Point) -> Point:
         """Go on from a descent's end, for as long as there is a way off some plateau."""

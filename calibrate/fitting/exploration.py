@@ -56,7 +56,7 @@ class Exploration:
         """So many more trials across the ranges. TPE goes on from them for as many again."""
         guessed = 0
         if first:
-            guessed = 1 if self._all_guessed else BATCH
+            guessed = 1 if self._space.all_guessed else BATCH
         if self.sampler == "random" and not (guessed and self._space.guesses):
             self._batch(RandomSampler(self._seed()), count)
             return
@@ -117,10 +117,6 @@ class Exploration:
             return origin, settings.narrow
         elite = sorted(self.points, key=lambda each: each.loss)[: settings.elite]
         return np.mean([each.position for each in elite], axis=0), settings.wide
-
-    @property
-    def _all_guessed(self) -> bool:
-        return len(self._space.guesses) == len(self._space.ranges)
 
     def _seed(self) -> int:
         return int(self._random.integers(2**31))

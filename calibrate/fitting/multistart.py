@@ -147,7 +147,7 @@ class Minimizer:
             exploration.include(self.also_try)
             space = self.objective.space
             # Among very many parameters, no trial at random comes near a guess for all of them.
-            guided = len(space.guesses) == len(space.ranges) > self.settings.descent.most_probed
+            guided = space.all_guessed and len(space.ranges) > self.settings.descent.most_probed
             exploration.spread(1 if guided else self.settings.spread, first=True)
         if self._has_gradients(origins[0] if origins else self.trials.best.position):
             if exploration:
@@ -163,17 +163,9 @@ class Minimizer:
 
     def _descend_widely(self, exploration: Exploration) -> None:
         settings, space, used = self.settings, self.objective.space, set[int]()
-        seconds = 3 * self.objective.cost * (10 + 8 * len(space.ranges))  # of a descent
         losses, tried = [each.loss for each in exploration.points], len(self.also_try)
-        lead = min(losses[tried:]) - min(losses[:tried], default=np.inf)
-        fewest = settings.fewest
-        if len(space.guesses) == len(space.ranges):
-            fewest = 1
-        elif lead > settings.deeper * self.objective.nat:
-            fewest = settings.fewest_if_foreseen
-        easy = int(np.clip(settings.easy_seconds / seconds, fewest, settings.most_if_easy))
-        hard = min(settings.hard_seconds / seconds, settings.most_if_hard * len(space.ranges))
-        hard = max(int(hard), 2 * easy if fewest > 1 else easy)
+        seconds = 3 * self.objective.cost * (10 + 8 * len(space.ranges))  # of a descent
+        easy, hard = self._numbers(seconds, min(losses[tried:]) - min([np.inf, *losses[:tried]]))
 
         def descend(count: int) -> None:
             if used or count > settings.most_if_easy:
@@ -181,10 +173,15 @@ class Minimizer:
             points = exploration.points
             unused = [k for k, each in enumerate(points) if k not in used and each.loss < DIVERGED]
             used.update(chosen := sorted(unused, key=lambda k: points[k].loss)[:count])
-            self._descend([points[k].position for k in chosen])
+            starts = [points[k] for k in chosen]
+            if space.all_guessed and tried in chosen:  # the first of the spread
+                starts[chosen.index(tried)] = settings.descent.locally(self.trials, points[tried])
+            self._descend([each.position for each in starts])
 
-        descend(made := settings.descents or easy)
-        while not settings.descents and made < 2 * hard + 2 and self.ends and self._polish():
+        # Descents from elsewhere seldom come near an estimate, and would go on for long.
+        fixed = settings.descents or int(space.estimated and losses[tried] == min(losses[tried:]))
+        descend(made := fixed or easy)
+        while not fixed and made < 2 * hard + 2 and self.ends and self._polish():
             repeats = 0 if self._on_plateau() else self._at_best()
             if made == easy:
                 affordable = seconds * easy < settings.hard_seconds
@@ -199,6 +196,17 @@ class Minimizer:
             more = max(made // 2, 2)
             descend(more := min(more, hard - made) if made < hard else more)
             made += more
+
+    def _numbers(self, seconds: float, lead: float) -> tuple[int, int]:
+        """Of descents if it is easy, and if hard. `lead` is that of `also_try` over the spread."""
+        settings, space, fewest = self.settings, self.objective.space, self.settings.fewest
+        if space.all_guessed:
+            fewest = 1
+        elif lead > settings.deeper * self.objective.nat:
+            fewest = settings.fewest_if_foreseen
+        easy = int(np.clip(settings.easy_seconds / seconds, fewest, settings.most_if_easy))
+        hard = min(settings.hard_seconds / seconds, settings.most_if_hard * len(space.ranges))
+        return easy, max(int(hard), 2 * easy if fewest > 1 else easy)
 
     def _descend(self, starts: Sequence[Floats], widths: Floats | None = None) -> None:
         """Unless they are local, all ends but those that repeat the best are tried for plateaus."""

@@ -44,6 +44,7 @@ class ParameterSpace:
     A search moves in the unit cube, with an axis for each range. Kernels take one vector of all.
     `guesses` are values for some of the searched parameters. A parameter that varies `per_series`
     has an entry for each of the `series` if it is free, and otherwise a centre and a deviation.
+    The guesses are `estimated` if they were all worked out from the data.
     """
 
     names: tuple[str, ...]
@@ -54,6 +55,11 @@ class ParameterSpace:
     per_series: Mapping[str, Variation] = field(default_factory=dict)
     series: tuple[str, ...] = ()
     derived: Derived | None = None
+    estimated: bool = False
+
+    @property
+    def all_guessed(self) -> bool:
+        return len(self.guesses) == len(self.ranges)
 
     def at(self, position: Floats) -> dict[str, float]:
         """The searched parameters at a point of the unit cube."""

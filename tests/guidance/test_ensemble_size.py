@@ -24,7 +24,8 @@ def test_an_operational_ensemble_would_keep_most_of_the_gain(improved, rmm, ecmw
 
     def guided(runs):
         period = {"first": "2014-01-01", "last": "2022-12-31", "leads": 46}
-        return calibrate.predict(improved.calibration(), rmm, guidance=runs, **period)
+        found = calibrate.predict(improved.calibration(), rmm, guidance=runs, **period)
+        return found.sel(init=given(runs)["init"])
 
     outcomes, rows = improved.cases[0].select(leads=LEADS).observed, {}
     for make in given, guided:
