@@ -85,7 +85,8 @@ def space_of(
     varying = {name: _variation(e) for name, e in parameters.items() if e.per_series and series}
     priors = _priors(parameters, entries, ranges, guesses)
     space = ParameterSpace(names, ranges, fixed, guesses, priors, varying, tuple(series))
-    made = [e.guess for e in (*parameters.values(), *settings.values()) if e.guess is not None]
+    made = [e.guess for e in parameters.values() if e.guess is not None]
+    made += [e.guess for e in settings.values() if e.guess is not None]
     space = replace(space, estimated=space.all_guessed and all(map(callable, made)))
     return replace(space, derived=_derived(model, space)) if model.derived else space
 

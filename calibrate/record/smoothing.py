@@ -19,6 +19,7 @@ _NARROWEST_OCTAVE = 16
 
 _WIDEST = 366
 _NOTCHES = 8
+_BURST = 61  # steps, over which the size of the changes is measured
 _LEAST_DEPTH = 0.5
 _LEAST_EVIDENCE = 6.0
 
@@ -74,10 +75,10 @@ def mean_width(series: Floats) -> int | None:
     # Differences flatten the spectrum. Short gaps are bridged, and long ones cut out.
     spans = np.diff(known)
     changes = np.repeat(np.diff(series[known]) / spans, np.where(spans <= 4, spans, 0))
-    # Two large jumps alone would draw a row of notches.
-    changes -= np.median(changes)
-    limit = 1.5 * np.quantile(np.abs(changes), 0.98)
-    length = min(len(changes), 4096)
+    changes = _levelled(changes - np.median(changes))
+    if (length := min(len(changes), 4096)) < _SHORTEST - 1:
+        return None
+    limit = 1.5 * np.quantile(np.abs(changes), 0.98)  # Two jumps alone would draw notches.
     taper = np.sin(np.linspace(0, np.pi, length)).clip(max=0.5) ** 2
     power = _power([changes.clip(-limit, limit)], taper)
     if not power[1:].all():
@@ -86,6 +87,13 @@ def mean_width(series: Floats) -> int | None:
     widths = range(3, min(length // 6, _WIDEST) + 1)
     evidence = [_notch_evidence(frequencies, logs, width) for width in widths]
     return widths[np.argmax(evidence)] if max(evidence, default=0) > _LEAST_EVIDENCE else None
+
+
+def _levelled(changes: Floats) -> Floats:
+    """Of a like size throughout, and without the calms. One burst has notches by chance."""
+    around = np.convolve(changes**2, np.hanning(_BURST))[_BURST // 2 :][: len(changes)]
+    moving = around > np.finfo(float).eps * around.max()
+    return changes[moving] / np.sqrt(around[moving])
 
 
 def median_width(series: Floats) -> int | None:

@@ -110,6 +110,13 @@ def test_unsmoothed_series_are_seldom_questioned(steps):
     assert questioned <= 1
 
 
+def test_one_wave_of_an_epidemic_is_told_from_its_weekly_mean():
+    wave = 400 / np.cosh((np.arange(365) - 60) / 15) ** 2
+    counts = np.random.default_rng(0).negative_binomial(10, 10 / (10 + wave), (40, 365))
+    assert sum(bool(widths(each)) for each in counts) <= 1
+    assert sum(widths(pd.Series(each).rolling(7).mean()) == [7] for each in counts) >= 30
+
+
 @pytest.mark.parametrize("series", [WHITE[:0], WHITE[:5], np.ones(500), np.full(500, np.nan)])
 def test_what_cannot_be_judged_is_not_called_filtered(series):
     assert not widths(series)
