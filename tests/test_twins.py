@@ -194,9 +194,19 @@ def test_the_intervals_of_nonlinear4d_hold_with_three_years(tune):
 
 
 @pytest.mark.study
-def test_the_double_well_is_recovered_although_its_score_is_too_rough_for_intervals(tune):
+def test_the_double_well_is_recovered_although_its_score_is_rough(tune):
     found = tuned_twin(tune, "double_well").parameters
     assert found == pytest.approx(TWINS["double_well"]["truth"], rel=0.15)
+
+
+@pytest.mark.study
+def test_the_ripples_of_a_rough_score_do_not_pass_for_a_lack_of_information(tune):
+    twins = [tuned_twin(tune, "double_well", seed, years=15) for seed in range(12)]
+    assert not any(each.unidentified for each in twins)
+    truth = TWINS["double_well"]["truth"]
+    held = [misses(each, truth) < 1 for each in twins if each.uncertainty]
+    assert len(held) >= 9
+    assert np.mean(held) >= 0.85
 
 
 @pytest.mark.study

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from calibrate.arrays import Floats, Mask
-from calibrate.fitting.axes import curvatures_over, parabolas
+from calibrate.fitting.axes import Losses, curvatures_over, parabolas
 from calibrate.fitting.cube import Cube, Point, neighbours, parabola
 from calibrate.fitting.objective import DIVERGED
 
@@ -26,8 +26,9 @@ _SMOOTH_STEP = 1e-5  # of the range, for a likelihood with too many parameters t
 
 
 class Differentiator(NamedTuple):
-    """The `gradients` on a cube, a good step for each axis, and their relative `rounding`."""
+    """A cube's `losses` and `gradients`, a good step for each axis, and the relative `rounding`."""
 
+    losses: Losses
     gradients: Gradients
     steps: Floats
     rounding: float
@@ -39,12 +40,16 @@ class Differentiator(NamedTuple):
 
         A forecast score may have kinks, so its steps are wide.
         """
+
+        def losses(positions: Floats) -> Floats:
+            return cube.losses(positions)[:, 0]
+
         objective, position = cube.objective, optimum.position
         nat, scored = objective.nat, bool(objective.blocks)
         exact = objective.has_gradients(objective.space.vectors(position[None])[0])
         if exact and not scored and len(position) > MANY:
-            return cls(cube.gradients, np.full(len(position), _SMOOTH_STEP), 1e-6, True)
-        axes = parabolas(lambda positions: cube.losses(positions)[:, 0], optimum, nat)
+            return cls(losses, cube.gradients, np.full(len(position), _SMOOTH_STEP), 1e-6, True)
+        axes = parabolas(losses, optimum, nat)
         wide = np.minimum(2 * axes.widths, _WIDEST_STEP)
         if exact:
             found = cube.point(position)
@@ -52,9 +57,9 @@ class Differentiator(NamedTuple):
             unseen = (found.gradient == 0) & (axes.widths < _WIDEST_STEP)
             if found.loss < DIVERGED and not (missed | unseen).any():
                 steps, rounding = (wide, 2e-5) if scored else (axes.widths / 10, 1e-6)
-                return cls(cube.gradients, steps, rounding, True)
+                return cls(losses, cube.gradients, steps, rounding, True)
         steps = wide if scored else axes.widths * 0.3
-        return cls(partial(cube.differences, widths=steps), steps, 2e-3, False)
+        return cls(losses, partial(cube.differences, widths=steps), steps, 2e-3, False)
 
 
 class Curvature(NamedTuple):
@@ -95,6 +100,8 @@ class Curvature(NamedTuple):
         if len(unheld) > 1 and strengths.min() <= _SUSPECT:
             felt = block_gradients(max(blocks, len(position) + _SPARE_BLOCKS))
             ties += _ties(felt * (priors == 0), source.rounding)  # A prior holds its parameter.
+        if blocks and not source.exact and not ties and free.sum() > 1:
+            hessian = _flattest_remeasured(hessian, source, position, free)
 
         # A parameter that is held on a bound counts as known to within what costs two nats.
         positive, inner = np.diag(np.abs(bends) + nat + gradient**2 / nat / 4), np.ix_(free, free)
@@ -112,15 +119,12 @@ class Curvature(NamedTuple):
         return cls(positive, covariance, free, ties)
 
 
-def is_rough(cube: Cube, optimum: Point, steps: Floats, curvature: Curvature) -> bool:
+def is_rough(source: Differentiator, optimum: Point, curvature: Curvature, nat: float) -> bool:
     """Whether the Hessian tells only of a crevice, or of gradients that the losses belie."""
-    claimed = curvature.hessian.diagonal()
-    tried = curvature.free & (claimed * steps**2 > cube.objective.nat / 2)
+    claimed, steps = curvature.hessian.diagonal(), source.steps
+    tried = curvature.free & (claimed * steps**2 > nat / 2)
     widths = steps, 3 * steps, np.maximum(3 * steps, np.minimum(10 * steps, 3 * _WIDEST_STEP))
-    same, *wider = (
-        curvatures_over(lambda positions: cube.losses(positions)[:, 0], optimum, each) / claimed
-        for each in widths
-    )
+    same, *wider = (curvatures_over(source.losses, optimum, each) / claimed for each in widths)
     return bool((tried & ((same > _ROUGH) | (np.fmin.reduce([same, *wider]) < 1 / _ROUGH))).any())
 
 
@@ -135,6 +139,22 @@ def hessian_at(source: Differentiator, position: Floats) -> tuple[Floats, Floats
     for side in range(sides):  # beside a divergence, the other side must do
         rows = np.where(np.isnan(rows), rises[side] / moves[side], rows)
     return np.nan_to_num(rows + rows.T) / 2, np.nan_to_num(gradient[0])
+
+
+def _flattest_remeasured(
+    hessian: Floats, source: Differentiator, position: Floats, free: Mask
+) -> Floats:
+    """Over a long way. Within one step, a rough score's ripples hide so slight a bend."""
+    strengths, axes, scales = _scaled_axes(hessian[np.ix_(free, free)])
+    direction, dual = np.zeros((2, len(position)))
+    direction[free], dual[free] = axes[:, 0] / scales, axes[:, 0] * scales
+    way = np.min(source.steps[free] * scales) / np.sqrt(_SUSPECT)
+    room = np.minimum(position, 1 - position)[free]
+    way /= max(1, np.max(way * np.abs(direction[free]) / room))
+    losses = source.losses(position + np.outer([-way, 0, way], direction))
+    if losses.max() >= DIVERGED:
+        return hessian
+    return hessian + (np.diff(losses, 2) / way**2 - strengths[0]) * np.outer(dual, dual)
 
 
 def _scaled_axes(hessian: Floats, least: float = 0) -> tuple[Floats, Floats, Floats]:

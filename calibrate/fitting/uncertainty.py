@@ -64,7 +64,7 @@ def estimate_of(cube: Cube, last: Stage, *, profiles: bool = True) -> Estimate:
     else:
         source = Differentiator.near(cube, optimum)
         curvature = Curvature.measured(source, position, _nat(objective), blocks, priors)
-        if blocks and is_rough(cube, optimum, source.steps, curvature):
+        if blocks and is_rough(source, optimum, curvature, objective.nat):
             nothing = Uncertainty({}, "none: the score is too rough", {}, [])
             return Estimate(nothing, no_profiles, [])
 

@@ -74,7 +74,7 @@ def mean_width(series: Floats) -> int | None:
         return None
     # Differences flatten the spectrum. Short gaps are bridged, and long ones cut out.
     spans = np.diff(known)
-    changes = np.repeat(np.diff(series[known]) / spans, np.where(spans <= 4, spans, 0))
+    changes: Floats = np.repeat(np.diff(series[known]) / spans, np.where(spans <= 4, spans, 0))
     changes = _levelled(changes - np.median(changes))
     if (length := min(len(changes), 4096)) < _SHORTEST - 1:
         return None
