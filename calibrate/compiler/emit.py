@@ -109,10 +109,18 @@ def _instruction(operation: str, builder: Any, *values: Any) -> Any:
     return result
 
 
+def new_function(module: Any, signature: Any, name: str) -> Any:
+    """With its stack aligned, or vectors that do not fit the registers straddle cache lines."""
+    function = ir.Function(module, signature, name)
+    function.attributes.add("nounwind")  # llvmlite writes the alignment only beside another
+    function.attributes.alignstack = 64
+    return function
+
+
 def _draw(module: Any, operation: str, kind: Any, operands: int) -> Any:
     """One function for all draws of a kind. Copies of it would not fit the processor's caches."""
     if (name := f"{operation}.{_suffix(kind)}") not in module.globals:
-        function = ir.Function(module, ir.FunctionType(kind, [kind] * operands), name)
+        function = new_function(module, ir.FunctionType(kind, [kind] * operands), name)
         function.linkage = "internal"
         builder, drawn = ir.IRBuilder(function.append_basic_block()), kind(math.nan)
         for method in METHODS[operation]:

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from llvmlite import binding, ir
 
-from calibrate.compiler.emit import SCALAR, Emitter, broadcast, joined
+from calibrate.compiler.emit import SCALAR, Emitter, broadcast, joined, new_function
 from calibrate.compiler.program import Program
 
 # How a stage reads a table: a number or a vector of lanes for each entry, from one row after
@@ -107,7 +107,7 @@ class _Writer:
     def __init__(self, stages: Sequence[Stage], lanes: Lanes | None) -> None:
         self.module = ir.Module()
         signature = ir.FunctionType(ir.VoidType(), [_WORD.as_pointer(), *[_WORD] * 3])
-        function = ir.Function(self.module, signature, "loop")
+        function = new_function(self.module, signature, "loop")
         self._directory, self._call, first, stop = function.args
         self._entry = ir.IRBuilder(function.append_basic_block())  # which is run once
         self._builder = ir.IRBuilder(body := function.append_basic_block())
