@@ -16,10 +16,10 @@ SOURCES = {
 }
 # The change in the regression's horizon, in its log score at 15 days, and in the horizon of lim.
 GAINS = {
-    "pressure": (0.10, -0.002, 0.16),
-    "pressure-anomaly": (0.08, -0.003, 0.33),
-    "romi": (0.17, -0.013, 0.01),
-    "romi-undelayed": (0.67, -0.036, 0.07),
+    "pressure": (0.10, -0.002, 0.15),
+    "pressure-anomaly": (0.08, -0.003, 0.32),
+    "romi": (0.17, -0.013, -0.09),
+    "romi-undelayed": (0.67, -0.036, 0.05),
     "enso": (-0.10, 0.009, -0.02),
 }
 
