@@ -63,7 +63,11 @@ def command(*words):
 
 
 def quietly(words, **options):
-    return subprocess.run(words, check=True, capture_output=True, text=True, **options)
+    """Run a command, and show what it says only if it fails."""
+    ran = subprocess.run(words, check=False, capture_output=True, text=True, **options)
+    if ran.returncode:
+        sys.exit(f"{' '.join(map(str, words))} failed:\n{ran.stderr}")
+    return ran
 
 
 def reported(what, value, unit="x", detail=""):
